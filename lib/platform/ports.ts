@@ -1,0 +1,142 @@
+/**
+ * All that the handlers know of the outside world. Any call may throw, and a write that throws may have been applied.
+ * Implementations retry throttling and passing faults themselves, a bounded number of times.
+ */
+export interface Platform {
+  readonly table: Table;
+  readonly driverQueue: Queue;
+  readonly offersQueue: Queue;
+  /** Flintwork's own objects. Keys are relative, as in `scratch/run-1/shuffle-0/7`. */
+  readonly blobs: Blobs;
+  /** Users' inputs and outputs. Keys are absolute paths or `s3://bucket/key`. */
+  readonly files: Blobs;
+  readonly launcher: Launcher;
+  readonly clock: Clock;
+  readonly monitor: Monitor;
+}
+
+export interface ItemKey {
+  readonly pk: string;
+  readonly sk: string;
+}
+
+export interface Item extends ItemKey {
+  readonly body: Uint8Array;
+  readonly version?: number;
+  readonly writer?: string;
+  /** Epoch milliseconds after which the table may drop the item, at its leisure. */
+  readonly expiresAt?: number;
+}
+
+export interface Query {
+  /** The first sort key wanted, inclusive. */
+  readonly from?: string;
+  readonly limit?: number;
+}
+
+/** Reads are strongly consistent. An item holds at most 400 KB. */
+export interface Table {
+  get(key: ItemKey): Promise<Item | undefined>;
+  /** One partition in sort-key order, over as many pages as it takes. */
+  query(pk: string, query?: Query): Promise<Item[]>;
+  put(item: Item): Promise<void>;
+  /**
+   * Writes if the item is absent, has a lower version, or has this version from this writer.
+   * The last case makes a write whose reply was lost safe to repeat.
+   */
+  putIfNewer(item: Item & { readonly version: number; readonly writer: string }): Promise<boolean>;
+  delete(keys: readonly ItemKey[]): Promise<void>;
+  /** Resolves after `ms`, on abort, or sooner where the table can tell that the partition was written. Never rejects. */
+  changed(pk: string, ms: number, signal?: AbortSignal): Promise<void>;
+}
+
+/** Delivers at least once, in any order. */
+export interface Queue {
+  send(body: string, delaySeconds?: number): Promise<void>;
+}
+
+export interface BlobInfo {
+  readonly key: string;
+  readonly size: number;
+  /** Changes when the content does. */
+  readonly etag: string;
+}
+
+export interface BlobRead {
+  /** Bytes `start` up to, not including, `end`. A range is cut short at the end of the object. */
+  readonly range?: { readonly start: number; readonly end: number };
+  /** An object with another ETag reads as missing. */
+  readonly etag?: string;
+}
+
+export interface BlobPage {
+  readonly blobs: readonly BlobInfo[];
+  readonly more: boolean;
+}
+
+/** An object appears whole or not at all. */
+export interface Blobs {
+  get(key: string, read?: BlobRead): Promise<Uint8Array | undefined>;
+  head(key: string): Promise<BlobInfo | undefined>;
+  /** Up to 1,000 objects whose keys start with `prefix` and sort after `after`, in key order. */
+  list(prefix: string, after?: string): Promise<BlobPage>;
+  put(key: string, bytes: Uint8Array): Promise<void>;
+  /** Stores a local file of any size without holding it in memory, and removes the file. */
+  upload(key: string, file: string): Promise<void>;
+  /** Safe to repeat: it does nothing when `from` is gone and `to` exists. */
+  move(from: string, to: string): Promise<void>;
+  delete(keys: readonly string[]): Promise<void>;
+  /** Deletes everything under a prefix that ends in `/`, and on a disk the folder itself. */
+  deleteFolder(prefix: string): Promise<void>;
+}
+
+export interface Capacity {
+  /** Executors that may exist at once, counting those still starting. Standalone workers come on top. */
+  readonly maxExecutors: number;
+  readonly executorCores: number;
+  readonly maxActiveRuns: number;
+}
+
+export interface Launcher {
+  /** Starts an executor without waiting for it. It may start late, twice or never. */
+  launch(payload: string): Promise<void>;
+  /** Called every round, so implementations remember what is costly to find out. */
+  capacity(): Promise<Capacity>;
+}
+
+export interface Clock {
+  /** Epoch milliseconds. */
+  now(): number;
+  /** Resolves after `ms` or on abort. Never rejects. */
+  sleep(ms: number, signal?: AbortSignal): Promise<void>;
+  /** A short string of letters and digits that no other call, in any process, returns. */
+  uniqueId(): string;
+}
+
+export type Metric = "RunsSucceeded" | "RunsFailed" | "RunsCancelled" | "ExecutorsLost";
+
+export interface RunEndedEvent {
+  readonly runId: string;
+  readonly program: string;
+  readonly status: "succeeded" | "failed" | "cancelled";
+  readonly args: Readonly<Record<string, string>>;
+  readonly error?: string;
+}
+
+/** What operators see. Nothing passed here holds records or secrets. */
+export interface Monitor {
+  log(level: "info" | "error", message: string, fields?: Readonly<Record<string, string | number>>): void;
+  count(metric: Metric): void;
+  /** At least once for every ending. */
+  runEnded(event: RunEndedEvent): Promise<void>;
+}
+
+/** One call of a function. */
+export interface Invocation {
+  /** When it will be cut off, in epoch milliseconds; `Infinity` outside Lambda. */
+  readonly deadline: number;
+  readonly memoryMb: number;
+}
+
+/** Handles a batch of message bodies, and returns the indexes of those that must be delivered again. */
+export type QueueHandler = (bodies: readonly string[], invocation: Invocation) => Promise<number[]>;

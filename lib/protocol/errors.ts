@@ -1,0 +1,53 @@
+/** An error in a form that can be stored. */
+export interface ErrorInfo {
+  readonly name: string;
+  readonly message: string;
+  /** The frames in the user's own files, source-mapped, innermost first, one a line. */
+  readonly stack?: string;
+  readonly cause?: ErrorInfo;
+}
+
+/** The base of every error that Flintwork raises on purpose. */
+export class FlintworkError extends Error {
+  override name = "FlintworkError";
+}
+
+/** A wrong command line, master URL, setting or program argument. */
+export class UsageError extends FlintworkError {
+  override name = "UsageError";
+}
+
+/** What an action rejects with. Its `cause` is the task's error. */
+export class JobFailedError extends FlintworkError {
+  override name = "JobFailedError";
+}
+
+/** Another attempt would fail the same way, so a task that throws this fails its job at once. */
+export class PermanentError extends FlintworkError {
+  override name = "PermanentError";
+}
+
+/** One map task's output is missing or corrupt. That task runs again, then the one that threw this. */
+export class FetchFailedError extends FlintworkError {
+  override name = "FetchFailedError";
+
+  constructor(
+    message: string,
+    readonly shuffleId: number,
+    readonly mapIndex: number,
+  ) {
+    super(message);
+  }
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
+
+export function reviveError(info: ErrorInfo): Error {
+  const options = info.cause && { cause: reviveError(info.cause) };
+  const error = new (info.name === "JobFailedError" ? JobFailedError : Error)(info.message, options);
+  error.name = info.name;
+  error.stack = [`${info.name}: ${info.message}`, info.stack].filter(Boolean).join("\n");
+  return error;
+}

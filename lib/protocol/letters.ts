@@ -1,0 +1,105 @@
+import type { Conf } from "../conf/settings.ts";
+import type { ErrorInfo } from "./errors.ts";
+import type { PoolSpec } from "./runs.ts";
+import type { TaskEndReason, TaskMetrics, TaskOutput, TaskSet, TaskSetEnding, TaskSuccess } from "./tasks.ts";
+import type { Usage } from "./usage.ts";
+
+/** News left in the table. Each sender numbers its letters from 1, so the reader takes each once and in order. */
+export interface Letter<News> {
+  readonly sender: string;
+  readonly number: number;
+  readonly sentAt: number;
+  readonly news: readonly News[];
+}
+
+/** From a driver to the matcher. */
+export type Submission =
+  | { readonly type: "QueueRun"; readonly conf: Conf; readonly pools?: readonly PoolSpec[] }
+  | { readonly type: "SubmitTaskSet"; readonly taskSet: TaskSet }
+  | { readonly type: "KillStage"; readonly stageId: number; readonly why: string }
+  | { readonly type: "KillTask"; readonly taskId: number }
+  | { readonly type: "Unpersist"; readonly rddId: number }
+  /** The driver's total so far, which counts against the run's budget. */
+  | { readonly type: "DriverUsage"; readonly usage: Usage }
+  | { readonly type: "RemoveRun" };
+
+/** From the matcher to a driver. */
+export type Notice =
+  | { readonly type: "Admitted" }
+  | { readonly type: "LimitReached"; readonly error: ErrorInfo }
+  /** Without an ending, these are late successes of an attempt that has already ended. */
+  | {
+      readonly type: "TaskSetNews";
+      readonly stageId: number;
+      readonly attempt: number;
+      readonly successes: readonly TaskSuccess[];
+      readonly ending?: TaskSetEnding;
+    }
+  | { readonly type: "CacheLost"; readonly executorId: string };
+
+export interface ExecutorInfo {
+  readonly host: string;
+  readonly rack?: string;
+  readonly cores: number;
+  readonly memoryMb: number;
+  readonly deadline: number;
+  /** Joined by itself, and is never asked to leave for being idle. */
+  readonly standalone: boolean;
+}
+
+export interface TaskEnd {
+  readonly taskId: number;
+  readonly reason: TaskEndReason;
+  /** Absent for a task that never began. */
+  readonly ran?: { readonly startedAt: number; readonly finishedAt: number };
+  readonly metrics?: Partial<TaskMetrics>;
+  readonly output?: TaskOutput;
+}
+
+/** From an executor to the matcher. */
+export type Report =
+  | { readonly type: "Register"; readonly info: ExecutorInfo }
+  | { readonly type: "TaskStart"; readonly runId: string; readonly taskId: number; readonly startedAt: number }
+  | ({ readonly type: "TaskEnd"; readonly runId: string } & TaskEnd)
+  | { readonly type: "Usage"; readonly runId: string; readonly usage: Usage }
+  /** It nears its deadline and starts no more tasks. */
+  | { readonly type: "Draining" }
+  | { readonly type: "Leave" };
+
+/** All that the matcher reads from its inboxes. The sender is a run, an executor, or a backend that has restarted. */
+export type MatcherNews =
+  | { readonly from: "driver"; readonly runId: string; readonly submission: Submission }
+  | { readonly from: "executor"; readonly executorId: string; readonly report: Report }
+  | { readonly from: "backend" };
+
+/** Overwritten at every beat, and kept under 1 KB so that it costs one write unit. */
+export interface Heartbeat {
+  readonly executorId: string;
+  readonly beat: number;
+  readonly rssMb: number;
+  readonly running: readonly { readonly taskId: number; readonly recordsRead: number }[];
+}
+
+export interface AssignedTask {
+  readonly taskId: number;
+  readonly taskSetId: string;
+  readonly partition: number;
+  readonly attempt: number;
+  /** An earlier attempt vanished with its executor, so this one's start is reported before it begins. */
+  readonly announce?: boolean;
+  /** `recall` takes the task back only if it has not begun. */
+  readonly stop?: "kill" | "recall";
+}
+
+/** The whole of what the matcher wants from an executor. It is also the reply to its heartbeats. */
+export type Assignment =
+  | {
+      readonly type: "Work";
+      readonly runId?: string;
+      readonly tasks: readonly AssignedTask[];
+      /** The latest RDDs to be unpersisted, and how many have been in all. */
+      readonly unpersisted: { readonly latest: readonly number[]; readonly count: number };
+    }
+  | { readonly type: "Retire" }
+  /** The matcher no longer knows this id. */
+  | { readonly type: "Reregister" };

@@ -1,0 +1,55 @@
+// Builds `dist`: the package's entry points, and one self-contained folder for each Lambda function.
+import { existsSync } from "node:fs";
+import { writeFile } from "node:fs/promises";
+import { fileURLToPath } from "node:url";
+import { build } from "esbuild";
+
+process.chdir(fileURLToPath(new URL("..", import.meta.url)));
+
+const WORKER = { worker: "lib/replay/worker.ts" };
+
+/** Small libraries are bundled, because loading them file by file would slow every start. These are not. */
+const INSTALLED = ["esbuild", "dynalite", "fauxqs", "@aws-sdk/*", "@smithy/*", "aws-cdk-lib", "constructs"];
+
+function bundle(outdir, entries, options) {
+  return build({
+    entryPoints: Object.fromEntries(Object.entries(entries).filter(([, file]) => existsSync(file))),
+    outdir,
+    outExtension: { ".js": ".mjs" },
+    bundle: true,
+    splitting: true,
+    format: "esm",
+    platform: "node",
+    target: "node20",
+    mainFields: ["module", "main"],
+    // Bundled CommonJS packages still require Node's own modules.
+    banner: { js: 'import { createRequire as __cr } from "node:module"; const require = __cr(import.meta.url);' },
+    logLevel: "warning",
+    ...options,
+  });
+}
+
+async function bundleFunction(name, more) {
+  const outdir = `dist/functions/${name}`;
+  if (!existsSync(`functions/${name}.ts`)) return;
+  await bundle(outdir, { index: `functions/${name}.ts`, ...more }, { minifyWhitespace: true, minifySyntax: true });
+  await writeFile(`${outdir}/package.json`, JSON.stringify({ imports: { "#worker": "./worker.mjs" } }));
+}
+
+await Promise.all([
+  bundle(
+    "dist",
+    {
+      index: "lib/index.ts",
+      testing: "lib/testing.ts",
+      client: "lib/client/index.ts",
+      cli: "lib/cli/main.ts",
+      cdk: "infra/index.ts",
+      ...WORKER,
+    },
+    { external: INSTALLED },
+  ),
+  bundleFunction("driver", WORKER),
+  bundleFunction("offers"),
+  bundleFunction("executor", WORKER),
+]);
