@@ -1,0 +1,39 @@
+import { closest } from "fastest-levenshtein";
+import { UsageError } from "../protocol/errors.ts";
+import { FORMAT_VERSION } from "../protocol/messages.ts";
+
+/**
+ * What anyone may send to the submit queue. It names a deployed program, never code.
+ * The driver function adds that program's bundle, settings and pools, and only then does the run exist.
+ */
+export interface Submission {
+  readonly program: string;
+  /** A second submission with this id starts nothing. Unset, it is made from the message's id. */
+  readonly id?: string;
+  readonly args?: Readonly<Record<string, string>>;
+  /** Laid over the deployed settings. */
+  readonly conf?: Readonly<Record<string, string>>;
+}
+
+/** The body of a message for the submit queue. SQS refuses some characters, so all outside ASCII are escaped. */
+export function encodeSubmission(submission: Submission): string {
+  return asciiJson({ v: FORMAT_VERSION, ...submission });
+}
+
+export function asciiJson(value: unknown): string {
+  return JSON.stringify(value).replace(
+    /[\u007f-\uffff]/g,
+    (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, "0")}`,
+  );
+}
+
+/** The names in the stack output that lists the deployed programs. It is JSON, as an output cannot be empty. */
+export function deployedNames(stackOutput: string): string[] {
+  return JSON.parse(stackOutput);
+}
+
+export function checkDeployed(program: string, names: readonly string[]): void {
+  if (names.includes(program)) return;
+  const hint = names.length > 0 ? `Did you mean "${closest(program.slice(0, 64), names)}"?` : "The stack has none.";
+  throw new UsageError(`No program named ${JSON.stringify(program.slice(0, 200))} is deployed. ${hint}`);
+}
