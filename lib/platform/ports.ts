@@ -13,6 +13,8 @@ export interface Platform {
   readonly launcher: Launcher;
   readonly clock: Clock;
   readonly monitor: Monitor;
+  /** How long a finished run's records are kept. Unset, 30. */
+  readonly retentionDays?: number;
 }
 
 export interface ItemKey {

@@ -8,8 +8,8 @@ import type { Usage } from "./usage.ts";
 export interface Letter<News> {
   readonly sender: string;
   readonly number: number;
-  readonly sentAt: number;
-  readonly news: readonly News[];
+  /** Absent when the letter could not be read. */
+  readonly news: readonly News[] | undefined;
 }
 
 /** From a driver to the matcher. */
@@ -66,11 +66,18 @@ export type Report =
   | { readonly type: "Draining" }
   | { readonly type: "Leave" };
 
-/** All that the matcher reads from its inboxes. The sender is a run, an executor, or a backend that has restarted. */
-export type MatcherNews =
-  | { readonly from: "driver"; readonly runId: string; readonly submission: Submission }
-  | { readonly from: "executor"; readonly executorId: string; readonly report: Report }
-  | { readonly from: "backend" };
+/** Who writes to the matcher's inboxes. A run's sender is unique even if its id is used again after it expires. */
+export const senders = {
+  run: (runId: string, submittedAt: number): string => `run/${runId}/${submittedAt}`,
+  executor: (executorId: string): string => `executor/${executorId}`,
+  /** A local backend that has started again, and so knows that its executors are gone. */
+  restart: (token: string): string => `restart/${token}`,
+};
+
+export function parseSender(sender: string): { readonly kind: keyof typeof senders; readonly id: string } {
+  const [kind, id = ""] = sender.split("/");
+  return { kind: kind as keyof typeof senders, id };
+}
 
 /** Overwritten at every beat, and kept under 1 KB so that it costs one write unit. */
 export interface Heartbeat {
