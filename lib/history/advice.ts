@@ -78,8 +78,8 @@ function onSpill(stage: StageView): Advice | undefined {
 
 function onFailures(stage: StageView): Advice | undefined {
   const [commonest] = failuresOf(stage);
-  const reason = commonest?.first.reason;
-  if (!reason || stage.counts.failed < 2) return undefined;
+  if (!commonest || stage.counts.failed < 2) return undefined;
+  const { reason } = commonest;
   const [firstLine = ""] = describeReason(reason).split("\n", 1);
   const partitions = new Set(stage.tasks.filter((task) => task.status === "failed").map((task) => task.partition));
   const where = partitions.size === 1 ? `partition ${commonest.first.partition}` : plural(partitions.size, "partition");

@@ -1,4 +1,4 @@
-import type { Locality, TaskMetrics } from "../protocol/tasks.ts";
+import type { Locality, TaskEndReason, TaskMetrics } from "../protocol/tasks.ts";
 import { describeReason } from "./describe-reason.ts";
 import type { StageView } from "./stage-view.ts";
 import { durationOf, type TaskView } from "./views.ts";
@@ -10,6 +10,7 @@ export type Quartiles = readonly [number, number, number, number, number];
 export interface FailureGroup {
   count: number;
   readonly first: TaskView;
+  readonly reason: TaskEndReason;
 }
 
 export function quartiles(values: readonly number[]): Quartiles {
@@ -37,7 +38,7 @@ export function failuresOf(stage: StageView): FailureGroup[] {
     if (task.status !== "failed" || !task.reason) continue;
     // Messages often differ only in a row's number or id.
     const key = describeReason(task.reason).replace(/\d+/g, "0");
-    const group = groups.get(key) ?? { count: 0, first: task };
+    const group = groups.get(key) ?? { count: 0, first: task, reason: task.reason };
     group.count++;
     groups.set(key, group);
   }

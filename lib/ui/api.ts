@@ -1,0 +1,72 @@
+// What the server tells the page.
+import type { Advice } from "../history/advice.ts";
+import type { Cost } from "../history/cost.ts";
+import type { Quartiles } from "../history/stage-stats.ts";
+import type { StageView } from "../history/stage-view.ts";
+import type { ExecutorView, JobView, TaskCounts, TaskView, Warning } from "../history/views.ts";
+import type { ErrorInfo } from "../protocol/errors.ts";
+import type { LogLine, PoolSpec, RunSummary, SchedulingMode } from "../protocol/runs.ts";
+import type { Locality } from "../protocol/tasks.ts";
+
+export interface RunList {
+  readonly master: string;
+  readonly now: number;
+  readonly runs: readonly RunSummary[];
+}
+
+export type TaskRow = Pick<
+  TaskView,
+  "id" | "stageId" | "partition" | "attempt" | "executorId" | "status" | "startedAt" | "endedAt"
+> & {
+  readonly copy?: "retry" | "speculative";
+  readonly rows: number;
+  readonly bytes: number;
+  /** Why it did not succeed. */
+  readonly why?: string;
+};
+
+export interface FailureRow {
+  readonly count: number;
+  readonly first: TaskRow;
+  readonly error: ErrorInfo;
+}
+
+export type StageRow = Pick<
+  StageView,
+  "id" | "name" | "callSite" | "numTasks" | "done" | "parentIds" | "pool" | "status" | "attempts" | "counts" | "metrics"
+> & {
+  /** The methods that its tasks run, in order. */
+  readonly steps: readonly string[];
+  readonly durations: Quartiles;
+  readonly failures: readonly FailureRow[];
+};
+
+export interface StageDetail {
+  readonly spreads: readonly { label: string; unit: "time" | "count" | "bytes"; quartiles: Quartiles }[];
+  readonly locality: Partial<Record<Locality, number>>;
+}
+
+export interface RunReport extends RunSummary {
+  readonly master: string;
+  readonly now: number;
+  readonly args: Readonly<Record<string, string>>;
+  readonly counts: TaskCounts;
+  readonly jobs: readonly JobView[];
+  readonly stages: readonly StageRow[];
+  readonly executors: readonly ExecutorView[];
+  readonly mode?: SchedulingMode;
+  readonly pools: readonly PoolSpec[];
+  readonly warnings: readonly Warning[];
+  readonly advice: readonly Advice[];
+  readonly cost: Cost;
+  readonly estimate: boolean;
+  /** Sent back as `since`, it asks for only the tasks that have changed. */
+  readonly cursor: string;
+  readonly tasks: readonly TaskRow[];
+}
+
+export interface LogPage {
+  /** The newest of the lines that match. */
+  readonly lines: readonly LogLine[];
+  readonly matching: number;
+}

@@ -1,0 +1,75 @@
+import { describeReason } from "../history/describe-reason.ts";
+import type { RunView } from "../history/run-view.ts";
+import { failuresOf, localityOf, spreadOf } from "../history/stage-stats.ts";
+import type { StageView } from "../history/stage-view.ts";
+import type { TaskView } from "../history/views.ts";
+import type { FailureRow, StageDetail, StageRow, TaskRow } from "./api.ts";
+
+const MAX_FAILURE_KINDS = 20;
+const MAX_REASON_LENGTH = 300;
+
+const MEASURES = [
+  ["duration", "Duration", "time"],
+  ["recordsRead", "Rows read", "count"],
+  ["bytesRead", "Bytes read", "bytes"],
+  ["shuffleRecordsRead", "Shuffle rows read", "count"],
+  ["shuffleBytesRead", "Shuffle bytes read", "bytes"],
+  ["shuffleRecordsWritten", "Shuffle rows written", "count"],
+  ["shuffleBytesWritten", "Shuffle bytes written", "bytes"],
+  ["recordsWritten", "Rows written", "count"],
+  ["bytesWritten", "Bytes written", "bytes"],
+  ["bytesSpilled", "Spilled", "bytes"],
+  ["resultBytes", "Result size", "bytes"],
+] as const;
+
+export function taskRow(task: TaskView): TaskRow {
+  const { id, stageId, partition, attempt, executorId, status, startedAt, endedAt, metrics, reason } = task;
+  return {
+    id,
+    stageId,
+    partition,
+    attempt,
+    executorId,
+    status,
+    startedAt,
+    endedAt,
+    copy: task.speculative ? "speculative" : task.retry ? "retry" : undefined,
+    rows: (metrics?.recordsRead ?? 0) + (metrics?.shuffleRecordsRead ?? 0),
+    bytes: (metrics?.bytesRead ?? 0) + (metrics?.shuffleBytesRead ?? 0),
+    why: reason && status !== "succeeded" ? describeReason(reason).slice(0, MAX_REASON_LENGTH) : undefined,
+  };
+}
+
+export function stageRow(run: RunView, stage: StageView): StageRow {
+  const { id, name, callSite, numTasks, done, parentIds, pool, status, attempts, counts, metrics } = stage;
+  return {
+    ...{ id, name, callSite, numTasks, done, parentIds, pool, status, attempts, counts, metrics },
+    steps: stepsOf(run, stage),
+    durations: spreadOf(stage, "duration"),
+    failures: failuresOf(stage)
+      .slice(0, MAX_FAILURE_KINDS)
+      .map(({ count, first, reason }): FailureRow => {
+        const described = { name: reason.type, message: describeReason(reason) };
+        return { count, first: taskRow(first), error: reason.type === "ExceptionFailure" ? reason.error : described };
+      }),
+  };
+}
+
+export function stageDetail(stage: StageView): StageDetail {
+  const spreads = MEASURES.map(([measure, label, unit]) => ({ label, unit, quartiles: spreadOf(stage, measure) }));
+  return {
+    spreads: spreads.filter(({ unit, quartiles }) => unit === "time" || quartiles[4] > 0),
+    locality: localityOf(stage),
+  };
+}
+
+function stepsOf(run: RunView, stage: StageView): string[] {
+  const steps: string[] = [];
+  let rdd = run.rdds.get(stage.rddId ?? -1);
+  while (rdd) {
+    if (rdd.name !== steps[0]) steps.unshift(rdd.name);
+    const [parent] = rdd.dependencies;
+    rdd = parent?.type === "narrow" ? run.rdds.get(parent.rddId) : undefined;
+  }
+  return steps;
+}
