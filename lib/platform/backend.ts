@@ -8,6 +8,8 @@ export interface Backend {
   readonly platform: Platform;
   /** Whether the run's id was already in use on this machine. If that run is unfinished, it has been resumed. */
   readonly resumed: boolean;
+  /** Aborted, with the error as its reason, when a local backend can no longer move the run on. */
+  readonly broken: AbortSignal;
   /** Leaves no timer, thread or process. A local run that has not ended can be resumed later. */
   close(): Promise<void>;
 }

@@ -18,6 +18,8 @@ export interface StackSettings {
   readonly executorCores?: string;
   readonly maxActiveRuns?: string;
   readonly retentionDays?: string;
+  /** Set by `local-cluster` alone, whose functions can reach the user's disk. */
+  readonly localFiles?: string;
 }
 
 /** The environment variable that carries each setting to a function. */
@@ -34,6 +36,7 @@ export const ENVIRONMENT = {
   executorCores: "FLINTWORK_EXECUTOR_CORES",
   maxActiveRuns: "FLINTWORK_MAX_ACTIVE_RUNS",
   retentionDays: "FLINTWORK_RETENTION_DAYS",
+  localFiles: "FLINTWORK_LOCAL_FILES",
 } as const satisfies Record<keyof StackSettings, string>;
 
 /** The stack outputs that `aws://STACK` reads, by their exact logical ids. */

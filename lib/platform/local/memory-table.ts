@@ -56,6 +56,12 @@ export class MemoryTable implements Table {
     return [...this.partitions.values()].flat();
   }
 
+  /** Puts an item, or given only a key, deletes it. */
+  apply(change: Item | ItemKey): void {
+    if ("body" in change) this.store(copy(change));
+    else this.remove(change);
+  }
+
   protected store(item: Item): void {
     const items = this.partitions.get(item.pk) ?? [];
     const at = positionOf(items, item.sk);

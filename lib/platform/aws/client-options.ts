@@ -1,0 +1,41 @@
+/** Where the clients connect. Left empty, the SDK decides, from `AWS_PROFILE`, `AWS_REGION` and `AWS_ENDPOINT_URL`. */
+export interface Connection {
+  readonly endpoint?: string;
+  readonly region?: string;
+  readonly credentials?: { readonly accessKeyId: string; readonly secretAccessKey: string };
+  /** How long a request may be silent before it is tried again. */
+  readonly silenceMs?: number;
+}
+
+export interface ClientOptions extends Omit<Connection, "silenceMs"> {
+  readonly defaultsMode: "standard";
+  readonly maxAttempts: number;
+  readonly requestHandler: Readonly<Record<string, unknown>>;
+}
+
+export const MAX_ATTEMPTS = 6;
+
+/** Well within Lambda's 1,024 descriptors, even for every client at once. */
+const MAX_SOCKETS = 128;
+
+/** Left to itself the SDK waits for ever, for a reply and for a body that has stalled. */
+export function clientOptions({ silenceMs = 5000, ...connection }: Connection, requestMs = 10_000): ClientOptions {
+  return {
+    ...connection,
+    defaultsMode: "standard",
+    maxAttempts: MAX_ATTEMPTS,
+    requestHandler: {
+      connectionTimeout: silenceMs,
+      socketTimeout: silenceMs,
+      requestTimeout: requestMs,
+      throwOnRequestTimeout: true,
+      httpAgent: { maxSockets: MAX_SOCKETS },
+      httpsAgent: { maxSockets: MAX_SOCKETS },
+    },
+  };
+}
+
+/** The endpoint that stands in for AWS, if any. */
+export function customEndpoint({ endpoint }: Connection): string | undefined {
+  return endpoint ?? (process.env.AWS_ENDPOINT_URL_S3 || process.env.AWS_ENDPOINT_URL || undefined);
+}
