@@ -2,7 +2,11 @@
 const WIDTH = 48;
 
 /** Maps with a bounded number of calls in flight. It settles only when all have, as Lambda freezes what is left. */
-export async function inParallel<T, R>(inputs: readonly T[], call: (input: T) => Promise<R>): Promise<R[]> {
+export async function inParallel<T, R>(
+  inputs: readonly T[],
+  call: (input: T) => Promise<R>,
+  width = WIDTH,
+): Promise<R[]> {
   const results: R[] = [];
   const errors: unknown[] = [];
   const queue = inputs.entries();
@@ -16,7 +20,7 @@ export async function inParallel<T, R>(inputs: readonly T[], call: (input: T) =>
       }
     }
   };
-  await Promise.all(Array.from({ length: Math.min(WIDTH, inputs.length) }, work));
+  await Promise.all(Array.from({ length: Math.min(width, inputs.length) }, work));
   if (errors.length > 0) throw errors[0];
   return results;
 }
