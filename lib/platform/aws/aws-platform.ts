@@ -29,5 +29,6 @@ export function awsPlatform(settings: StackSettings, options: AwsPlatformOptions
     launcher: options.launcher ?? { launch: refuse, capacity: refuse },
     clock: systemClock,
     monitor,
+    retentionDays: settings.retentionDays === undefined ? undefined : Number(settings.retentionDays),
   };
 }

@@ -6,9 +6,10 @@ import {
   QueryCommand,
   type WriteRequest,
 } from "@aws-sdk/client-dynamodb";
+import { inParallel } from "../../store/in-parallel.ts";
 import type { Item, ItemKey, Query, Table } from "../ports.ts";
 import { systemClock } from "../system-clock.ts";
-import { chunk, inParallel, untilDone } from "./batches.ts";
+import { chunk, untilDone } from "./batches.ts";
 import { type Connection, clientOptions } from "./client-options.ts";
 import { type Attributes, fromAttributes, keyAttributes, toAttributes } from "./dynamo-attributes.ts";
 import { nameOf } from "./explain-error.ts";
@@ -79,7 +80,7 @@ export class DynamoTable implements Table {
     // A batch that names a key twice is refused.
     const distinct = new Map(keys.map((key) => [JSON.stringify([key.pk, key.sk]), key]));
     const requests = [...distinct.values()].map((key) => ({ DeleteRequest: { Key: keyAttributes(key) } }));
-    await inParallel(chunk(requests, WRITES_PER_BATCH), 4, (batch) => this.writeAll(batch));
+    await inParallel(chunk(requests, WRITES_PER_BATCH), (batch) => this.writeAll(batch), 4);
   }
 
   changed(_pk: string, ms: number, signal?: AbortSignal): Promise<void> {

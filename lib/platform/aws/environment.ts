@@ -20,6 +20,8 @@ export interface StackSettings {
   readonly retentionDays?: string;
   /** Set by `local-cluster` alone, whose functions can reach the user's disk. */
   readonly localFiles?: string;
+  /** Likewise. Unset, an execution environment makes up a name for itself. */
+  readonly host?: string;
 }
 
 /** The environment variable that carries each setting to a function. */
@@ -37,6 +39,7 @@ export const ENVIRONMENT = {
   maxActiveRuns: "FLINTWORK_MAX_ACTIVE_RUNS",
   retentionDays: "FLINTWORK_RETENTION_DAYS",
   localFiles: "FLINTWORK_LOCAL_FILES",
+  host: "FLINTWORK_HOST",
 } as const satisfies Record<keyof StackSettings, string>;
 
 /** The stack outputs that `aws://STACK` reads, by their exact logical ids. */

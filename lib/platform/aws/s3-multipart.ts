@@ -5,7 +5,7 @@ import {
   CreateMultipartUploadCommand,
   type S3Client,
 } from "@aws-sdk/client-s3";
-import { inParallel } from "./batches.ts";
+import { inParallel } from "../../store/in-parallel.ts";
 
 export const PART_BYTES = 8 * 2 ** 20;
 const MAX_PARTS = 10_000;
@@ -16,7 +16,7 @@ export interface S3Object {
 }
 
 export interface Part {
-  readonly request: S3Object & { readonly UploadId?: string; readonly PartNumber: number };
+  readonly request: S3Object & { readonly UploadId: string | undefined; readonly PartNumber: number };
   readonly start: number;
   readonly end: number;
 }
@@ -36,11 +36,11 @@ export async function multipart(
     end: Math.min(size, (index + 1) * partBytes),
   }));
   try {
-    const Parts = await inParallel(
-      parts,
-      width,
-      async (part): Promise<CompletedPart> => ({ PartNumber: part.request.PartNumber, ETag: await sendPart(part) }),
-    );
+    const send = async (part: Part): Promise<CompletedPart> => ({
+      PartNumber: part.request.PartNumber,
+      ETag: await sendPart(part),
+    });
+    const Parts = await inParallel(parts, send, width);
     await client.send(new CompleteMultipartUploadCommand({ ...object, UploadId, MultipartUpload: { Parts } }));
   } catch (error) {
     // Orphaned parts are billed. If this fails too, they are left to the bucket's lifecycle rule.

@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { FlintworkError } from "../../protocol/errors.ts";
-import type { Item, ItemKey } from "../ports.ts";
+import type { Clock, Item, ItemKey } from "../ports.ts";
 import { MemoryTable } from "./memory-table.ts";
 import { TableLogReader, TableLogWriter } from "./table-log.ts";
 
@@ -8,8 +8,11 @@ import { TableLogReader, TableLogWriter } from "./table-log.ts";
 export class DurableTable extends MemoryTable {
   private log?: TableLogWriter;
 
-  constructor(private readonly path: string) {
-    super();
+  constructor(
+    private readonly path: string,
+    clock?: Clock,
+  ) {
+    super(clock);
     for (const change of existsSync(path) ? new TableLogReader(path).read().changes : []) {
       if ("body" in change) super.store(change);
       else super.remove(change);

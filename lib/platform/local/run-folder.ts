@@ -1,8 +1,9 @@
-import { appendFileSync, existsSync, mkdirSync, readdirSync, statSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, statSync, writeFileSync } from "node:fs";
 import { rename, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { UsageError } from "../../protocol/errors.ts";
 import { checkRunId } from "../../protocol/runs.ts";
+import type { Clock } from "../ports.ts";
 import { systemClock } from "../system-clock.ts";
 import { DiskBlobs } from "./disk-blobs.ts";
 import { DurableTable } from "./durable-table.ts";
@@ -52,14 +53,15 @@ export class RunFolder {
     readonly paths: RunPaths,
     private readonly ownership: Ownership,
     private readonly pruning: Promise<void>,
+    clock?: Clock,
   ) {
-    this.table = new DurableTable(paths.table);
+    this.table = new DurableTable(paths.table, clock);
     this.blobs = new DiskBlobs(paths.blobs);
     this.resumed = this.table.items().length > 0;
   }
 
   /** `onMessage` gets what other processes send to the run's driver. */
-  static async open(home: string, runId: string, onMessage: (body: string) => void): Promise<RunFolder> {
+  static async open(home: string, runId: string, onMessage: (body: string) => void, clock?: Clock): Promise<RunFolder> {
     checkRunId(runId);
     const keepSince = Date.now() - retentionDays() * DAY;
     const paths = runPaths(home, runId);
@@ -69,15 +71,11 @@ export class RunFolder {
     if (!ownership) throw new UsageError(`Run ${runId} is already running, in process ${ownerPid(paths.folder)}.`);
     try {
       await remove(paths.scratch);
-      return new RunFolder(paths, ownership, prune(home, keepSince));
+      return new RunFolder(paths, ownership, prune(home, keepSince), clock);
     } catch (error) {
       ownership.release();
       throw error;
     }
-  }
-
-  log(text: string): void {
-    appendFileSync(this.paths.log, `${text}\n`);
   }
 
   /** A folder in which no run was ever submitted is removed. */
