@@ -143,7 +143,7 @@ async function writeWhole(path: string, write: (partial: string) => Promise<void
   }
 }
 
-function infoOf(key: string, stats: BigIntStats | undefined): BlobInfo | undefined {
+export function infoOf(key: string, stats: BigIntStats | undefined): BlobInfo | undefined {
   if (!stats?.isFile()) return undefined;
   return {
     key,
