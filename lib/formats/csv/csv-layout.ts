@@ -1,0 +1,114 @@
+import { PermanentError } from "../../protocol/errors.ts";
+import type { CsvOptions } from "../options.ts";
+import { excerpt } from "../record-collector.ts";
+import { endsInQuotes, fieldParser, isBlank } from "./csv-syntax.ts";
+
+/** What the top of a file says about the rest. */
+export interface CsvLayout {
+  readonly delimiter: string;
+  /** By position. An empty name marks a column that must hold nothing. */
+  readonly names: readonly string[];
+  /** The header row as written, if there is one. */
+  readonly header?: string;
+  /** The number of the first line that may hold a record. */
+  readonly bodyLine: number;
+}
+
+interface Row {
+  readonly raw: string;
+  /** Empty if the row is malformed. */
+  readonly fields: string[];
+  readonly line: number;
+  readonly nextLine: number;
+}
+
+const DELIMITERS = [",", ";", "\t", "|"];
+const SAMPLE_ROWS = 20;
+const TITLE_HELP = "If there is a title above the header, set skipRows to its number of lines.";
+
+/** Enough lines for `readLayout` to give the answer that it would give for the whole file. */
+export function isEnoughForLayout(lines: readonly string[], { skipRows = 0 }: CsvOptions): boolean {
+  const filled = lines.slice(skipRows).filter((line) => /[^\s,;|]/.test(line));
+  return filled.length > 200 || (filled.length > 2 && filled.reduce((sum, line) => sum + line.length, 0) > 2 ** 20);
+}
+
+/** Reads a file's first lines. A file with no rows has no layout. */
+export function readLayout(lines: readonly string[], key: string, options: CsvOptions): CsvLayout | undefined {
+  const { header = true, skipRows = 0 } = options;
+  const declared = /^sep=([^"])$/i.exec(lines[skipRows] ?? "")?.[1];
+  const from = skipRows + (declared ? 1 : 0);
+  const given = options.delimiter ?? declared ?? (/\.tsv(\.gz)?$/i.test(key) && lines[from]?.includes("\t") && "\t");
+  const [best, ...others] = (given ? [given] : DELIMITERS)
+    .map((delimiter) => ({ delimiter, rows: sampleRows(lines, from, delimiter) }))
+    .sort((a, b) => score(b.rows) - score(a.rows));
+  const [first, ...body] = best?.rows ?? [];
+  if (!best || !first) return undefined;
+
+  const { delimiter } = best;
+  const refuse = (problem: string, help: string): Error =>
+    new PermanentError(`${key}, line ${first.line}: ${problem}, in ${excerpt(first.raw)}. ${help}`);
+  const width = first.fields.length;
+  if (first.raw.includes("\0")) throw refuse("there are NUL bytes", 'If this is UTF-16, set encoding: "utf-16le".');
+  if (width === 0) throw refuse("the first row's quotes are malformed", TITLE_HELP);
+  const rival = others.find(({ rows }) =>
+    width > 1 ? score(rows) === score(best.rows) : mostly(rows.slice(1), (row) => row.fields.length > 1),
+  );
+  if (rival) {
+    const problem =
+      width > 1
+        ? `both ${excerpt(delimiter)} and ${excerpt(rival.delimiter)} could be the delimiter`
+        : `the first row has one column, but the rows below it hold ${excerpt(rival.delimiter)}`;
+    throw refuse(problem, `${TITLE_HELP} Otherwise set delimiter.`);
+  }
+  if (header !== true) {
+    return { delimiter, names: header || first.fields.map((_, index) => `_c${index}`), bodyLine: from + 1 };
+  }
+
+  const names = first.fields.map((name) => name.trim());
+  // A data frame's index is written as a first column with no name.
+  if (names[0] === "" && names.slice(1).every(Boolean)) names[0] = "_c0";
+  const naming = `To name the columns yourself, set header: ["a", "b", …] and skipRows: ${first.nextLine - 1}.`;
+  const twice = names.find((name, index) => name !== "" && names.indexOf(name) < index);
+  if (twice) throw refuse(`the header has ${excerpt(twice)} twice`, naming);
+  // With onInvalid, a wrong header would otherwise cost every row of the file.
+  if (body.length > 1 && body.every((row) => row.fields.length > 0 && misfit(row.fields, names))) {
+    const problem = `the header does not fit the rows below it (line ${body[0]?.line}: ${misfit(body[0]?.fields ?? [], names)})`;
+    throw refuse(problem, `${TITLE_HELP} ${naming}`);
+  }
+  return { delimiter, names, header: first.raw, bodyLine: first.nextLine };
+}
+
+/** Why a row does not fit the columns, if it does not. */
+export function misfit(fields: readonly string[], names: readonly string[]): string | undefined {
+  const needed = names.findLastIndex(Boolean) + 1;
+  if (fields.length < needed || fields.length > names.length) {
+    return `${fields.length} field${fields.length === 1 ? "" : "s"} instead of ${names.length}`;
+  }
+  const stray = fields.findIndex((field, index) => names[index] === "" && field.trim() !== "");
+  return stray === -1 ? undefined : `column ${stray + 1} has a value but no name`;
+}
+
+/** A delimiter must cut the first row. Among those that do, one that cuts the other rows alike is best. */
+function score([first, ...body]: readonly Row[]): number {
+  const width = first?.fields.length ?? 0;
+  return width > 1 && mostly(body, (row) => row.fields.length === width) ? width + 1e6 : width;
+}
+
+function mostly(rows: readonly Row[], test: (row: Row) => boolean): boolean {
+  return rows.filter(test).length > rows.length / 2;
+}
+
+function sampleRows(lines: readonly string[], from: number, delimiter: string): Row[] {
+  const fieldsOf = fieldParser(delimiter);
+  const rows: Row[] = [];
+  for (let start = from, next = from; start < lines.length && rows.length < SAMPLE_ROWS; start = next) {
+    let quoted = false;
+    do quoted = endsInQuotes(lines[next++] ?? "", quoted, delimiter);
+    while (quoted && next < lines.length);
+    const raw = lines.slice(start, next).join("\n");
+    const fields = fieldsOf(raw) ?? [];
+    if (isBlank(raw, fields) || /^[\s,;|]*$/.test(raw)) continue;
+    rows.push({ raw, fields, line: start + 1, nextLine: next + 1 });
+  }
+  return rows;
+}

@@ -1,0 +1,30 @@
+import Papa from "papaparse";
+
+/**
+ * Whether a line ends inside a quoted field, given whether it began in one. This alone decides where rows end, both
+ * when a file is cut and when it is read, so the two cannot disagree. A quote opens a field only at the field's start.
+ */
+export function endsInQuotes(line: string, beganInQuotes: boolean, delimiter: string): boolean {
+  let quoted = beganInQuotes;
+  for (let at = line.indexOf('"'); at !== -1; at = line.indexOf('"', at + 1)) {
+    if (!quoted) quoted = at === 0 || line.endsWith(delimiter, at);
+    else if (line[at + 1] === '"') at++;
+    else quoted = false;
+  }
+  return quoted;
+}
+
+/** Gives the fields of one row, or `undefined` if its quotes are malformed. */
+export function fieldParser(delimiter: string): (row: string) => string[] | undefined {
+  const parser = new Papa.Parser({ delimiter, newline: "\n", fastMode: false });
+  return (row) => {
+    if (!row.includes('"')) return row.split(delimiter);
+    const { data, errors }: Papa.ParseResult<string[]> = parser.parse(`${row}\n`, 0, false);
+    return errors.length > 0 ? undefined : data[0];
+  };
+}
+
+/** An empty line, or the bare delimiters that a spreadsheet writes for an empty row. `""` is a value. */
+export function isBlank(row: string, fields: readonly string[]): boolean {
+  return fields.every((field) => field.trim() === "") && !row.includes('"');
+}

@@ -1,0 +1,41 @@
+import { unescape as decodePercents } from "node:querystring";
+import { inspect } from "node:util";
+import { PermanentError } from "../protocol/errors.ts";
+import type { InputFile } from "./list-input.ts";
+
+/** Hive's name for a missing or empty value. */
+const NO_VALUE = "__HIVE_DEFAULT_PARTITION__";
+
+const MAX_NAME_BYTES = 255;
+
+/** The folder `column=value/`. Whatever the value holds, that is one folder, and reads back as the same text. */
+export function partitionFolder(column: string, value: unknown): string {
+  if (typeof value === "object" && value !== null && !(value instanceof Date)) {
+    throw new PermanentError(
+      `partitionBy: ${column} must be text, a number, a boolean or a date, not ${inspect(value)}`,
+    );
+  }
+  const text = value instanceof Date ? value.toISOString() : String(value ?? "");
+  const name = `${escapeName(column)}=${text === "" ? NO_VALUE : escapeName(text)}`;
+  if (Buffer.byteLength(name) > MAX_NAME_BYTES) {
+    throw new PermanentError(`partitionBy: the folder ${name.slice(0, 60)}… is longer than ${MAX_NAME_BYTES} bytes`);
+  }
+  return `${name}/`;
+}
+
+/** Hive's set, and also what would hide a folder or trouble Windows. */
+export function escapeName(text: string): string {
+  return text.replace(/[^ -~\x80-\uFFFF]|["#%'*/:=?\\{[\]^<>|$]|^\.|[. ]$/g, (character) => {
+    return `%${character.charCodeAt(0).toString(16).toUpperCase().padStart(2, "0")}`;
+  });
+}
+
+/** The values in the `column=value/` folders between the path that was asked for and the file. */
+export function partitionValues({ key, rootLength }: InputFile): Map<string, string | null> {
+  const values = new Map<string, string | null>();
+  for (const folder of key.slice(rootLength).split("/").slice(0, -1)) {
+    const [, column, value = ""] = /^([^=]+)=(.*)$/s.exec(folder) ?? [];
+    if (column) values.set(decodePercents(column), value === NO_VALUE ? null : decodePercents(value));
+  }
+  return values;
+}

@@ -1,0 +1,95 @@
+import type { StandardSchemaV1 } from "@standard-schema/spec";
+
+/** A file, folder or glob, local or `s3://`, or several of them. */
+export type InputPath = string | readonly string[];
+
+export interface ReadOptions {
+  /** Cuts the input into at least this many partitions, as far as its files can be cut. */
+  readonly minPartitions?: number;
+  /** Reads a path that matches no file as empty, instead of failing. */
+  readonly allowEmpty?: boolean;
+}
+
+export interface TextOptions extends ReadOptions {
+  /** Any label that `TextDecoder` knows, such as `"windows-1252"` or `"utf-16le"`. The default is UTF-8. */
+  readonly encoding?: string;
+}
+
+export interface RecordOptions extends ReadOptions {
+  /** Validates and types each record: any synchronous Standard Schema, such as zod's or valibot's. */
+  readonly schema?: StandardSchemaV1;
+  /** What a malformed record does: fail the job (the default), be left out and counted, or be kept as `Checked`. */
+  readonly onInvalid?: "fail" | "skip" | "keep";
+}
+
+export interface JsonlOptions extends TextOptions, RecordOptions {}
+
+export interface CsvOptions extends TextOptions, RecordOptions {
+  /** For a file with no header row: its columns' names, or `false` for `_c0`, `_c1` and so on. */
+  readonly header?: boolean | readonly string[];
+  /** The only columns wanted, found whatever their letter case. Every file must have them. */
+  readonly columns?: readonly string[];
+  /** By default, whichever of comma, semicolon, tab and `|` each file's first row uses. */
+  readonly delimiter?: string;
+  /** Lines to pass over at the top of each file, such as a title. */
+  readonly skipRows?: number;
+  /** `false` says that no field holds a line break, so that a large file is cut without being scanned first. */
+  readonly multiline?: boolean;
+}
+
+export interface ParquetOptions extends RecordOptions {
+  /** The only columns to read. */
+  readonly columns?: readonly string[];
+}
+
+/** A record as `onInvalid: "keep"` gives it. */
+export type Checked<T> =
+  | { readonly ok: true; readonly value: T }
+  | { readonly ok: false; readonly raw: string; readonly file: string; readonly error: string };
+
+/** What a reader with options `O` gives, when its records are otherwise `Row`. */
+export type RecordOf<Row, O> = Kept<
+  O extends { readonly schema: infer S extends StandardSchemaV1 } ? StandardSchemaV1.InferOutput<S> : Row,
+  O
+>;
+
+type Kept<T, O> = O extends { readonly onInvalid: infer Mode } ? (Mode extends "keep" ? Checked<T> : T) : T;
+
+type ColumnOf<O> = O extends { readonly columns: readonly (infer Name extends string)[] }
+  ? Name
+  : O extends { readonly header: readonly (infer Name extends string)[] }
+    ? Name
+    : string;
+
+export type CsvRow<O = CsvOptions> = RecordOf<Record<ColumnOf<O>, string>, O>;
+export type JsonlRow<O = JsonlOptions> = RecordOf<unknown, O>;
+export type ParquetRow<O = ParquetOptions> = RecordOf<Record<ColumnOf<O>, unknown>, O>;
+
+export interface SaveOptions {
+  /** Replaces an earlier output. With `partitionBy`, only the folders that are written to. */
+  readonly overwrite?: boolean;
+  readonly compression?: "none" | "gzip";
+  /** Fields that move out of the records and into Hive's `column=value/` folders. */
+  readonly partitionBy?: string | readonly string[];
+}
+
+export interface CsvSaveOptions extends SaveOptions {
+  /** The fields to write, in order. By default, those of each file's first record. */
+  readonly columns?: readonly string[];
+  /** `false` leaves out the header row. */
+  readonly header?: boolean;
+  /** A comma by default. With a tab, the files end in `.tsv`. */
+  readonly delimiter?: string;
+  /** Puts `'` before text that a spreadsheet would run as a formula. */
+  readonly escapeFormulas?: boolean;
+}
+
+export type ParquetType =
+  "string" | "boolean" | "int32" | "int64" | "float" | "double" | "timestamp" | "date" | "bytes" | "json";
+
+export interface ParquetSaveOptions extends Omit<SaveOptions, "compression"> {
+  /** The fields to write, and their types. By default they are inferred, with every number a double. */
+  readonly schema?: Readonly<Record<string, ParquetType>>;
+  /** The default is snappy. */
+  readonly compression?: "none" | "snappy" | "gzip";
+}

@@ -1,0 +1,43 @@
+import { existsSync } from "node:fs";
+import { posix } from "node:path";
+import type { Steps } from "../../rdd/runtime.ts";
+import type { Sink } from "../format.ts";
+import type { SaveOptions } from "../options.ts";
+import { asFolder, checkPath, isS3, resolvePath } from "../paths.ts";
+import { publish, surveyDestination } from "./destination.ts";
+import { type FileFormat, writePartition } from "./write-partition.ts";
+
+const savesSoFar = new WeakMap<Steps, number>();
+
+/** Tasks write into a staging folder. The destination is not touched until all of them have succeeded. */
+export function fileSink<T>(
+  path: string,
+  options: Pick<SaveOptions, "overwrite" | "partitionBy">,
+  format: FileFormat,
+): Sink<T> {
+  checkPath(path);
+  const partitionBy = [options.partitionBy ?? []].flat();
+  return {
+    async save(steps, runJob) {
+      const number = savesSoFar.get(steps) ?? 0;
+      savesSoFar.set(steps, number + 1);
+      const destination = { key: resolvePath(path, steps.cwd), overwrite: options.overwrite ?? false, partitionBy };
+      await surveyDestination(steps, destination);
+      const parent = await steps.step("stage output", () => stagingParent(destination.key));
+      const staging = `${parent}_temporary-${encodeURIComponent(steps.runId)}-${number}/`;
+      steps.temporary(staging);
+      const written = await runJob((batches, task) => writePartition(batches, task, format, partitionBy, staging));
+      const files = written.flat();
+      format.checkTogether?.(files);
+      await publish(steps, destination, files, staging);
+    },
+  };
+}
+
+/**
+ * On S3 the destination itself, which may be all that the run can write to. On a disk, the nearest folder that exists,
+ * so that a failed run leaves no new folder behind.
+ */
+function stagingParent(key: string): string {
+  return isS3(key) || existsSync(key) ? asFolder(key) : stagingParent(posix.dirname(key));
+}

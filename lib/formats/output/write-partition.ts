@@ -1,0 +1,155 @@
+import { statSync } from "node:fs";
+import { inspect } from "node:util";
+import { PermanentError } from "../../protocol/errors.ts";
+import type { TaskScope } from "../../rdd/runtime.ts";
+import type { Batches } from "../format.ts";
+import { partitionFolder } from "../hive-partitions.ts";
+import type { StagedFile } from "./destination.ts";
+
+export type Row = Record<string, unknown>;
+
+export interface FileFormat {
+  readonly extension: string;
+  /** Whether a file with no records is a valid one. */
+  readonly writesEmpty: boolean;
+  open(file: string): FileWriter | Promise<FileWriter>;
+  /** Runs in the driver, and throws if the files would not be readable as one table. */
+  checkTogether?(files: readonly WrittenFile[]): void;
+}
+
+export interface FileWriter {
+  /** Returns about how many bytes of memory the writer now holds. */
+  write(records: readonly unknown[]): number;
+  flush(): void;
+  /** Returns what `checkTogether` needs to know. */
+  close(): string | undefined;
+}
+
+export interface WrittenFile extends StagedFile {
+  readonly signature?: string | undefined;
+}
+
+/** Past this, the file that has waited longest for a record is finished, and its folder may get another. */
+const MAX_OPEN_FILES = 1000;
+const MAX_FILES = 20_000;
+const MAX_HELD_BYTES = 64 * 2 ** 20;
+const PARALLEL_UPLOADS = 16;
+
+/** Writes one partition to scratch files, and stages them under a name that is this attempt's alone. */
+export async function writePartition(
+  batches: Batches<unknown>,
+  task: TaskScope,
+  format: FileFormat,
+  partitionBy: readonly string[],
+  staging: string,
+): Promise<WrittenFile[]> {
+  const files = new PartFiles(task, format, staging);
+  if (partitionBy.length === 0 && format.writesEmpty) await files.write("", []);
+  for await (const batch of batches) {
+    if (batch.length === 0) continue;
+    for (const [folder, records] of byFolder(batch, partitionBy)) await files.write(folder, records);
+    task.metrics.recordsWritten += batch.length;
+    task.progress();
+  }
+  return files.finish();
+}
+
+interface OpenFile {
+  readonly name: string;
+  readonly scratch: string;
+  readonly writer: FileWriter;
+  held: number;
+}
+
+class PartFiles {
+  /** By folder, the least recently written first. */
+  private readonly open = new Map<string, OpenFile>();
+  private readonly filesInFolder = new Map<string, number>();
+  private readonly written: WrittenFile[] = [];
+  private held = 0;
+
+  constructor(
+    private readonly task: TaskScope,
+    private readonly format: FileFormat,
+    private readonly staging: string,
+  ) {}
+
+  async write(folder: string, records: readonly unknown[]): Promise<void> {
+    const file = this.open.get(folder) ?? (await this.begin(folder));
+    this.open.delete(folder);
+    this.open.set(folder, file);
+    this.account(file, file.writer.write(records));
+    if (this.held > Math.min(MAX_HELD_BYTES, this.task.memory / 6)) {
+      for (const other of this.open.values()) {
+        other.writer.flush();
+        this.account(other, 0);
+      }
+    }
+  }
+
+  async finish(): Promise<WrittenFile[]> {
+    while (this.open.size > 0) await this.stageOldest();
+    return this.written;
+  }
+
+  private account(file: OpenFile, held: number): void {
+    this.held += held - file.held;
+    file.held = held;
+  }
+
+  private async begin(folder: string): Promise<OpenFile> {
+    if (this.written.length + this.open.size >= MAX_FILES) {
+      throw new PermanentError(
+        `partitionBy would make one task write over ${MAX_FILES} files, such as ${folder}. ` +
+          "Partition by a field with fewer values, or sortBy that field first.",
+      );
+    }
+    if (this.open.size >= MAX_OPEN_FILES) await this.stageOldest();
+    const earlier = this.filesInFolder.get(folder) ?? 0;
+    this.filesInFolder.set(folder, earlier + 1);
+    const part = String(this.task.context.partitionId).padStart(5, "0");
+    const suffix = earlier > 0 ? `_${String(earlier).padStart(5, "0")}` : "";
+    const scratch = this.task.scratchFile();
+    const writer = await this.format.open(scratch);
+    return { name: `${folder}part-${part}${suffix}${this.format.extension}`, scratch, writer, held: 0 };
+  }
+
+  private async stageOldest(): Promise<void> {
+    const { task } = this;
+    const uploads = [...this.open].slice(0, PARALLEL_UPLOADS).map(async ([folder, file]) => {
+      const key = `${this.staging}${task.taskId}-${this.written.length}`;
+      this.written.push({ key, name: file.name, signature: file.writer.close() });
+      this.open.delete(folder);
+      this.account(file, 0);
+      task.metrics.bytesWritten += statSync(file.scratch).size;
+      await task.files.upload(key, file.scratch);
+    });
+    await Promise.all(uploads);
+    task.progress();
+  }
+}
+
+function byFolder(batch: unknown[], partitionBy: readonly string[]): Map<string, unknown[]> {
+  if (partitionBy.length === 0) return new Map([["", batch]]);
+  const groups = new Map<string, unknown[]>();
+  for (const record of batch) {
+    const row = asRow(record, "partitionBy");
+    const missing = partitionBy.find((column) => !Object.hasOwn(row, column));
+    if (missing) throw new PermanentError(`partitionBy: there is no field "${missing}" in ${preview(row)}`);
+    const folder = partitionBy.map((column) => partitionFolder(column, row[column])).join("");
+    const rest = Object.fromEntries(Object.entries(row).filter(([column]) => !partitionBy.includes(column)));
+    if (groups.get(folder)?.push(rest) === undefined) groups.set(folder, [rest]);
+  }
+  return groups;
+}
+
+export function asRow(record: unknown, user: string): Row {
+  if (Object.prototype.toString.call(record) === "[object Object]") return record as Row;
+  throw new PermanentError(
+    `${user} needs records that are objects, not ${preview(record)}. Map them to objects first.`,
+  );
+}
+
+export function preview(value: unknown): string {
+  return inspect(value, { depth: 1, breakLength: Infinity, maxStringLength: 60, maxArrayLength: 5 }).slice(0, 200);
+}

@@ -1,0 +1,29 @@
+import { checkOptions, names, RECORD_RULES } from "../check-options.ts";
+import type { Batches, Source } from "../format.ts";
+import { checkInput, listInput } from "../list-input.ts";
+import type { InputPath, ParquetOptions, ParquetRow } from "../options.ts";
+import { cutEvenly, packSplits, splitSize, totalBytes } from "../splits.ts";
+
+export function parquetSource<const O extends ParquetOptions = ParquetOptions>(
+  path: InputPath,
+  options: O = {} as O,
+): Source<ParquetRow<O>> {
+  checkInput(path);
+  checkOptions<ParquetOptions>(options, { ...RECORD_RULES, columns: names });
+  return {
+    async plan(steps) {
+      const files = await listInput(steps, path, options);
+      const size = splitSize(files, steps.conf, options);
+      const splits = files.flatMap((file) => cutEvenly(file, size));
+      const partitions = packSplits(splits, size);
+      return {
+        numPartitions: partitions.length,
+        bytes: totalBytes(files),
+        async read(partition, task) {
+          const { readRowGroups } = await import("./read-row-groups.ts");
+          return readRowGroups(partitions[partition] ?? [], options, task) as Batches<ParquetRow<O>>;
+        },
+      };
+    },
+  };
+}

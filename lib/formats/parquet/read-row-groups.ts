@@ -1,0 +1,126 @@
+import { closest } from "fastest-levenshtein";
+import { type AsyncBuffer, parquetMetadataAsync, parquetScan, parquetSchema, type RowGroup } from "hyparquet";
+import { compressors } from "hyparquet-compressors";
+import { messageOf, PermanentError } from "../../protocol/errors.ts";
+import type { TaskScope } from "../../rdd/runtime.ts";
+import { readRange } from "../file-bytes.ts";
+import { partitionValues } from "../hive-partitions.ts";
+import type { InputFile } from "../list-input.ts";
+import type { ParquetOptions } from "../options.ts";
+import { RecordCollector } from "../record-collector.ts";
+import type { Split } from "../splits.ts";
+
+const ROWS_PER_BATCH = 2048;
+
+/** About what a decoded value takes, beyond its own bytes. */
+const BYTES_PER_VALUE = 48;
+
+/** As in Spark, a row group belongs to the split that holds its middle, so the driver need read no footer. */
+export async function* readRowGroups(
+  splits: readonly Split[],
+  options: ParquetOptions,
+  task: TaskScope,
+): AsyncGenerator<unknown[]> {
+  for (const split of splits) yield* readSplit(split, options, task);
+}
+
+async function* readSplit(split: Split, options: ParquetOptions, task: TaskScope): AsyncGenerator<unknown[]> {
+  const { key } = split.file;
+  const file = new ParquetFile(split.file, task);
+  const metadata = await file.decode("its footer", () => parquetMetadataAsync(file, { initialFetchSize: 64 * 1024 }));
+  const stored = parquetSchema(metadata).children.map(({ element }) => element.name);
+  const fromFolders = partitionValues(split.file);
+  const available = [...new Set([...stored, ...fromFolders.keys()])];
+  const wanted = options.columns ?? available;
+  const missing = wanted.find((name) => !available.includes(name));
+  if (missing) {
+    throw new PermanentError(`${key} has no column "${missing}". Did you mean "${closest(missing, available)}"?`);
+  }
+  const columns = wanted.filter((name) => stored.includes(name));
+  const template: Record<string, unknown> = Object.fromEntries(wanted.map((name) => [name, fromFolders.get(name)]));
+  const scan = await file.decode("its footer", () =>
+    parquetScan({ file, metadata, columns, compressors, utf8: false }),
+  );
+  const records = new RecordCollector(options, { split, task, place: (row) => `${key}, row ${row}` });
+
+  let groupEnd = 0;
+  for (const group of metadata.row_groups) {
+    const groupStart = groupEnd;
+    groupEnd += Number(group.num_rows);
+    const middle = Math.min(middleOf(group), split.file.size - 1);
+    if (middle < split.start || middle >= split.end) continue;
+    const window = rowsThatFit(group, columns, task.memory / 3);
+    for (let rowStart = groupStart; rowStart < groupEnd; rowStart += window) {
+      const rowEnd = Math.min(groupEnd, rowStart + window);
+      const data = await file.decode(`rows ${rowStart + 1} to ${rowEnd}`, async () => {
+        const read = await Promise.all(columns.map((column) => scan.readColumn({ column, rowStart, rowEnd })));
+        if (read.some((values) => values.length !== rowEnd - rowStart)) throw new Error("a column is too short");
+        return read;
+      });
+      for (let from = rowStart; from < rowEnd; from += ROWS_PER_BATCH) {
+        for (let at = from; at < Math.min(rowEnd, from + ROWS_PER_BATCH); at++) {
+          const row = { ...template };
+          for (let index = 0; index < columns.length; index++) {
+            row[columns[index] ?? ""] = data[index]?.[at - rowStart] ?? null;
+          }
+          records.add(row, undefined, at + 1);
+        }
+        const batch = records.take();
+        task.metrics.recordsRead += batch.length;
+        task.progress();
+        yield batch;
+      }
+    }
+  }
+}
+
+function middleOf({ columns }: RowGroup): number {
+  const first = columns[0]?.meta_data;
+  const bytes = columns.reduce((sum, { meta_data }) => sum + Number(meta_data?.total_compressed_size ?? 0), 0);
+  return Math.floor(Number(first?.dictionary_page_offset || first?.data_page_offset || 0) + bytes / 2);
+}
+
+/** A row group too large for the task is decoded a window at a time. */
+function rowsThatFit(group: RowGroup, columns: readonly string[], memory: number): number {
+  let bytes = 1;
+  for (const { meta_data: chunk } of group.columns) {
+    if (!chunk || !columns.includes(chunk.path_in_schema[0] ?? "")) continue;
+    bytes += Number(chunk.total_uncompressed_size) + Number(chunk.num_values) * BYTES_PER_VALUE;
+  }
+  return Math.max(1, Math.ceil(Number(group.num_rows) / Math.ceil(bytes / memory)));
+}
+
+class ParquetFile implements AsyncBuffer {
+  readonly byteLength: number;
+  private readonly readErrors = new Set<unknown>();
+
+  constructor(
+    private readonly file: InputFile,
+    private readonly task: TaskScope,
+  ) {
+    this.byteLength = file.size;
+  }
+
+  readonly slice = async (start: number, end = this.byteLength): Promise<ArrayBuffer> => {
+    if (!(start >= 0 && start <= end && end <= this.byteLength)) throw new Error("it points outside the file");
+    try {
+      return new Uint8Array(await readRange(this.file, start, end, this.task)).buffer;
+    } catch (error) {
+      this.readErrors.add(error);
+      throw error;
+    }
+  };
+
+  /** A failed read may pass on a retry. Bad bytes will not. */
+  async decode<T>(what: string, action: () => Promise<T>): Promise<T> {
+    try {
+      return await action();
+    } catch (error) {
+      if (this.readErrors.has(error)) throw error;
+      throw new PermanentError(
+        `${this.file.key}: ${what} cannot be read as Parquet (${messageOf(error)}). ` +
+          "If the folder holds other files too, use a glob such as *.parquet.",
+      );
+    }
+  }
+}

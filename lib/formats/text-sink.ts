@@ -1,0 +1,28 @@
+import { PermanentError } from "../protocol/errors.ts";
+import { checkOptions, SAVE_RULES } from "./check-options.ts";
+import type { Sink } from "./format.ts";
+import type { SaveOptions } from "./options.ts";
+import { fileSink } from "./output/file-sink.ts";
+import { lineFormat } from "./output/line-format.ts";
+import { toJson, toText } from "./output/to-json.ts";
+import { preview, type Row } from "./output/write-partition.ts";
+
+/** Strings as they are, objects and arrays as JSON. */
+export function textSink<T>(path: string, options: SaveOptions = {}): Sink<T> {
+  checkOptions(options, SAVE_RULES);
+  const toLine = options.partitionBy === undefined ? toText : onlyField;
+  const format = lineFormat("", options, () => (records) => records.map(toLine));
+  return fileSink(path, options, format);
+}
+
+export function jsonlSink<T>(path: string, options: SaveOptions = {}): Sink<T> {
+  checkOptions(options, SAVE_RULES);
+  const format = lineFormat(".jsonl", options, () => (records) => records.map(toJson));
+  return fileSink(path, options, format);
+}
+
+function onlyField(record: unknown): string {
+  const values = Object.values(record as Row);
+  if (values.length === 1) return toText(values[0]);
+  throw new PermanentError(`Text needs one field besides those in partitionBy, for the line, not ${preview(record)}`);
+}
