@@ -1,6 +1,7 @@
 import type { Blobs } from "../../platform/ports.ts";
 import { FlintworkError } from "../../protocol/errors.ts";
 import type { Steps } from "../../rdd/runtime.ts";
+import { inParallel } from "../../store/in-parallel.ts";
 import { escapeName } from "../hive-partitions.ts";
 import { asFolder, isHidden } from "../paths.ts";
 
@@ -88,7 +89,7 @@ export async function publish(
   const actions: ((files: Blobs) => Promise<unknown>)[] = [
     (files) => files.delete([folder + SUCCESS]),
     ...inBatches(staged).map(
-      (batch) => (files: Blobs) => Promise.all(batch.map(({ key, name }) => files.move(key, folder + name))),
+      (batch) => (files: Blobs) => inParallel(batch, ({ key, name }) => files.move(key, folder + name)),
     ),
     ...inBatches(stale).map((batch) => (files: Blobs) => files.delete(batch)),
     async (files) => {

@@ -1,13 +1,11 @@
+import { randomUUID } from "node:crypto";
 import { existsSync } from "node:fs";
 import { posix } from "node:path";
-import type { Steps } from "../../rdd/runtime.ts";
 import type { Sink } from "../format.ts";
 import type { SaveOptions } from "../options.ts";
 import { asFolder, checkPath, isS3, resolvePath } from "../paths.ts";
 import { publish, surveyDestination } from "./destination.ts";
 import { type FileFormat, writePartition } from "./write-partition.ts";
-
-const savesSoFar = new WeakMap<Steps, number>();
 
 /** Tasks write into a staging folder. The destination is not touched until all of them have succeeded. */
 export function fileSink<T>(
@@ -19,12 +17,12 @@ export function fileSink<T>(
   const partitionBy = [options.partitionBy ?? []].flat();
   return {
     async save(steps, runJob) {
-      const number = savesSoFar.get(steps) ?? 0;
-      savesSoFar.set(steps, number + 1);
       const destination = { key: resolvePath(path, steps.cwd), overwrite: options.overwrite ?? false, partitionBy };
       await surveyDestination(steps, destination);
-      const parent = await steps.step("stage output", () => stagingParent(destination.key));
-      const staging = `${parent}_temporary-${encodeURIComponent(steps.runId)}-${number}/`;
+      const staging = await steps.step(
+        "stage output",
+        () => `${stagingParent(destination.key)}_temporary-${randomUUID()}/`,
+      );
       steps.temporary(staging);
       const written = await runJob((batches, task) => writePartition(batches, task, format, partitionBy, staging));
       const files = written.flat();

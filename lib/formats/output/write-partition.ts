@@ -2,6 +2,7 @@ import { statSync } from "node:fs";
 import { inspect } from "node:util";
 import { PermanentError } from "../../protocol/errors.ts";
 import type { TaskScope } from "../../rdd/runtime.ts";
+import { inParallel } from "../../store/in-parallel.ts";
 import type { Batches } from "../format.ts";
 import { partitionFolder } from "../hive-partitions.ts";
 import type { StagedFile } from "./destination.ts";
@@ -116,7 +117,7 @@ class PartFiles {
 
   private async stageOldest(): Promise<void> {
     const { task } = this;
-    const uploads = [...this.open].slice(0, PARALLEL_UPLOADS).map(async ([folder, file]) => {
+    await inParallel([...this.open].slice(0, PARALLEL_UPLOADS), async ([folder, file]) => {
       const key = `${this.staging}${task.taskId}-${this.written.length}`;
       this.written.push({ key, name: file.name, signature: file.writer.close() });
       this.open.delete(folder);
@@ -124,7 +125,6 @@ class PartFiles {
       task.metrics.bytesWritten += statSync(file.scratch).size;
       await task.files.upload(key, file.scratch);
     });
-    await Promise.all(uploads);
     task.progress();
   }
 }
