@@ -55,6 +55,9 @@ export const items = {
   taskSet: (runId: string, taskSetId: string): ItemKey => ({ pk: `run#${runId}`, sk: `taskset#${taskSetId}` }),
   outcome: (runId: string, position: number): ItemKey => ({ pk: partitions.outcomes(runId), sk: padded(position) }),
   heartbeat: (shard: number, executorId: string): ItemKey => ({ pk: partitions.heartbeats(shard), sk: executorId }),
+  /** The deployed programs that led to a run, and the run that last saved to a folder. The driver's alone. */
+  causes: (runId: string): ItemKey => ({ pk: `run#${runId}`, sk: "causes" }),
+  outputWriter: (folderHash: string): ItemKey => ({ pk: `output#${folderHash}`, sk: "writer" }),
   /** The matcher writes; the executor reads. */
   assignment: (executorId: string): ItemKey => ({ pk: `executor#${executorId}`, sk: "assignment" }),
 };

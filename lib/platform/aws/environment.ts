@@ -9,6 +9,7 @@ export interface StackSettings {
   readonly driverQueueUrl?: string;
   readonly offersQueueUrl?: string;
   readonly submitQueueUrl?: string;
+  readonly rejectedQueueUrl?: string;
   readonly executorFunction?: string;
   /** Its name or ARN. Unset, endings are only logged. */
   readonly eventBus?: string;
@@ -32,6 +33,7 @@ export const ENVIRONMENT = {
   driverQueueUrl: "FLINTWORK_DRIVER_QUEUE_URL",
   offersQueueUrl: "FLINTWORK_OFFERS_QUEUE_URL",
   submitQueueUrl: "FLINTWORK_SUBMIT_QUEUE_URL",
+  rejectedQueueUrl: "FLINTWORK_REJECTED_QUEUE_URL",
   executorFunction: "FLINTWORK_EXECUTOR_FUNCTION",
   eventBus: "FLINTWORK_EVENT_BUS",
   maxExecutors: "FLINTWORK_MAX_EXECUTORS",
