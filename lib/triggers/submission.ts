@@ -15,8 +15,14 @@ export interface Submission {
   readonly conf?: Readonly<Record<string, string>>;
 }
 
+/** What a rule sends: this, and the `event` that it matched. */
+export interface Trigger extends Omit<Submission, "id"> {
+  /** An S3 event whose key ends otherwise starts nothing. */
+  readonly suffix?: string;
+}
+
 /** The body of a message for the submit queue. SQS refuses some characters, so all outside ASCII are escaped. */
-export function encodeSubmission(submission: Submission): string {
+export function encodeSubmission(submission: Submission | Trigger): string {
   return asciiJson({ v: FORMAT_VERSION, ...submission });
 }
 
@@ -27,7 +33,9 @@ export function asciiJson(value: unknown): string {
   );
 }
 
-/** The names in the stack output that lists the deployed programs. It is JSON, as an output cannot be empty. */
+/** The stack output that lists the deployed programs. It is JSON, as an output cannot be empty. */
+export const PROGRAMS_OUTPUT = "FlintworkPrograms";
+
 export function deployedNames(stackOutput: string): string[] {
   return JSON.parse(stackOutput);
 }
@@ -36,4 +44,11 @@ export function checkDeployed(program: string, names: readonly string[]): void {
   if (names.includes(program)) return;
   const hint = names.length > 0 ? `Did you mean "${closest(program.slice(0, 64), names)}"?` : "The stack has none.";
   throw new UsageError(`No program named ${JSON.stringify(program.slice(0, 200))} is deployed. ${hint}`);
+}
+
+/** Pools are read from the user's disk at synthesis, so a submission has no file to name. */
+export function checkOverrides(conf: Readonly<Record<string, string>>): void {
+  if ("scheduler.allocation.file" in conf) {
+    throw new UsageError("A deployed program keeps its pools. Set scheduler.allocation.file in addProgram's conf.");
+  }
 }

@@ -1,0 +1,10 @@
+import { UsageError } from "../lib/protocol/errors.ts";
+
+/** Runs a check, and puts the construct's path before its complaint. */
+export function explainAt<T>(path: string, check: () => T): T {
+  try {
+    return check();
+  } catch (error) {
+    throw error instanceof UsageError ? new UsageError(`${path}: ${error.message}`) : error;
+  }
+}

@@ -1,0 +1,156 @@
+import { Annotations, CfnOutput, Duration, Lazy, Stack, Token } from "aws-cdk-lib";
+import type { Alarm, Metric, MetricOptions } from "aws-cdk-lib/aws-cloudwatch";
+import type { Connections, IConnectable } from "aws-cdk-lib/aws-ec2";
+import { Grant, type IGrantable, type IPrincipal, type Role } from "aws-cdk-lib/aws-iam";
+import type { Function as Lambda } from "aws-cdk-lib/aws-lambda";
+import type { IQueue } from "aws-cdk-lib/aws-sqs";
+import { Construct } from "constructs";
+import { bundleProgramSync } from "../lib/client/bundle.ts";
+import { mergeConf, parseConf } from "../lib/conf/parse-conf.ts";
+import { readPools } from "../lib/conf/pools.ts";
+import { OUTPUTS } from "../lib/platform/aws/environment.ts";
+import { UsageError } from "../lib/protocol/errors.ts";
+import type { DeployedProgram } from "../lib/triggers/deployed-programs.ts";
+import { PROGRAMS_OUTPUT } from "../lib/triggers/submission.ts";
+import { BothRoles } from "./both-roles.ts";
+import { checkProps } from "./check-props.ts";
+import { explainAt } from "./explain-at.ts";
+import { addFunctions } from "./functions.ts";
+import { addAlarms, countOf } from "./monitoring.ts";
+import { type Access, EXECUTOR, grantAccess, OPERATOR, READER } from "./permissions.ts";
+import { type Deployment, type Program, ProgramTriggers } from "./program.ts";
+import type { FlintworkProps, ProgramProps } from "./props.ts";
+import { addStorage } from "./storage.ts";
+import { admitRules } from "./submit-target.ts";
+
+/** All that Flintwork needs on AWS. What is granted to this construct is granted to the programs that it runs. */
+export class Flintwork extends Construct implements IGrantable, IConnectable {
+  readonly grantPrincipal: IPrincipal;
+  /** A message such as `{ "program": "rollup", "args": { "day": "2026-01-31" } }` starts a run. */
+  readonly submitQueue: IQueue;
+  /** Events and submissions that could not start a run. */
+  readonly rejectedQueue: IQueue;
+  readonly driverFunction: Lambda;
+  readonly offersFunction: Lambda;
+  readonly executorFunction: Lambda;
+  readonly alarms: readonly Alarm[];
+
+  private readonly deployment: Deployment;
+  private readonly programScope = new Construct(this, "Programs");
+  private readonly programs = new Map<string, ProgramTriggers>();
+
+  constructor(scope: Construct, id: string, props: FlintworkProps = {}) {
+    super(scope, id);
+    explainAt(this.node.path, () => checkProps(props));
+    if (
+      Stack.of(this)
+        .node.findAll()
+        .some((other) => other instanceof Flintwork && other !== this)
+    ) {
+      throw new UsageError(`${this.node.path}: a stack holds one Flintwork, since aws://STACK names it by its stack`);
+    }
+
+    const retentionDays = (props.retention ?? Duration.days(30)).toDays();
+    const storage = addStorage(this, retentionDays);
+    const programs = (): DeployedProgram[] => [...this.programs.values()].map((program) => program.deployed);
+    const { driver, offers, executor } = addFunctions(this, { ...props, storage, retentionDays, programs });
+    admitRules(storage);
+
+    this.grantPrincipal = new BothRoles([driver.role as Role, executor.role as Role]);
+    this.submitQueue = storage.submitQueue;
+    this.rejectedQueue = storage.rejectedQueue;
+    this.driverFunction = driver;
+    this.offersFunction = offers;
+    this.executorFunction = executor;
+    this.alarms = addAlarms(this, storage, props.alarmActions);
+    this.deployment = { storage, grantee: this, eventBus: props.eventBus };
+
+    const outputs = {
+      [OUTPUTS.table]: storage.table.tableName,
+      [OUTPUTS.bucket]: storage.bucket.bucketName,
+      [OUTPUTS.driverQueueUrl]: storage.driverQueue.queueUrl,
+      [OUTPUTS.offersQueueUrl]: storage.offersQueue.queueUrl,
+      [OUTPUTS.submitQueueUrl]: storage.submitQueue.queueUrl,
+      [PROGRAMS_OUTPUT]: Lazy.uncachedString({ produce: () => JSON.stringify([...this.programs.keys()]) }),
+      FlintworkRejectedQueueUrl: storage.rejectedQueue.queueUrl,
+    };
+    for (const [key, value] of Object.entries(outputs)) new CfnOutput(this, key, { value }).overrideLogicalId(key);
+
+    for (const [name, program] of Object.entries(props.programs ?? {})) this.addProgram(name, program);
+  }
+
+  /** The security groups of programs. Throws unless there is a `vpc`. */
+  get connections(): Connections {
+    return this.executorFunction.connections;
+  }
+
+  /** Bundles a program, which can then be started by this name. */
+  addProgram(name: string, { entry, conf }: ProgramProps): Program {
+    const deployed = explainAt(`${this.node.path}: program ${JSON.stringify(name)}`, (): DeployedProgram => {
+      if (!/^[A-Za-z0-9][\w-]{0,63}$/.test(name)) {
+        throw new UsageError('A name is up to 64 letters, digits, "_" and "-", starting with a letter or digit');
+      }
+      if (this.programs.has(name)) throw new UsageError("This name is taken");
+      const written = mergeConf(conf);
+      if (Object.values(written).some((value) => Token.isUnresolved(value))) {
+        throw new UsageError("Settings must be known at synthesis, so they cannot hold tokens");
+      }
+      const warn = (message: string): void => Annotations.of(this).addWarningV2("flintwork:pools", message);
+      const pools = readPools(parseConf(written), process.cwd(), warn);
+      return { name, code: bundleProgramSync(entry).code, conf: written, pools };
+    });
+    const program = new ProgramTriggers(this.programScope, deployed, this.deployment);
+    this.programs.set(name, program);
+    return program;
+  }
+
+  /** A program that has been added, so that it can be given triggers. */
+  program(name: string): Program {
+    const program = this.programs.get(name);
+    if (!program) throw new UsageError(`${this.node.path} has no program named ${JSON.stringify(name)}`);
+    return program;
+  }
+
+  /** Allows `ls`, `status`, `result`, `logs` and `ui`. */
+  grantRead(grantee: IGrantable): Grant {
+    return this.grantClient(grantee, READER);
+  }
+
+  /** Allows reading runs, and starting deployed programs. */
+  grantSubmit(grantee: IGrantable): Grant {
+    return this.grantClient(grantee, { ...READER, sendsTo: ["submitQueue"] });
+  }
+
+  /** Allows cancelling too, and running any local file, which then has all that was granted to programs. */
+  grantOperate(grantee: IGrantable): Grant {
+    return this.grantClient(grantee, OPERATOR);
+  }
+
+  /** Allows `flintwork worker`. Grant the worker your own buckets as well. */
+  grantWork(grantee: IGrantable): Grant {
+    return this.grantClient(grantee, EXECUTOR);
+  }
+
+  metricRunsSucceeded(options?: MetricOptions): Metric {
+    return countOf(this, "RunsSucceeded", options);
+  }
+
+  metricRunsFailed(options?: MetricOptions): Metric {
+    return countOf(this, "RunsFailed", options);
+  }
+
+  metricRunsCancelled(options?: MetricOptions): Metric {
+    return countOf(this, "RunsCancelled", options);
+  }
+
+  metricExecutorsLost(options?: MetricOptions): Metric {
+    return countOf(this, "ExecutorsLost", options);
+  }
+
+  private grantClient(grantee: IGrantable, access: Access): Grant {
+    const resourceArns = [Stack.of(this).stackId];
+    return Grant.addToPrincipal({ grantee, actions: ["cloudformation:DescribeStacks"], resourceArns }).combine(
+      grantAccess(grantee, access, this.deployment.storage),
+    );
+  }
+}

@@ -1,0 +1,156 @@
+import { Duration, RemovalPolicy, Size, Stack } from "aws-cdk-lib";
+import { SecurityGroup } from "aws-cdk-lib/aws-ec2";
+import { EventBus } from "aws-cdk-lib/aws-events";
+import { ManagedPolicy, PolicyStatement, Role, ServicePrincipal } from "aws-cdk-lib/aws-iam";
+import {
+  Architecture,
+  Code,
+  type FunctionProps,
+  Function as Lambda,
+  RecursiveLoop,
+  Runtime,
+} from "aws-cdk-lib/aws-lambda";
+import { SqsEventSource } from "aws-cdk-lib/aws-lambda-event-sources";
+import { LogGroup, RetentionDays } from "aws-cdk-lib/aws-logs";
+import type { Queue } from "aws-cdk-lib/aws-sqs";
+import type { Construct } from "constructs";
+import {
+  EVENT_SOURCE,
+  type StackSettings,
+  TRIGGER_CONCURRENCY,
+  toEnvironment,
+} from "../lib/platform/aws/environment.ts";
+import type { DeployedProgram } from "../lib/triggers/deployed-programs.ts";
+import { acknowledge } from "./acknowledge.ts";
+import { DriverCode, type FunctionName, functionFolder } from "./driver-code.ts";
+import { type Access, DRIVER, EXECUTOR, grantAccess, OFFERS } from "./permissions.ts";
+import type { FlintworkProps } from "./props.ts";
+import { type Storage, TIMEOUTS } from "./storage.ts";
+
+const MIB_PER_VCPU = 1769;
+const DEFAULT_MEMORY = Size.gibibytes(2);
+
+export type Functions = Readonly<Record<FunctionName, Lambda>>;
+
+export interface FunctionsProps extends Omit<FlintworkProps, "programs"> {
+  readonly storage: Storage;
+  readonly retentionDays: number;
+  readonly programs: () => readonly DeployedProgram[];
+}
+
+export function addFunctions(scope: Construct, props: FunctionsProps): Functions {
+  const { storage, vpc, vpcSubnets } = props;
+  const eventBus = props.eventBus ?? EventBus.fromEventBusName(scope, "DefaultBus", "default");
+  const executorMemory = (props.executorMemory ?? DEFAULT_MEMORY).toMebibytes();
+  const executorCores = String(Math.max(1, Math.round(executorMemory / MIB_PER_VCPU)));
+  const network = vpc && {
+    vpc,
+    vpcSubnets,
+    securityGroups: [...(props.securityGroups ?? [new SecurityGroup(scope, "SecurityGroup", { vpc })])],
+  };
+  const environment = (settings: Partial<StackSettings>): Record<string, string> =>
+    toEnvironment({
+      stackName: Stack.of(scope).stackName,
+      table: storage.table.tableName,
+      bucket: storage.bucket.bucketName,
+      offersQueueUrl: storage.offersQueue.queueUrl,
+      retentionDays: String(props.retentionDays),
+      ...settings,
+    });
+
+  const executor = addFunction(scope, "Executor", EXECUTOR, props, {
+    description: "Flintwork's executor: runs tasks",
+    code: Code.fromAsset(functionFolder("executor")),
+    memorySize: executorMemory,
+    timeout: props.executorTimeout ?? Duration.minutes(15),
+    ephemeralStorageSize: props.executorDisk ?? Size.gibibytes(4),
+    // The matcher replaces an executor that dies or starts late. Lambda's own retries would only arrive after that.
+    retryAttempts: 0,
+    maxEventAge: Duration.minutes(1),
+    environment: { ...props.environment, ...environment({ executorCores }) },
+    ...network,
+  });
+
+  const driver = addFunction(scope, "Driver", DRIVER, props, {
+    description: "Flintwork's driver: starts runs, replays programs and cuts their jobs into stages",
+    code: new DriverCode(props.programs),
+    memorySize: (props.driverMemory ?? DEFAULT_MEMORY).toMebibytes(),
+    timeout: TIMEOUTS.driver,
+    environment: {
+      ...props.environment,
+      ...environment({
+        driverQueueUrl: storage.driverQueue.queueUrl,
+        submitQueueUrl: storage.submitQueue.queueUrl,
+        rejectedQueueUrl: storage.rejectedQueue.queueUrl,
+        eventBus: eventBus.eventBusArn,
+      }),
+    },
+    ...network,
+  });
+  driver.addToRolePolicy(
+    new PolicyStatement({
+      actions: ["events:PutEvents"],
+      resources: [eventBus.eventBusArn],
+      conditions: { StringEquals: { "events:source": EVENT_SOURCE } },
+    }),
+  );
+  consume(driver, storage.driverQueue, TRIGGER_CONCURRENCY.driver);
+  consume(driver, storage.submitQueue, TRIGGER_CONCURRENCY.submit);
+
+  const offers = addFunction(scope, "Offers", OFFERS, props, {
+    description: "Flintwork's matcher: gives tasks to executors, and starts and expires them",
+    code: Code.fromAsset(functionFolder("offers")),
+    memorySize: MIB_PER_VCPU,
+    timeout: TIMEOUTS.offers,
+    environment: environment({
+      driverQueueUrl: storage.driverQueue.queueUrl,
+      executorFunction: executor.functionName,
+      executorCores,
+      maxExecutors: props.maxExecutors?.toString(),
+      maxActiveRuns: props.maxActiveRuns?.toString(),
+    }),
+  });
+  offers.addToRolePolicy(
+    new PolicyStatement({ actions: ["lambda:InvokeFunction"], resources: [executor.functionArn] }),
+  );
+  if (props.maxExecutors === undefined) {
+    offers.addToRolePolicy(new PolicyStatement({ actions: ["lambda:GetAccountSettings"], resources: ["*"] }));
+  }
+  consume(offers, storage.offersQueue, TRIGGER_CONCURRENCY.offers);
+
+  return { driver, offers, executor };
+}
+
+function addFunction(
+  scope: Construct,
+  id: string,
+  access: Access,
+  { storage, logRetention = RetentionDays.ONE_MONTH }: FunctionsProps,
+  props: Omit<FunctionProps, "runtime" | "handler">,
+): Lambda {
+  const logGroup = new LogGroup(scope, `${id}Logs`, { retention: logRetention, removalPolicy: RemovalPolicy.DESTROY });
+  const role = new Role(scope, `${id}Role`, { assumedBy: new ServicePrincipal("lambda.amazonaws.com") });
+  logGroup.grantWrite(role);
+  grantAccess(role, access, storage);
+  acknowledge(role, "IAM5", "Keys hold ids made at run time, and lambda:GetAccountSettings has no resource to name.");
+  if (props.vpc) {
+    role.addManagedPolicy(ManagedPolicy.fromAwsManagedPolicyName("service-role/AWSLambdaVPCAccessExecutionRole"));
+    acknowledge(role, "IAM4", "Lambda needs this policy to attach a function to a VPC.");
+  }
+
+  return new Lambda(scope, id, {
+    runtime: Runtime.NODEJS_24_X,
+    architecture: Architecture.ARM_64,
+    handler: "index.handler",
+    // A run is a long chain of messages, which Lambda would cut after 16. Runs have deadlines and budgets instead.
+    recursiveLoop: RecursiveLoop.ALLOW,
+    role,
+    logGroup,
+    ...props,
+  });
+}
+
+/** With no batching window, which would delay every hop. */
+function consume(consumer: Lambda, queue: Queue, maxConcurrency: number): void {
+  consumer.addEventSource(new SqsEventSource(queue, { batchSize: 10, maxConcurrency, reportBatchItemFailures: true }));
+}

@@ -1,0 +1,10 @@
+export { Flintwork } from "./flintwork.ts";
+export type { Program } from "./program.ts";
+export type {
+  EventProps,
+  FlintworkProps,
+  ObjectCreatedProps,
+  ProgramProps,
+  RunEndedProps,
+  TriggerProps,
+} from "./props.ts";

@@ -1,0 +1,123 @@
+import { Grant, type IGrantable } from "aws-cdk-lib/aws-iam";
+import { CLUSTER_STREAM, items, objects, partitions, runStream } from "../lib/store/layout.ts";
+import type { Storage } from "./storage.ts";
+
+/** Patterns of partition keys or object keys, for each thing that may be done to them. */
+interface Keys {
+  readonly read: readonly string[];
+  readonly write?: readonly string[];
+  readonly delete?: readonly string[];
+}
+
+export interface Access {
+  readonly items: Keys;
+  readonly objects: Keys;
+  readonly sendsTo: readonly ("driverQueue" | "offersQueue" | "submitQueue" | "rejectedQueue")[];
+}
+
+const RUN = runStream("*");
+/** This pattern covers a run's journal and outcomes too. */
+const RUN_ITEMS = `${items.spec("").pk}*`;
+const CLUSTER_ITEMS = [CLUSTER_STREAM.entries, CLUSTER_STREAM.head];
+const INBOXES = anyShard(partitions.inbox);
+const HEARTBEATS = anyShard(partitions.heartbeats);
+const ASSIGNMENTS = items.assignment("*").pk;
+const NOTICES = partitions.notices("*");
+const OUTPUT_WRITERS = items.outputWriter("*").pk;
+
+const BUNDLES = objects.bundle("*");
+const CLUSTER_OBJECTS = under(CLUSTER_STREAM.folder);
+const VALUES = under(objects.values("*"));
+const LARGE_NOTICES = under(objects.notices("*"));
+const SCRATCH = under(objects.scratch("*"));
+const REPORTS = under(objects.reports);
+const TASK_LOGS = under(objects.taskLogs("*"));
+const RUN_JOURNALS = under(RUN.folder);
+const RUN_HISTORY = under(objects.history("*", RUN));
+const CLUSTER_HISTORY = under(objects.history("*", CLUSTER_STREAM));
+
+export const DRIVER: Access = {
+  items: {
+    read: [RUN_ITEMS, partitions.runs, NOTICES, OUTPUT_WRITERS],
+    write: [RUN_ITEMS, partitions.runs, partitions.inbox(0), OUTPUT_WRITERS],
+    delete: [RUN_ITEMS, NOTICES],
+  },
+  objects: {
+    read: [BUNDLES, VALUES, RUN_JOURNALS, LARGE_NOTICES, SCRATCH],
+    write: [BUNDLES, VALUES, RUN_JOURNALS, RUN_HISTORY],
+    delete: [RUN_JOURNALS, SCRATCH],
+  },
+  sendsTo: ["driverQueue", "offersQueue", "rejectedQueue"],
+};
+
+export const OFFERS: Access = {
+  items: {
+    read: [...CLUSTER_ITEMS, INBOXES, HEARTBEATS],
+    write: [...CLUSTER_ITEMS, NOTICES, ASSIGNMENTS],
+    delete: [...CLUSTER_ITEMS, INBOXES, HEARTBEATS],
+  },
+  objects: {
+    read: [CLUSTER_OBJECTS, VALUES, REPORTS],
+    write: [CLUSTER_OBJECTS, LARGE_NOTICES, CLUSTER_HISTORY],
+    delete: [CLUSTER_OBJECTS],
+  },
+  sendsTo: ["driverQueue", "offersQueue"],
+};
+
+/** Executors and standalone workers. They cannot write a bundle, or reach the queue that takes one. */
+export const EXECUTOR: Access = {
+  items: { read: [RUN_ITEMS, ASSIGNMENTS], write: [INBOXES, HEARTBEATS] },
+  objects: { read: [BUNDLES, VALUES, SCRATCH], write: [SCRATCH, REPORTS, TASK_LOGS] },
+  sendsTo: ["offersQueue"],
+};
+
+/** A client that looks at runs. */
+export const READER: Access = {
+  items: { read: [RUN_ITEMS, partitions.runs, ...CLUSTER_ITEMS] },
+  objects: { read: [VALUES, RUN_JOURNALS, RUN_HISTORY, CLUSTER_HISTORY, CLUSTER_OBJECTS, TASK_LOGS] },
+  sendsTo: [],
+};
+
+/** A client that also starts and cancels them, and may bring its own code. */
+export const OPERATOR: Access = {
+  items: READER.items,
+  objects: { ...READER.objects, write: [BUNDLES] },
+  sendsTo: ["driverQueue", "submitQueue"],
+};
+
+export function grantAccess(grantee: IGrantable, access: Access, storage: Storage): Grant {
+  const { table, bucket } = storage;
+  const allow = (actions: string[], resourceArns: string[], keys?: readonly string[]): Grant =>
+    Grant.addToPrincipal({
+      grantee,
+      actions,
+      resourceArns,
+      conditions: keys && { "ForAllValues:StringLike": { "dynamodb:LeadingKeys": keys } },
+    });
+  const onItems = (keys: Keys["write"], ...actions: string[]): Grant[] =>
+    keys ? [allow(actions, [table.tableArn], keys)] : [];
+  const onObjects = (keys: Keys["write"], ...actions: string[]): Grant[] => {
+    const arns = keys?.map((key) => bucket.arnForObjects(key));
+    return arns ? [allow(actions, arns)] : [];
+  };
+
+  return [
+    // Without this, S3 says "access denied" of an object that is missing.
+    allow(["s3:ListBucket"], [bucket.bucketArn]),
+    ...onObjects(access.objects.read, "s3:GetObject"),
+    ...onObjects(access.objects.write, "s3:PutObject", "s3:AbortMultipartUpload"),
+    ...onObjects(access.objects.delete, "s3:DeleteObject"),
+    ...onItems(access.items.read, "dynamodb:GetItem", "dynamodb:Query"),
+    ...onItems(access.items.write, "dynamodb:PutItem"),
+    ...onItems(access.items.delete, "dynamodb:BatchWriteItem"),
+    ...access.sendsTo.map((queue) => allow(["sqs:SendMessage"], [storage[queue].queueArn])),
+  ].reduce((all, grant) => all.combine(grant));
+}
+
+function under(folder: string): string {
+  return `${folder}*`;
+}
+
+function anyShard(partition: (shard: number) => string): string {
+  return partition(0).replace("0", "*");
+}

@@ -1,0 +1,92 @@
+import { Stack } from "aws-cdk-lib";
+import { type EventPattern, Match, Rule, type RuleProps, type Schedule } from "aws-cdk-lib/aws-events";
+import type { IGrantable } from "aws-cdk-lib/aws-iam";
+import type { IBucket } from "aws-cdk-lib/aws-s3";
+import { Construct } from "constructs";
+import { mergeConf, parseConf } from "../lib/conf/parse-conf.ts";
+import { EVENT_DETAIL_TYPES, EVENT_SOURCE } from "../lib/platform/aws/environment.ts";
+import type { DeployedProgram } from "../lib/triggers/deployed-programs.ts";
+import { checkOverrides } from "../lib/triggers/submission.ts";
+import { explainAt } from "./explain-at.ts";
+import type { EventProps, ObjectCreatedProps, RunEndedProps, TriggerProps } from "./props.ts";
+import type { Storage } from "./storage.ts";
+import { submitTarget } from "./submit-target.ts";
+
+/** A deployed program. Each `on…` method adds a trigger, and returns its EventBridge rule. */
+export interface Program {
+  readonly programName: string;
+  /** Runs for each new object, with its `s3://` address as `args.input`. Grants programs the right to read it. */
+  onObjectCreated(bucket: IBucket, props?: ObjectCreatedProps): Rule;
+  /** Runs on a schedule, with the time that was due, in ISO 8601, as `args.time`. */
+  onSchedule(schedule: Schedule, props?: TriggerProps): Rule;
+  /** Runs for each matching event, with the fields of its `detail` as `args`. Those that are not strings are JSON. */
+  onEvent(pattern: EventPattern, props?: EventProps): Rule;
+  /** Runs after each run of another program, with that run's `args`, and its `runId`, `status` and `error`. */
+  onRunEnded(earlier: Program, props?: RunEndedProps): Rule;
+}
+
+export interface Deployment {
+  readonly storage: Storage;
+  readonly grantee: IGrantable;
+  readonly eventBus: EventProps["eventBus"];
+}
+
+export class ProgramTriggers extends Construct implements Program {
+  readonly programName: string;
+
+  constructor(
+    scope: Construct,
+    readonly deployed: DeployedProgram,
+    private readonly deployment: Deployment,
+  ) {
+    super(scope, deployed.name);
+    this.programName = deployed.name;
+  }
+
+  onObjectCreated(bucket: IBucket, props: ObjectCreatedProps = {}): Rule {
+    const { prefix, suffix } = props;
+    bucket.enableEventBridgeNotification();
+    bucket.grantRead(this.deployment.grantee, `${prefix ?? ""}*`);
+    // A rule can test both ends of a key only with a wildcard, and a bus takes few of those. The driver tests the suffix.
+    const key = prefix ? Match.prefix(prefix) : suffix && Match.suffixEqualsIgnoreCase(suffix);
+    const eventPattern = {
+      source: ["aws.s3"],
+      detailType: ["Object Created"],
+      detail: { bucket: { name: [bucket.bucketName] }, ...(key && { object: { key } }) },
+    };
+    return this.addRule("ObjectCreated", { eventPattern }, props, suffix);
+  }
+
+  onSchedule(schedule: Schedule, props: TriggerProps = {}): Rule {
+    return this.addRule("Schedule", { schedule }, props);
+  }
+
+  onEvent(eventPattern: EventPattern, props: EventProps = {}): Rule {
+    return this.addRule("Event", { eventPattern, eventBus: props.eventBus }, props);
+  }
+
+  onRunEnded(earlier: Program, props: RunEndedProps = {}): Rule {
+    if (earlier === this) throw new Error(`${this.node.path}: a program cannot follow itself. Loop inside it instead.`);
+    const source = earlier as ProgramTriggers;
+    const eventPattern = {
+      source: [EVENT_SOURCE],
+      detailType: (props.statuses ?? ["succeeded"]).map((status) => EVENT_DETAIL_TYPES[status]),
+      detail: { stack: [Stack.of(source).stackName], program: [source.programName] },
+    };
+    return this.addRule("RunEnded", { eventPattern, eventBus: source.deployment.eventBus }, props);
+  }
+
+  private addRule(kind: string, when: RuleProps, { args, conf }: TriggerProps, suffix?: string): Rule {
+    const overrides = explainAt(this.node.path, () => {
+      const written = mergeConf(conf);
+      checkOverrides(written);
+      parseConf({ ...this.deployed.conf, ...written });
+      return written;
+    });
+    const number = this.node.children.filter(({ node }) => node.id.startsWith(kind)).length + 1;
+    return new Rule(this, `${kind}${number}`, {
+      ...when,
+      targets: [submitTarget(this.deployment.storage, { program: this.programName, args, conf: overrides, suffix })],
+    });
+  }
+}

@@ -1,0 +1,120 @@
+import type { Duration, Size } from "aws-cdk-lib";
+import type { IAlarmAction } from "aws-cdk-lib/aws-cloudwatch";
+import type { ISecurityGroup, IVpc, SubnetSelection } from "aws-cdk-lib/aws-ec2";
+import type { IEventBus } from "aws-cdk-lib/aws-events";
+import type { RetentionDays } from "aws-cdk-lib/aws-logs";
+
+/** Settings, as `--conf` takes them. */
+type Settings = Readonly<Record<string, string | number | boolean>>;
+
+export interface FlintworkProps {
+  /**
+   * The programs to deploy, by name. `addProgram` adds more.
+   * @default none
+   */
+  readonly programs?: Readonly<Record<string, ProgramProps>>;
+  /**
+   * An executor's memory. It runs one task at a time for each 1,769 MiB, to the nearest, as that buys one vCPU.
+   * @default 2 GiB
+   */
+  readonly executorMemory?: Size;
+  /**
+   * How long an executor lives, and so the most that one task can take.
+   * @default 15 minutes
+   */
+  readonly executorTimeout?: Duration;
+  /**
+   * An executor's disk, for shuffles that outgrow its memory and for output files.
+   * @default 4 GiB
+   */
+  readonly executorDisk?: Size;
+  /**
+   * The memory of the function that runs programs' bodies and holds what their actions return.
+   * @default 2 GiB
+   */
+  readonly driverMemory?: Size;
+  /**
+   * The most executors at once, over all runs.
+   * @default what the account's concurrency quota leaves after the scheduler, up to 200
+   */
+  readonly maxExecutors?: number;
+  /**
+   * Runs beyond this many wait their turn.
+   * @default 20
+   */
+  readonly maxActiveRuns?: number;
+  /**
+   * Variables that programs read from `process.env`, in their bodies and their tasks.
+   * @default none
+   */
+  readonly environment?: Readonly<Record<string, string>>;
+  /**
+   * The network that programs run in. It needs a NAT gateway, or endpoints for DynamoDB, S3, SQS and EventBridge.
+   * @default none
+   */
+  readonly vpc?: IVpc;
+  /** @default the VPC's private subnets */
+  readonly vpcSubnets?: SubnetSelection;
+  /** @default one new group, which `connections` manages */
+  readonly securityGroups?: readonly ISecurityGroup[];
+  /**
+   * How long a run's status, result, history and logs are kept, in whole days.
+   * @default 30 days
+   */
+  readonly retention?: Duration;
+  /**
+   * How long CloudWatch keeps the functions' own logs.
+   * @default RetentionDays.ONE_MONTH
+   */
+  readonly logRetention?: RetentionDays;
+  /**
+   * Where the event for each run's ending goes.
+   * @default the account's default bus
+   */
+  readonly eventBus?: IEventBus;
+  /**
+   * What each alarm does when it goes off.
+   * @default nothing
+   */
+  readonly alarmActions?: readonly IAlarmAction[];
+}
+
+export interface ProgramProps {
+  /** The program's source file, from the folder that `cdk` runs in. */
+  readonly entry: string;
+  /** @default none */
+  readonly conf?: Settings;
+}
+
+export interface TriggerProps {
+  /**
+   * Arguments for every run that this trigger starts. They win over the event's, and may hold tokens.
+   * @default none
+   */
+  readonly args?: Readonly<Record<string, string>>;
+  /**
+   * Laid over the program's settings.
+   * @default none
+   */
+  readonly conf?: Settings;
+}
+
+export interface ObjectCreatedProps extends TriggerProps {
+  /** @default any key */
+  readonly prefix?: string;
+  /**
+   * In any letter case.
+   * @default any key
+   */
+  readonly suffix?: string;
+}
+
+export interface EventProps extends TriggerProps {
+  /** @default the account's default bus */
+  readonly eventBus?: IEventBus;
+}
+
+export interface RunEndedProps extends TriggerProps {
+  /** @default ["succeeded"] */
+  readonly statuses?: readonly ("succeeded" | "failed" | "cancelled")[];
+}

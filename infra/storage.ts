@@ -1,0 +1,85 @@
+import { Duration, RemovalPolicy } from "aws-cdk-lib";
+import { AttributeType, BillingMode, Table } from "aws-cdk-lib/aws-dynamodb";
+import { BlockPublicAccess, Bucket, BucketEncryption, type LifecycleRule } from "aws-cdk-lib/aws-s3";
+import { Queue, QueueEncryption, type QueueProps } from "aws-cdk-lib/aws-sqs";
+import type { Construct } from "constructs";
+import { objects } from "../lib/store/layout.ts";
+import { acknowledge } from "./acknowledge.ts";
+
+/** The driver's leaves room after `driver.timeout`, whose default is 90 s, to record what happened. */
+export const TIMEOUTS = { driver: Duration.seconds(120), offers: Duration.seconds(30) };
+
+/** A run may wait for a day and then run for a day. */
+const LONGEST_RUN_DAYS = 2;
+
+export interface Storage {
+  readonly table: Table;
+  readonly bucket: Bucket;
+  readonly driverQueue: Queue;
+  readonly offersQueue: Queue;
+  readonly submitQueue: Queue;
+  readonly rejectedQueue: Queue;
+  readonly deadLetterQueue: Queue;
+}
+
+export function addStorage(scope: Construct, retentionDays: number): Storage {
+  const table = new Table(scope, "Table", {
+    partitionKey: { name: "pk", type: AttributeType.STRING },
+    sortKey: { name: "sk", type: AttributeType.STRING },
+    billingMode: BillingMode.PAY_PER_REQUEST,
+    timeToLiveAttribute: "expiresAt",
+    removalPolicy: RemovalPolicy.DESTROY,
+  });
+  acknowledge(table, "DDB3", "An earlier scheduler state would not match the queues and the bucket.");
+
+  const bucket = new Bucket(scope, "Bucket", {
+    encryption: BucketEncryption.S3_MANAGED,
+    blockPublicAccess: BlockPublicAccess.BLOCK_ALL,
+    enforceSSL: true,
+    lifecycleRules: lifecycleRules(retentionDays),
+    // CloudFormation cannot delete a bucket that holds objects.
+    removalPolicy: RemovalPolicy.RETAIN_ON_UPDATE_OR_DELETE,
+  });
+  acknowledge(bucket, "S1", "A shuffle makes millions of reads, and logging each would cost more than the run.");
+
+  const queue = (id: string, props?: QueueProps): Queue =>
+    new Queue(scope, id, {
+      encryption: QueueEncryption.SQS_MANAGED,
+      enforceSSL: true,
+      retentionPeriod: Duration.days(14),
+      ...props,
+    });
+  const consumedQueue = (id: string, timeout: Duration, deadLetters: Queue): Queue =>
+    queue(id, {
+      // As AWS advises, so that a throttled batch is tried again before its messages reappear.
+      visibilityTimeout: Duration.seconds(6 * timeout.toSeconds()),
+      // A dead letter keeps its age, so this leaves ten days to look at it.
+      retentionPeriod: Duration.days(4),
+      deadLetterQueue: { queue: deadLetters, maxReceiveCount: 10 },
+    });
+  const deadLetterQueue = queue("DeadLetterQueue");
+  const rejectedQueue = queue("RejectedQueue");
+
+  return {
+    table,
+    bucket,
+    deadLetterQueue,
+    rejectedQueue,
+    driverQueue: consumedQueue("DriverQueue", TIMEOUTS.driver, deadLetterQueue),
+    offersQueue: consumedQueue("OffersQueue", TIMEOUTS.offers, deadLetterQueue),
+    submitQueue: consumedQueue("SubmitQueue", TIMEOUTS.driver, rejectedQueue),
+  };
+}
+
+/** Each rule names its folder, so that none can take the cluster's snapshots. */
+function lifecycleRules(retentionDays: number): LifecycleRule[] {
+  const expire = (days: number, ...keys: string[]): LifecycleRule[] =>
+    keys.map((key) => ({ prefix: key.slice(0, key.indexOf("/") + 1), expiration: Duration.days(days) }));
+  // A run's first object must outlast the item that is written when it ends, which has a margin of its own.
+  const keptDays = LONGEST_RUN_DAYS + retentionDays + LONGEST_RUN_DAYS;
+  return [
+    { abortIncompleteMultipartUploadAfter: Duration.days(1) },
+    ...expire(LONGEST_RUN_DAYS + 1, objects.scratch("*"), objects.reports),
+    ...expire(keptDays, objects.bundle("*"), objects.values("*"), objects.taskLogs("*")),
+  ];
+}

@@ -1,0 +1,33 @@
+import { Stack } from "aws-cdk-lib";
+import type { IRuleTarget } from "aws-cdk-lib/aws-events";
+import { PolicyStatement, ServicePrincipal } from "aws-cdk-lib/aws-iam";
+import { encodeSubmission, type Trigger } from "../lib/triggers/submission.ts";
+import type { Storage } from "./storage.ts";
+
+/** One statement for every rule: the CDK's own target adds one for each, and a queue's policy holds about twenty. */
+export function admitRules({ submitQueue, rejectedQueue }: Storage): void {
+  for (const queue of [submitQueue, rejectedQueue]) {
+    queue.addToResourcePolicy(
+      new PolicyStatement({
+        principals: [new ServicePrincipal("events.amazonaws.com")],
+        actions: ["sqs:SendMessage"],
+        resources: [queue.queueArn],
+        conditions: { StringEquals: { "aws:SourceAccount": Stack.of(queue).account } },
+      }),
+    );
+  }
+}
+
+/** Sends the submit queue a submission that holds the whole event. */
+export function submitTarget({ submitQueue, rejectedQueue }: Storage, trigger: Trigger): IRuleTarget {
+  // EventBridge would take an angle bracket in an argument for the start of a variable.
+  const fields = encodeSubmission(trigger).slice(1, -1).replaceAll("<", "\\u003c").replaceAll(">", "\\u003e");
+  const inputTemplate = `{${fields},"event":<aws.events.event.json>}`;
+  return {
+    bind: () => ({
+      arn: submitQueue.queueArn,
+      deadLetterConfig: { arn: rejectedQueue.queueArn },
+      input: { bind: () => ({ inputTemplate }) },
+    }),
+  };
+}
