@@ -37,3 +37,5 @@ function parseSetting(key: ConfKey, written: string | undefined): unknown {
   if (value === undefined) throw new UsageError(`${key} must be ${setting.type.expected}, not "${text}"`);
   return value;
 }
+
+export const DEFAULT_CONF: Conf = parseConf();

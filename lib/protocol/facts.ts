@@ -57,6 +57,9 @@ export type RunFact =
   | Fact<"JobEnded", { jobId: number; error?: ErrorInfo; cancelled?: boolean }>
   /** The run will end this way once nothing is left that must finish first. */
   | Fact<"EndingChosen", { ending: RunEnding }>
+  /** The driver asked the matcher to stop the run's tasks and forget it, and then heard that it had. */
+  | Fact<"RemovalRequested">
+  | Fact<"RemovalConfirmed">
   | Fact<"UsageRecorded", { usage: Usage }>
   | Fact<"RunEnded", { ending: RunEnding }>;
 
@@ -87,7 +90,7 @@ export type ClusterFact =
   | OfSet<"TaskSetEnded", { ending: TaskSetEnding }>
   | OfSet<"TaskSetRemoved">
   | OfSet<"TaskSetStuck", { since?: number }>
-  | OfSet<"LocalityChanged", { levels: readonly Locality[]; level: Locality; since: number; mayReset: boolean }>
+  | OfSet<"LocalityChanged", { levels: readonly Locality[]; level: Locality; since: number }>
   | OfSet<"PartitionCompleted", { index: number }>
   | OfSet<"TaskSpeculatable", { index: number }>
   | OfSet<

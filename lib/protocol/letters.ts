@@ -35,7 +35,9 @@ export type Notice =
       readonly successes: readonly TaskSuccess[];
       readonly ending?: TaskSetEnding;
     }
-  | { readonly type: "CacheLost"; readonly executorId: string };
+  | { readonly type: "CacheLost"; readonly executorId: string }
+  /** The last notice: the run's tasks have stopped, and the matcher has forgotten it. */
+  | { readonly type: "Removed" };
 
 export interface ExecutorInfo {
   readonly host: string;

@@ -25,6 +25,8 @@ export type DriverMessage =
 export interface ReviveOffers {
   readonly type: "ReviveOffers";
   readonly dueAt?: number;
+  /** Sent because a round failed. If it fails too, no other is sent, so that a lasting fault does not spin. */
+  readonly retry?: true;
 }
 
 export interface LaunchExecutor {
@@ -49,4 +51,20 @@ export function decodeMessage<M extends Message>(body: string): M {
   const message: M & { v: number } = JSON.parse(body);
   if (message.v > FORMAT_VERSION) throw new NewerFormatError(message.v);
   return message;
+}
+
+/** `unread` indexes the bodies that must stay unacknowledged: a later release will read them, or the dead-letter queue. */
+export function decodeBatch<M extends Message>(
+  bodies: readonly string[],
+): { messages: { index: number; message: M }[]; unread: number[] } {
+  const messages: { index: number; message: M }[] = [];
+  const unread: number[] = [];
+  for (const [index, body] of bodies.entries()) {
+    try {
+      messages.push({ index, message: decodeMessage<M>(body) });
+    } catch {
+      unread.push(index);
+    }
+  }
+  return { messages, unread };
 }

@@ -1,5 +1,5 @@
 import type { Blobs, Invocation, Item, Platform, Queue, Table } from "../platform/ports.ts";
-import { addUsage, gbSeconds, noUsage, type Usage } from "../protocol/usage.ts";
+import { gbSeconds, noUsage, type Usage } from "../protocol/usage.ts";
 
 /** An item's attribute names and small attributes. */
 const ITEM_OVERHEAD = 64;
@@ -41,11 +41,6 @@ export class Meter {
     const taken = this.usage;
     this.usage = noUsage();
     return taken;
-  }
-
-  /** Returns what was taken but not recorded. */
-  giveBack(usage: Usage): void {
-    addUsage(this.usage, usage);
   }
 
   private countTime(): void {

@@ -1,0 +1,20 @@
+import { addUsage, gbSeconds, noUsage, type Usage } from "../protocol/usage.ts";
+import type { ExecutorState, OfferRound, ScheduledRun } from "./cluster-state.ts";
+
+/** Charges a run for executors' time since the last watch. The matcher counts it, since a lost executor cannot. */
+export function billExecutors(round: OfferRound, run: ScheduledRun, executors: readonly ExecutorState[]): void {
+  const usage = noUsage();
+  for (const { info, boundAt } of executors) {
+    if (!info || info.standalone) continue;
+    usage.executorGbSeconds += gbSeconds(info.memoryMb, round.at - Math.max(boundAt, round.state.watchedAt));
+  }
+  if (usage.executorGbSeconds > 0) round.record({ type: "UsageRecorded", runId: run.id, usage });
+}
+
+/** Splits what the matcher itself has used evenly between the runs that it serves. */
+export function billOverhead(round: OfferRound, overhead: Usage): void {
+  const runs = [...round.state.runs.values()].filter((run) => run.phase !== "waiting");
+  for (const run of runs) {
+    round.record({ type: "UsageRecorded", runId: run.id, usage: addUsage(noUsage(), overhead, 1 / runs.length) });
+  }
+}

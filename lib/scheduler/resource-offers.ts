@@ -1,0 +1,70 @@
+import type { Locality } from "../protocol/tasks.ts";
+import {
+  activeSets,
+  executorsOf,
+  isLive,
+  type LiveExecutor,
+  type OfferRound,
+  type ScheduledRun,
+  slotsOn,
+  type TaskSetManager,
+} from "./cluster-state.ts";
+import { DelayScheduling, isAllowed } from "./delay-scheduling.ts";
+import { dequeueTask, launchTask } from "./dequeue-task.ts";
+import { isExcludedForSet } from "./exclusion.ts";
+import { nextTaskSet } from "./pools.ts";
+
+/** An executor that may be given a run's tasks in this round. */
+export type WorkerOffer = LiveExecutor;
+
+export function freeSlots(run: ScheduledRun, offer: WorkerOffer): number {
+  return slotsOn(run, offer.info.cores) - offer.taskIds.size;
+}
+
+/** Fills free cores with a run's tasks. A round frees many cores at once, so pools are asked again after each launch. */
+export function resourceOffers(round: OfferRound, run: ScheduledRun, offers: readonly WorkerOffer[]): void {
+  const sweeps = new Map(activeSets(run).map((set) => [set, sweep(round, run, set, offers)]));
+  for (;;) {
+    const set = nextTaskSet(run, [...sweeps.keys()]);
+    if (!set) return;
+    if (sweeps.get(set)?.next().done) sweeps.delete(set);
+  }
+}
+
+/** Offers the executors to one set, level by level, one task an offer at a time. It pauses after each launch. */
+function* sweep(
+  round: OfferRound,
+  run: ScheduledRun,
+  set: TaskSetManager,
+  offers: readonly WorkerOffer[],
+): Generator<void> {
+  const delay = new DelayScheduling(round, run, set);
+  const levels = delay.recompute(executorsOf(round.state, run).filter(isLive));
+  const resetOnLaunch = run.conf["locality.wait.legacyResetOnTaskLaunch"];
+  let mostLocal: Locality | undefined;
+  let rejected = false;
+
+  for (const pass of levels) {
+    let open = offers.filter((offer) => freeSlots(run, offer) > 0 && !isExcludedForSet(run, set, offer));
+    while (open.length > 0) {
+      const taken: WorkerOffer[] = [];
+      for (const offer of open) {
+        if (freeSlots(run, offer) <= 0) continue;
+        const allowed = pass === "NO_PREF" ? pass : delay.allowedLevel();
+        const task = dequeueTask(round.state, run, set, offer, isAllowed(pass, allowed) ? pass : allowed);
+        if (!task) {
+          rejected ||= pass === "ANY" && set.pendingCount > 0;
+          continue;
+        }
+        launchTask(round, run, set, offer, task);
+        taken.push(offer);
+        if (!mostLocal || isAllowed(task.locality, mostLocal)) mostLocal = task.locality;
+        if (resetOnLaunch && pass !== "NO_PREF") delay.resetTimer(task.locality);
+        yield;
+      }
+      open = taken;
+    }
+  }
+  // The wait measures how long cores have stood unused for locality's sake.
+  if (mostLocal && !rejected && !resetOnLaunch) delay.resetTimer(mostLocal);
+}
