@@ -13,6 +13,9 @@ export interface ClientOptions extends Omit<Connection, "silenceMs"> {
   readonly requestHandler: Readonly<Record<string, unknown>>;
 }
 
+// On Node 20 the SDK warns, in eight lines, about versions of itself that are not the one installed.
+process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= "true";
+
 export const MAX_ATTEMPTS = 6;
 
 /** Well within Lambda's 1,024 descriptors, even for every client at once. */

@@ -13,7 +13,7 @@ import { RunFolder } from "../local/run-folder.ts";
 import type { LocalClusterMaster } from "../master.ts";
 import { type Emulators, startEmulators } from "./emulators.ts";
 import { lambdaApi } from "./lambda-api.ts";
-import { DIST, LocalFunction } from "./local-function.ts";
+import { FUNCTIONS, LocalFunction } from "./local-function.ts";
 import { Mirror } from "./mirror.ts";
 import { SqsTrigger } from "./sqs-trigger.ts";
 
@@ -128,7 +128,7 @@ class LocalCluster {
   private addFunction(name: string, memoryMb: number, concurrency: number): LocalFunction {
     const added = new LocalFunction({
       name,
-      file: join(DIST, "functions", name, "index.mjs"),
+      file: join(FUNCTIONS, name, "index.mjs"),
       memoryMb,
       concurrency,
       timeoutMs: TIMEOUT_SECONDS * 1000,

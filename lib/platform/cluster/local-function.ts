@@ -7,8 +7,10 @@ import { createInterface } from "node:readline";
 import { ENVIRONMENT } from "../aws/environment.ts";
 import type { RuntimeReply, RuntimeRequest } from "./lambda-runtime.ts";
 
-/** The package's built files. */
-export const DIST = join(createRequire(import.meta.url).resolve("#worker"), "..");
+const RUNTIME = createRequire(import.meta.url).resolve("#lambda-runtime");
+
+/** The bundles that are deployed, which are built beside the runtime. */
+export const FUNCTIONS = join(RUNTIME, "..", "functions");
 
 /** Lambda's limit for a synchronous call. */
 const MAX_PAYLOAD_BYTES = 6 * 2 ** 20;
@@ -116,7 +118,7 @@ export class LocalFunction {
     const host = `${name}-${++this.started}`;
     const tmp = join(scratch, host);
     mkdirSync(tmp, { recursive: true });
-    const child = fork(join(DIST, "lambda-runtime.mjs"), [file, String(memoryMb)], {
+    const child = fork(RUNTIME, [file, String(memoryMb)], {
       env: { ...this.options.environment(), [ENVIRONMENT.host]: host, TMPDIR: tmp, TEMP: tmp },
       execArgv: [],
       stdio: ["ignore", "pipe", "pipe", "ipc"],
