@@ -37,7 +37,7 @@ function isUtf8(encoding: string | undefined): boolean {
 export function readChunks(split: Split, encoding: string | undefined, scope: ReadScope): Chunks {
   const { file } = split;
   const stored = isS3(file.key) ? remoteChunks(split, scope) : localChunks(split, scope);
-  const unpacked = isGzip(file) && file.size > 0 ? gunzip(stored, file) : stored;
+  const unpacked = isGzip(file) ? gunzip(stored, file) : stored;
   return isUtf8(encoding) ? unpacked : recode(unpacked, file, encoding);
 }
 

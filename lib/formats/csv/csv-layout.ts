@@ -23,13 +23,17 @@ interface Row {
 }
 
 const DELIMITERS = [",", ";", "\t", "|"];
+const EMPTY_ROW = /^[\s,;|]*$/;
 const SAMPLE_ROWS = 20;
+const SAMPLE_LINES = 200;
+const SAMPLE_CHARACTERS = 2 ** 20;
 const TITLE_HELP = "If there is a title above the header, set skipRows to its number of lines.";
 
-/** Enough lines for `readLayout` to give the answer that it would give for the whole file. */
+/** Whether `readLayout` has a fair sample: many lines, or a few long ones. */
 export function isEnoughForLayout(lines: readonly string[], { skipRows = 0 }: CsvOptions): boolean {
-  const filled = lines.slice(skipRows).filter((line) => /[^\s,;|]/.test(line));
-  return filled.length > 200 || (filled.length > 2 && filled.reduce((sum, line) => sum + line.length, 0) > 2 ** 20);
+  const first = lines.findIndex((line, index) => index >= skipRows && !EMPTY_ROW.test(line));
+  const sample = first === -1 ? [] : lines.slice(first, first + SAMPLE_LINES);
+  return sample.length === SAMPLE_LINES || (sample.length > 2 && sample.join("").length > SAMPLE_CHARACTERS);
 }
 
 /** Reads a file's first lines. A file with no rows has no layout. */
@@ -107,7 +111,7 @@ function sampleRows(lines: readonly string[], from: number, delimiter: string): 
     while (quoted && next < lines.length);
     const raw = lines.slice(start, next).join("\n");
     const fields = fieldsOf(raw) ?? [];
-    if (isBlank(raw, fields) || /^[\s,;|]*$/.test(raw)) continue;
+    if (isBlank(raw, fields) || EMPTY_ROW.test(raw)) continue;
     rows.push({ raw, fields, line: start + 1, nextLine: next + 1 });
   }
   return rows;

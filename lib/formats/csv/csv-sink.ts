@@ -26,12 +26,12 @@ function csvEncoder(options: CsvSaveOptions): LineEncoder {
   const { delimiter = ",", escapeFormulas = false } = options;
   const inFolders = [options.partitionBy ?? []].flat();
   let columns = options.columns?.filter((column) => !inFolders.includes(column));
-  let needsHeader = options.header ?? true;
+  let isFirst = true;
 
   function toField(value: unknown): string {
     const plain = toText(value ?? "");
     const text = escapeFormulas && typeof value === "string" && FORMULA.test(plain) ? `'${plain}` : plain;
-    return NEEDS_QUOTES.test(text) || text.includes(delimiter) ? `"${text.replaceAll('"', '""')}"` : text;
+    return NEEDS_QUOTES.test(text) || text.includes(delimiter) ? quoted(text) : text;
   }
 
   function toLine(values: readonly unknown[]): string {
@@ -59,8 +59,15 @@ function csvEncoder(options: CsvSaveOptions): LineEncoder {
 
   return (records) => {
     const lines = records.map((record) => toLine(valuesOf(record)));
-    if (needsHeader && columns) lines.unshift(toLine(columns));
-    needsHeader = false;
-    return lines;
+    const header = options.header !== false && columns && toLine(columns);
+    // Quotes tell a record whose values are the columns' names from a repeated header.
+    const rows = lines.map((line) => (line === header ? (columns ?? []).map(quoted).join(delimiter) : line));
+    if (header && isFirst) rows.unshift(header);
+    isFirst = false;
+    return rows;
   };
+}
+
+function quoted(text: string): string {
+  return `"${text.replaceAll('"', '""')}"`;
 }

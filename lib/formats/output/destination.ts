@@ -1,9 +1,10 @@
+import { rmdir } from "node:fs/promises";
 import type { Blobs } from "../../platform/ports.ts";
 import { FlintworkError } from "../../protocol/errors.ts";
 import type { Steps } from "../../rdd/runtime.ts";
 import { inParallel } from "../../store/in-parallel.ts";
 import { escapeName } from "../hive-partitions.ts";
-import { asFolder, isHidden } from "../paths.ts";
+import { asFolder, isHidden, isS3 } from "../paths.ts";
 
 export const SUCCESS = "_SUCCESS";
 
@@ -84,14 +85,14 @@ export async function publish(
   const names = new Set(staged.map(({ name }) => name));
   const folders = new Set([...names].map(folderOf));
   const isReplaced = (name: string): boolean => destination.partitionBy.length === 0 || folders.has(folderOf(name));
-  const stale = old.filter((name) => !names.has(name) && isReplaced(name)).map((name) => folder + name);
+  const stale = old.filter((name) => !names.has(name) && isReplaced(name));
 
   const actions: ((files: Blobs) => Promise<unknown>)[] = [
     (files) => files.delete([folder + SUCCESS]),
     ...inBatches(staged).map(
       (batch) => (files: Blobs) => inParallel(batch, ({ key, name }) => files.move(key, folder + name)),
     ),
-    ...inBatches(stale).map((batch) => (files: Blobs) => files.delete(batch)),
+    ...inBatches(stale).map((batch) => (files: Blobs) => deleteParts(files, folder, batch)),
     async (files) => {
       await files.deleteFolder(staging);
       await files.put(folder + SUCCESS, new Uint8Array());
@@ -99,6 +100,16 @@ export async function publish(
   ];
   for (const action of actions) {
     await steps.step("publish output", async ({ files }) => void (await action(files)), { atomic: true });
+  }
+}
+
+async function deleteParts(files: Blobs, folder: string, names: readonly string[]): Promise<void> {
+  await files.delete(names.map((name) => folder + name));
+  if (isS3(folder)) return;
+  // On a disk, partitions' folders outlive their files. `rmdir` refuses those that are still in use.
+  for (const deepest of new Set(names.map(folderOf))) {
+    for (let name = deepest; name !== ""; name = folderOf(name.slice(0, -1)))
+      await rmdir(folder + name).catch(() => {});
   }
 }
 

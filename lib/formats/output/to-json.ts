@@ -1,5 +1,5 @@
 import { PermanentError } from "../../protocol/errors.ts";
-import { preview } from "./write-partition.ts";
+import { preview, type Row } from "./write-partition.ts";
 
 /** JSON, without `JSON.stringify`'s silent losses: what it would write as `{}` or `null` is converted or refused. */
 export function toJson(record: unknown): string {
@@ -8,13 +8,15 @@ export function toJson(record: unknown): string {
   return json;
 }
 
-function replace(key: string, value: unknown): unknown {
+function replace(this: Row, key: string, value: unknown): unknown {
   if (typeof value === "bigint") return Number.isSafeInteger(Number(value)) ? Number(value) : String(value);
   if (typeof value === "number" && !Number.isFinite(value)) {
     throw new PermanentError(`${key ? `The field "${key}"` : "A record"} is ${value}, which JSON cannot hold`);
   }
   if (typeof value !== "object") return value;
-  if (value instanceof Set || ArrayBuffer.isView(value)) return [...(value as Iterable<unknown>)];
+  // By now a Buffer has been through its own `toJSON`.
+  const original = this[key];
+  if (original instanceof Set || ArrayBuffer.isView(original)) return [...(original as Iterable<unknown>)];
   if (!(value instanceof Map)) return value;
   return [...value.keys()].every((name) => typeof name === "string") ? Object.fromEntries(value) : [...value];
 }
