@@ -19,8 +19,7 @@ export function jsonlSource<const O extends JsonlOptions = JsonlOptions>(
 
 function jsonlParser(options: JsonlOptions, scope: ParseScope): LineParser<unknown> {
   const records = new RecordCollector(options, scope);
-  const values = partitionValues(scope.split.file);
-  const fromFolders = values.size > 0 && Object.fromEntries(values);
+  const fromFolders = [...partitionValues(scope.split.file)];
 
   function parseLine(text: string, line: number): void {
     let value: unknown;
@@ -30,8 +29,10 @@ function jsonlParser(options: JsonlOptions, scope: ParseScope): LineParser<unkno
       if (text.trim() !== "") records.reject(`invalid JSON (${messageOf(error)})`, text, line, HELP);
       return;
     }
-    const isRow = fromFolders && typeof value === "object" && value !== null && !Array.isArray(value);
-    records.add(isRow ? { ...fromFolders, ...(value as object) } : value, text, line);
+    if (typeof value === "object" && value !== null && !Array.isArray(value)) {
+      for (const [column, inFolder] of fromFolders) (value as Record<string, unknown>)[column] ??= inFolder;
+    }
+    records.add(value, text, line);
   }
 
   return {

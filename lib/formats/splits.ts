@@ -21,9 +21,12 @@ export function totalBytes(files: readonly InputFile[]): number {
 
 export function splitSize(files: readonly InputFile[], conf: Conf, { minPartitions }: ReadOptions): number {
   const bytes = totalBytes(files);
-  const perCore = Math.ceil((bytes + files.length * OPEN_COST) / conf["default.parallelism"]);
+  const most = conf["files.maxPartitionBytes"];
+  const perCore = (bytes + files.length * OPEN_COST) / conf["default.parallelism"];
+  // Every core gets as many partitions as the next, with slack for files of nearly equal size.
+  const even = Math.ceil((perCore / Math.max(1, Math.ceil(perCore / most))) * 1.05);
   const asked = minPartitions ? Math.max(1, Math.floor(bytes / minPartitions)) : Infinity;
-  return Math.min(conf["files.maxPartitionBytes"], Math.max(MIN_SPLIT_BYTES, perCore), asked);
+  return Math.min(most, Math.max(MIN_SPLIT_BYTES, even), asked);
 }
 
 export function wholeFile(file: InputFile): Split {

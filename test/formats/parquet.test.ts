@@ -91,9 +91,9 @@ test.each(["snappy", "gzip", "none"] as const)(
 
 test("a writer short of memory writes several row groups", async () => {
   const space = new Workspace();
-  const rows = ids.map((id) => ({ id }));
+  const rows = Array.from({ length: 3000 }, (_, id) => ({ id }));
   space.memory = 60_000;
-  await space.save(parquetSink("out"), [() => [rows.slice(0, 400), rows.slice(400, 800), rows.slice(800)]]);
+  await space.save(parquetSink("out"), [rows]);
   expect(footerOf(space.path("out/part-00000.parquet")).row_groups).toHaveLength(3);
   expect(await space.read(parquetSource("out"))).toEqual(rows);
 });

@@ -18,10 +18,22 @@ export function endsInQuotes(line: string, beganInQuotes: boolean, delimiter: st
 export function fieldParser(delimiter: string): (row: string) => string[] | undefined {
   const parser = new Papa.Parser({ delimiter, newline: "\n", fastMode: false });
   return (row) => {
-    if (!row.includes('"')) return row.split(delimiter);
+    if (!row.includes('"')) return split(row, delimiter);
     const { data, errors }: Papa.ParseResult<string[]> = parser.parse(`${row}\n`, 0, false);
     return errors.length > 0 ? undefined : data[0];
   };
+}
+
+/** On short rows, this is quicker than `String.prototype.split`. */
+function split(row: string, delimiter: string): string[] {
+  const fields: string[] = [];
+  let from = 0;
+  for (let at = row.indexOf(delimiter); at !== -1; at = row.indexOf(delimiter, from)) {
+    fields.push(row.slice(from, at));
+    from = at + delimiter.length;
+  }
+  fields.push(row.slice(from));
+  return fields;
 }
 
 /** An empty line, or the bare delimiters that a spreadsheet writes for an empty row. `""` is a value. */

@@ -6,7 +6,6 @@ import type { FileFormat, FileWriter } from "./write-partition.ts";
 export type LineEncoder = (records: readonly unknown[]) => string[];
 
 const FLUSH_CHARACTERS = 1024 * 1024;
-const RECORDS_PER_JOIN = 1024;
 
 export function lineFormat(extension: string, options: SaveOptions, createEncoder: () => LineEncoder): FileFormat {
   const gzip = options.compression === "gzip";
@@ -33,11 +32,9 @@ function lineWriter(encode: LineEncoder, append: (text: string) => void): FileWr
 
   return {
     write(records) {
-      for (let from = 0; from === 0 || from < records.length; from += RECORDS_PER_JOIN) {
-        const lines = encode(records.slice(from, from + RECORDS_PER_JOIN));
-        if (lines.length > 0) text += `${lines.join("\n")}\n`;
-        if (text.length >= FLUSH_CHARACTERS) flush();
-      }
+      const lines = encode(records);
+      if (lines.length > 0) text += `${lines.join("\n")}\n`;
+      if (text.length >= FLUSH_CHARACTERS) flush();
       return text.length * 2;
     },
     flush,

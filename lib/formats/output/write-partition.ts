@@ -36,6 +36,9 @@ const MAX_FILES = 20_000;
 const MAX_HELD_BYTES = 64 * 2 ** 20;
 const PARALLEL_UPLOADS = 16;
 
+/** Memory is checked between writes, so a large batch is written in pieces. */
+const RECORDS_PER_WRITE = 1024;
+
 /** Writes one partition to scratch files, and stages them under a name that is this attempt's alone. */
 export async function writePartition(
   batches: Batches<unknown>,
@@ -47,8 +50,10 @@ export async function writePartition(
   const files = new PartFiles(task, format, staging);
   if (partitionBy.length === 0 && format.writesEmpty) await files.write("", []);
   for await (const batch of batches) {
-    if (batch.length === 0) continue;
-    for (const [folder, records] of byFolder(batch, partitionBy)) await files.write(folder, records);
+    for (let from = 0; from < batch.length; from += RECORDS_PER_WRITE) {
+      const groups = byFolder(batch.slice(from, from + RECORDS_PER_WRITE), partitionBy);
+      for (const [folder, records] of groups) await files.write(folder, records);
+    }
     task.metrics.recordsWritten += batch.length;
     task.progress();
   }
