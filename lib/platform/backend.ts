@@ -1,5 +1,6 @@
 import { resolve } from "node:path";
 import type { Conf } from "../conf/settings.ts";
+import type { Submission } from "../triggers/index.ts";
 import type { Master } from "./master.ts";
 import type { Platform } from "./ports.ts";
 
@@ -10,6 +11,8 @@ export interface Backend {
   readonly resumed: boolean;
   /** Aborted, with the error as its reason, when a local backend can no longer move the run on. */
   readonly broken: AbortSignal;
+  /** On a stack: starts a deployed program. Rejects with `UsageError` for a name that is not deployed. */
+  submitDeployed?(submission: Submission): Promise<void>;
   /** Leaves no timer, thread or process. A local run that has not ended can be resumed later. */
   close(): Promise<void>;
 }

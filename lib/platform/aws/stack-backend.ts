@@ -1,25 +1,38 @@
 import { CloudFormationClient, DescribeStacksCommand } from "@aws-sdk/client-cloudformation";
 import { FlintworkError, messageOf } from "../../protocol/errors.ts";
+import { checkDeployed, deployedNames, encodeSubmission, PROGRAMS_OUTPUT } from "../../triggers/index.ts";
 import type { Backend } from "../backend.ts";
 import { awsPlatform } from "./aws-platform.ts";
 import { type Connection, clientOptions } from "./client-options.ts";
 import { CloudWatchMonitor } from "./cloudwatch-monitor.ts";
 import { OUTPUTS, type StackSettings } from "./environment.ts";
 import { explainSetup, nameOf } from "./explain-error.ts";
+import { SqsQueue, sqsClient } from "./sqs-queue.ts";
+
+interface Stack extends StackSettings {
+  /** Throws for an output that the stack does not have. */
+  output(key: string): string;
+}
 
 /** A deployed stack. The SDK's idle sockets do not hold a process open, so there is nothing to close. */
 export async function openStackBackend(stackName: string, connection: Connection = {}): Promise<Backend> {
   // Standard output is kept for results.
   const monitor = new CloudWatchMonitor(stackName, undefined, (line) => process.stderr.write(line));
+  const stack = await readStack(stackName, connection);
   return {
-    platform: awsPlatform(await readStack(stackName, connection), { connection, monitor }),
+    platform: awsPlatform(stack, { connection, monitor }),
+    async submitDeployed(submission) {
+      checkDeployed(submission.program, deployedNames(stack.output(PROGRAMS_OUTPUT)));
+      const queue = new SqsQueue(sqsClient(connection), () => stack.output(OUTPUTS.submitQueueUrl));
+      await queue.send(encodeSubmission(submission));
+    },
     resumed: false,
     broken: new AbortController().signal,
     close: async () => {},
   };
 }
 
-export async function readStack(stackName: string, connection: Connection = {}): Promise<StackSettings> {
+export async function readStack(stackName: string, connection: Connection = {}): Promise<Stack> {
   const client = new CloudFormationClient({ ...clientOptions(connection), maxAttempts: 3 });
   const { Stacks } = await client.send(new DescribeStacksCommand({ StackName: stackName })).catch(async (error) => {
     throw explainSetup(error) ?? explainLookup(error, stackName, await client.config.region());
@@ -34,6 +47,7 @@ export async function readStack(stackName: string, connection: Connection = {}):
   };
   return {
     stackName,
+    output,
     table: output(OUTPUTS.table),
     bucket: output(OUTPUTS.bucket),
     driverQueueUrl: output(OUTPUTS.driverQueueUrl),
