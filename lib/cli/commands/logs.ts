@@ -1,0 +1,27 @@
+import { Runs } from "../../client/runs.ts";
+import type { LogLine } from "../../protocol/runs.ts";
+import type { CommandInput } from "../command-line.ts";
+import { toJson } from "../json.ts";
+import { logLine, timeOf } from "../lines.ts";
+import { print } from "../output.ts";
+
+export function logs({ operand: id, options, master }: CommandInput): Promise<void> {
+  const describe = (line: LogLine): string => (options.json ? toJson(line) : `${timeOf(line.at)} ${logLine(line)}`);
+  let printed: Promise<void> | undefined;
+  const onLogs = (lines: readonly LogLine[]): void => {
+    if (lines.length > 0) printed = print(lines.map(describe).join("\n"));
+  };
+
+  return Runs.using({ master }, async (runs) => {
+    const run = await runs.find(id);
+    if (options.follow) {
+      await run.follow({ onLogs });
+    } else {
+      await run.refresh();
+      const lines = await run.newLogs();
+      if (options.json) return print(toJson(lines));
+      onLogs(lines);
+    }
+    return printed;
+  });
+}

@@ -1,0 +1,19 @@
+import { type RunInfo, Runs } from "../../client/runs.ts";
+import { formatDuration } from "../../history/units.ts";
+import type { CommandInput } from "../command-line.ts";
+import { toJson } from "../json.ts";
+import { timeOf } from "../lines.ts";
+import { note, print } from "../output.ts";
+import { table } from "../table.ts";
+
+export async function ls({ options, master }: CommandInput): Promise<void> {
+  const list = await Runs.using({ master }, (runs) => runs.list());
+  if (options.json) return print(toJson(list));
+  if (list.length === 0) return note('There are no runs yet. "flintwork run PROGRAM" starts one.');
+  const rows = list.map((run) => [run.id, run.program, run.status, timeOf(run.submittedAt), timeTaken(run)]);
+  return print(table(rows, ["RUN", "PROGRAM", "STATUS", "SUBMITTED", "TIME"]));
+}
+
+export function timeTaken({ status, submittedAt, endedAt = Date.now() }: RunInfo): string {
+  return status === "interrupted" ? "" : formatDuration(endedAt - submittedAt);
+}

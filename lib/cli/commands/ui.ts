@@ -1,0 +1,41 @@
+import { cancelRun } from "../../client/cancel-run.ts";
+import { loadPrices } from "../../client/prices.ts";
+import { Runs } from "../../client/runs.ts";
+import { HistoryReader } from "../../store/history-reader.ts";
+import { startUi } from "../../ui/server.ts";
+import type { UiSource } from "../../ui/source.ts";
+import { wholeNumber } from "../arguments.ts";
+import type { CommandInput } from "../command-line.ts";
+import { catchInterrupts, whenAborted } from "../interrupts.ts";
+import { note, print } from "../output.ts";
+
+export async function ui({ options, master, masterUrl }: CommandInput): Promise<void> {
+  const port = wholeNumber("port", options.port ?? "0", 0, 65_535);
+  const prices = await loadPrices();
+  await Runs.using({ master }, async (runs) => {
+    const server = await startUi(sourceOf(runs), { port, prices, master: masterUrl, estimate: master.type !== "aws" });
+    const { first } = catchInterrupts();
+    await print(server.url);
+    note("Open that address in a browser. Ctrl-C stops the server.");
+    await whenAborted(first);
+    await server.close();
+  });
+}
+
+function sourceOf(runs: Runs): UiSource {
+  return {
+    list: () => runs.summaries(),
+    summary: async (id) => (await runs.open(id))?.store.summary(id),
+    history(id) {
+      let reader: HistoryReader | undefined;
+      return {
+        async read() {
+          reader ??= new HistoryReader((await runs.find(id)).access.platform, id);
+          return reader.read();
+        },
+      };
+    },
+    taskLogs: async (id, seenKeys) => (await runs.find(id)).store.taskLogs(id, seenKeys),
+    cancel: (id) => cancelRun(runs, id, { type: "run" }),
+  };
+}

@@ -1,0 +1,92 @@
+/** Every option, as `parseArgs` wants it, and its help. */
+export const OPTIONS = {
+  master: {
+    type: "string",
+    value: "URL",
+    help: "local[*] (default), local[N], local[N,maxFailures], local-cluster[N,cores,MiB] or aws://STACK",
+  },
+  arg: { type: "string", multiple: true, value: "KEY=VALUE", help: "an argument for the program; repeatable" },
+  conf: { type: "string", multiple: true, value: "KEY=VALUE", help: "a setting, with or without spark.; repeatable" },
+  id: { type: "string", value: "ID", help: "the run's id; a run that has it already is joined or resumed" },
+  detach: { type: "boolean", help: "print the run's id and leave it running" },
+  json: { type: "boolean", help: "print JSON, and nothing else, on standard output" },
+  follow: { type: "boolean", short: "f", help: "keep printing until the run ends" },
+  job: { type: "string", value: "N", help: "only this job" },
+  stage: { type: "string", value: "N", help: "only the jobs that need this stage" },
+  group: { type: "string", value: "NAME", help: "only the jobs of this group" },
+  task: { type: "string", value: "N", help: "only this task attempt, which is then tried again" },
+  port: { type: "string", value: "N", help: "the port on 127.0.0.1; any free one by default" },
+  cores: { type: "string", value: "N", help: "tasks to run at once; one for each core by default" },
+  rack: { type: "string", value: "NAME", help: "this machine's rack, for locality" },
+  help: { type: "boolean", short: "h", help: "print this" },
+} as const;
+
+export type OptionName = keyof typeof OPTIONS;
+
+export interface Usage {
+  readonly operand?: "PROGRAM" | "RUN";
+  readonly help: string;
+  /** Besides `--master` and `--help`. */
+  readonly options: readonly OptionName[];
+}
+
+export const USAGES = {
+  run: {
+    operand: "PROGRAM",
+    help: "Run a .ts or .js file, or a deployed program",
+    options: ["arg", "conf", "id", "detach", "json"],
+  },
+  ls: { help: "List runs, newest first", options: ["json"] },
+  status: { operand: "RUN", help: "Show a run's stages, its cost and what slows it", options: ["json"] },
+  result: { operand: "RUN", help: "Wait for a run and print what it returned", options: ["json"] },
+  logs: { operand: "RUN", help: "Print what a run's program and tasks logged", options: ["follow", "json"] },
+  cancel: { operand: "RUN", help: "Cancel a run, or a part of it", options: ["job", "stage", "group", "task", "json"] },
+  explain: {
+    operand: "PROGRAM",
+    help: "Print the first job's stages without running tasks",
+    options: ["arg", "conf", "json"],
+  },
+  ui: { help: "Serve a web page of the runs", options: ["port"] },
+  "event-log": { operand: "RUN", help: "Print a run as Spark's event log", options: [] },
+  worker: { help: "Lend this machine to a stack as an executor", options: ["cores", "rack"] },
+} as const satisfies Record<string, Usage>;
+
+export type CommandName = keyof typeof USAGES;
+
+export function optionsOf(name: CommandName): OptionName[] {
+  return ["master", ...USAGES[name].options, "help"];
+}
+
+export function synopsis(name: CommandName): string {
+  const { operand }: Usage = USAGES[name];
+  return operand ? `${name} ${operand}` : name;
+}
+
+export function generalHelp(): string {
+  const names = Object.keys(USAGES) as CommandName[];
+  return [
+    "Usage: flintwork COMMAND [options]",
+    "",
+    ...names.map((name) => entry(synopsis(name), USAGES[name].help)),
+    "",
+    "Options of run:",
+    ...optionsOf("run").map(optionEntry),
+    "",
+    '"flintwork COMMAND --help" lists a command\'s options, and "flintwork --version" prints the version.',
+    "Exit status: 0 success, 1 the run failed or was cancelled, 2 wrong usage.",
+  ].join("\n");
+}
+
+export function commandHelp(name: CommandName): string {
+  const head = [`Usage: flintwork ${synopsis(name)} [options]`, "", `${USAGES[name].help}.`, ""];
+  return [...head, ...optionsOf(name).map(optionEntry)].join("\n");
+}
+
+function optionEntry(name: OptionName): string {
+  const { short, value, help }: { short?: string; value?: string; help: string } = OPTIONS[name];
+  return entry(`${short ? `-${short}, ` : ""}--${name} ${value ?? ""}`, help);
+}
+
+function entry(term: string, help: string): string {
+  return `  ${term.padEnd(18)}${help}`;
+}
