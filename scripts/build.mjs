@@ -44,7 +44,6 @@ await Promise.all([
       testing: "lib/testing.ts",
       client: "lib/client/index.ts",
       cli: "lib/cli/main.ts",
-      "detached-host": "lib/client/detached-host.ts",
       "lambda-runtime": "lib/platform/cluster/lambda-runtime.ts",
       cdk: "infra/index.ts",
       ...WORKER,
