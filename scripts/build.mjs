@@ -36,7 +36,20 @@ async function bundleFunction(name, more) {
   await writeFile(`${outdir}/package.json`, JSON.stringify({ imports: { "#worker": "./worker.mjs" } }));
 }
 
+function bundlePage() {
+  return build({
+    entryPoints: ["main.tsx", "main.css", "index.html", "icon.svg"].map((file) => `lib/ui/page/${file}`),
+    outdir: "dist/page",
+    loader: { ".html": "copy", ".svg": "copy" },
+    bundle: true,
+    minify: true,
+    format: "esm",
+    logLevel: "warning",
+  });
+}
+
 await Promise.all([
+  bundlePage(),
   bundle(
     "dist",
     {

@@ -5,13 +5,18 @@ import type { Quartiles } from "../history/stage-stats.ts";
 import type { StageView } from "../history/stage-view.ts";
 import type { ExecutorView, JobView, TaskCounts, TaskView, Warning } from "../history/views.ts";
 import type { ErrorInfo } from "../protocol/errors.ts";
-import type { LogLine, PoolSpec, RunSummary, SchedulingMode } from "../protocol/runs.ts";
+import type { LogLine, PoolSpec, RunStatus, RunSummary, SchedulingMode } from "../protocol/runs.ts";
 import type { Locality } from "../protocol/tasks.ts";
+
+export interface ListedRun extends Omit<RunSummary, "status"> {
+  /** An `interrupted` run is a local one whose process died. */
+  readonly status: RunStatus | "interrupted";
+}
 
 export interface RunList {
   readonly master: string;
   readonly now: number;
-  readonly runs: readonly RunSummary[];
+  readonly runs: readonly ListedRun[];
 }
 
 export type TaskRow = Pick<
@@ -46,9 +51,11 @@ export interface StageDetail {
   readonly locality: Partial<Record<Locality, number>>;
 }
 
-export interface RunReport extends RunSummary {
+export interface RunReport extends ListedRun {
   readonly master: string;
   readonly now: number;
+  /** When it ended or was interrupted, or else the present. */
+  readonly until: number;
   readonly args: Readonly<Record<string, string>>;
   readonly counts: TaskCounts;
   readonly jobs: readonly JobView[];
@@ -63,6 +70,8 @@ export interface RunReport extends RunSummary {
   /** Sent back as `since`, it asks for only the tasks that have changed. */
   readonly cursor: string;
   readonly tasks: readonly TaskRow[];
+  /** `tasks` holds every task, not just those that changed. */
+  readonly whole: boolean;
 }
 
 export interface LogPage {

@@ -113,12 +113,12 @@ class Routes {
 
   async #watch(runId: string): Promise<WatchedRun | undefined> {
     checkRunId(runId);
-    let run = this.#watched.get(runId);
-    if (!run) {
-      const summary = await this.source.summary(runId);
-      if (!summary) return undefined;
-      run = this.#watched.get(runId) ?? new WatchedRun(this.source, summary);
-    }
+    const summary = await this.source.summary(runId);
+    if (!summary) return undefined;
+    const known = this.#watched.get(runId);
+    // Once a run has been deleted, another may take its id.
+    const run = known?.summary.submittedAt === summary.submittedAt ? known : new WatchedRun(this.source, summary);
+    run.summary = summary;
     this.#watched.delete(runId);
     this.#watched.set(runId, run);
     for (const id of [...this.#watched.keys()].slice(0, -MAX_WATCHED_RUNS)) this.#watched.delete(id);

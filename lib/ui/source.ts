@@ -1,12 +1,13 @@
 import type { HistoryEvent } from "../protocol/facts.ts";
-import type { LogLine, RunSummary } from "../protocol/runs.ts";
+import type { LogLine } from "../protocol/runs.ts";
+import type { ListedRun } from "./api.ts";
 
 /** All that the UI needs from a master. */
 export interface UiSource {
   /** Newest first. */
-  list(): Promise<readonly RunSummary[]>;
+  list(): Promise<readonly ListedRun[]>;
   /** Nothing for a run that does not exist. */
-  summary(runId: string): Promise<RunSummary | undefined>;
+  summary(runId: string): Promise<ListedRun | undefined>;
   /** A new reader, whose `read` gives the events since its last call. */
   history(runId: string): { read(): Promise<readonly HistoryEvent[]> };
   /** The lines of the log objects that are not yet in `seenKeys`, to which it adds them. */

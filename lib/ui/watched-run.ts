@@ -2,8 +2,8 @@ import { randomUUID } from "node:crypto";
 import { adviceFor } from "../history/advice.ts";
 import { costOf, type Prices } from "../history/cost.ts";
 import { RunView } from "../history/run-view.ts";
-import type { LogLine, RunSummary } from "../protocol/runs.ts";
-import type { LogPage, RunReport, TaskRow } from "./api.ts";
+import type { LogLine } from "../protocol/runs.ts";
+import type { ListedRun, LogPage, RunReport, TaskRow } from "./api.ts";
 import { stageRow, taskRow } from "./rows.ts";
 import type { UiSource } from "./source.ts";
 
@@ -28,7 +28,7 @@ export class WatchedRun {
 
   constructor(
     private readonly source: UiSource,
-    private readonly summary: RunSummary,
+    public summary: ListedRun,
   ) {
     this.#history = source.history(summary.id);
   }
@@ -44,16 +44,19 @@ export class WatchedRun {
     const tasks: TaskRow[] = [];
     for (const task of view.tasks.values()) if (task.revision > known) tasks.push(taskRow(task));
     const now = Date.now();
+    const interrupted = this.summary.status === "interrupted" && view.endedAt === undefined;
+    const until = view.endedAt ?? (interrupted ? view.updatedAt : now);
     return {
       id: this.summary.id,
       program: this.summary.program,
       submittedAt: this.summary.submittedAt,
-      status: view.status,
+      status: interrupted ? "interrupted" : view.status,
       startedAt: view.startedAt,
       endedAt: view.endedAt,
       error: view.error,
       master,
       now,
+      until,
       args: view.spec?.args ?? {},
       counts: view.counts,
       jobs: [...view.jobs.values()],
@@ -62,11 +65,12 @@ export class WatchedRun {
       mode: view.spec?.conf["scheduler.mode"],
       pools: [...view.pools.values()],
       warnings: view.warnings,
-      advice: adviceFor(view, now),
+      advice: adviceFor(view, until),
       cost: costOf(view.usage, prices),
       estimate,
       cursor: `${this.#epoch}:${view.revision}`,
       tasks,
+      whole: known === 0,
     };
   }
 

@@ -24,8 +24,11 @@ export async function ui({ options, master, masterUrl }: CommandInput): Promise<
 
 function sourceOf(runs: Runs): UiSource {
   return {
-    list: () => runs.summaries(),
-    summary: async (id) => (await runs.open(id))?.store.summary(id),
+    list: () => runs.list(),
+    async summary(id) {
+      const run = await runs.open(id);
+      return run && (await run.store.summary(id)) && runs.info(run);
+    },
     history(id) {
       let reader: HistoryReader | undefined;
       return {

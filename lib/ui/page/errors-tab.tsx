@@ -1,0 +1,57 @@
+import type { JSX } from "preact";
+import { plural } from "../../history/units.ts";
+import { titleOf } from "../../history/views.ts";
+import type { StageRow } from "../api.ts";
+import { Card, Empty, StageLink, Trace } from "./parts.tsx";
+import { linkTo } from "./route.ts";
+import type { Run } from "./server-data.ts";
+
+export function ErrorsTab({ run }: { run: Run }): JSX.Element {
+  // The program caught these, or they would be the run's error.
+  const caught = run.jobs.filter(({ status, error }) => status === "failed" && error?.message !== run.error?.message);
+  if (run.status !== "failed" && run.counts.failed === 0 && caught.length === 0) {
+    return <Empty title="No errors">No task or job of this run has failed.</Empty>;
+  }
+  return (
+    <>
+      <RunError run={run} />
+      {caught.map((job) => (
+        <Card title={`Job ${job.id} failed: ${titleOf(job)}`}>{job.error && <Trace error={job.error} />}</Card>
+      ))}
+      {run.stages.map((stage) => (
+        <Failures run={run} stage={stage} />
+      ))}
+    </>
+  );
+}
+
+export function RunError({ run }: { run: Run }): JSX.Element | null {
+  if (run.status !== "failed" || !run.error) return null;
+  return (
+    <div class="alarm">
+      <Card title="Why it failed">
+        <Trace error={run.error} />
+      </Card>
+    </div>
+  );
+}
+
+export function Failures({ run, stage }: { run: Run; stage: StageRow }): JSX.Element | null {
+  if (stage.failures.length === 0) return null;
+  return (
+    <Card
+      title={`${plural(stage.counts.failed, "failed attempt")} in ${titleOf(stage)}`}
+      aside={<StageLink runId={run.id} stageId={stage.id} />}
+    >
+      {stage.failures.map(({ count, first, error }) => (
+        <div class="failure">
+          <Trace error={error} />
+          <small>
+            {count > 1 ? `${plural(count, "time")}, first` : "Once,"} in partition {first.partition} on executor{" "}
+            <code>{first.executorId}</code> · <a href={linkTo(run.id, "logs", `task-${first.id}`)}>Its logs</a>
+          </small>
+        </div>
+      ))}
+    </Card>
+  );
+}

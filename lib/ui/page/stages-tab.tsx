@@ -1,0 +1,156 @@
+import type { JSX } from "preact";
+import { useMemo } from "preact/hooks";
+import { formatBytes, formatCount, formatDuration, plural } from "../../history/units.ts";
+import { titleOf } from "../../history/views.ts";
+import type { StageDetail, StageRow, TaskRow } from "../api.ts";
+import { Failures } from "./errors-tab.tsx";
+import { Findings } from "./overview-tab.tsx";
+import { Call, Card, Empty, Progress, Status, sum } from "./parts.tsx";
+import { linkTo } from "./route.ts";
+import { type Run, request, usePoll } from "./server-data.ts";
+import { amounts, type Column, Table } from "./table.tsx";
+
+const FORMATS = { time: formatDuration, count: formatCount, bytes: formatBytes };
+
+export function StagesTab({ run, item }: { run: Run; item: string }): JSX.Element {
+  const chosen = run.stages.find(({ id }) => String(id) === item);
+  if (chosen) return <Stage key={chosen.id} run={run} stage={chosen} />;
+  if (run.stages.length === 0) return <Empty title="No stages">They appear when the program calls an action.</Empty>;
+  const columns: Column<StageRow>[] = [
+    { label: "Stage", cell: (stage) => stage.id },
+    { label: "Ends with", cell: (stage) => <Call of={stage} href={linkTo(run.id, "stages", stage.id)} /> },
+    { label: "Status", cell: (stage) => <Status of={stage.status} /> },
+    { label: "Tasks", cell: (stage) => <Progress stages={[stage]} status={stage.status} /> },
+    amounts("Duration", (stage) => elapsed(stage, run.until), formatDuration),
+    amounts("Median", (stage) => stage.durations[2], formatDuration),
+    amounts("Slowest", (stage) => stage.durations[4], formatDuration),
+    amounts("Rows in", ({ metrics }) => metrics.recordsRead + metrics.shuffleRecordsRead),
+    amounts("In", ({ metrics }) => metrics.bytesRead + metrics.shuffleBytesRead, formatBytes),
+    amounts("Out", ({ metrics }) => metrics.bytesWritten + metrics.shuffleBytesWritten, formatBytes),
+    amounts("Spill", ({ metrics }) => metrics.bytesSpilled, formatBytes),
+  ];
+  return (
+    <Card title="Stages">
+      <Table rows={run.stages} columns={columns} />
+    </Card>
+  );
+}
+
+export function elapsed({ attempts }: StageRow, until: number): number {
+  return sum(attempts, ({ submittedAt, completedAt }) => (completedAt ?? until) - submittedAt);
+}
+
+function Stage({ run, stage }: { run: Run; stage: StageRow }): JSX.Element {
+  const { data: detail, error } = usePoll(
+    `${stage.id}`,
+    () => request<StageDetail>(`runs/${run.id}/stage?id=${stage.id}`),
+    () => run.settled,
+  );
+  const tasks = useMemo(
+    () => run.tasks.filter(({ stageId, status }) => stageId === stage.id && status !== "returned"),
+    [run.tasks],
+  );
+  const locality = Object.entries(detail?.locality ?? {}).map(([level, count]) => `${formatCount(count)} ${level}`);
+  const facts = Object.entries({
+    Tasks: <Progress stages={[stage]} status={stage.status} />,
+    Duration: formatDuration(elapsed(stage, run.until)),
+    Steps: stage.steps.join(" → "),
+    Locality: locality.join(", "),
+    Pool: stage.pool,
+    "Invalid rows skipped": stage.metrics.recordsSkipped > 0 && formatCount(stage.metrics.recordsSkipped),
+    Logs: <a href={linkTo(run.id, "logs", `stage-${stage.id}`)}>What its tasks printed</a>,
+  });
+  return (
+    <>
+      <Card title={`Stage ${stage.id}: ${titleOf(stage)}`} aside={<Status of={stage.status} />}>
+        <dl class="facts">
+          {facts.map(
+            ([label, value]) =>
+              value && (
+                <div>
+                  <dt>{label}</dt>
+                  <dd>{value}</dd>
+                </div>
+              ),
+          )}
+        </dl>
+      </Card>
+      <Findings run={run} advice={run.advice.filter(({ stageId }) => stageId === stage.id)} warnings={[]} />
+      {stage.attempts.length > 1 && <Attempts stage={stage} />}
+      <Failures run={run} stage={stage} />
+      {stage.counts.succeeded > 0 && (
+        <Card title="Spread over tasks" aside={error}>
+          {detail && <Spreads detail={detail} />}
+        </Card>
+      )}
+      {tasks.length > 0 && <Tasks run={run} tasks={tasks} />}
+    </>
+  );
+}
+
+function Attempts({ stage }: { stage: StageRow }): JSX.Element {
+  const columns: Column<StageRow["attempts"][number]>[] = [
+    { label: "Attempt", cell: ({ attempt }) => attempt },
+    { label: "Outcome", cell: ({ failure, completedAt }) => failure ?? (completedAt ? "Succeeded" : "Running") },
+    amounts("Tasks", ({ numTasks }) => numTasks),
+  ];
+  return (
+    <Card title="Stage attempts">
+      <Table rows={stage.attempts} columns={columns} />
+    </Card>
+  );
+}
+
+function Spreads({ detail }: { detail: StageDetail }): JSX.Element {
+  type Spread = StageDetail["spreads"][number];
+  const columns: Column<Spread>[] = [
+    { label: "Measure", cell: ({ label }) => label },
+    { label: "From none to the most", cell: ({ quartiles }) => <BoxPlot quartiles={quartiles} /> },
+    ...["Least", "25%", "Median", "75%", "Most"].map(
+      (label, index): Column<Spread> => ({
+        label,
+        value: ({ quartiles }) => quartiles[index],
+        cell: ({ unit, quartiles }) => FORMATS[unit](quartiles[index] ?? 0),
+      }),
+    ),
+  ];
+  return <Table rows={detail.spreads} columns={columns} />;
+}
+
+function BoxPlot({ quartiles }: { quartiles: readonly number[] }): JSX.Element {
+  const most = Math.max(...quartiles) || 1;
+  const [least, lower, median, upper] = quartiles.map((amount) => 2 + (236 * amount) / most);
+  return (
+    <svg class="box-plot" width="240" height="14" aria-hidden="true">
+      <path class="axis" d="M2,7 H238" />
+      <path d={`M${least},3 v8 m0,-4 H238 m0,-4 v8`} />
+      <path class="box" d={`M${lower},1 H${upper} v12 H${lower} z M${median},1 v12`} />
+    </svg>
+  );
+}
+
+function Tasks({ run, tasks }: { run: Run; tasks: readonly TaskRow[] }): JSX.Element {
+  const columns: Column<TaskRow>[] = [
+    { label: "Task", cell: (task) => <a href={linkTo(run.id, "logs", `task-${task.id}`)}>{task.id}</a> },
+    { label: "Partition", cell: (task) => task.partition },
+    { label: "Attempt", cell: (task) => `${task.attempt}${task.copy ? ` (${task.copy})` : ""}` },
+    {
+      label: "Status",
+      cell: (task) => (
+        <>
+          <Status of={task.status} />
+          {task.why && <p class="why">{task.why}</p>}
+        </>
+      ),
+    },
+    { label: "Executor", cell: (task) => <code>{task.executorId}</code> },
+    amounts("Duration", (task) => task.startedAt && (task.endedAt ?? run.until) - task.startedAt, formatDuration),
+    amounts("Rows in", (task) => task.rows),
+    amounts("Bytes in", (task) => task.bytes, formatBytes),
+  ];
+  return (
+    <Card title="Tasks" aside={plural(tasks.length, "attempt")}>
+      <Table rows={tasks} columns={columns} sortBy="Duration" pageSize={20} />
+    </Card>
+  );
+}

@@ -1,0 +1,82 @@
+import type { ExecutorView } from "../../../history/views.ts";
+import type { StageRow, TaskRow } from "../../api.ts";
+
+/** Something that takes time. One that is still going ends at infinity. */
+export interface Span {
+  readonly start: number;
+  readonly end: number;
+  readonly stageId: number;
+  /** Absent for a stage's own span. */
+  readonly task?: TaskRow;
+}
+
+/** One row of the timeline. Its spans are in order and do not overlap, so both ends can be searched. */
+export interface Lane {
+  /** Absent for a row of stages. */
+  readonly executor?: ExecutorView;
+  /** The first row of its executor, which carries the name. */
+  readonly first: boolean;
+  readonly spans: readonly Span[];
+  /** The failures, retries and copies, which are drawn however thin they are. */
+  readonly marked: readonly Span[];
+}
+
+export function stageLanes(stages: readonly StageRow[]): Lane[] {
+  const spans = stages.flatMap(({ id, attempts }) =>
+    attempts.map(({ submittedAt, completedAt = Infinity }) => ({ start: submittedAt, end: completedAt, stageId: id })),
+  );
+  return pack(spans).map((row, index) => ({ first: index === 0, spans: row, marked: [] }));
+}
+
+/** The rows of each executor, by its id. */
+export function packTasks(tasks: readonly TaskRow[]): Map<string, Pick<Lane, "spans" | "marked">[]> {
+  const byExecutor = new Map<string, Span[]>();
+  for (const task of tasks) {
+    // An attempt that vanished with its executor has only an end.
+    const start = task.startedAt ?? (task.status === "failed" ? task.endedAt : undefined);
+    if (start === undefined) continue;
+    const spans = byExecutor.get(task.executorId) ?? [];
+    spans.push({ start, end: Math.max(start, task.endedAt ?? Infinity), stageId: task.stageId, task });
+    byExecutor.set(task.executorId, spans);
+  }
+  const withMarks = (spans: Span[]): Pick<Lane, "spans" | "marked"> => ({ spans, marked: spans.filter(markOf) });
+  return new Map([...byExecutor].map(([id, spans]) => [id, pack(spans).map(withMarks)]));
+}
+
+export function executorLanes(executors: readonly ExecutorView[], packed: ReturnType<typeof packTasks>): Lane[] {
+  return executors.flatMap((executor) =>
+    (packed.get(executor.id) ?? [{ spans: [], marked: [] }]).map((row, index) => ({
+      ...row,
+      executor,
+      first: index === 0,
+    })),
+  );
+}
+
+export type Mark = "failed" | "retry" | "speculative" | "killed";
+
+export function markOf({ task }: Span): Mark | undefined {
+  return task?.status === "failed" ? "failed" : (task?.copy ?? (task?.status === "killed" ? "killed" : undefined));
+}
+
+/** The index of the first span that ends at `time` or later. */
+export function firstEndingAfter(spans: readonly Span[], time: number): number {
+  let [low, high] = [0, spans.length];
+  while (low < high) {
+    const middle = (low + high) >> 1;
+    if ((spans[middle]?.end ?? Infinity) < time) low = middle + 1;
+    else high = middle;
+  }
+  return low;
+}
+
+/** Puts each span in the first row that is free, which gives an executor about one row for each core. */
+function pack(spans: Span[]): Span[][] {
+  const rows: Span[][] = [];
+  for (const span of spans.sort((a, b) => a.start - b.start || a.end - b.end)) {
+    const free = rows.find((row) => (row.at(-1)?.end ?? 0) <= span.start);
+    if (free) free.push(span);
+    else rows.push([span]);
+  }
+  return rows;
+}
