@@ -1,14 +1,27 @@
 import type { Context, SQSBatchResponse, SQSEvent } from "aws-lambda";
+import type { TriggerHandler } from "../../triggers/handler.ts";
 import type { Invocation, QueueHandler } from "../ports.ts";
 
 export function invocationOf(context: Context): Invocation {
   return { deadline: Date.now() + context.getRemainingTimeInMillis(), memoryMb: Number(context.memoryLimitInMB) };
 }
 
+/** A batch comes from one queue, whose ARN and URL both end with its name. */
+export function comesFrom(event: SQSEvent, queueUrl: string | undefined): boolean {
+  return queueUrl !== undefined && event.Records[0]?.eventSourceARN.split(":").at(-1) === queueUrl.split("/").at(-1);
+}
+
 /** Gives a batch from SQS to a handler, and replies with the messages that must come again. */
 export async function handleBatch(handle: QueueHandler, event: SQSEvent, context: Context): Promise<SQSBatchResponse> {
   const bodies = event.Records.map(({ body }) => body);
   const failed = new Set(await handle(bodies, invocationOf(context)));
-  const records = event.Records.filter((_, index) => failed.has(index));
-  return { batchItemFailures: records.map(({ messageId }) => ({ itemIdentifier: messageId })) };
+  return failures(event.Records.flatMap(({ messageId }, index) => (failed.has(index) ? [messageId] : [])));
+}
+
+export async function handleSubmissions(handle: TriggerHandler, event: SQSEvent): Promise<SQSBatchResponse> {
+  return failures(await handle(event.Records));
+}
+
+function failures(messageIds: readonly string[]): SQSBatchResponse {
+  return { batchItemFailures: messageIds.map((itemIdentifier) => ({ itemIdentifier })) };
 }

@@ -10,6 +10,7 @@ import type { Backend, BackendOptions } from "../backend.ts";
 import { LocalMonitor } from "../local/local-monitor.ts";
 import { MemoryQueue } from "../local/memory-queue.ts";
 import { RunFolder } from "../local/run-folder.ts";
+import { MIB } from "../machine.ts";
 import type { LocalClusterMaster } from "../master.ts";
 import { type Emulators, startEmulators } from "./emulators.ts";
 import { lambdaApi } from "./lambda-api.ts";
@@ -21,8 +22,6 @@ const NAMES = { stackName: "local-cluster", table: "flintwork", bucket: "flintwo
 
 /** Lambda's longest. */
 const TIMEOUT_SECONDS = 900;
-
-const MIB = 2 ** 20;
 
 export async function openClusterBackend(
   master: LocalClusterMaster,
@@ -107,7 +106,7 @@ class LocalCluster {
     }
     fromOutside.consume({
       handle: (bodies) => Promise.all(bodies.map((body) => platform.driverQueue.send(body))).then(() => []),
-      giveUp: () => giveUp(),
+      giveUp: (_, cause) => giveUp(cause),
     });
     const close = (): Promise<void> => {
       fromOutside.close();

@@ -13,7 +13,8 @@ interface Message {
 export interface Consumer {
   /** Returns the indexes of the bodies to deliver again. If it throws, they all are. */
   handle(bodies: readonly string[]): Promise<readonly number[]>;
-  giveUp(body: string): void;
+  /** `cause` is what the last delivery threw, if it did. */
+  giveUp(body: string, cause?: unknown): void;
 }
 
 /** A queue with one consumer, which is given one batch at a time. */
@@ -68,9 +69,13 @@ export class MemoryQueue implements Queue {
       await new Promise(setImmediate);
       const batch = this.due.splice(0, BATCH_SIZE);
       if (batch.length === 0) break;
-      const failed = await consumer.handle(batch.map(({ body }) => body)).catch(() => [...batch.keys()]);
+      let cause: unknown;
+      const failed = await consumer.handle(batch.map(({ body }) => body)).catch((error) => {
+        cause = error;
+        return [...batch.keys()];
+      });
       for (const { body, deliveries } of batch.filter((_, index) => failed.includes(index))) {
-        if (deliveries + 1 >= MAX_DELIVERIES) consumer.giveUp(body);
+        if (deliveries + 1 >= MAX_DELIVERIES) consumer.giveUp(body, cause);
         else this.enqueue({ body, deliveries: deliveries + 1 }, Math.min(10 * 2 ** deliveries, 1000));
       }
     } while (this.due.length > 0);

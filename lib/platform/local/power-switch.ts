@@ -9,10 +9,11 @@ export class PowerSwitch {
   private isOff = false;
   private readonly sleepers = new Set<() => void>();
 
-  /** Its sleeps end when the power goes off, which leaves no timer. */
+  /** Once the power is off, its sleeps have no timer and never end. */
   readonly clock: Clock = {
     ...systemClock,
     sleep: (ms, signal) => {
+      if (this.isOff) return never();
       if (signal?.aborted) return Promise.resolve();
       const sleeping = new AbortController();
       const wake = (): void => sleeping.abort("woken");
@@ -21,13 +22,13 @@ export class PowerSwitch {
       return systemClock.sleep(ms, sleeping.signal).then(() => {
         this.sleepers.delete(wake);
         signal?.removeEventListener("abort", wake);
+        return this.isOff ? never() : undefined;
       });
     },
   };
 
   /** For a port whose methods all return promises. */
   wire<Port extends object>(port: Port): Port {
-    const never = (): Promise<never> => new Promise(() => {});
     const call = async (method: (...args: unknown[]) => unknown, args: unknown[]): Promise<unknown> => {
       if (this.isOff) return never();
       try {
@@ -48,4 +49,8 @@ export class PowerSwitch {
     this.isOff = true;
     for (const wake of this.sleepers) wake();
   }
+}
+
+function never(): Promise<never> {
+  return new Promise(() => {});
 }

@@ -77,15 +77,19 @@ test("A queue delivers again only what failed, and in the end gives it up", asyn
 test("Turning the power off leaves no timer, and the code that was running does nothing more", async () => {
   useFakeTimers();
   const [power, table] = [new PowerSwitch(), new MemoryTable()];
-  const [wiredTable, { sleep }] = [power.wire(table), power.wire(power.clock)];
+  const [wiredTable, { sleep }] = [power.wire(table), power.clock];
   void (async () => {
     for (let beat = 0; ; beat++) {
       await wiredTable.put({ pk: "beats", sk: String(beat), body: bytes("") });
       await sleep(100);
     }
   })();
+  void (async () => {
+    for (;;) await sleep(100);
+  })();
   await vi.advanceTimersByTimeAsync(250);
   power.turnOff();
+  await vi.advanceTimersByTimeAsync(0);
   expect(vi.getTimerCount()).toBe(0);
   await vi.advanceTimersByTimeAsync(1000);
   expect(table.items()).toHaveLength(3);

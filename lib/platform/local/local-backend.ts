@@ -1,0 +1,74 @@
+import { createDriver } from "../../driver/handler.ts";
+import { type ExecutorEnvironment, runExecutor } from "../../executor/executor.ts";
+import { decodeMessage, type LaunchExecutor } from "../../protocol/messages.ts";
+import { ThreadSandboxes } from "../../replay/thread-sandboxes.ts";
+import { createOffers } from "../../scheduler/handler.ts";
+import { announceRestart } from "../../scheduler/restart.ts";
+import type { Backend, BackendOptions } from "../backend.ts";
+import { Files } from "../files.ts";
+import { MIB, rssMb, spareMemoryMb } from "../machine.ts";
+import type { LocalMaster } from "../master.ts";
+import type { Blobs, Launcher, Platform, QueueHandler } from "../ports.ts";
+import { DiskBlobs } from "./disk-blobs.ts";
+import { LocalMonitor } from "./local-monitor.ts";
+import { MemoryQueue } from "./memory-queue.ts";
+import { PowerSwitch } from "./power-switch.ts";
+import { RunFolder } from "./run-folder.ts";
+
+/** The three handlers in this process, with one executor. Only the program and its tasks run on other threads. */
+export async function openLocalBackend({ cores }: LocalMaster, options: Required<BackendOptions>): Promise<Backend> {
+  const { home, runId, conf } = options;
+  const power = new PowerSwitch();
+  const [driverQueue, offersQueue] = [new MemoryQueue(), new MemoryQueue()];
+  const folder = await RunFolder.open(home, runId, (body) => driverQueue.send(body), power.clock);
+  const monitor = new LocalMonitor(folder.paths.log);
+  const sandboxes = new ThreadSandboxes();
+
+  const environment: ExecutorEnvironment = {
+    host: "localhost",
+    cores,
+    memoryMb: conf["executor.memory"] === undefined ? spareMemoryMb() : conf["executor.memory"] / MIB,
+    scratchDir: folder.paths.scratch,
+    rssMb,
+  };
+  const launcher: Launcher = {
+    async launch(payload) {
+      const launch = decodeMessage<LaunchExecutor>(payload);
+      runExecutor(platform, sandboxes.create, launch, environment).catch((error) => monitor.giveUp(error));
+    },
+    capacity: async () => ({ maxExecutors: 1, executorCores: cores, maxActiveRuns: 1 }),
+  };
+  const platform: Platform = {
+    table: power.wire(folder.table),
+    driverQueue: power.wire(driverQueue),
+    offersQueue: power.wire(offersQueue),
+    blobs: power.wire(folder.blobs),
+    files: power.wire(new Files(openS3, new DiskBlobs())),
+    launcher: power.wire(launcher),
+    clock: power.clock,
+    monitor,
+  };
+
+  const serve = (queue: MemoryQueue, handler: QueueHandler, memoryMb: number): void =>
+    queue.consume({
+      handle: (bodies) => handler(bodies, { deadline: Infinity, memoryMb }),
+      giveUp: (_, cause) => monitor.giveUp(cause),
+    });
+  serve(driverQueue, createDriver(platform, sandboxes.create), conf["driver.memory"] / MIB);
+  serve(offersQueue, createOffers(platform), 1769);
+  if (folder.resumed) await announceRestart(platform, runId);
+
+  let closing: Promise<void> | undefined;
+  const close = async (): Promise<void> => {
+    power.turnOff();
+    for (const queue of [driverQueue, offersQueue]) queue.close();
+    await sandboxes.close();
+    await folder.close();
+  };
+  return { platform, resumed: folder.resumed, broken: monitor.broken, close: () => (closing ??= close()) };
+}
+
+async function openS3(): Promise<Blobs> {
+  const { S3Blobs, s3Client } = await import("../aws/s3-blobs.ts");
+  return new S3Blobs(s3Client());
+}
