@@ -16,6 +16,7 @@ export class Workspace {
   readonly metrics = emptyMetrics();
   readonly stepsRun: { name: string; atomic: boolean; bytes: number }[] = [];
   memory = 2 ** 30;
+  runId = "run";
   cwd: string | undefined = this.dir;
   afterStep = () => {};
   private readonly scratch = mkdtempSync(join(tmpdir(), "flintwork-scratch-"));
@@ -95,7 +96,7 @@ export class Workspace {
 
   private steps(conf: ConfInput): Steps {
     return {
-      runId: "run",
+      runId: this.runId,
       conf: parseConf(conf),
       cwd: this.cwd,
       temporary: (folder) => void this.temporary.push(folder),

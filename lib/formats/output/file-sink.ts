@@ -19,9 +19,10 @@ export function fileSink<T>(
     async save(steps, runJob) {
       const destination = { key: resolvePath(path, steps.cwd), overwrite: options.overwrite ?? false, partitionBy };
       await surveyDestination(steps, destination);
+      // Triggers read the run's id from this name, to tell a program's own output from its input.
       const staging = await steps.step(
         "stage output",
-        () => `${stagingParent(destination.key)}_temporary-${randomUUID()}/`,
+        () => `${stagingParent(destination.key)}_temporary-${steps.runId}-${randomUUID()}/`,
       );
       steps.temporary(staging);
       const written = await runJob((batches, task) => writePartition(batches, task, format, partitionBy, staging));
