@@ -4,7 +4,7 @@ import { items } from "../store/layout.ts";
 import { contentHash, Records } from "../store/records.ts";
 
 /** A file that a task has written and the driver has yet to publish: its destination, and its run. */
-export const STAGED_FILE = /^(s3:\/\/.*)\/_temporary-([\w.-]+)-\d+\//s;
+export const STAGED_FILE = /^(s3:\/\/.*)\/_temporary-([\w.-]+)-[\da-f-]{36}\//s;
 
 const PUBLISHED_FILE = /\/(part-\d[^/]*|_SUCCESS)$/;
 
@@ -39,19 +39,22 @@ export class Causes {
   notingWriters(): Blobs {
     const { files } = this.platform;
     let latest: { readonly staging: string; readonly noted: Promise<void> } | undefined;
-    const move = async (from: string, to: string): Promise<void> => {
-      const [staging, folder = "", runId] = STAGED_FILE.exec(from) ?? [];
-      if (staging) {
-        if (latest?.staging !== staging) {
-          latest = { staging, noted: this.records.put(items.outputWriter(contentHash(folder)), { runId }) };
-        }
-        await latest.noted.catch((error) => {
-          latest = undefined;
-          throw error;
-        });
+    const note = async (staged: string): Promise<void> => {
+      const [staging, folder = "", runId] = STAGED_FILE.exec(staged) ?? [];
+      if (!staging) return;
+      if (latest?.staging !== staging) {
+        latest = { staging, noted: this.records.put(items.outputWriter(contentHash(folder)), { runId }) };
       }
-      await files.move(from, to);
+      await latest.noted.catch((error) => {
+        latest = undefined;
+        throw error;
+      });
     };
-    return Object.assign(Object.create(files), { move });
+    const noting: Pick<Blobs, "move" | "deleteFolder"> = {
+      move: (from, to) => note(from).then(() => files.move(from, to)),
+      // An output with no part files moves nothing before its `_SUCCESS`.
+      deleteFolder: (folder) => note(folder).then(() => files.deleteFolder(folder)),
+    };
+    return Object.assign(Object.create(files), noting);
   }
 }

@@ -51,9 +51,9 @@ export function createTriggers(platform: Platform, { stackName, programs, reject
     checkOverrides(overrides);
     const conf = { ...program.conf, ...overrides };
     parseConf(conf);
-    // Two triggers of one program that differ in their arguments start a run each.
-    const id =
-      message.id ?? `${program.name}-${contentHash(JSON.stringify([occurrence.identity, message.args])).slice(12)}`;
+    // Two triggers of one program that differ in their arguments or settings start a run each.
+    const identity = JSON.stringify([occurrence.identity, message.args, overrides]);
+    const id = message.id ?? `${program.name}-${contentHash(identity).slice(12)}`;
     checkRunId(id);
     if (await runs.summary(id)) return;
 
