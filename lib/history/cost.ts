@@ -50,7 +50,7 @@ export function costOf(usage: Usage, prices: Prices = DEFAULT_PRICES): Cost {
 export function parsePrices(json: string, file: string): Prices {
   let written: unknown;
   try {
-    written = JSON.parse(json);
+    written = JSON.parse(json.replace(/^\uFEFF/, ""));
   } catch (error) {
     throw new UsageError(`The price file ${file} is not JSON: ${messageOf(error)}`);
   }

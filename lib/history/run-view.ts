@@ -3,7 +3,7 @@ import type { HistoryEvent, RemovalCause } from "../protocol/facts.ts";
 import type { RddInfo } from "../protocol/graph.ts";
 import type { ExecutorInfo } from "../protocol/letters.ts";
 import type { LogLine, PoolSpec, RunSpec, RunStatus } from "../protocol/runs.ts";
-import type { TaskSet } from "../protocol/tasks.ts";
+import type { TaskEndReason, TaskSet } from "../protocol/tasks.ts";
 import { addUsage, noUsage } from "../protocol/usage.ts";
 import { StageView } from "./stage-view.ts";
 import {
@@ -109,6 +109,9 @@ export class RunView {
       case "TaskEnded":
         this.#taskEnded(event);
         break;
+      case "RunRemoved":
+        this.#abandonTasks(event);
+        break;
       case "ExecutorAdded":
       case "ExecutorBound":
         if (event.runId !== undefined) this.#executorJoined(event.executorId, event.info, event.at);
@@ -159,7 +162,10 @@ export class RunView {
       if (unfinished && !this.#isNeeded(stage)) {
         stage.status = job.status !== "succeeded" ? "cancelled" : stage.status === "pending" ? "skipped" : "succeeded";
         const last = stage.attempts.at(-1);
-        if (last) last.completedAt ??= at;
+        if (last && last.completedAt === undefined) {
+          last.completedAt = at;
+          if (stage.status === "cancelled") last.failure = `Cancelled when job ${jobId} ended`;
+        }
       } else if (cancelled && stage.status === "failed") {
         stage.status = "cancelled";
       }
@@ -238,6 +244,16 @@ export class RunView {
     this.#stage(task.stageId).taskEnded(task);
     const executor = this.executors.get(task.executorId);
     if (executor) executor.taskMs += durationOf(task) ?? 0;
+  }
+
+  /** The matcher waits only so long for the tasks of a run that has ended. */
+  #abandonTasks({ runId, at }: Event<"RunRemoved">): void {
+    for (const { id: taskId, status } of this.tasks.values()) {
+      if (status !== "running" && status !== "queued") continue;
+      const reason: TaskEndReason =
+        status === "running" ? { type: "TaskKilled", why: "its run has ended" } : { type: "TaskReturned" };
+      this.#taskEnded({ type: "TaskEnded", runId, taskId, reason, counted: false, at });
+    }
   }
 
   #move(task: TaskView, status: TaskStatus): void {
