@@ -3,7 +3,7 @@ import type { HistoryEvent, RemovalCause } from "../protocol/facts.ts";
 import type { RddInfo } from "../protocol/graph.ts";
 import type { ExecutorInfo } from "../protocol/letters.ts";
 import type { LogLine, PoolSpec, RunSpec, RunStatus } from "../protocol/runs.ts";
-import type { TaskEndReason, TaskSet } from "../protocol/tasks.ts";
+import type { TaskSet } from "../protocol/tasks.ts";
 import { addUsage, noUsage } from "../protocol/usage.ts";
 import { StageView } from "./stage-view.ts";
 import {
@@ -108,9 +108,6 @@ export class RunView {
         break;
       case "TaskEnded":
         this.#taskEnded(event);
-        break;
-      case "RunRemoved":
-        this.#abandonTasks(event);
         break;
       case "ExecutorAdded":
       case "ExecutorBound":
@@ -246,16 +243,6 @@ export class RunView {
     if (executor) executor.taskMs += durationOf(task) ?? 0;
   }
 
-  /** The matcher waits only so long for the tasks of a run that has ended. */
-  #abandonTasks({ runId, at }: Event<"RunRemoved">): void {
-    for (const { id: taskId, status } of this.tasks.values()) {
-      if (status !== "running" && status !== "queued") continue;
-      const reason: TaskEndReason =
-        status === "running" ? { type: "TaskKilled", why: "its run has ended" } : { type: "TaskReturned" };
-      this.#taskEnded({ type: "TaskEnded", runId, taskId, reason, counted: false, at });
-    }
-  }
-
   #move(task: TaskView, status: TaskStatus): void {
     this.#count(task, -1);
     task.status = status;
@@ -289,7 +276,7 @@ export class RunView {
 
 function statusAfter({ reason, counted }: Event<"TaskEnded">, task: TaskView): TaskStatus {
   if (reason.type === "Success") return "succeeded";
-  if (reason.type === "TaskKilled") return "killed";
+  if (reason.type === "TaskKilled") return task.startedAt === undefined ? "returned" : "killed";
   // A task that was only waiting on an executor that was lost has not been tried.
   const waiting = reason.type === "ExecutorLostFailure" && !counted && task.startedAt === undefined;
   return reason.type === "TaskReturned" || waiting ? "returned" : "failed";

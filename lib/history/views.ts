@@ -36,7 +36,7 @@ export interface TaskCounts {
   succeeded: number;
   failed: number;
   killed: number;
-  /** Handed back before they began: neither failures nor retries. */
+  /** Handed back or killed before they began: neither failures nor retries. */
   returned: number;
 }
 

@@ -117,11 +117,11 @@ function sparkSubmit(application: readonly string[], trial: Trial): Command {
   };
 }
 
-function sparkHome(): string {
+export function sparkHome(): string {
   return run(python("spark"), "-c", "import sysconfig; print(sysconfig.get_path('purelib') + '/pyspark')");
 }
 
-function installSpark(): string[] {
+export function installSpark(): string[] {
   const [java = ""] = run("java", "--version").split("\n");
   install("spark", `pyspark==${SPARK_VERSION}`);
   return [`Spark ${SPARK_VERSION}`, java];

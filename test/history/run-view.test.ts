@@ -61,9 +61,8 @@ test("a stage that two jobs share goes on when one of them is cancelled", () => 
 
 test("nothing is left running in a run that was cancelled", () => {
   const story = new Story().job({ 0: 2, 1: 1 }).submit(0);
-  story.start(0, 0);
-  story.assign(0, 1);
-  story.wait(50).matcher({ type: "RunRemoved", runId: story.runId }).end("cancelled");
+  const reason = { type: "TaskKilled", why: "its run has ended" } as const;
+  story.finish(story.start(0, 0), { reason }).finish(story.assign(0, 1), { reason }).wait(50).end("cancelled");
   const { jobs, stages, counts } = story.view;
   expect(statuses(jobs)).toEqual({ 0: "cancelled" });
   expect(statuses(stages)).toEqual({ 0: "cancelled", 1: "cancelled" });
