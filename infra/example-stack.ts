@@ -17,10 +17,12 @@ export class ExampleStack extends Stack {
 
     const flintwork = new Flintwork(this, "Flintwork", {
       programs: {
+        airports: { entry: "examples/airports.ts" },
         "clean-orders": { entry: "examples/clean-orders.ts" },
         enrich: { entry: "examples/enrich.ts" },
         "k-means": { entry: "examples/k-means.ts" },
         "page-rank": { entry: "examples/page-rank.ts" },
+        "word-count": { entry: "examples/word-count.ts" },
       },
     });
     flintwork

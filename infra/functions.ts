@@ -138,7 +138,7 @@ function addFunction(
     acknowledge(role, "IAM4", "Lambda needs this policy to attach a function to a VPC.");
   }
 
-  return new Lambda(scope, id, {
+  const lambda = new Lambda(scope, id, {
     runtime: Runtime.NODEJS_24_X,
     architecture: Architecture.ARM_64,
     handler: "index.handler",
@@ -148,6 +148,8 @@ function addFunction(
     logGroup,
     ...props,
   });
+  acknowledge(lambda, "L1", "The runtime is pinned, so that upgrading the CDK does not change what programs run on.");
+  return lambda;
 }
 
 /** With no batching window, which would delay every hop. */

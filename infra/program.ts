@@ -6,7 +6,7 @@ import { Construct } from "constructs";
 import { mergeConf, parseConf } from "../lib/conf/parse-conf.ts";
 import { EVENT_DETAIL_TYPES, EVENT_SOURCE } from "../lib/platform/aws/environment.ts";
 import type { DeployedProgram } from "../lib/triggers/deployed-programs.ts";
-import { checkOverrides } from "../lib/triggers/submission.ts";
+import { checkOverrides, type KeyFilter } from "../lib/triggers/submission.ts";
 import { explainAt } from "./explain-at.ts";
 import type { EventProps, ObjectCreatedProps, RunEndedProps, TriggerProps } from "./props.ts";
 import type { Storage } from "./storage.ts";
@@ -44,17 +44,19 @@ export class ProgramTriggers extends Construct implements Program {
   }
 
   onObjectCreated(bucket: IBucket, props: ObjectCreatedProps = {}): Rule {
-    const { prefix, suffix } = props;
+    const { prefix = "", suffix = "" } = props;
     bucket.enableEventBridgeNotification();
-    bucket.grantRead(this.deployment.grantee, `${prefix ?? ""}*`);
-    // A rule can test both ends of a key only with a wildcard, and a bus takes few of those. The driver tests the suffix.
-    const key = prefix ? Match.prefix(prefix) : suffix && Match.suffixEqualsIgnoreCase(suffix);
+    bucket.grantRead(this.deployment.grantee, `${prefix}*`);
+    // The driver tests both ends of the key. The rule spares it what it can: one end, since testing both takes a
+    // wildcard, of which a bus allows few, and only characters that are the same if the event encodes the key.
+    const [start, end] = [prefix.match(/^[\w./-]+/)?.[0], suffix.match(/[\w./-]+$/)?.[0]];
+    const key = start ? Match.prefix(start) : end && Match.suffixEqualsIgnoreCase(end);
     const eventPattern = {
       source: ["aws.s3"],
       detailType: ["Object Created"],
       detail: { bucket: { name: [bucket.bucketName] }, ...(key && { object: { key } }) },
     };
-    return this.addRule("ObjectCreated", { eventPattern }, props, suffix);
+    return this.addRule("ObjectCreated", { eventPattern }, props, { prefix, suffix });
   }
 
   onSchedule(schedule: Schedule, props: TriggerProps = {}): Rule {
@@ -76,7 +78,7 @@ export class ProgramTriggers extends Construct implements Program {
     return this.addRule("RunEnded", { eventPattern, eventBus: source.deployment.eventBus }, props);
   }
 
-  private addRule(kind: string, when: RuleProps, { args, conf }: TriggerProps, suffix?: string): Rule {
+  private addRule(kind: string, when: RuleProps, { args, conf }: TriggerProps, keys?: KeyFilter): Rule {
     const overrides = explainAt(this.node.path, () => {
       const written = mergeConf(conf);
       checkOverrides(written);
@@ -86,7 +88,7 @@ export class ProgramTriggers extends Construct implements Program {
     const number = this.node.children.filter(({ node }) => node.id.startsWith(kind)).length + 1;
     return new Rule(this, `${kind}${number}`, {
       ...when,
-      targets: [submitTarget(this.deployment.storage, { program: this.programName, args, conf: overrides, suffix })],
+      targets: [submitTarget(this.deployment.storage, { program: this.programName, args, conf: overrides, keys })],
     });
   }
 }

@@ -6,13 +6,14 @@ import type { Storage } from "./storage.ts";
 
 /** One statement for every rule: the CDK's own target adds one for each, and a queue's policy holds about twenty. */
 export function admitRules({ submitQueue, rejectedQueue }: Storage): void {
+  const anyRule = Stack.of(submitQueue).formatArn({ service: "events", resource: "rule", resourceName: "*" });
   for (const queue of [submitQueue, rejectedQueue]) {
     queue.addToResourcePolicy(
       new PolicyStatement({
         principals: [new ServicePrincipal("events.amazonaws.com")],
         actions: ["sqs:SendMessage"],
         resources: [queue.queueArn],
-        conditions: { StringEquals: { "aws:SourceAccount": Stack.of(queue).account } },
+        conditions: { ArnLike: { "aws:SourceArn": anyRule } },
       }),
     );
   }

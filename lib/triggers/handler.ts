@@ -37,7 +37,7 @@ export function createTriggers(platform: Platform, { stackName, programs, reject
     const message = parseMessage(body);
     const program = programs.get(message.program);
     const occurrence: Occurrence | undefined = message.event
-      ? await readEvent(message.event, message.suffix, { stackName, files, causes })
+      ? await readEvent(message.event, message.keys, { stackName, files, causes })
       : { identity: [messageId], args: {} };
     if (!occurrence) return;
 

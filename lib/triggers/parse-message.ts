@@ -27,7 +27,7 @@ const messageSchema = z.strictObject({
   id: z.string().optional(),
   args: argsSchema.default({}),
   conf: argsSchema.default({}),
-  suffix: z.string().optional(),
+  keys: z.strictObject({ prefix: z.string().default(""), suffix: z.string().default("") }).prefault({}),
   event: eventSchema.optional(),
 });
 

@@ -5,6 +5,7 @@ import type { Blobs } from "../platform/ports.ts";
 import { PermanentError } from "../protocol/errors.ts";
 import { type Causes, STAGED_FILE } from "./causes.ts";
 import { argsSchema, type BusEvent, parseAs } from "./parse-message.ts";
+import type { KeyFilter } from "./submission.ts";
 
 /** What an event says happened. */
 export interface Occurrence {
@@ -31,11 +32,11 @@ const runEndedSchema = z.looseObject({ stack: z.string(), runId: z.string(), arg
 /** Gives `undefined` for an event that should start nothing. */
 export async function readEvent(
   event: BusEvent,
-  suffix: string | undefined,
+  keys: KeyFilter,
   context: EventContext,
 ): Promise<Occurrence | undefined> {
   if (event.source === "aws.s3" && event["detail-type"] === "Object Created") {
-    return readObjectCreated(event, suffix ?? "", context);
+    return readObjectCreated(event, keys, context);
   }
   if (event.source === "aws.events" && event["detail-type"] === "Scheduled Event") {
     return { identity: [event.resources, event.time], args: { time: event.time } };
@@ -55,14 +56,16 @@ export async function readEvent(
 
 async function readObjectCreated(
   event: BusEvent,
-  suffix: string,
+  { prefix, suffix }: KeyFilter,
   { files, causes }: EventContext,
 ): Promise<Occurrence | undefined> {
   const { bucket, object } = parseAs("an S3 event", objectCreatedSchema, event.detail);
   const written = `s3://${bucket.name}/${object.key}`;
   const input = await findObject(files, written, object.etag);
   const isMarker = input.endsWith("/") || (input.endsWith("/_SUCCESS") && suffix === "");
-  if (isMarker || STAGED_FILE.test(input) || !input.toLowerCase().endsWith(suffix.toLowerCase())) return undefined;
+  const matches =
+    input.startsWith(`s3://${bucket.name}/${prefix}`) && input.toLowerCase().endsWith(suffix.toLowerCase());
+  if (!matches || isMarker || STAGED_FILE.test(input)) return undefined;
   // Two uploads of the same bytes to one key differ only in their sequencers.
   return { identity: [written, object.sequencer ?? event.id], args: { input }, cause: await causes.writerOf(input) };
 }

@@ -17,8 +17,13 @@ export interface Submission {
 
 /** What a rule sends: this, and the `event` that it matched. */
 export interface Trigger extends Omit<Submission, "id"> {
-  /** An S3 event whose key ends otherwise starts nothing. */
-  readonly suffix?: string;
+  readonly keys?: KeyFilter;
+}
+
+/** An S3 event starts nothing unless its key starts so and, in any letter case, ends so. */
+export interface KeyFilter {
+  readonly prefix: string;
+  readonly suffix: string;
 }
 
 /** The body of a message for the submit queue. SQS refuses some characters, so all outside ASCII are escaped. */

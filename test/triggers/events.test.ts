@@ -43,15 +43,16 @@ describe("an upload", () => {
     expect(door.runs).toHaveLength(4);
   });
 
-  test("matches a suffix in any letter case, and is never a folder or a marker", async () => {
+  test("must match the prefix, and the suffix in any letter case, and is never a folder or a marker", async () => {
     const door = new FrontDoor();
-    for (const key of ["a.CSV", "a.csv.bak"]) {
-      await door.deliver({ program: "ingest", suffix: ".csv", event: await door.upload(key) });
+    for (const key of ["in é/a.CSV", "in é/a.csv.bak", "in+é/a.csv"]) {
+      const event = await door.upload(key, formEncoded(key));
+      await door.deliver({ program: "ingest", keys: { prefix: "in é/", suffix: ".csv" }, event });
     }
     for (const key of ["folder/", "folder/_SUCCESS"]) {
       await door.deliver({ program: "ingest", event: await door.upload(key) });
     }
-    expect([inputs(door), door.rejected]).toEqual([["s3://data/a.CSV"], []]);
+    expect([inputs(door), door.rejected]).toEqual([["s3://data/in é/a.CSV"], []]);
   });
 
   test("whose event names no object is set aside", async () => {
@@ -75,7 +76,7 @@ describe("a run's output", () => {
     const { door, events } = await savedByIngest(partitions);
     expect(events).toHaveLength(2 * partitions.length + 1);
     for (const suffix of [undefined, "_SUCCESS"]) {
-      await door.deliver(...events.map((event) => ({ program: "ingest", suffix, event })));
+      await door.deliver(...events.map((event) => ({ program: "ingest", keys: { suffix }, event })));
     }
     expect([door.runs.length, door.rejected]).toEqual([1, []]);
   });
@@ -83,7 +84,7 @@ describe("a run's output", () => {
   test("starts another program for each published file, or once if it waits for _SUCCESS", async () => {
     const { door, events } = await savedByIngest([["a"], ["b"]]);
     for (const suffix of [undefined, "_SUCCESS"]) {
-      for (const event of events) await door.deliver({ program: "report", suffix, event });
+      for (const event of events) await door.deliver({ program: "report", keys: { suffix }, event });
     }
     const part = expect.stringMatching(/^s3:\/\/data\/out\/part-\d+/);
     expect(inputs(door)).toEqual([undefined, part, part, "s3://data/out/_SUCCESS"]);

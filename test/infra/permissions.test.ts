@@ -1,0 +1,62 @@
+import { AccountRootPrincipal, Role } from "aws-cdk-lib/aws-iam";
+import { Bucket } from "aws-cdk-lib/aws-s3";
+import { expect, test } from "vitest";
+import { items, objects } from "../../lib/store/layout.ts";
+import { allows, type Need } from "./allows.ts";
+import { ENTRY, newStack, Synthesised } from "./synthesise.ts";
+
+function synthesisePolicies() {
+  const { stack, flintwork } = newStack();
+  const person = (id: string) => new Role(stack, id, { assumedBy: new AccountRootPrincipal() });
+  const [reader, submitter, operator, worker] = ["Reader", "Submitter", "Operator", "Worker"].map(person);
+  flintwork.grantRead(reader);
+  flintwork.grantSubmit(submitter);
+  flintwork.grantOperate(operator);
+  flintwork.grantWork(worker);
+  new Bucket(stack, "Results").grantWrite(flintwork);
+  flintwork.addProgram("count", { entry: ENTRY }).onObjectCreated(new Bucket(stack, "Uploads"), { prefix: "in/" });
+
+  const template = new Synthesised(stack);
+  const { driverFunction, offersFunction, executorFunction } = flintwork;
+  const functions = { driver: driverFunction.role, offers: offersFunction.role, executor: executorFunction.role };
+  const roles = Object.entries({ ...functions, reader, submitter, operator, worker });
+  return roles.map(([name, role]) => ({ name, policy: template.policyOf(role) }));
+}
+
+let synthesised: ReturnType<typeof synthesisePolicies>;
+const policies = () => {
+  synthesised ??= synthesisePolicies();
+  return synthesised;
+};
+const on = (action: string, resource: string): Need => ({ action, resource });
+const putItem = (pk: string): Need => ({
+  ...on("dynamodb:PutItem", "Table"),
+  context: { "dynamodb:LeadingKeys": [pk] },
+});
+
+// That each is allowed enough is tested in localstack/, against the calls that it really makes.
+test.each([
+  ["store a program", "driver operator", on("s3:PutObject", `Bucket/${objects.bundle("a")}`)],
+  ["delete a program", "", on("s3:DeleteObject", `Bucket/${objects.bundle("a")}`)],
+  ["name code for the driver to run", "driver offers operator", on("sqs:SendMessage", "DriverQueue")],
+  ["start a deployed program", "submitter operator", on("sqs:SendMessage", "SubmitQueue")],
+  ["change a run's record", "driver", putItem(items.spec("r").pk)],
+  ["change the scheduler's state", "offers", putItem("cluster#journal")],
+  ["assign a task", "offers", putItem(items.assignment("e").pk)],
+  ["send a heartbeat", "executor worker", putItem(items.heartbeat(3, "e").pk)],
+  ["scan the table", "", on("dynamodb:Scan", "Table")],
+  ["start an executor", "offers", on("lambda:InvokeFunction", "Executor")],
+  ["use what was granted to the construct", "driver executor", on("s3:PutObject", "Results/a")],
+  ["read an upload that starts a run", "driver executor", on("s3:GetObject", "Uploads/in/a.csv")],
+  ["read any other upload", "", on("s3:GetObject", "Uploads/private/a.csv")],
+])("those who may %s are: %s", (_, expected, need) => {
+  const allowed = policies().filter(({ policy }) => allows(policy, need));
+  expect(allowed.map(({ name }) => name).join(" ")).toBe(expected);
+});
+
+test("the only action on every resource is reading the account's quota", () => {
+  const everywhere = policies().flatMap(({ name, policy }) =>
+    policy.filter(({ Resource }) => [Resource].flat().includes("*")).map(({ Action }) => [name, Action]),
+  );
+  expect(everywhere).toEqual([["offers", "lambda:GetAccountSettings"]]);
+});
