@@ -16,6 +16,7 @@ export interface ReadScope {
 const LOCAL_RANGE = 1024 * 1024;
 const S3_RANGE = 4 * 1024 * 1024;
 const S3_READ_AHEAD = 3;
+const OPEN_AHEAD = 16;
 
 /** Past a split's end only the rest of one line is wanted, so reads start small again. */
 const TAIL_RANGE = 16 * 1024;
@@ -84,14 +85,46 @@ function* localChunks(split: Split, scope: ReadScope): Generator<Buffer> {
   for (const [start, end] of ranges(split, LOCAL_RANGE)) yield readLocal(split.file, start, end, scope);
 }
 
-async function* remoteChunks(split: Split, scope: ReadScope): AsyncGenerator<Buffer> {
+/** The first range is asked for at once, and later ones a little before they are needed. */
+function remoteChunks(split: Split, scope: ReadScope): AsyncGenerator<Buffer> {
+  const wanted = ranges(split, S3_RANGE);
   const ahead: Promise<Buffer>[] = [];
-  for (const [start, end] of ranges(split, S3_RANGE)) {
-    const chunk = readRange(split.file, start, end, scope);
-    chunk.catch(() => {}); // It is reported when its turn comes, if that ever does.
-    ahead.push(chunk);
-    yield* ahead.splice(0, end >= split.end ? ahead.length : ahead.length - S3_READ_AHEAD);
+  let asked = split.start;
+
+  function ask(): void {
+    const { done, value } = wanted.next();
+    if (done) return;
+    ahead.push(early(readRange(split.file, ...value, scope)));
+    asked = value[1];
   }
+
+  async function* chunks(): AsyncGenerator<Buffer> {
+    for (let chunk = ahead.shift(); chunk; chunk = ahead.shift()) {
+      while (ahead.length < S3_READ_AHEAD && asked < split.end) ask();
+      yield chunk;
+      if (ahead.length === 0) ask();
+    }
+  }
+
+  ask();
+  return chunks();
+}
+
+/** Opens splits before their turn, so that a partition of many small objects does not wait for each in turn. */
+export function* openAhead<S extends Split, T>(splits: readonly S[], open: (split: S) => T): Generator<[S, T]> {
+  const opened: [S, T][] = [];
+  const bytes = (): number => opened.reduce((sum, [{ start, end }]) => sum + end - start, 0);
+  for (const split of splits) {
+    opened.push([split, open(split)]);
+    while (opened.length > OPEN_AHEAD || bytes() > S3_RANGE) yield* opened.splice(0, 1);
+  }
+  yield* opened;
+}
+
+/** A read that starts before it is needed. Its failure is reported when its turn comes, if that ever does. */
+export function early<T>(read: Promise<T>): Promise<T> {
+  read.catch(() => {});
+  return read;
 }
 
 async function* gunzip(chunks: Chunks, file: BlobInfo): AsyncGenerator<Buffer> {

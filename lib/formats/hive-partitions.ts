@@ -2,14 +2,37 @@ import { unescape as decodePercents } from "node:querystring";
 import { inspect } from "node:util";
 import { PermanentError } from "../protocol/errors.ts";
 import type { InputFile } from "./list-input.ts";
+import { asRow, preview, type Row } from "./rows.ts";
 
 /** Hive's name for a missing or empty value. */
 const NO_VALUE = "__HIVE_DEFAULT_PARTITION__";
 
 const MAX_NAME_BYTES = 255;
 
+/** Groups records by the folder that they belong in, and takes out the fields that the folder's name holds. */
+export function byFolder(records: unknown[], partitionBy: readonly string[]): Map<string, unknown[]> {
+  if (partitionBy.length === 0) return new Map([["", records]]);
+  const groups = new Map<string, unknown[]>();
+  const columns = partitionBy.map((column) => ({ column, folders: new Map<unknown, string>() }));
+  for (const record of records) {
+    let row: Row = asRow(record, "partitionBy");
+    let path = "";
+    for (const { column, folders } of columns) {
+      if (!Object.hasOwn(row, column)) {
+        throw new PermanentError(`partitionBy: there is no field "${column}" in ${preview(record)}`);
+      }
+      const { [column]: value, ...rest } = row;
+      if (!folders.has(value)) folders.set(value, partitionFolder(column, value));
+      path += folders.get(value);
+      row = rest;
+    }
+    if (groups.get(path)?.push(row) === undefined) groups.set(path, [row]);
+  }
+  return groups;
+}
+
 /** The folder `column=value/`. Whatever the value holds, that is one folder, and reads back as the same text. */
-export function partitionFolder(column: string, value: unknown): string {
+function partitionFolder(column: string, value: unknown): string {
   if (typeof value === "object" && value !== null && !(value instanceof Date)) {
     throw new PermanentError(
       `partitionBy: ${column} must be text, a number, a boolean or a date, not ${inspect(value)}`,

@@ -2,6 +2,7 @@ import { messageOf } from "../protocol/errors.ts";
 import { checkOptions, RECORD_RULES, TEXT_RULES } from "./check-options.ts";
 import type { Source } from "./format.ts";
 import { partitionValues } from "./hive-partitions.ts";
+import { fromJson } from "./json.ts";
 import type { InputPath, JsonlOptions, JsonlRow } from "./options.ts";
 import type { LineParser, ParseScope } from "./read-lines.ts";
 import { RecordCollector } from "./record-collector.ts";
@@ -24,7 +25,7 @@ function jsonlParser(options: JsonlOptions, scope: ParseScope): LineParser<unkno
   function parseLine(text: string, line: number): void {
     let value: unknown;
     try {
-      value = JSON.parse(text);
+      value = fromJson(text);
     } catch (error) {
       if (text.trim() !== "") records.reject(`invalid JSON (${messageOf(error)})`, text, line, HELP);
       return;

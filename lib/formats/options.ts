@@ -40,6 +40,8 @@ export interface CsvOptions extends TextOptions, RecordOptions {
 export interface ParquetOptions extends RecordOptions {
   /** The only columns to read. */
   readonly columns?: readonly string[];
+  /** Decimal columns are numbers by default, and a value with more digits than a number holds fails the job. */
+  readonly decimals?: "number" | "string";
 }
 
 /** A record as `onInvalid: "keep"` gives it. */

@@ -1,5 +1,5 @@
 import type { TaskScope } from "../rdd/runtime.ts";
-import { type Chunks, isPlain, type ReadScope, readChunks } from "./file-bytes.ts";
+import { type Chunks, isPlain, openAhead, type ReadScope, readChunks } from "./file-bytes.ts";
 import type { Batches, SourcePlan } from "./format.ts";
 import { type Block, LineCutter, type LineSplit, recordLimit } from "./line-cutter.ts";
 import { isS3 } from "./paths.ts";
@@ -34,10 +34,9 @@ export function planLines<T, S extends LineSplit>(
     bytes: splits.reduce((sum, { start, end }) => sum + end - start, 0),
     async read(partition, task): Promise<Batches<T>> {
       const own = partitions[partition] ?? [];
-      const open = (split: S): [LineReader, LineParser<T>] => {
-        const reader = new LineReader(split, encoding, task, recordLimit(task.memory));
-        return [reader, createParser({ split, task, place: (line) => reader.cutter.place(line) })];
-      };
+      const open = (split: S): LineReader => new LineReader(split, encoding, task, recordLimit(task.memory));
+      const parserOf = (split: S, { cutter }: LineReader): LineParser<T> =>
+        createParser({ split, task, place: (line) => cutter.place(line) });
       const counted = (batch: T[] = []): T[][] => {
         task.metrics.recordsRead += batch.length;
         task.progress();
@@ -45,14 +44,15 @@ export function planLines<T, S extends LineSplit>(
       };
       function* now(): Generator<T[]> {
         for (const split of own) {
-          const [reader, parser] = open(split);
+          const reader = open(split);
+          const parser = parserOf(split, reader);
           for (const block of reader) yield* counted(parser.parse(block));
           yield* counted(parser.end?.());
         }
       }
       async function* later(): AsyncGenerator<T[]> {
-        for (const split of own) {
-          const [reader, parser] = open(split);
+        for (const [split, reader] of openAhead(own, open)) {
+          const parser = parserOf(split, reader);
           for await (const block of reader) yield* counted(parser.parse(block));
           yield* counted(parser.end?.());
         }

@@ -1,11 +1,11 @@
 import { PermanentError } from "../protocol/errors.ts";
 import { checkOptions, SAVE_RULES } from "./check-options.ts";
 import type { Sink } from "./format.ts";
+import { toJson, toText } from "./json.ts";
 import type { SaveOptions } from "./options.ts";
 import { fileSink } from "./output/file-sink.ts";
 import { lineFormat } from "./output/line-format.ts";
-import { toJson, toText } from "./output/to-json.ts";
-import { preview, type Row } from "./output/write-partition.ts";
+import { preview, type Row } from "./rows.ts";
 
 /** Strings as they are, objects and arrays as JSON. */
 export function textSink<T>(path: string, options: SaveOptions = {}): Sink<T> {

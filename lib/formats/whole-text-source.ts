@@ -1,6 +1,6 @@
 import type { TaskScope } from "../rdd/runtime.ts";
 import { checkOptions, TEXT_RULES } from "./check-options.ts";
-import { readChunks } from "./file-bytes.ts";
+import { openAhead, readChunks } from "./file-bytes.ts";
 import type { Source } from "./format.ts";
 import { decodeUtf8, recordLimit, tooLarge, withoutBom } from "./line-cutter.ts";
 import { checkInput, listInput } from "./list-input.ts";
@@ -26,11 +26,11 @@ export function wholeTextSource(path: InputPath, options: TextOptions = {}): Sou
 
 async function* readFiles(splits: Split[], options: TextOptions, task: TaskScope): AsyncGenerator<[string, string][]> {
   const limit = recordLimit(task.memory);
-  for (const split of splits) {
+  for (const [split, stored] of openAhead(splits, (split) => readChunks(split, options.encoding, task))) {
     const { key } = split.file;
     const chunks: Buffer[] = [];
     let bytes = 0;
-    for await (const chunk of readChunks(split, options.encoding, task)) {
+    for await (const chunk of stored) {
       chunks.push(chunk);
       bytes += chunk.length;
       if (bytes > limit) throw tooLarge(key, "the file, which wholeTextFiles makes one record,", limit);

@@ -75,7 +75,7 @@ test.each(["snappy", "gzip", "none"] as const)(
       t: new Date(1234),
       day: new Date("2025-01-31"),
       raw: Uint8Array.of(255, 0),
-      j: { a: [1] },
+      j: { a: [1, 2n ** 62n + 1n] },
     };
     const nulls = Object.fromEntries(Object.keys(schema).map((name) => [name, null]));
     await space.save(parquetSink("given", { schema, compression }), [[row, {}], []]);
@@ -117,4 +117,28 @@ test("a missing column, a failed schema and a file that is not Parquet name the 
   expect(await space.read(parquetSource("in", { schema, onInvalid: "skip" }))).toHaveLength(998);
   await expect(space.read(parquetSource("short"))).rejects.toThrow("short: its footer cannot be read as Parquet");
   await expect(space.read(parquetSource("empty"))).rejects.toThrow("cannot be read as Parquet");
+});
+
+test("a decimal is an exact number, or an error that says how to have it as text", async () => {
+  const decimal = { converted_type: "DECIMAL", repetition_type: "OPTIONAL", scale: 2 } as const;
+  const file = parquetWriteBuffer({
+    columnData: [
+      { name: "short", data: [-5n, null, 100n] },
+      { name: "long", data: [-(10n ** 20n), null, 12345678901234567891n] },
+    ],
+    schema: [
+      { name: "root", num_children: 2 },
+      { name: "short", type: "INT32", precision: 9, ...decimal },
+      { name: "long", type: "FIXED_LEN_BYTE_ARRAY", type_length: 16, precision: 38, ...decimal },
+    ],
+  });
+  const space = new Workspace({ in: new Uint8Array(file) });
+  await expect(space.read(parquetSource("in"))).rejects.toThrow(
+    /in, row 3: "long" is 123456789012345678\.91, .*decimals: "string"/,
+  );
+  expect(await space.read(parquetSource("in", { decimals: "string" }))).toEqual([
+    { short: "-0.05", long: "-1000000000000000000.00" },
+    { short: null, long: null },
+    { short: "1.00", long: "123456789012345678.91" },
+  ]);
 });

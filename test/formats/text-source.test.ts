@@ -1,9 +1,9 @@
 import { appendFileSync, rmSync } from "node:fs";
 import { gzipSync } from "node:zlib";
 import fc from "fast-check";
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { z } from "zod";
-import { jsonlSource, textSource, wholeTextSource } from "../../lib/formats/index.ts";
+import { jsonlSink, jsonlSource, textSource, wholeTextSource } from "../../lib/formats/index.ts";
 import { LineCutter } from "../../lib/formats/line-cutter.ts";
 import { MemoryBlobs } from "../../lib/platform/local/memory-blobs.ts";
 import { Workspace } from "./workspace.ts";
@@ -142,4 +142,28 @@ test("JSON Lines passes over blank lines, and fails on, skips or keeps bad ones"
     { ok: false, raw: '{"n":', file: space.path("in"), error: expect.stringMatching(/^line 4: invalid JSON/) },
     { ok: false, raw: '{"n":"x"}', file: space.path("in"), error: expect.stringMatching(/^line 5: n: .*number/) },
   ]);
+});
+
+test("JSON keeps every digit of a long whole number, when read and when written again", async () => {
+  const line =
+    '{"id":-1234567890123456789,"ids":[9007199254740991,9007199254740993],"s":"\\" 12345678901234567890","x":1e+30}\n';
+  const space = new Workspace({ in: line });
+  const rows = await space.read(jsonlSource("in"));
+  expect(rows).toEqual([
+    { id: -1234567890123456789n, ids: [9007199254740991, 9007199254740993n], s: '" 12345678901234567890', x: 1e30 },
+  ]);
+  await space.save(jsonlSink("out"), [rows]);
+  expect(space.tree("out")["part-00000.jsonl"]).toBe(line);
+});
+
+test("small objects are fetched several at a time, and read in order", async () => {
+  const files = new MemoryBlobs();
+  const names = Array.from({ length: 40 }, (_, index) => `${100 + index}`);
+  for (const name of names) await files.put(`s3://b/in/${name}`, Buffer.from(name));
+  const space = new Workspace({}, files);
+  const plan = await space.plan(textSource("s3://b/in"), { "default.parallelism": "1" });
+  const get = vi.spyOn(files, "get");
+  await (await plan.read(0, space.task(0)))[Symbol.asyncIterator]().next();
+  expect(get).toHaveBeenCalledTimes(17);
+  expect(await space.partitions(plan)).toEqual([names]);
 });

@@ -22,6 +22,12 @@ interface Row {
   readonly nextLine: number;
 }
 
+/** A file's first rows, as one delimiter cuts them. */
+interface Sample {
+  readonly delimiter: string;
+  readonly rows: readonly Row[];
+}
+
 const DELIMITERS = [",", ";", "\t", "|"];
 const EMPTY_ROW = /^[\s,;|]*$/;
 const SAMPLE_ROWS = 20;
@@ -32,8 +38,8 @@ const TITLE_HELP = "If there is a title above the header, set skipRows to its nu
 /** Whether `readLayout` has a fair sample: many lines, or a few long ones. */
 export function isEnoughForLayout(lines: readonly string[], { skipRows = 0 }: CsvOptions): boolean {
   const first = lines.findIndex((line, index) => index >= skipRows && !EMPTY_ROW.test(line));
-  const sample = first === -1 ? [] : lines.slice(first, first + SAMPLE_LINES);
-  return sample.length === SAMPLE_LINES || (sample.length > 2 && sample.join("").length > SAMPLE_CHARACTERS);
+  const top = first === -1 ? [] : lines.slice(first, first + SAMPLE_LINES);
+  return top.length === SAMPLE_LINES || (top.length > 2 && top.join("").length > SAMPLE_CHARACTERS);
 }
 
 /** Reads a file's first lines. A file with no rows has no layout. */
@@ -43,7 +49,7 @@ export function readLayout(lines: readonly string[], key: string, options: CsvOp
   const from = skipRows + (declared ? 1 : 0);
   const given = options.delimiter ?? declared ?? (/\.tsv(\.gz)?$/i.test(key) && lines[from]?.includes("\t") && "\t");
   const [best, ...others] = (given ? [given] : DELIMITERS)
-    .map((delimiter) => ({ delimiter, rows: sampleRows(lines, from, delimiter) }))
+    .map((delimiter) => (given ? sample(lines, from, delimiter) : sampleWithSpace(lines, from, delimiter)))
     .sort((a, b) => score(b.rows) - score(a.rows));
   const [first, ...body] = best?.rows ?? [];
   if (!best || !first) return undefined;
@@ -74,9 +80,10 @@ export function readLayout(lines: readonly string[], key: string, options: CsvOp
   const naming = `To name the columns yourself, set header: ["a", "b", …] and skipRows: ${first.nextLine - 1}.`;
   const twice = names.find((name, index) => name !== "" && names.indexOf(name) < index);
   if (twice) throw refuse(`the header has ${excerpt(twice)} twice`, naming);
-  // With onInvalid, a wrong header would otherwise cost every row of the file.
-  if (body.length > 1 && body.every((row) => row.fields.length > 0 && misfit(row.fields, names))) {
-    const problem = `the header does not fit the rows below it (line ${body[0]?.line}: ${misfit(body[0]?.fields ?? [], names)})`;
+  // With onInvalid, a wrong header would otherwise cost most rows of the file.
+  const [odd, ...moreOdd] = body.filter((row) => row.fields.length > 0 && misfit(row.fields, names));
+  if (odd && moreOdd.length + 1 > Math.max(1, body.length / 2)) {
+    const problem = `the header does not fit the rows below it (line ${odd.line}: ${misfit(odd.fields, names)})`;
     throw refuse(problem, `${TITLE_HELP} ${naming}`);
   }
   return { delimiter, names, header: first.raw, bodyLine: first.nextLine };
@@ -102,7 +109,15 @@ function mostly(rows: readonly Row[], test: (row: Row) => boolean): boolean {
   return rows.filter(test).length > rows.length / 2;
 }
 
-function sampleRows(lines: readonly string[], from: number, delimiter: string): Row[] {
+/** In a file typed as `a, b, c`, the space is part of the delimiter. */
+function sampleWithSpace(lines: readonly string[], from: number, delimiter: string): Sample {
+  const bare = sample(lines, from, delimiter);
+  const spaced = sample(lines, from, `${delimiter} `);
+  const width = bare.rows[0]?.fields.length ?? 0;
+  return width > 1 && spaced.rows.every((row) => row.fields.length === width) ? spaced : bare;
+}
+
+function sample(lines: readonly string[], from: number, delimiter: string): Sample {
   const fieldsOf = fieldParser(delimiter);
   const rows: Row[] = [];
   for (let start = from, next = from; start < lines.length && rows.length < SAMPLE_ROWS; start = next) {
@@ -114,5 +129,5 @@ function sampleRows(lines: readonly string[], from: number, delimiter: string): 
     if (isBlank(raw, fields) || EMPTY_ROW.test(raw)) continue;
     rows.push({ raw, fields, line: start + 1, nextLine: next + 1 });
   }
-  return rows;
+  return { delimiter, rows };
 }

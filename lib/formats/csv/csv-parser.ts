@@ -6,7 +6,7 @@ import type { CsvOptions } from "../options.ts";
 import type { LineParser, ParseScope } from "../read-lines.ts";
 import { excerpt, RecordCollector } from "../record-collector.ts";
 import { type CsvLayout, isEnoughForLayout, misfit, readLayout } from "./csv-layout.ts";
-import { endsInQuotes, fieldParser, isBlank } from "./csv-syntax.ts";
+import { endsInQuotes, fieldParser, fieldsOfLines, isBlank } from "./csv-syntax.ts";
 
 /** A split of a file that was cut carries the layout that the driver found. */
 export interface CsvSplit extends LineSplit {
@@ -72,7 +72,9 @@ class BodyParser implements LineParser<unknown> {
 
   parse({ text, lines, line }: Block): unknown[] {
     const { delimiter, bodyLine } = this.layout;
-    const mayOpen = this.options.multiline !== false && (this.open !== undefined || text.includes('"'));
+    const hasQuotes = text.includes('"');
+    const rows = hasQuotes && !this.open ? fieldsOfLines(lines, delimiter) : undefined;
+    const mayOpen = !rows && this.options.multiline !== false && (this.open !== undefined || hasQuotes);
     let breaks: string[] | undefined;
     for (let index = Math.max(0, bodyLine - line); index < lines.length; index++) {
       const { open } = this;
@@ -84,7 +86,7 @@ class BodyParser implements LineParser<unknown> {
         this.open = { text: row + (breaks[index] ?? ""), line: start };
       } else {
         this.open = undefined;
-        this.parseRow(row, start, open !== undefined);
+        this.addRow(row, rows?.[index] ?? this.fieldsOf(row), start, open !== undefined);
       }
     }
     const limit = recordLimit(this.scope.task.memory);
@@ -95,13 +97,13 @@ class BodyParser implements LineParser<unknown> {
   }
 
   end(): unknown[] {
-    if (this.open) this.parseRow(this.open.text, this.open.line, /[\r\n]./s.test(this.open.text.trimEnd()));
+    const { open } = this;
+    if (open) this.addRow(open.text, undefined, open.line, /[\r\n]./s.test(open.text.trimEnd()));
     return this.records.take();
   }
 
-  private parseRow(raw: string, line: number, spansLines: boolean): void {
+  private addRow(raw: string, fields: string[] | undefined, line: number, spansLines: boolean): void {
     const { keys, layout, records } = this;
-    const fields = this.fieldsOf(raw);
     if (fields && isBlank(raw, fields)) return;
     const fits = fields && this.allNamed && fields.length === keys.length;
     const problem = fits ? undefined : fields ? misfit(fields, layout.names) : "a quote is misplaced or never closed";

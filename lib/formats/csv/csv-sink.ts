@@ -1,11 +1,11 @@
 import { PermanentError } from "../../protocol/errors.ts";
 import { checkOptions, delimiter, flag, names, SAVE_RULES } from "../check-options.ts";
 import type { Sink } from "../format.ts";
+import { toText } from "../json.ts";
 import type { CsvSaveOptions } from "../options.ts";
 import { fileSink } from "../output/file-sink.ts";
 import { type LineEncoder, lineFormat } from "../output/line-format.ts";
-import { toText } from "../output/to-json.ts";
-import { asRow, preview } from "../output/write-partition.ts";
+import { asRow, preview } from "../rows.ts";
 
 const RULES = { ...SAVE_RULES, columns: names, header: flag, delimiter, escapeFormulas: flag };
 

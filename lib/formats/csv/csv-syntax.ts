@@ -16,12 +16,20 @@ export function endsInQuotes(line: string, beganInQuotes: boolean, delimiter: st
 
 /** Gives the fields of one row, or `undefined` if its quotes are malformed. */
 export function fieldParser(delimiter: string): (row: string) => string[] | undefined {
+  return (row) => (row.includes('"') ? parseQuoted(row, delimiter)?.[0] : split(row, delimiter));
+}
+
+/** Each line's fields, if every line is a well-formed row. One call is much quicker than one for each row. */
+export function fieldsOfLines(lines: readonly string[], delimiter: string): string[][] | undefined {
+  const rows = parseQuoted(lines.join("\n"), delimiter);
+  return rows?.length === lines.length ? rows : undefined;
+}
+
+function parseQuoted(text: string, delimiter: string): string[][] | undefined {
   const parser = new Papa.Parser({ delimiter, newline: "\n", fastMode: false });
-  return (row) => {
-    if (!row.includes('"')) return split(row, delimiter);
-    const { data, errors }: Papa.ParseResult<string[]> = parser.parse(`${row}\n`, 0, false);
-    return errors.length > 0 ? undefined : data[0];
-  };
+  const { data, errors }: Papa.ParseResult<string[]> = parser.parse(`${text}\n`, 0, false);
+  // The final line break starts one more row, which is empty.
+  return errors.length > 0 ? undefined : data.slice(0, -1);
 }
 
 /** On short rows, this is quicker than `String.prototype.split`. */

@@ -1,13 +1,10 @@
 import { statSync } from "node:fs";
-import { inspect } from "node:util";
 import { PermanentError } from "../../protocol/errors.ts";
 import type { TaskScope } from "../../rdd/runtime.ts";
 import { inParallel } from "../../store/in-parallel.ts";
 import type { Batches } from "../format.ts";
-import { partitionFolder } from "../hive-partitions.ts";
+import { byFolder } from "../hive-partitions.ts";
 import type { StagedFile } from "./destination.ts";
-
-export type Row = Record<string, unknown>;
 
 export interface FileFormat {
   readonly extension: string;
@@ -132,29 +129,4 @@ class PartFiles {
     });
     task.progress();
   }
-}
-
-function byFolder(batch: unknown[], partitionBy: readonly string[]): Map<string, unknown[]> {
-  if (partitionBy.length === 0) return new Map([["", batch]]);
-  const groups = new Map<string, unknown[]>();
-  for (const record of batch) {
-    const row = asRow(record, "partitionBy");
-    const missing = partitionBy.find((column) => !Object.hasOwn(row, column));
-    if (missing) throw new PermanentError(`partitionBy: there is no field "${missing}" in ${preview(row)}`);
-    const folder = partitionBy.map((column) => partitionFolder(column, row[column])).join("");
-    const rest = Object.fromEntries(Object.entries(row).filter(([column]) => !partitionBy.includes(column)));
-    if (groups.get(folder)?.push(rest) === undefined) groups.set(folder, [rest]);
-  }
-  return groups;
-}
-
-export function asRow(record: unknown, user: string): Row {
-  if (Object.prototype.toString.call(record) === "[object Object]") return record as Row;
-  throw new PermanentError(
-    `${user} needs records that are objects, not ${preview(record)}. Map them to objects first.`,
-  );
-}
-
-export function preview(value: unknown): string {
-  return inspect(value, { depth: 1, breakLength: Infinity, maxStringLength: 60, maxArrayLength: 5 }).slice(0, 200);
 }

@@ -1,4 +1,4 @@
-import { checkOptions, names, RECORD_RULES } from "../check-options.ts";
+import { checkOptions, names, oneOf, RECORD_RULES } from "../check-options.ts";
 import type { Batches, Source } from "../format.ts";
 import { checkInput, listInput } from "../list-input.ts";
 import type { InputPath, ParquetOptions, ParquetRow } from "../options.ts";
@@ -9,7 +9,7 @@ export function parquetSource<const O extends ParquetOptions = ParquetOptions>(
   options: O = {} as O,
 ): Source<ParquetRow<O>> {
   checkInput(path);
-  checkOptions<ParquetOptions>(options, { ...RECORD_RULES, columns: names });
+  checkOptions<ParquetOptions>(options, { ...RECORD_RULES, columns: names, decimals: oneOf("number", "string") });
   return {
     async plan(steps) {
       const files = await listInput(steps, path, options);

@@ -1,6 +1,6 @@
 import type { SchemaElement } from "hyparquet-writer";
+import { toJson } from "../json.ts";
 import type { ParquetType } from "../options.ts";
-import { toJson } from "../output/to-json.ts";
 
 interface ColumnType {
   readonly element: Omit<SchemaElement, "name">;
@@ -41,7 +41,7 @@ export const PARQUET_TYPES: Record<ParquetType, ColumnType> = {
     element: { type: "BYTE_ARRAY" },
     store: (value) => (value instanceof Uint8Array ? new Uint8Array(value) : undefined),
   },
-  json: { element: { type: "BYTE_ARRAY", converted_type: "JSON" }, store: (value) => JSON.parse(toJson(value)) },
+  json: { element: { type: "BYTE_ARRAY", converted_type: "UTF8" }, store: toJson },
 };
 
 /** A number is always a double: whether all of a column's numbers are whole is more than one task can know. */

@@ -1,19 +1,23 @@
 import { closest } from "fastest-levenshtein";
-import { type AsyncBuffer, parquetMetadataAsync, parquetScan, parquetSchema, type RowGroup } from "hyparquet";
+import { parquetScan, parquetSchema, type RowGroup } from "hyparquet";
 import { compressors } from "hyparquet-compressors";
-import { messageOf, PermanentError } from "../../protocol/errors.ts";
+import { PermanentError } from "../../protocol/errors.ts";
 import type { TaskScope } from "../../rdd/runtime.ts";
-import { readRange } from "../file-bytes.ts";
+import { openAhead } from "../file-bytes.ts";
 import { partitionValues } from "../hive-partitions.ts";
-import type { InputFile } from "../list-input.ts";
+import { fromJson } from "../json.ts";
 import type { ParquetOptions } from "../options.ts";
 import { RecordCollector } from "../record-collector.ts";
 import type { Split } from "../splits.ts";
+import { decimalText, exactNumber, type Unscaled, unlabelDecimals } from "./decimals.ts";
+import { ParquetFile } from "./parquet-file.ts";
 
 const ROWS_PER_BATCH = 2048;
 
 /** About what a decoded value takes, beyond its own bytes. */
 const BYTES_PER_VALUE = 48;
+
+const parsers = { jsonFromBytes: (bytes?: Uint8Array): unknown => bytes && fromJson(Buffer.from(bytes).toString()) };
 
 /** As in Spark, a row group belongs to the split that holds its middle, so the driver need read no footer. */
 export async function* readRowGroups(
@@ -21,13 +25,20 @@ export async function* readRowGroups(
   options: ParquetOptions,
   task: TaskScope,
 ): AsyncGenerator<unknown[]> {
-  for (const split of splits) yield* readSplit(split, options, task);
+  for (const [split, file] of openAhead(splits, (split) => new ParquetFile(split.file, task))) {
+    yield* readSplit(split, file, options, task);
+  }
 }
 
-async function* readSplit(split: Split, options: ParquetOptions, task: TaskScope): AsyncGenerator<unknown[]> {
+async function* readSplit(
+  split: Split,
+  file: ParquetFile,
+  options: ParquetOptions,
+  task: TaskScope,
+): AsyncGenerator<unknown[]> {
   const { key } = split.file;
-  const file = new ParquetFile(split.file, task);
-  const metadata = await file.decode("its footer", () => parquetMetadataAsync(file, { initialFetchSize: 64 * 1024 }));
+  const metadata = await file.metadata;
+  const scales = unlabelDecimals(metadata, options.decimals === "string");
   const stored = parquetSchema(metadata).children.map(({ element }) => element.name);
   const fromFolders = partitionValues(split.file);
   const available = [...new Set([...stored, ...fromFolders.keys()])];
@@ -39,10 +50,20 @@ async function* readSplit(split: Split, options: ParquetOptions, task: TaskScope
   const columns = wanted.filter((name) => stored.includes(name));
   const template: Record<string, unknown> = Object.fromEntries(wanted.map((name) => [name, fromFolders.get(name)]));
   const scan = await file.decode("its footer", () =>
-    parquetScan({ file, metadata, columns, compressors, utf8: false }),
+    parquetScan({ file, metadata, columns, compressors, parsers, utf8: false }),
   );
   const records = new RecordCollector(options, { split, task, place: (row) => `${key}, row ${row}` });
 
+  function decimal(unscaled: Unscaled, column: string, row: number): number | string {
+    const text = decimalText(unscaled, scales.get(column) ?? 0);
+    const value = options.decimals === "string" ? text : exactNumber(text);
+    if (value !== undefined) return value;
+    throw new PermanentError(
+      `${key}, row ${row}: "${column}" is ${text}, which has more digits than a number holds. Set decimals: "string".`,
+    );
+  }
+
+  const isDecimal = columns.map((column) => scales.has(column));
   let groupEnd = 0;
   for (const group of metadata.row_groups) {
     const groupStart = groupEnd;
@@ -61,7 +82,9 @@ async function* readSplit(split: Split, options: ParquetOptions, task: TaskScope
         for (let at = from; at < Math.min(rowEnd, from + ROWS_PER_BATCH); at++) {
           const row = { ...template };
           for (let index = 0; index < columns.length; index++) {
-            row[columns[index] ?? ""] = data[index]?.[at - rowStart] ?? null;
+            const column = columns[index] ?? "";
+            const value = data[index]?.[at - rowStart] ?? null;
+            row[column] = isDecimal[index] && value !== null ? decimal(value, column, at + 1) : value;
           }
           records.add(row, undefined, at + 1);
         }
@@ -88,39 +111,4 @@ function rowsThatFit(group: RowGroup, columns: readonly string[], memory: number
     bytes += Number(chunk.total_uncompressed_size) + Number(chunk.num_values) * BYTES_PER_VALUE;
   }
   return Math.max(1, Math.ceil(Number(group.num_rows) / Math.ceil(bytes / memory)));
-}
-
-class ParquetFile implements AsyncBuffer {
-  readonly byteLength: number;
-  private readonly readErrors = new Set<unknown>();
-
-  constructor(
-    private readonly file: InputFile,
-    private readonly task: TaskScope,
-  ) {
-    this.byteLength = file.size;
-  }
-
-  readonly slice = async (start: number, end = this.byteLength): Promise<ArrayBuffer> => {
-    if (!(start >= 0 && start <= end && end <= this.byteLength)) throw new Error("it points outside the file");
-    try {
-      return new Uint8Array(await readRange(this.file, start, end, this.task)).buffer;
-    } catch (error) {
-      this.readErrors.add(error);
-      throw error;
-    }
-  };
-
-  /** A failed read may pass on a retry. Bad bytes will not. */
-  async decode<T>(what: string, action: () => Promise<T>): Promise<T> {
-    try {
-      return await action();
-    } catch (error) {
-      if (this.readErrors.has(error)) throw error;
-      throw new PermanentError(
-        `${this.file.key}: ${what} cannot be read as Parquet (${messageOf(error)}). ` +
-          "If the folder holds other files too, use a glob such as *.parquet.",
-      );
-    }
-  }
 }

@@ -3,7 +3,8 @@ import { gzipSync } from "node:zlib";
 import { ByteWriter, ParquetWriter } from "hyparquet-writer";
 import { PermanentError } from "../../protocol/errors.ts";
 import type { ParquetSaveOptions, ParquetType } from "../options.ts";
-import { asRow, type FileWriter, preview, type Row } from "../output/write-partition.ts";
+import type { FileWriter } from "../output/write-partition.ts";
+import { asRow, preview, type Row } from "../rows.ts";
 import { inferType, PARQUET_TYPES } from "./parquet-types.ts";
 
 interface Column {
@@ -56,7 +57,12 @@ export class RowGroupWriter implements FileWriter {
 
   close(): string | undefined {
     this.flush();
-    this.started().finish();
+    const writer = this.started();
+    // JSON is written as text and labelled last, because the library's own encoding of it rounds bigints.
+    for (const element of writer.schema.slice(1)) {
+      if (this.columns.get(element.name)?.type === "json") element.converted_type = "JSON";
+    }
+    writer.finish();
     this.drain();
     const types = [...this.columns.values()].map(({ name, type }) => `${name}: ${type}`);
     return this.options.schema ? undefined : types.sort().join(", ");
@@ -84,7 +90,7 @@ export class RowGroupWriter implements FileWriter {
       const help = this.options.schema ? "Convert it, or change the schema." : "Give saveAsParquet a schema.";
       throw new PermanentError(`The ${column.type} column "${column.name}" cannot hold ${preview(value)}. ${help}`);
     }
-    if (column.type === "json") this.held += sizeOf(JSON.stringify(stored)) * 2;
+    if (column.type === "json") this.held += sizeOf(stored);
     return stored;
   }
 

@@ -1,0 +1,66 @@
+import { randomUUID } from "node:crypto";
+import { PermanentError } from "../protocol/errors.ts";
+import { preview, type Row } from "./rows.ts";
+
+/** JSON's own functions have no bigints, so a long whole number passes through them as a string with this prefix. */
+const MARK = randomUUID();
+const MARKED = new RegExp(`"${MARK}(-?\\d+)"`, "g");
+
+const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
+
+/** `JSON.parse`, except that a whole number from 2⁵³, which a double might round, becomes a bigint. */
+export function fromJson(text: string): unknown {
+  const value: unknown = JSON.parse(text);
+  if (!hasLargeNumber(value)) return value;
+  const marked = text.replace(STRING_OR_NUMBER, (token) =>
+    /^-?\d+$/.test(token) && !Number.isSafeInteger(Number(token)) ? `"${MARK}${token}"` : token,
+  );
+  return JSON.parse(marked, (_, part: unknown) =>
+    typeof part === "string" && part.startsWith(MARK) ? BigInt(part.slice(MARK.length)) : part,
+  );
+}
+
+function hasLargeNumber(value: unknown): boolean {
+  if (typeof value === "number") return Math.abs(value) > Number.MAX_SAFE_INTEGER;
+  if (typeof value !== "object" || value === null) return false;
+  if (Array.isArray(value)) return value.some(hasLargeNumber);
+  for (const key in value) if (hasLargeNumber((value as Row)[key])) return true;
+  return false;
+}
+
+/** JSON, without `JSON.stringify`'s silent losses: what it would write as `{}` or `null` is converted or refused. */
+export function toJson(record: unknown): string {
+  const json = isPlain(record, 0) ? JSON.stringify(record) : JSON.stringify(record, replace)?.replace(MARKED, "$1");
+  if (json === undefined) throw new PermanentError(`${preview(record)} cannot be written as JSON`);
+  return json;
+}
+
+/** Whether `JSON.stringify` can do without `replace`, which slows it. The depth is bounded because of cycles. */
+function isPlain(value: unknown, depth: number): boolean {
+  if (typeof value === "number") return Number.isFinite(value);
+  if (typeof value !== "object" || value === null) return typeof value !== "bigint";
+  if (depth > 8) return false;
+  if (Array.isArray(value)) return value.every((item) => isPlain(item, depth + 1));
+  if (value.constructor !== Object) return false;
+  for (const key in value) if (!isPlain((value as Row)[key], depth + 1)) return false;
+  return true;
+}
+
+function replace(this: Row, key: string, value: unknown): unknown {
+  if (typeof value === "bigint") return MARK + value;
+  if (typeof value === "number" && !Number.isFinite(value)) {
+    throw new PermanentError(`${key ? `The field "${key}"` : "A record"} is ${value}, which JSON cannot hold`);
+  }
+  if (typeof value !== "object") return value;
+  // By now a Buffer has been through its own `toJSON`.
+  const original = this[key];
+  if (original instanceof Set || ArrayBuffer.isView(original)) return [...(original as Iterable<unknown>)];
+  if (!(value instanceof Map)) return value;
+  return [...value.keys()].every((name) => typeof name === "string") ? Object.fromEntries(value) : [...value];
+}
+
+/** A value as a line of text or a CSV field. */
+export function toText(value: unknown): string {
+  if (typeof value !== "object" || value === null) return String(value);
+  return value instanceof Date ? value.toISOString() : toJson(value);
+}
