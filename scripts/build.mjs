@@ -1,6 +1,6 @@
 // Builds `dist`: the package's entry points, and one self-contained folder for each Lambda function.
 import { existsSync } from "node:fs";
-import { writeFile } from "node:fs/promises";
+import { readdir, rm, writeFile } from "node:fs/promises";
 import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
 
@@ -11,8 +11,8 @@ const WORKER = { worker: "lib/replay/worker.ts" };
 /** Small libraries are bundled, because loading them file by file would slow every start. These are not. */
 const INSTALLED = ["esbuild", "dynalite", "fauxqs", "@aws-sdk/*", "@smithy/*", "aws-cdk-lib", "constructs"];
 
-function bundle(outdir, entries, options) {
-  return build({
+async function bundle(outdir, entries, options) {
+  const { metafile } = await build({
     entryPoints: Object.fromEntries(Object.entries(entries).filter(([, file]) => existsSync(file))),
     outdir,
     outExtension: { ".js": ".mjs" },
@@ -25,8 +25,12 @@ function bundle(outdir, entries, options) {
     // Bundled CommonJS packages still require Node's own modules.
     banner: { js: 'import { createRequire as __cr } from "node:module"; const require = __cr(import.meta.url);' },
     logLevel: "warning",
+    metafile: true,
     ...options,
   });
+  // Chunks are named by their content, so those of earlier builds would be packed and deployed too.
+  const modules = (await readdir(outdir)).filter((name) => name.endsWith(".mjs")).map((name) => `${outdir}/${name}`);
+  await Promise.all(modules.filter((file) => !metafile.outputs[file]).map((file) => rm(file)));
 }
 
 async function bundleFunction(name, more) {
