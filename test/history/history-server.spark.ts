@@ -1,5 +1,5 @@
 // Gives event logs to a real Spark History Server, and reads back what it made of them.
-import { beforeAll, describe, expect, test } from "vitest";
+import { beforeAll, describe, expect, test, vi } from "vitest";
 import { eventLog } from "../../lib/history/event-log.ts";
 import { installSpark, sparkHome } from "../bench/engines.ts";
 import { type Command, PATIENTLY, program, project } from "../e2e/harness.ts";
@@ -55,9 +55,9 @@ beforeAll(async () => {
   const env = { SPARK_HOME: sparkHome(), SPARK_LOCAL_IP: "127.0.0.1" };
   server = here.spawn(`${env.SPARK_HOME}/bin/spark-class`, args, env);
   const listening = /Bound HistoryServer to 127\.0\.0\.1, and started at \S+:(\d+)/;
-  await server.says(listening);
+  await vi.waitFor(() => expect(server.stderr).toMatch(listening), PATIENTLY);
   url = `http://127.0.0.1:${listening.exec(server.stderr)?.[1]}`;
-  await expect.poll(() => api(""), PATIENTLY).toHaveLength(4);
+  await vi.waitFor(async () => expect(await api("")).toHaveLength(4), PATIENTLY);
 });
 
 describe("a run of `flintwork run`, printed by `flintwork event-log`", () => {
