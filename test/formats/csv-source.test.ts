@@ -34,18 +34,24 @@ test("every row is read exactly once at any split size, whatever its fields hold
 
 test("even a malformed file gives the same rows, or fails, at any split size", async () => {
   const space = new Workspace();
-  const noise = fc.string({ unit: fc.constantFrom("x", "x,y\n", '"', ",", "\n", "\r"), maxLength: 25 });
+  const noise = fc.string({ unit: fc.constantFrom("x", "x,y\n", '"', ",", " ", "\n", "\r"), maxLength: 25 });
   await fc.assert(
-    fc.asyncProperty(noise, splitSize, fc.boolean(), async (body, size, multiline) => {
-      space.write("in", `"title\na,b\n1,2\n${body}`);
-      const source = csvSource("in", { skipRows: 1, onInvalid: "keep", multiline });
-      const outcome = (bytes?: number) =>
-        space.read(source, bytes).then(
-          (all) => all.map((row) => (row.ok ? row.value : row.raw)),
-          (error) => error.name,
-        );
-      expect(await outcome(size)).toEqual(await outcome());
-    }),
+    fc.asyncProperty(
+      noise,
+      splitSize,
+      fc.boolean(),
+      fc.constantFrom("a,b", "a, b"),
+      async (body, size, multiline, header) => {
+        space.write("in", `"title\n${header}\n1,2\n${body}`);
+        const source = csvSource("in", { skipRows: 1, onInvalid: "keep", multiline });
+        const outcome = (bytes?: number) =>
+          space.read(source, bytes).then(
+            (all) => all.map((row) => (row.ok ? row.value : row.raw)),
+            (error) => error.name,
+          );
+        expect(await outcome(size)).toEqual(await outcome());
+      },
+    ),
     { seed: 4, numRuns: 300 },
   );
 });
@@ -100,7 +106,7 @@ test.each<[string, string | Uint8Array, CsvOptions?]>([
   ["Excel's sep= line", "\uFEFFsep=;\nid;name\n1;a,b\n2;é\n"],
   ["blank rows", '\n,\nid,name\n\n1,"a,b"\n,\n  \n2,é\n\n'],
   ["spaces round the names", ' id , name\n1,"a,b"\n2,é\n'],
-  ["a space after each comma", 'id, name\n1, "a,b"\n2, é\n'],
+  ["a space after each comma", 'id, name\n1, "a,b"\n2,é\n'],
   ["empty columns at the right", 'id,name,,\n1,"a,b",,\n2,é\n'],
   ["a title", 'Sales "24\n\nid,name\n1,"a,b"\n2,é\n', { skipRows: 1 }],
   ["no header", '1,"a,b"\n2,é\n', { header: ["id", "name"] }],
@@ -111,6 +117,11 @@ test.each<[string, string | Uint8Array, CsvOptions?]>([
     { id: "1", name: "a,b" },
     { id: "2", name: "é" },
   ]);
+});
+
+test("spaces after delimiters are dropped only outside quotes, and only if the header has them", async () => {
+  expect(await read('a, b\n,  " x"", y\n z"\n')).toEqual([{ a: "", b: ' x", y\n z' }]);
+  expect(await read("a,b\n1, x\n")).toEqual([{ a: "1", b: " x" }]);
 });
 
 test("each file in a folder has its own column order, delimiter and compression", async () => {

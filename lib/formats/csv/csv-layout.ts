@@ -1,11 +1,11 @@
 import { PermanentError } from "../../protocol/errors.ts";
 import type { CsvOptions } from "../options.ts";
 import { excerpt } from "../record-collector.ts";
-import { endsInQuotes, fieldParser, isBlank } from "./csv-syntax.ts";
+import { type Dialect, endsInQuotes, fieldParser, isBlank } from "./csv-syntax.ts";
 
 /** What the top of a file says about the rest. */
 export interface CsvLayout {
-  readonly delimiter: string;
+  readonly dialect: Dialect;
   /** By position. An empty name marks a column that must hold nothing. */
   readonly names: readonly string[];
   /** The header row as written, if there is one. */
@@ -24,7 +24,7 @@ interface Row {
 
 /** A file's first rows, as one delimiter cuts them. */
 interface Sample {
-  readonly delimiter: string;
+  readonly dialect: Dialect;
   readonly rows: readonly Row[];
 }
 
@@ -49,12 +49,15 @@ export function readLayout(lines: readonly string[], key: string, options: CsvOp
   const from = skipRows + (declared ? 1 : 0);
   const given = options.delimiter ?? declared ?? (/\.tsv(\.gz)?$/i.test(key) && lines[from]?.includes("\t") && "\t");
   const [best, ...others] = (given ? [given] : DELIMITERS)
-    .map((delimiter) => (given ? sample(lines, from, delimiter) : sampleWithSpace(lines, from, delimiter)))
+    .map((delimiter) => sample(lines, from, { delimiter, spaced: false }))
+    .map((bare) =>
+      !given && header === true && isSpaced(bare) ? sample(lines, from, { ...bare.dialect, spaced: true }) : bare,
+    )
     .sort((a, b) => score(b.rows) - score(a.rows));
   const [first, ...body] = best?.rows ?? [];
   if (!best || !first) return undefined;
 
-  const { delimiter } = best;
+  const { dialect } = best;
   const refuse = (problem: string, help: string): Error =>
     new PermanentError(`${key}, line ${first.line}: ${problem}, in ${excerpt(first.raw)}. ${help}`);
   const width = first.fields.length;
@@ -66,12 +69,12 @@ export function readLayout(lines: readonly string[], key: string, options: CsvOp
   if (rival) {
     const problem =
       width > 1
-        ? `both ${excerpt(delimiter)} and ${excerpt(rival.delimiter)} could be the delimiter`
-        : `the first row has one column, but the rows below it hold ${excerpt(rival.delimiter)}`;
+        ? `both ${excerpt(dialect.delimiter)} and ${excerpt(rival.dialect.delimiter)} could be the delimiter`
+        : `the first row has one column, but the rows below it hold ${excerpt(rival.dialect.delimiter)}`;
     throw refuse(problem, `${TITLE_HELP} Otherwise set delimiter.`);
   }
   if (header !== true) {
-    return { delimiter, names: header || first.fields.map((_, index) => `_c${index}`), bodyLine: from + 1 };
+    return { dialect, names: header || first.fields.map((_, index) => `_c${index}`), bodyLine: from + 1 };
   }
 
   const names = first.fields.map((name) => name.trim());
@@ -86,7 +89,7 @@ export function readLayout(lines: readonly string[], key: string, options: CsvOp
     const problem = `the header does not fit the rows below it (line ${odd.line}: ${misfit(odd.fields, names)})`;
     throw refuse(problem, `${TITLE_HELP} ${naming}`);
   }
-  return { delimiter, names, header: first.raw, bodyLine: first.nextLine };
+  return { dialect, names, header: first.raw, bodyLine: first.nextLine };
 }
 
 /** Why a row does not fit the columns, if it does not. */
@@ -109,25 +112,22 @@ function mostly(rows: readonly Row[], test: (row: Row) => boolean): boolean {
   return rows.filter(test).length > rows.length / 2;
 }
 
-/** In a file typed as `a, b, c`, the space is part of the delimiter. */
-function sampleWithSpace(lines: readonly string[], from: number, delimiter: string): Sample {
-  const bare = sample(lines, from, delimiter);
-  const spaced = sample(lines, from, `${delimiter} `);
-  const width = bare.rows[0]?.fields.length ?? 0;
-  return width > 1 && spaced.rows.every((row) => row.fields.length === width) ? spaced : bare;
+function isSpaced({ rows: [header] }: Sample): boolean {
+  const later = header?.fields.slice(1) ?? [];
+  return later.length > 0 && later.every((name) => name.startsWith(" "));
 }
 
-function sample(lines: readonly string[], from: number, delimiter: string): Sample {
-  const fieldsOf = fieldParser(delimiter);
+function sample(lines: readonly string[], from: number, dialect: Dialect): Sample {
+  const fieldsOf = fieldParser(dialect);
   const rows: Row[] = [];
   for (let start = from, next = from; start < lines.length && rows.length < SAMPLE_ROWS; start = next) {
     let quoted = false;
-    do quoted = endsInQuotes(lines[next++] ?? "", quoted, delimiter);
+    do quoted = endsInQuotes(lines[next++] ?? "", quoted, dialect);
     while (quoted && next < lines.length);
     const raw = lines.slice(start, next).join("\n");
     const fields = fieldsOf(raw) ?? [];
     if (isBlank(raw, fields) || EMPTY_ROW.test(raw)) continue;
     rows.push({ raw, fields, line: start + 1, nextLine: next + 1 });
   }
-  return { delimiter, rows };
+  return { dialect, rows };
 }

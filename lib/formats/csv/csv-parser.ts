@@ -66,14 +66,14 @@ class BodyParser implements LineParser<unknown> {
     this.keys = layout.names.map((name) => keyOf.get(name));
     this.template = Object.fromEntries([...keyOf].map(([name, key]) => [key, fromFolders.get(name) ?? ""]));
     this.allNamed = layout.names.every(Boolean);
-    this.fieldsOf = fieldParser(layout.delimiter);
+    this.fieldsOf = fieldParser(layout.dialect);
     this.records = new RecordCollector(options, scope);
   }
 
   parse({ text, lines, line }: Block): unknown[] {
-    const { delimiter, bodyLine } = this.layout;
+    const { dialect, bodyLine } = this.layout;
     const hasQuotes = text.includes('"');
-    const rows = hasQuotes && !this.open ? fieldsOfLines(lines, delimiter) : undefined;
+    const rows = hasQuotes && !this.open ? fieldsOfLines(lines, dialect) : undefined;
     const mayOpen = !rows && this.options.multiline !== false && (this.open !== undefined || hasQuotes);
     let breaks: string[] | undefined;
     for (let index = Math.max(0, bodyLine - line); index < lines.length; index++) {
@@ -81,7 +81,7 @@ class BodyParser implements LineParser<unknown> {
       const own = lines[index] ?? "";
       const row = open ? open.text + own : own;
       const start = open?.line ?? line + index;
-      if (mayOpen && endsInQuotes(own, open !== undefined, delimiter)) {
+      if (mayOpen && endsInQuotes(own, open !== undefined, dialect)) {
         breaks ??= text.match(LINE_BREAKS) ?? [];
         this.open = { text: row + (breaks[index] ?? ""), line: start };
       } else {

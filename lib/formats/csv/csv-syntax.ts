@@ -1,27 +1,43 @@
 import Papa from "papaparse";
 
+export interface Dialect {
+  readonly delimiter: string;
+  /** The file is typed as `a, b, c`, so spaces after a delimiter are not part of the value. */
+  readonly spaced: boolean;
+}
+
 /**
  * Whether a line ends inside a quoted field, given whether it began in one. This alone decides where rows end, both
  * when a file is cut and when it is read, so the two cannot disagree. A quote opens a field only at the field's start.
  */
-export function endsInQuotes(line: string, beganInQuotes: boolean, delimiter: string): boolean {
+export function endsInQuotes(line: string, beganInQuotes: boolean, dialect: Dialect): boolean {
   let quoted = beganInQuotes;
   for (let at = line.indexOf('"'); at !== -1; at = line.indexOf('"', at + 1)) {
-    if (!quoted) quoted = at === 0 || line.endsWith(delimiter, at);
+    if (!quoted) quoted = startsField(line, at, dialect);
     else if (line[at + 1] === '"') at++;
     else quoted = false;
   }
   return quoted;
 }
 
+function startsField(line: string, at: number, { delimiter, spaced }: Dialect): boolean {
+  let end = at;
+  while (spaced && line[end - 1] === " ") end--;
+  return at === 0 || line.endsWith(delimiter, end);
+}
+
 /** Gives the fields of one row, or `undefined` if its quotes are malformed. */
-export function fieldParser(delimiter: string): (row: string) => string[] | undefined {
-  return (row) => (row.includes('"') ? parseQuoted(row, delimiter)?.[0] : split(row, delimiter));
+export function fieldParser({ delimiter, spaced }: Dialect): (row: string) => string[] | undefined {
+  const parse = (row: string): string[] | undefined =>
+    row.includes('"') ? parseQuoted(row, delimiter)?.[0] : split(row, delimiter);
+  if (!spaced) return parse;
+  const fieldStarts = new RegExp(`(?:([${delimiter}]) *|^)("[^"]*(?:""[^"]*)*)?`, "g");
+  return (row) => parse(row.replace(fieldStarts, "$1$2"));
 }
 
 /** Each line's fields, if every line is a well-formed row. One call is much quicker than one for each row. */
-export function fieldsOfLines(lines: readonly string[], delimiter: string): string[][] | undefined {
-  const rows = parseQuoted(lines.join("\n"), delimiter);
+export function fieldsOfLines(lines: readonly string[], { delimiter, spaced }: Dialect): string[][] | undefined {
+  const rows = spaced ? undefined : parseQuoted(lines.join("\n"), delimiter);
   return rows?.length === lines.length ? rows : undefined;
 }
 

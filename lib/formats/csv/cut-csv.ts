@@ -79,7 +79,7 @@ async function scanPart(
   files: Blobs,
   file: InputFile,
   size: number,
-  { delimiter, bodyLine }: CsvLayout,
+  { dialect, bodyLine }: CsvLayout,
   from: Scan,
   goals: readonly number[],
 ): Promise<{ marks: Mark[]; scan: Scan }> {
@@ -90,7 +90,7 @@ async function scanPart(
   for await (const { text, lines, line, end: start } of blocksOf(files, { file, ...from, end }, size)) {
     let { quoted } = scan;
     if (text.includes('"')) {
-      for (const own of lines.slice(Math.max(0, bodyLine - line))) quoted = endsInQuotes(own, quoted, delimiter);
+      for (const own of lines.slice(Math.max(0, bodyLine - line))) quoted = endsInQuotes(own, quoted, dialect);
     }
     scan = { start, line: line + lines.length, quoted };
     const isRowStart = !quoted && text.endsWith("\n") && scan.line >= bodyLine && start < file.size;
