@@ -114,6 +114,7 @@ export type TaskSetEnding =
 export interface TaskSetRecord {
   readonly stageId: number;
   readonly attempt: number;
+  readonly numTasks: number;
   /** The job whose view of the program the tasks take, and the number of outcomes delivered when it was submitted. */
   readonly jobId: number;
   readonly position: number;

@@ -1,5 +1,5 @@
 import type { Blobs } from "../platform/ports.ts";
-import type { ErrorInfo } from "../protocol/errors.ts";
+import { type ErrorInfo, FlintworkError } from "../protocol/errors.ts";
 import type { CancelTarget, JobGraph } from "../protocol/graph.ts";
 import type { AssignedTask, TaskEnd } from "../protocol/letters.ts";
 import type { LogLine, Outcome, RequestId, RunSpec } from "../protocol/runs.ts";
@@ -16,6 +16,18 @@ export interface Sandbox {
   interrupt(): void;
   /** Stops it at once, even in a busy loop. */
   close(): void;
+}
+
+/** The thread ran out of memory, was ended by the user's code, or was closed. */
+export class SandboxDiedError extends FlintworkError {
+  override name = "SandboxDiedError";
+
+  constructor(
+    message: string,
+    readonly why: "memory" | "crash" | "closed",
+  ) {
+    super(message);
+  }
 }
 
 export type SandboxFactory = (host: SandboxHost, heapMb: number) => Sandbox;
@@ -79,6 +91,8 @@ export interface TaskRequest {
   readonly executorId: string;
   readonly host: string;
   readonly memory: number;
+  /** How many of the run's tasks can be running at once, at most. */
+  readonly slots: number;
   /** A folder for this attempt alone, which need not exist yet. */
   readonly scratchDir: string;
 }

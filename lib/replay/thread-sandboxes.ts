@@ -1,0 +1,79 @@
+import { createRequire } from "node:module";
+import { Worker } from "node:worker_threads";
+import { Channel } from "./channel.ts";
+import { type Sandbox, SandboxDiedError, type SandboxFactory } from "./sandbox.ts";
+
+interface Thread {
+  readonly worker: Worker;
+  readonly channel: Channel;
+  readonly heapMb: number;
+}
+
+/** Gives each sandbox a worker thread with a heap limit, so that a busy loop or a leak stops nothing else. */
+export class ThreadSandboxes {
+  private readonly workers = new Set<Worker>();
+  private spares: Thread[] = [];
+  private closed = false;
+
+  readonly create: SandboxFactory = (host, heapMb) => {
+    if (this.closed) throw new SandboxDiedError("the process is shutting down", "closed");
+    const { worker, channel } = this.takeSpare(heapMb) ?? this.start(heapMb);
+    channel.serve(host);
+    const [remote, signals] = [channel.remote<Sandbox>("sandbox"), channel.oneWay<Sandbox>("sandbox")];
+    return {
+      turn: (request) => remote.turn(request),
+      runTask: (request) => remote.runTask(request),
+      interrupt: () => signals.interrupt(),
+      close: () => {
+        channel.fail(new SandboxDiedError("its thread was stopped", "closed"));
+        void worker.terminate();
+      },
+    };
+  };
+
+  /** Starts threads before they are needed: each takes tens of milliseconds to load. */
+  prewarm(count: number, heapMb: number): void {
+    for (let started = 0; started < count; started++) this.spares.push(this.start(heapMb));
+  }
+
+  async close(): Promise<void> {
+    this.closed = true;
+    await Promise.all([...this.workers].map((worker) => worker.terminate()));
+  }
+
+  private takeSpare(heapMb: number): Thread | undefined {
+    const spare = this.spares.find((thread) => thread.heapMb === heapMb);
+    this.spares = this.spares.filter((thread) => thread !== spare);
+    return spare;
+  }
+
+  private start(heapMb: number): Thread {
+    const worker = new Worker(createRequire(import.meta.url).resolve("#worker"), {
+      execArgv: [],
+      // Standard output is kept for the run's result.
+      stdout: true,
+      resourceLimits: {
+        maxOldGenerationSizeMb: heapMb,
+        // Most records die young, and a larger nursery copies fewer of them.
+        maxYoungGenerationSizeMb: Math.min(192, Math.max(16, heapMb / 4)),
+        stackSizeMb: 8,
+      },
+    });
+    worker.stdout.on("data", (chunk: Buffer) => process.stderr.write(chunk));
+    const channel = new Channel(worker);
+    worker.on("error", (error: NodeJS.ErrnoException) => channel.fail(describeDeath(error, heapMb)));
+    worker.on("exit", (code) => {
+      this.workers.delete(worker);
+      this.spares = this.spares.filter((thread) => thread.worker !== worker);
+      channel.fail(new SandboxDiedError(`it called process.exit(${code})`, this.closed ? "closed" : "crash"));
+    });
+    this.workers.add(worker);
+    return { worker, channel, heapMb };
+  }
+}
+
+function describeDeath(error: NodeJS.ErrnoException, heapMb: number): SandboxDiedError {
+  return error?.code === "ERR_WORKER_OUT_OF_MEMORY"
+    ? new SandboxDiedError(`it ran out of memory, with a heap of ${Math.round(heapMb)} MB`, "memory")
+    : new SandboxDiedError(`a callback threw ${String(error)}`, "crash");
+}
