@@ -1,5 +1,6 @@
 import type { Conf } from "../conf/settings.ts";
 import type { ErrorInfo } from "./errors.ts";
+import type { CancelTarget } from "./graph.ts";
 import type { PoolSpec } from "./runs.ts";
 import type { TaskEndReason, TaskMetrics, TaskOutput, TaskSet, TaskSetEnding, TaskSuccess } from "./tasks.ts";
 import type { Usage } from "./usage.ts";
@@ -23,7 +24,7 @@ export type Submission =
   | { readonly type: "DriverUsage"; readonly usage: Usage }
   | { readonly type: "RemoveRun" };
 
-/** From the matcher to a driver. */
+/** To a driver: from the matcher, but for `Cancel`. */
 export type Notice =
   | { readonly type: "Admitted" }
   | { readonly type: "LimitReached"; readonly error: ErrorInfo }
@@ -35,6 +36,8 @@ export type Notice =
       readonly successes: readonly TaskSuccess[];
       readonly ending?: TaskSetEnding;
     }
+  /** Left by the driver that got the message, for whichever holds the run. */
+  | { readonly type: "Cancel"; readonly target: CancelTarget }
   | { readonly type: "CacheLost"; readonly executorId: string }
   /** The last notice: the run's tasks have stopped, and the matcher has forgotten it. */
   | { readonly type: "Removed" };

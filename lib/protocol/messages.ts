@@ -16,17 +16,22 @@ export class NewerFormatError extends FlintworkError {
   }
 }
 
-export type DriverMessage =
+export type DriverMessage = (
   | { readonly type: "StartRun"; readonly run: RunRequest }
   | { readonly type: "WakeDriver"; readonly runId: string }
-  | { readonly type: "Cancel"; readonly runId: string; readonly target: CancelTarget };
+  | { readonly type: "Cancel"; readonly runId: string; readonly target: CancelTarget }
+) &
+  Retry;
 
-/** A doorbell. With `dueAt` it is also the matcher's timer. */
-export interface ReviveOffers {
-  readonly type: "ReviveOffers";
-  readonly dueAt?: number;
+interface Retry {
   /** Sent because a round failed. If it fails too, no other is sent, so that a lasting fault does not spin. */
   readonly retry?: true;
+}
+
+/** A doorbell. With `dueAt` it is also the matcher's timer. */
+export interface ReviveOffers extends Retry {
+  readonly type: "ReviveOffers";
+  readonly dueAt?: number;
 }
 
 export interface LaunchExecutor {
