@@ -62,6 +62,7 @@ await Promise.all([
       client: "lib/client/index.ts",
       cli: "lib/cli/main.ts",
       "lambda-runtime": "lib/platform/cluster/lambda-runtime.ts",
+      "detached-host": "lib/client/detached-host.ts",
       cdk: "infra/index.ts",
       ...WORKER,
     },

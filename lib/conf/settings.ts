@@ -29,7 +29,10 @@ export const SETTINGS = {
   "default.parallelism": setting(is.count, "8", "Partitions of a source that names no number. Local masters set it."),
   "files.maxPartitionBytes": setting(is.positiveSize, "64m", "The most input that one partition reads."),
 
-  "executor.memory": optional(is.memory, "Memory for an executor's tasks, split between them. Unset, all that it has."),
+  "executor.memory": optional(
+    is.memory,
+    "Memory for an executor's tasks, split between them. Unset, 65% of what it has.",
+  ),
   "memory.storageFraction": setting(is.fraction, "0.3", "The size of the cache, as a share of `executor.memory`."),
   "executor.heartbeatInterval": setting(is.interval, "2s", "The time between an executor's heartbeats."),
   "executor.heartbeat.maxFailures": setting(is.count, "30", "An executor exits after this many fail in a row."),

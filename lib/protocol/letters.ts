@@ -109,6 +109,8 @@ export type Assignment =
       readonly type: "Work";
       readonly runId?: string;
       readonly tasks: readonly AssignedTask[];
+      /** How many of the run's tasks can be running at once in the whole cluster, at most. */
+      readonly slots: number;
       /** The latest RDDs to be unpersisted, and how many have been in all. */
       readonly unpersisted: { readonly latest: readonly number[]; readonly count: number };
     }

@@ -1,13 +1,14 @@
 import { known } from "../journal/known.ts";
+import type { Capacity } from "../platform/ports.ts";
 import type { AssignedTask, Assignment } from "../protocol/letters.ts";
-import type { ClusterState, OfferRound } from "./cluster-state.ts";
+import { type ClusterState, type OfferRound, type ScheduledRun, slotsOn } from "./cluster-state.ts";
 import { runOf } from "./executors.ts";
 
 /** An executor that has missed more than this many simply lets eviction do the work. */
 const UNPERSISTED_LISTED = 32;
 
 /** Sends a new assignment to each executor that this round's facts have given something new to do. */
-export function sendAssignments(round: OfferRound): void {
+export function sendAssignments(round: OfferRound, capacity: Capacity): void {
   const { runs, executors } = round.state;
   const touched = round.facts.flatMap((fact): (string | undefined)[] => {
     switch (fact.type) {
@@ -24,12 +25,22 @@ export function sendAssignments(round: OfferRound): void {
         return [];
     }
   });
+  const workers = [...executors.values()].flatMap(({ info }) => (info?.standalone ? [info.cores] : []));
   for (const executorId of new Set(touched)) {
-    if (executorId !== undefined && executors.has(executorId)) round.send({ type: "Assign", executorId });
+    const executor = executorId === undefined ? undefined : executors.get(executorId);
+    if (!executor) continue;
+    const run = runOf(round.state, executor);
+    round.send({ type: "Assign", executorId: executor.id, slots: run ? mostSlots(run, capacity, workers) : 0 });
   }
 }
 
-export function assignmentOf(state: ClusterState, executorId: string): Assignment {
+/** A stage's rate limit is split between this many tasks, so it counts executors that have yet to start. */
+function mostSlots(run: ScheduledRun, capacity: Capacity, workerCores: readonly number[]): number {
+  const launched = Math.min(capacity.maxExecutors, run.conf["dynamicAllocation.maxExecutors"] ?? Infinity);
+  return workerCores.reduce((sum, cores) => sum + slotsOn(run, cores), launched * slotsOn(run, capacity.executorCores));
+}
+
+export function assignmentOf(state: ClusterState, executorId: string, slots: number): Assignment {
   const executor = known(state.executors.get(executorId));
   const run = runOf(state, executor);
   const tasks = [...executor.taskIds].map((taskId): AssignedTask => {
@@ -41,6 +52,7 @@ export function assignmentOf(state: ClusterState, executorId: string): Assignmen
     type: "Work",
     runId: run?.id,
     tasks,
+    slots,
     unpersisted: { latest: unpersisted.slice(-UNPERSISTED_LISTED), count: unpersisted.length },
   };
 }

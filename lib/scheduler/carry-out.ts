@@ -34,7 +34,7 @@ export async function carryOut(
           .launch(encodeMessage({ ...command, type: "LaunchExecutor" }))
           .catch((error) => monitor.log("error", "Could not start an executor", { error: String(error) }));
       case "Assign":
-        return assign(command.executorId, assignmentOf(state, command.executorId));
+        return assign(command.executorId, assignmentOf(state, command.executorId, command.slots));
       case "Dismiss": {
         const { executorId, shard, lost } = command;
         if (lost) monitor.log("info", "Executor lost", { executorId, cause: lost });

@@ -54,7 +54,7 @@ export function offerRound(
   }
   retireIdleExecutors(round);
 
-  sendAssignments(round);
+  sendAssignments(round, capacity);
   keepTimerArmed(round, timerDueAt);
 }
 

@@ -1,4 +1,6 @@
+import { DRIVER_HEAP_SHARE, driverHeapMb } from "../../driver/driver-program.ts";
 import { createDriver } from "../../driver/handler.ts";
+import { resourcesFor } from "../../executor/environment.ts";
 import { type ExecutorEnvironment, runExecutor } from "../../executor/executor.ts";
 import { decodeMessage, type LaunchExecutor } from "../../protocol/messages.ts";
 import { ThreadSandboxes } from "../../replay/thread-sandboxes.ts";
@@ -14,6 +16,9 @@ import { LocalMonitor } from "./local-monitor.ts";
 import { MemoryQueue } from "./memory-queue.ts";
 import { PowerSwitch } from "./power-switch.ts";
 import { RunFolder } from "./run-folder.ts";
+
+/** More would slow the start of a small run, which may never use them. */
+const MOST_PREWARMED = 4;
 
 /** The three handlers in this process, with one executor. Only the program and its tasks run on other threads. */
 export async function openLocalBackend({ cores }: LocalMaster, options: Required<BackendOptions>): Promise<Backend> {
@@ -31,6 +36,10 @@ export async function openLocalBackend({ cores }: LocalMaster, options: Required
     scratchDir: folder.paths.scratch,
     rssMb,
   };
+  const driverMemoryMb = conf["driver.memory"] / MIB / DRIVER_HEAP_SHARE;
+  const { slots, heapMb } = resourcesFor(conf, environment);
+  sandboxes.prewarm(1, driverHeapMb(conf, driverMemoryMb));
+  sandboxes.prewarm(Math.min(slots, MOST_PREWARMED), heapMb);
   const launcher: Launcher = {
     async launch(payload) {
       const launch = decodeMessage<LaunchExecutor>(payload);
@@ -54,7 +63,7 @@ export async function openLocalBackend({ cores }: LocalMaster, options: Required
       handle: (bodies) => handler(bodies, { deadline: Infinity, memoryMb }),
       giveUp: (_, cause) => monitor.giveUp(cause),
     });
-  serve(driverQueue, createDriver(platform, sandboxes.create), conf["driver.memory"] / MIB);
+  serve(driverQueue, createDriver(platform, sandboxes.create), driverMemoryMb);
   serve(offersQueue, createOffers(platform), 1769);
   if (folder.resumed) await announceRestart(platform, runId);
 
