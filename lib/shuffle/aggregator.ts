@@ -1,0 +1,152 @@
+import { preview } from "../codec/preview.ts";
+import { sizeOf } from "../codec/size-of.ts";
+import type { Batches } from "../formats/format.ts";
+import type { TaskScope } from "../rdd/runtime.ts";
+import { drain } from "./batches.ts";
+import { KeyTable } from "./key-table.ts";
+import { hashKey, keyOf, keysEqual } from "./keys.ts";
+import { Reservation, sizeLimit, tooLarge } from "./memory.ts";
+import { SortedRuns } from "./sorted-runs.ts";
+
+/** How the values of one key become one result. */
+export interface Combiner<V, C> {
+  create(value: V): C;
+  add(combined: C, value: V): C;
+  merge(a: C, b: C): C;
+}
+
+export function grouping<V>(): Combiner<V, V[]> {
+  return {
+    create: (value) => [value],
+    add(group, value) {
+      group.push(value);
+      return group;
+    },
+    merge(group, more) {
+      for (const value of more) group.push(value);
+      return group;
+    },
+  };
+}
+
+type Spilled<K, C> = [hash: number, key: K, combined: C];
+
+/** What a key takes in the table, and while the table is sorted. */
+const ENTRY_BYTES = 48;
+
+/**
+ * Combines values by key, and spills. Keys come out in the order of their hashes, spilled or not, so a retry on an
+ * executor with other memory gives the same rows in the same order.
+ */
+export class Aggregator<K, C> {
+  table = new KeyTable<K>();
+  /** By key number. */
+  combined: C[] = [];
+  readonly #runs: SortedRuns<Spilled<K, C>>;
+  readonly #memory: Reservation;
+  /** The bytes spilled so far for each large key. All of them are in memory at once during the merge. */
+  readonly #large = { table: new KeyTable<K>(), bytes: [] as number[] };
+
+  constructor(
+    readonly task: TaskScope,
+    readonly merge: (a: C, b: C) => C,
+  ) {
+    this.#runs = new SortedRuns(task, (a, b) => a[0] - b[0]);
+    this.#memory = new Reservation(task);
+  }
+
+  get hasSpilled(): boolean {
+    return !this.#runs.isEmpty;
+  }
+
+  insert<V>(pairs: Batches<readonly [K, V]>, combiner: Omit<Combiner<V, C>, "merge">): Promise<void> {
+    return drain(pairs, this.task, (batch) => {
+      this.#memory.add(this.#insertBatch(batch, combiner.create, combiner.add));
+      if (this.#memory.mustSpill && this.#isReallyFull()) this.#spill();
+    });
+  }
+
+  /** Can be read once. */
+  entries(): Iterable<[K, C]> {
+    if (!this.hasSpilled) return this.#take((key, combined) => [key, combined]);
+    this.#spill();
+    return this.#mergeRuns();
+  }
+
+  release(): void {
+    this.table = new KeyTable();
+    this.combined = [];
+    this.#memory.release();
+  }
+
+  /** Returns the most that the table can have grown by. */
+  #insertBatch<V>(batch: (readonly [K, V])[], create: (value: V) => C, add: (combined: C, value: V) => C): number {
+    const { table, combined } = this;
+    let bytes = 0;
+    for (let i = 0; i < batch.length; i++) {
+      const pair = batch[i] as readonly [K, V];
+      const index = table.add(keyOf(pair));
+      if (index === combined.length) {
+        combined.push(create(pair[1]));
+        bytes += ENTRY_BYTES + sizeOf(pair[0]) + sizeOf(combined[index]);
+      } else {
+        const result = add(combined[index] as C, pair[1]);
+        combined[index] = result;
+        if (typeof result !== "number") bytes += 8 + sizeOf(pair[1]);
+      }
+    }
+    return bytes;
+  }
+
+  /** Values may have been folded away rather than kept, so measure before spilling. */
+  #isReallyFull(): boolean {
+    const estimate = this.#memory.bytes;
+    let bytes = 0;
+    for (const [i, key] of this.table.keys.entries()) bytes += ENTRY_BYTES + sizeOf(key) + sizeOf(this.combined[i]);
+    this.#memory.add(bytes - estimate);
+    return bytes > 0.7 * estimate;
+  }
+
+  #spill(): void {
+    const limit = sizeLimit(this.task);
+    const toSpilled = (key: K, combined: C): Spilled<K, C> => {
+      const bytes = sizeOf(combined);
+      if (bytes > limit / 100) {
+        const index = this.#large.table.add(key);
+        this.#large.bytes[index] = (this.#large.bytes[index] ?? 0) + bytes;
+        if (this.#large.bytes[index] > limit) {
+          const advice = "Reduce the values with reduceByKey instead of gathering them";
+          throw tooLarge(`The group of key ${preview(key)}`, advice, this.task);
+        }
+      }
+      return [hashKey(key) >>> 0, key, combined];
+    };
+    this.#runs.add(this.#take(toSpilled));
+  }
+
+  *#take<E>(entry: (key: K, combined: C) => E): Generator<E> {
+    const { table, combined } = this;
+    const order = table.inHashOrder();
+    for (let i = 0; i < order.length; i++) {
+      const index = order[i] as number;
+      yield entry(table.keys[index] as K, combined[index] as C);
+    }
+    this.release();
+  }
+
+  *#mergeRuns(): Generator<[K, C]> {
+    let sameHash: [K, C][] = [];
+    let current = -1;
+    for (const [hash, key, combined] of this.#runs.merged()) {
+      if (hash !== current) {
+        for (const entry of sameHash) yield entry;
+        sameHash = [];
+        current = hash;
+      }
+      const entry = sameHash.find((other) => keysEqual(other[0], key));
+      if (entry) entry[1] = this.merge(entry[1], combined);
+      else sameHash.push([key, combined]);
+    }
+    yield* sameHash;
+  }
+}
