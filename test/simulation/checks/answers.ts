@@ -1,0 +1,88 @@
+import { isDeepStrictEqual } from "node:util";
+import type { Context } from "flintwork";
+import { decodeValue } from "../../../lib/codec/values.ts";
+import type { ErrorInfo } from "../../../lib/protocol/errors.ts";
+import type { Payload } from "../../../lib/protocol/tasks.ts";
+import { items } from "../../../lib/store/layout.ts";
+import { ArrayContext } from "../programs/array-context.ts";
+import { playScenes } from "../programs/scenes.ts";
+import type { PlannedRun } from "../scenario.ts";
+import type { Cloud } from "../world/cloud.ts";
+import type { Audit } from "./audit.ts";
+
+const INPUT = "s3://data/words";
+const LINES = ["flint strikes steel", "steel strikes flint", "a spark", "a spark strikes tinder"];
+
+/** Works out on plain arrays what each run should give, and holds the simulation to it. */
+export class Answers {
+  private readonly results = new Map<string, unknown>();
+  private readonly folders = new Map([[INPUT, LINES]]);
+
+  constructor(
+    private readonly cloud: Cloud,
+    private readonly audit: Audit,
+  ) {
+    cloud.files.set(`${INPUT}/a.txt`, Buffer.from(LINES.slice(0, 3).join("\n")));
+    cloud.files.set(`${INPUT}/b.txt`, Buffer.from(LINES.slice(3).join("\n")));
+    cloud.files.watchers.push((key, _, by) => {
+      if (key.includes("/_temporary")) return;
+      cloud.around.check(by.role === "driver", () => `${by.name} changed published output: ${key}`);
+      const folder = key.slice(0, key.lastIndexOf("/"));
+      if (cloud.files.find(`${folder}/_SUCCESS`)) this.checkFolder(folder);
+    });
+  }
+
+  async expect({ id, args }: PlannedRun): Promise<void> {
+    this.results.set(id, await playScenes(new ArrayContext(id, this.folders) as unknown as Context, args));
+  }
+
+  checkEnding(run: PlannedRun): void {
+    const { around, files } = this.cloud;
+    const { status, error } = this.audit.summaries.get(run.id) ?? {};
+    if (status !== "succeeded") {
+      const excused = status === "cancelled" ? run.cancel?.target.type === "run" : error && this.excuses(run, error);
+      around.check(excused, () => `${run.id} ${status} for no good reason: ${JSON.stringify(error)}`);
+      return;
+    }
+    const [actual, expected] = [this.resultOf(run.id), this.results.get(run.id)];
+    around.check(
+      isDeepStrictEqual(actual, expected),
+      () => `wrong answer: ${run.id} gave ${JSON.stringify(actual)}, and arrays give ${JSON.stringify(expected)}`,
+    );
+    for (const folder of this.folders.keys()) {
+      if (!folder.startsWith(`s3://data/${run.id}/`)) continue;
+      around.check(files.find(`${folder}/_SUCCESS`), () => `${run.id} succeeded, and ${folder} has no _SUCCESS`);
+      this.checkFolder(folder);
+    }
+  }
+
+  /** A run may fail only past a limit, and its error has to name that limit's cause. */
+  private excuses({ conf }: PlannedRun, { message }: ErrorInfo): boolean {
+    const { exceeded } = this.cloud.around.faults;
+    const excuses: [applies: unknown, says: RegExp][] = [
+      [conf["run.timeout"], /run\.timeout/],
+      [conf["excludeOnFailure.enabled"], /failures have excluded every executor/],
+      [exceeded.has("task"), /failed 4 times, most recently with/],
+      [exceeded.has("fetch"), /stage\.maxConsecutiveAttempts/],
+      [exceeded.has("turn"), /driver/],
+    ];
+    return excuses.some(([applies, says]) => applies && says.test(message));
+  }
+
+  private resultOf(runId: string): unknown {
+    const item = this.cloud.table.find(items.result(runId));
+    const payload = item && this.audit.open<Payload>(item);
+    const bytes = payload && "key" in payload ? this.cloud.blobs.find(payload.key)?.bytes : payload;
+    return bytes && decodeValue(bytes);
+  }
+
+  private checkFolder(folder: string): void {
+    const lines = this.cloud.files
+      .under(`${folder}/part-`)
+      .flatMap(({ bytes }) => Buffer.from(bytes).toString().split("\n").slice(0, -1));
+    this.cloud.around.check(
+      isDeepStrictEqual(lines.sort(), this.folders.get(folder)?.toSorted()),
+      () => `wrong output: ${folder} holds ${lines}, and arrays give ${this.folders.get(folder)}`,
+    );
+  }
+}

@@ -1,0 +1,52 @@
+import type { RunFact } from "../../../lib/protocol/facts.ts";
+import type { RunEnding } from "../../../lib/protocol/runs.ts";
+import { taskSetId } from "../../../lib/protocol/tasks.ts";
+import type { Surroundings } from "../world/surroundings.ts";
+import type { ClusterAudit } from "./cluster-audit.ts";
+
+/** Follows one run's committed facts. */
+export class DriverAudit {
+  readonly submitted = new Set<string>();
+  chosen: RunEnding | undefined;
+  ending: RunEnding | undefined;
+  private readonly activeStages = new Set<number>();
+  private readonly endedJobs = new Set<number>();
+  private readonly settled = new Set<string>();
+
+  constructor(
+    private readonly around: Surroundings,
+    private readonly runId: string,
+    private readonly cluster: ClusterAudit,
+  ) {}
+
+  follow(fact: RunFact): void {
+    const require = (holds: unknown, otherwise: string): void =>
+      this.around.check(holds, () => `${otherwise}: ${this.runId} ${JSON.stringify(fact).slice(0, 300)}`);
+    const first = <T>(seen: Set<T>, key: T): boolean => seen.size < seen.add(key).size;
+
+    switch (fact.type) {
+      case "StageSubmitted":
+        require(first(this.activeStages, fact.stageId), "a stage was submitted while it was running");
+        return require(first(this.submitted, taskSetId(fact.stageId, fact.attempt)), "an attempt was submitted twice");
+      case "StageCompleted":
+        return require(this.activeStages.delete(fact.stageId), "a stage completed while it was not running");
+      case "TasksSucceeded": {
+        const winners = this.cluster.runs.get(this.runId)?.successes;
+        const won = fact.successes.every((each) =>
+          winners?.has(`${fact.stageId} ${each.partition} ${each.executorId}`),
+        );
+        return require(won, "the driver counted an attempt that the matcher had not recorded as a winner");
+      }
+      case "JobEnded":
+        return require(first(this.endedJobs, fact.jobId), "a job ended twice");
+      case "TurnEnded":
+        return require(first(this.settled, JSON.stringify(fact.settled ?? "start")), "an outcome was delivered twice");
+      case "EndingChosen":
+        this.chosen = fact.ending;
+        return;
+      case "RunEnded":
+        require(!this.ending, "a run ended twice");
+        this.ending = fact.ending;
+    }
+  }
+}

@@ -1,0 +1,124 @@
+import type { CancelTarget } from "../../lib/protocol/graph.ts";
+import { SCENES, type SceneName } from "./programs/scenes.ts";
+import { type Deployment, deploymentFor } from "./world/deployment.ts";
+import { CALL_FAULTS, type Fault, type FaultPlan, NO_FAULTS, OTHER_FAULTS, type Role } from "./world/faults.ts";
+import { Random } from "./world/random.ts";
+
+export interface PlannedRun {
+  readonly id: string;
+  /** When it is submitted. A second time is a repeated event, which must start nothing. */
+  readonly at: readonly number[];
+  readonly args: Readonly<Record<string, string>>;
+  readonly conf: Readonly<Record<string, string>>;
+  /** Counted from the moment at which a client can first see the run. */
+  readonly cancel?: { readonly afterMs: number; readonly target: CancelTarget };
+}
+
+/** All that a simulation is given. */
+export interface Scenario {
+  readonly seed: number;
+  readonly deployment: Deployment;
+  readonly faults: FaultPlan;
+  readonly runs: readonly PlannedRun[];
+  /** When each standalone worker joins. */
+  readonly workers: readonly number[];
+}
+
+const MINUTE = 60_000;
+const SCENE_NAMES = Object.keys(SCENES) as SceneName[];
+
+/** Each seed switches on a few features and a few kinds of fault, so that rare ones meet and are not drowned out. */
+export function scenarioOf(seed: number): Scenario {
+  const random = new Random(seed).fork();
+  const median = random.scale(5, 1000);
+  const base = deploymentFor(random.int(1, 4), { median, p99: median * random.scale(1, 6) });
+  const deployment: Deployment = {
+    ...base,
+    capacity: { ...base.capacity, executorCores: random.pick([1, 1, 2, 3]), maxActiveRuns: random.pick([1, 2, 20]) },
+    executorTimeoutMs: random.chance(0.1) ? MINUTE : base.executorTimeoutMs,
+    skewMs: random.pick([0, 20, 500]),
+  };
+  const runs = seed % 100 === 99 ? longDay(random) : fewRuns(random);
+  const workers = random.chance(0.1) ? [random.scale(10, 5000)] : [];
+  return { seed, deployment, faults: faultPlan(random, runs), runs, workers };
+}
+
+/** Many small runs, submitted in the same instant to an account of ten concurrent functions. */
+export function crowd(count: number): Scenario {
+  const random = new Random(count);
+  const runs = Array.from({ length: count }, (_, index) => ({
+    id: `run-${index}`,
+    at: [0],
+    args: { seed: String(index), scenes: random.pick(["wordCount", "accumulate", "pipeline"]) },
+    conf: {},
+  }));
+  const deployment = deploymentFor(4, { median: 50, p99: 200 });
+  return { seed: count, deployment, faults: NO_FAULTS, runs, workers: [] };
+}
+
+function fewRuns(random: Random): PlannedRun[] {
+  const count = random.pick([1, 1, 1, 1, 1, 2, 2, 3]);
+  return Array.from({ length: count }, (_, index) => plannedRun(random, index, index && random.scale(1, 20_000)));
+}
+
+/** Enough entries for snapshots, and pauses long enough for old entries to be dropped behind a frozen matcher. */
+function longDay(random: Random): PlannedRun[] {
+  return Array.from({ length: 60 }, (_, index) => plannedRun(random, index, index * 2 * MINUTE));
+}
+
+function plannedRun(random: Random, index: number, at: number): PlannedRun {
+  const scenes = Array.from({ length: random.pick([1, 1, 1, 2]) }, () =>
+    random.chance(0.2) ? "pipeline" : random.pick(SCENE_NAMES),
+  );
+  const args = {
+    seed: String(random.int(0, 1e6)),
+    scenes: scenes.join(),
+    together: random.chance(0.5) && !scenes.includes("cancelGroup") ? "yes" : "",
+  };
+  const target = random.pick<CancelTarget>([{ type: "run" }, { type: "task", taskId: random.int(0, 5) }]);
+  return {
+    id: `run-${index}`,
+    at: random.chance(0.1) ? [at, at + random.scale(1, MINUTE)] : [at],
+    args,
+    conf: settings(random),
+    cancel: random.chance(0.12) ? { afterMs: random.scale(200, 8000), target } : undefined,
+  };
+}
+
+function settings(random: Random): Record<string, string> {
+  const choices: [chance: number, Record<string, string>][] = [
+    [0.3, { speculation: "true", "speculation.quantile": "0.5", "speculation.multiplier": "1.5" }],
+    [0.3, { "scheduler.mode": "FAIR" }],
+    [0.1, { "excludeOnFailure.enabled": "true" }],
+    [0.2, { "task.queueTime": random.pick(["0", "20s"]) }],
+    [0.2, { "locality.wait": random.pick(["0", "3s"]) }],
+    [0.1, { "shuffle.reduceLocality.enabled": "true" }],
+    [0.1, { "dynamicAllocation.maxExecutors": "1" }],
+    [0.1, { "dynamicAllocation.executorIdleTimeout": "1s", "dynamicAllocation.cachedExecutorIdleTimeout": "1s" }],
+    [0.5, { "executor.heartbeatInterval": "1s", "network.timeout": "6s", "executor.launchTimeout": "6s" }],
+    [0.03, { "run.timeout": `${random.int(1, 8)}s` }],
+  ];
+  return Object.assign({}, ...choices.filter(([chance]) => random.chance(chance)).map(([, conf]) => conf));
+}
+
+/** Faults that have few chances to strike in a run get a high rate. */
+const RARE_CHANCES: readonly Fault[] = ["dropInvoke", "doubleInvoke", "lateInvoke", "loseShuffle", "corruptShuffle"];
+const SOME_CHANCES: readonly Fault[] = ["doubleMessage", "lateMessage", "recycle", "straggler", "threadDeath"];
+
+function faultPlan(random: Random, runs: readonly PlannedRun[]): FaultPlan {
+  if (random.chance(0.05)) return NO_FAULTS;
+  const share = random.scale(0.1, 0.7);
+  const rateOf = (fault: Fault): number => {
+    if (fault === "outage") return random.scale(0.0005, 0.005);
+    if (RARE_CHANCES.includes(fault)) return random.scale(0.05, 0.5);
+    return SOME_CHANCES.includes(fault) ? random.scale(0.02, 0.3) : random.scale(0.002, 0.03);
+  };
+  const faults = [...CALL_FAULTS, ...OTHER_FAULTS].filter(() => random.chance(share));
+  const roles: Role[] = ["driver", "offers", "executor"];
+  return {
+    rates: Object.fromEntries(faults.map((fault) => [fault, rateOf(fault) / Math.sqrt(runs.length)])),
+    roles: random.chance(0.5) ? roles : [random.pick(roles)],
+    withinLimits: random.chance(0.85),
+    total: random.int(1, 12) * runs.length,
+  };
+}

@@ -1,0 +1,56 @@
+import { bundleProgramSync } from "../../lib/client/bundle.ts";
+import { Answers } from "./checks/answers.ts";
+import { Audit } from "./checks/audit.ts";
+import { Progress } from "./checks/progress.ts";
+import type { PlannedRun, Scenario } from "./scenario.ts";
+import { Cloud } from "./world/cloud.ts";
+import { Random } from "./world/random.ts";
+import { Surroundings } from "./world/surroundings.ts";
+
+export interface Simulation {
+  readonly cloud: Cloud;
+  readonly audit: Audit;
+  /** The first check that failed. */
+  readonly violation: string | undefined;
+}
+
+const { code } = bundleProgramSync("test/simulation/programs/program.ts");
+
+/** Plays a scenario to its end. Only one may be in play at a time, since a replay swaps globals. */
+export async function simulate(scenario: Scenario, print?: (line: string) => void): Promise<Simulation> {
+  const around = new Surroundings(new Random(scenario.seed), scenario.faults, print);
+  const cloud = new Cloud(around, scenario.deployment);
+  const audit = new Audit(cloud);
+  const answers = new Answers(cloud, audit);
+  const progress = new Progress(cloud, audit, scenario.runs);
+  let tickets = 0;
+  Object.assign(globalThis, { takeTicket: () => tickets++ });
+
+  const bundle = cloud.deploy(code);
+  for (const run of scenario.runs) {
+    await answers.expect(run);
+    plan(cloud, audit, run, bundle);
+    audit.onSummary.push(({ id, endedAt }) => id === run.id && endedAt !== undefined && answers.checkEnding(run));
+  }
+  for (const at of scenario.workers) around.timeline.after(at, () => cloud.startWorker(progress.allEnded));
+
+  await cloud.run();
+  progress.checkAtRest();
+  return { cloud, audit, violation: around.violation };
+}
+
+function plan(
+  { around, client }: Cloud,
+  audit: Audit,
+  { id, at, args, conf, cancel }: PlannedRun,
+  bundle: string,
+): void {
+  for (const ms of at) around.timeline.after(ms, () => client.submit({ id, program: "scenes", bundle, args, conf }));
+  if (!cancel) return;
+  let seen = false;
+  audit.onSummary.push((summary) => {
+    if (summary.id !== id || seen) return;
+    seen = true;
+    around.timeline.after(cancel.afterMs, () => client.cancel(id, cancel.target));
+  });
+}

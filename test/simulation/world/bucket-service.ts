@@ -1,0 +1,134 @@
+import { readFileSync, rmSync } from "node:fs";
+import type { BlobInfo, BlobPage, Blobs } from "../../../lib/platform/ports.ts";
+import { LATENCY, LIMITS } from "./aws-model.ts";
+import type { Machine, Request } from "./machine.ts";
+import { RateLimit } from "./rate-limit.ts";
+import { SortedMap } from "./sorted-map.ts";
+import type { Surroundings } from "./surroundings.ts";
+
+export interface StoredBlob {
+  readonly key: string;
+  readonly bytes: Uint8Array;
+  readonly etag: string;
+}
+
+const PAGE = 1000;
+
+/** One S3 bucket, with its paging, billing and request rates. */
+export class BucketService {
+  readonly limits = {
+    reads: new RateLimit(LIMITS.blobReadsPerSecond),
+    writes: new RateLimit(LIMITS.blobWritesPerSecond),
+  };
+  /** Told of every object written, and with no bytes of every one deleted. */
+  readonly watchers: ((key: string, bytes: Uint8Array | undefined, by: Machine) => void)[] = [];
+  /** Called just before an object is read, which is the time to damage it. */
+  beforeRead: ((key: string, by: Machine) => void) | undefined;
+  private readonly objects = new SortedMap<StoredBlob>();
+  private versions = 0;
+
+  constructor(private readonly around: Surroundings) {}
+
+  find(key: string): StoredBlob | undefined {
+    return this.objects.get(key);
+  }
+
+  under(prefix: string, after = "", limit = Infinity): StoredBlob[] {
+    const first = after >= prefix ? `${after}\0` : prefix;
+    return this.objects.from(first, ({ key }, taken) => taken < limit && key.startsWith(prefix));
+  }
+
+  /** Writes or deletes at once. Without `by`, it is the scenario's doing and nobody is told. */
+  set(key: string, bytes: Uint8Array | undefined, by?: Machine): void {
+    if (bytes) this.objects.set(key, { key, bytes, etag: `"${this.versions++}"` });
+    else if (this.objects.get(key)) this.objects.delete(key);
+    else return;
+    if (by) for (const watcher of this.watchers) watcher(key, bytes, by);
+  }
+
+  port(machine: Machine): Blobs {
+    const call = <T>(name: string, key: string, apply: () => T, bytes?: Request<T>["bytes"]): Promise<T> => {
+      this.around.check(Buffer.byteLength(key) <= LIMITS.blobKeyBytes, () => `S3 refuses the key ${key}`);
+      const reads = name === "get" || name === "head";
+      return machine.call({
+        name: `blob.${name}`,
+        key,
+        writes: !reads && name !== "list",
+        latency: reads ? LATENCY.blobRead : LATENCY.blobWrite,
+        admit: (usage) => {
+          if (!this.limits[reads ? "reads" : "writes"].take(this.around.timeline.now, 1)) return false;
+          if (name !== "delete") usage[reads ? "blobReads" : "blobWrites"]++;
+          return true;
+        },
+        apply,
+        bytes,
+      });
+    };
+    const put = (key: string, given: Uint8Array): Promise<void> => {
+      const bytes = Buffer.from(given);
+      return call(
+        "put",
+        key,
+        () => this.set(key, bytes, machine),
+        () => bytes.length,
+      );
+    };
+    const list = (prefix: string, after?: string): Promise<BlobPage> =>
+      call("list", prefix, () => {
+        const found = this.under(prefix, after, PAGE + 1);
+        return { blobs: found.slice(0, PAGE).map(infoOf), more: found.length > PAGE };
+      });
+    const remove = async (keys: readonly string[]): Promise<void> => {
+      for (let start = 0; start < keys.length; start += PAGE) {
+        await call("delete", keys[start] as string, () => {
+          for (const key of keys.slice(start, start + PAGE)) this.set(key, undefined, machine);
+        });
+      }
+    };
+
+    return {
+      get: (key, { range, etag } = {}) => {
+        const read = (): Uint8Array | undefined => {
+          this.beforeRead?.(key, machine);
+          const blob = this.find(key);
+          if (!blob || (etag !== undefined && etag !== blob.etag)) return undefined;
+          return new Uint8Array(blob.bytes.subarray(range?.start, range?.end));
+        };
+        return call("get", key, read, (bytes) => bytes?.length ?? 0);
+      },
+      head: (key) =>
+        call("head", key, () => {
+          const blob = this.find(key);
+          return blob && infoOf(blob);
+        }),
+      list,
+      put,
+      upload: async (key, file) => {
+        const bytes = readFileSync(file);
+        rmSync(file);
+        await put(key, bytes);
+      },
+      move: async (from, to) => {
+        const copied = await call("copy", to, () => {
+          const source = this.find(from);
+          if (source) this.set(to, source.bytes, machine);
+          return this.find(to);
+        });
+        if (!copied) throw new Error(`${from} does not exist`);
+        await remove([from]);
+      },
+      delete: remove,
+      deleteFolder: async (prefix) => {
+        for (let more = true; more; ) {
+          const page = await list(prefix);
+          await remove(page.blobs.map(({ key }) => key));
+          more = page.more;
+        }
+      },
+    };
+  }
+}
+
+function infoOf({ key, bytes, etag }: StoredBlob): BlobInfo {
+  return { key, size: bytes.length, etag };
+}

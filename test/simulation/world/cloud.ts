@@ -1,0 +1,169 @@
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { createDriver } from "../../../lib/driver/handler.ts";
+import { type ExecutorEnvironment, runExecutor, runWorker } from "../../../lib/executor/executor.ts";
+import type { Platform, QueueHandler, RunEndedEvent } from "../../../lib/platform/ports.ts";
+import { decodeMessage, type LaunchExecutor } from "../../../lib/protocol/messages.ts";
+import type { SandboxFactory, TaskRequest, TaskResult } from "../../../lib/replay/sandbox.ts";
+import { createOffers } from "../../../lib/scheduler/handler.ts";
+import { items, objects } from "../../../lib/store/layout.ts";
+import { contentHash } from "../../../lib/store/records.ts";
+import { RunStore } from "../../../lib/store/run-store.ts";
+import { LATENCY } from "./aws-model.ts";
+import { BucketService } from "./bucket-service.ts";
+import { type Deployment, FUNCTIONS, triggerOf } from "./deployment.ts";
+import { InvokeService } from "./invoke-service.ts";
+import { Account, LambdaFunction } from "./lambda-service.ts";
+import { Machine } from "./machine.ts";
+import { QueueService } from "./queue-service.ts";
+import { SimulatedSandbox } from "./sandboxes.ts";
+import type { Surroundings } from "./surroundings.ts";
+import { TableService } from "./table-service.ts";
+
+/** A deployed stack: the real handlers, wired to simulated services as `functions/` wires them to real ones. */
+export class Cloud {
+  readonly account: Account;
+  readonly table: TableService;
+  readonly blobs: BucketService;
+  readonly files: BucketService;
+  readonly driverQueue: QueueService;
+  readonly offersQueue: QueueService;
+  readonly invokes: InvokeService;
+  readonly executors: LambdaFunction<string, void>;
+  readonly client: RunStore;
+  readonly onRunEnded: ((event: RunEndedEvent) => void)[] = [];
+  /** Told when a task begins, and again, with its result, when it ends. */
+  readonly onTask: ((runId: string, request: TaskRequest, result: TaskResult | undefined) => void)[] = [];
+  private readonly disk = mkdtempSync(join(tmpdir(), "flintwork-simulation-"));
+  /** The run whose spec each machine read last, which is how an executor begins to serve one. */
+  private readonly serving = new Map<Machine, string>();
+  private workers = 0;
+
+  constructor(
+    readonly around: Surroundings,
+    readonly deployment: Deployment,
+  ) {
+    const { skewMs, capacity } = deployment;
+    this.account = new Account(deployment.concurrency);
+    this.table = new TableService(around);
+    this.blobs = new BucketService(around);
+    this.files = new BucketService(around);
+    this.driverQueue = this.queue("driver", (machine) => createDriver(this.platform(machine), this.threads(machine)));
+    this.offersQueue = this.queue("offers", (machine) => createOffers(this.platform(machine)));
+    this.executors = new LambdaFunction(around, this.account, {
+      ...FUNCTIONS.executor,
+      timeoutMs: deployment.executorTimeoutMs,
+      skewMs,
+      init: (machine) => {
+        const platform = this.platform(machine);
+        return (payload, invocation) =>
+          runExecutor(platform, this.threads(machine), decodeMessage<LaunchExecutor>(payload), {
+            ...this.environment(machine),
+            ...invocation,
+          });
+      },
+    });
+    this.invokes = new InvokeService(around, capacity, this.executors);
+    this.client = new RunStore(this.platform(new Machine(around, "client", "client")));
+    this.blobs.beforeRead = (key) => this.damage(key);
+  }
+
+  /** Stores a program's bundle, and returns its hash. */
+  deploy(code: string): string {
+    const hash = contentHash(code);
+    this.blobs.set(objects.bundle(hash), Buffer.from(code));
+    return hash;
+  }
+
+  startWorker(signal: AbortSignal): void {
+    const machine = new Machine(this.around, "executor", `worker-${this.workers++}`, this.deployment);
+    const environment = { ...this.environment(machine), signal };
+    runWorker(this.platform(machine), this.threads(machine), environment).catch((error) => machine.threw(error));
+  }
+
+  /** Resolves when nothing is left to happen, or a check has failed. */
+  async run(): Promise<void> {
+    // In Lambda, this would end the process.
+    const unhandled = (error: unknown): void => this.around.fail(`unhandled rejection: ${(error as Error)?.stack}`);
+    process.on("unhandledRejection", unhandled);
+    try {
+      await this.around.timeline.run();
+    } finally {
+      process.off("unhandledRejection", unhandled);
+      rmSync(this.disk, { recursive: true, force: true });
+    }
+  }
+
+  private queue(role: "driver" | "offers", init: (machine: Machine) => QueueHandler): QueueService {
+    const { skewMs, matcherCpu } = this.deployment;
+    const spec = { ...FUNCTIONS[role], skewMs, cpuMeter: role === "offers" ? matcherCpu : undefined, init };
+    return new QueueService(this.around, triggerOf(role), new LambdaFunction(this.around, this.account, spec));
+  }
+
+  private platform(machine: Machine): Platform {
+    const table = this.table.port(machine);
+    return {
+      table: {
+        ...table,
+        get: (key) => {
+          if (key.sk === items.spec("").sk) this.serving.set(machine, key.pk.slice(items.spec("").pk.length));
+          return table.get(key);
+        },
+      },
+      driverQueue: this.driverQueue.port(machine),
+      offersQueue: this.offersQueue.port(machine),
+      blobs: this.blobs.port(machine),
+      files: this.files.port(machine),
+      launcher: this.invokes.port(machine),
+      clock: machine.clock,
+      monitor: {
+        log: (level, message, fields) => {
+          this.around.trace?.(machine.name, `logs: ${message} ${JSON.stringify(fields)}`);
+          if (level === "error") machine.threw(fields?.error ?? message);
+        },
+        count: () => {},
+        runEnded: (event) =>
+          machine.call({
+            name: "runEnded",
+            key: event.runId,
+            writes: true,
+            latency: LATENCY.queueSend,
+            admit: () => true,
+            apply: () => {
+              for (const listener of this.onRunEnded) listener(event);
+            },
+          }),
+      },
+    };
+  }
+
+  private threads(machine: Machine): SandboxFactory {
+    return (host) => {
+      const runId = this.serving.get(machine) ?? "";
+      return new SimulatedSandbox(machine, host, this.deployment.taskMs, (request, result) => {
+        for (const listener of this.onTask) listener(runId, request, result);
+      });
+    };
+  }
+
+  private environment({ name }: Machine): ExecutorEnvironment {
+    const { memoryMb } = FUNCTIONS.executor;
+    const cores = this.deployment.capacity.executorCores;
+    return { host: name, cores, memoryMb, scratchDir: join(this.disk, name), rssMb: () => 200 };
+  }
+
+  private damage(key: string): void {
+    const { faults, random, trace } = this.around;
+    const blob = key.endsWith("-blocks") && this.blobs.find(key);
+    const fault = blob && (["loseShuffle", "corruptShuffle"] as const).find((each) => faults.strikes(each, ["fetch"]));
+    if (!blob || !fault) return;
+    trace?.("bucket", `FAULT ${fault}: ${key}`);
+    const at = random.int(0, blob.bytes.length - 1);
+    const flip = 1 << random.int(0, 7);
+    this.blobs.set(
+      key,
+      fault === "loseShuffle" ? undefined : blob.bytes.map((byte, i) => (i === at ? byte ^ flip : byte)),
+    );
+  }
+}

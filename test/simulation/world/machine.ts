@@ -1,0 +1,167 @@
+import type { Clock } from "../../../lib/platform/ports.ts";
+import type { Usage } from "../../../lib/protocol/usage.ts";
+import { LIMITS } from "./aws-model.ts";
+import { InjectedError, type Role } from "./faults.ts";
+import type { Latency } from "./random.ts";
+import { EPOCH, type Surroundings } from "./surroundings.ts";
+import type { Step } from "./timeline.ts";
+
+/** One request to a service. */
+export interface Request<T> {
+  readonly name: string;
+  readonly key: string;
+  readonly writes: boolean;
+  readonly latency: Latency;
+  /** Takes from the service's quotas and adds to the bill. `false` is a throttle. */
+  admit(usage: Usage): boolean;
+  apply(): T;
+  bytes?(result: T): number;
+}
+
+export interface MachineOptions {
+  /** How far its clock may be off, either way. */
+  readonly skewMs?: number;
+  /** Has each of its steps take as long as it really does. This makes a simulation unrepeatable. */
+  readonly cpuMeter?: { readonly slowdown: number; record(ms: number): void };
+}
+
+/** Tries of one call before a port gives up. */
+const TRIES = 8;
+
+/** One process. All that it learns of the world comes through `run`, so it can be paused, frozen or killed. */
+export class Machine {
+  alive = true;
+  onDeath: (() => void) | undefined;
+  readonly clock: Clock;
+  private holds = 0;
+  private held: (() => void)[] = [];
+  private networkFreeAt = 0;
+
+  constructor(
+    readonly around: Surroundings,
+    readonly role: Role,
+    readonly name: string,
+    private readonly options: MachineOptions = {},
+  ) {
+    const skew = around.random.int(-(options.skewMs ?? 0), options.skewMs ?? 0);
+    this.clock = {
+      now: () => EPOCH + Math.floor(around.timeline.now) + skew,
+      sleep: (ms, signal) => this.sleep(ms, signal),
+      uniqueId: () => around.uniqueId(),
+    };
+  }
+
+  after(ms: number, action: () => void): Step {
+    return this.around.timeline.after(ms, () => this.run(action));
+  }
+
+  /** Stops it until the returned function is called. */
+  hold(): () => void {
+    this.holds++;
+    return () => {
+      if (--this.holds > 0) return;
+      for (const action of this.held.splice(0)) this.around.timeline.after(0, action);
+    };
+  }
+
+  kill(why: string): void {
+    if (!this.alive) return;
+    this.around.trace?.(this.name, `dies: ${why}`);
+    this.alive = false;
+    this.held = [];
+    this.onDeath?.();
+  }
+
+  /** A handler threw, or logged an error. Only an injected fault may be the cause. */
+  threw(error: unknown): void {
+    const text = error instanceof Error ? String(error.stack) : String(error);
+    this.around.check(text.includes("injected fault"), () => `${this.name} met an error of its own making: ${text}`);
+  }
+
+  call<T>(request: Request<T>): Promise<T> {
+    const { timeline, random, faults, usage, trace } = this.around;
+    return new Promise((resolve, reject) => {
+      if (!this.alive) return;
+      this.around.onCall?.(this);
+      const fault = faults.atCall(this.role, request.writes);
+      if (fault) trace?.(this.name, `FAULT ${fault} at ${request.name} ${request.key}`);
+      if (fault === "crash") return this.kill("crashed");
+      if (fault === "pause") timeline.after(random.scale(200, 150_000), this.hold());
+
+      const throwAfter = (ms: number, why: string): void => {
+        this.after(ms, () => reject(new InjectedError(`${why} at ${request.name}`)));
+      };
+      const refusals = fault === "throttle" ? random.int(1, 4) : 0;
+      const arrive = (tries: number, oneWay: number): void => {
+        const retry = (): void => void this.after(oneWay + random.next() * 50 * 2 ** tries, () => send(tries + 1));
+        if (tries <= refusals || !request.admit(usage[this.role])) {
+          if (tries < TRIES) retry();
+          else throwAfter(oneWay, "throttled");
+          return;
+        }
+        const result = request.apply();
+        if (fault === "crashAfter") this.kill("crashed");
+        else if (fault === "lostReply") throwAfter(oneWay, fault);
+        else if (fault === "resend" && tries === 1) this.after(random.scale(20, 2000), () => send(2));
+        else this.after(oneWay + this.transfer(request.bytes?.(result) ?? 0), () => resolve(result));
+      };
+      const send = (tries: number): void => {
+        const oneWay = random.latency(request.latency) / 2;
+        if (fault === "error" || fault === "lateWrite") throwAfter(oneWay, fault);
+        if (fault === "lateWrite") timeline.after(random.scale(50, 5000), () => request.apply());
+        else if (fault !== "error") timeline.after(oneWay, () => arrive(tries, oneWay));
+      };
+      this.whenFree(() => send(1));
+    });
+  }
+
+  private whenFree(action: () => void): void {
+    if (!this.alive) return;
+    if (this.holds > 0) this.held.push(() => this.whenFree(action));
+    else action();
+  }
+
+  private run(action: () => void): void {
+    if (!this.alive) return;
+    if (this.holds > 0) {
+      this.held.push(() => this.run(action));
+      return;
+    }
+    if (this.options.cpuMeter) this.chargeThisStep(this.options.cpuMeter);
+    action();
+  }
+
+  private chargeThisStep(meter: NonNullable<MachineOptions["cpuMeter"]>): void {
+    const release = this.hold();
+    const before = process.cpuUsage();
+    this.around.timeline.next(() => {
+      const { user, system } = process.cpuUsage(before);
+      const ms = (user + system) / 1000;
+      meter.record(ms);
+      this.around.timeline.after(ms * meter.slowdown, release);
+    });
+  }
+
+  /** How long `bytes` take, behind those already on the wire. */
+  private transfer(bytes: number): number {
+    const { now } = this.around.timeline;
+    // Small records hold real random ids, whose deflated size would otherwise leak into virtual time.
+    if (bytes < 16_384) return 0;
+    this.networkFreeAt = Math.max(now, this.networkFreeAt) + (bytes / LIMITS.networkBytesPerSecond) * 1000;
+    return this.networkFreeAt - now;
+  }
+
+  private sleep(ms: number, signal?: AbortSignal): Promise<void> {
+    return new Promise((resolve) => {
+      if (signal?.aborted) return resolve();
+      const wake = (): void => {
+        if (step) step.action = undefined;
+        signal?.removeEventListener("abort", wake);
+        resolve();
+      };
+      // As with a real timer, no sleep is shorter than a millisecond.
+      const step = ms === Infinity ? undefined : this.after(Math.max(1, ms), wake);
+      signal?.addEventListener("abort", wake);
+    });
+  }
+}

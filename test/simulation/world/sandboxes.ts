@@ -1,0 +1,109 @@
+import type { Clock } from "../../../lib/platform/ports.ts";
+import { ProgramRunner } from "../../../lib/replay/program-runner.ts";
+import {
+  type Sandbox,
+  SandboxDiedError,
+  type SandboxHost,
+  type TaskRequest,
+  type TaskResult,
+  type Turn,
+  type TurnRequest,
+} from "../../../lib/replay/sandbox.ts";
+import { LATENCY } from "./aws-model.ts";
+import type { Machine } from "./machine.ts";
+import type { Latency } from "./random.ts";
+
+/** Told when a task begins, and again, with its result, when it ends. */
+export type TaskWatcher = (request: TaskRequest, result: TaskResult | undefined) => void;
+
+const NEVER = (): Promise<never> => new Promise(() => {});
+
+/** Stands for a worker thread: the real code runs in this one, and once closed it never hears from the world again. */
+export class SimulatedSandbox implements Sandbox {
+  private readonly runner: ProgramRunner;
+  private readonly clock: Clock;
+  private readonly started: Promise<void>;
+  private death: SandboxDiedError | undefined;
+  private rejectCall: ((error: unknown) => void) | undefined;
+
+  constructor(
+    private readonly machine: Machine,
+    host: SandboxHost,
+    private readonly taskMs: Latency,
+    private readonly onTask: TaskWatcher,
+  ) {
+    const { blobs, files, blocks, run } = host;
+    this.clock = { ...machine.clock, ...this.cutOff({ sleep: machine.clock.sleep }) };
+    this.started = this.clock.sleep(machine.around.random.latency(LATENCY.threadStart));
+    this.runner = new ProgramRunner(
+      {
+        ...host,
+        blobs: this.cutOff(blobs),
+        files: this.cutOff(files),
+        blocks: this.cutOff(blocks),
+        run: this.cutOff(run),
+      },
+      this.clock,
+    );
+  }
+
+  turn(request: TurnRequest): Promise<Turn> {
+    return this.call(() => this.runner.turn(request));
+  }
+
+  runTask(request: TaskRequest): Promise<TaskResult> {
+    const { random, faults, trace } = this.machine.around;
+    return this.call(async () => {
+      this.onTask(request, undefined);
+      const fault = faults.strikes("threadDeath", ["task"])
+        ? "threadDeath"
+        : faults.strikes("straggler") && "straggler";
+      if (fault) trace?.(this.machine.name, `FAULT ${fault} in task ${request.task.taskId}`);
+      const ms = fault === "straggler" ? random.scale(2000, 25_000) : random.latency(this.taskMs);
+      if (fault === "threadDeath") {
+        const death = new SandboxDiedError("injected fault", random.pick(["memory", "crash"]));
+        this.machine.after(random.next() * (ms + 200), () => this.die(death));
+      }
+      // The time is spent first, as a busy loop would spend it: deaf to an interrupt.
+      await this.clock.sleep(ms);
+      const result = await this.runner.runTask(request);
+      if (!this.death) this.onTask(request, result);
+      return result;
+    });
+  }
+
+  interrupt(): void {
+    this.runner.interrupt();
+  }
+
+  close(): void {
+    this.die(new SandboxDiedError("its thread was stopped", "closed"));
+  }
+
+  private die(death: SandboxDiedError): void {
+    this.death ??= death;
+    this.rejectCall?.(this.death);
+  }
+
+  private call<T>(work: () => Promise<T>): Promise<T> {
+    return new Promise((resolve, reject) => {
+      if (this.death) return reject(this.death);
+      this.rejectCall = reject;
+      this.started.then(work).then(resolve, reject);
+    });
+  }
+
+  /** The same service, but once the thread is gone no call leaves it and no reply reaches it. */
+  private cutOff<T extends object>(service: T): T {
+    return new Proxy(service, {
+      get:
+        (_, name) =>
+        (...args: unknown[]) =>
+          this.death
+            ? NEVER()
+            : Reflect.get(service, name)
+                .apply(service, args)
+                .finally(() => this.death && NEVER()),
+    });
+  }
+}
