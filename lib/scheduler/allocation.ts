@@ -6,6 +6,7 @@ import {
   type ExecutorState,
   executorsOf,
   isLive,
+  type LiveExecutor,
   type OfferRound,
   type ScheduledRun,
   slotsOn,
@@ -56,7 +57,10 @@ export function allocateExecutors(round: OfferRound, capacity: Capacity): Set<st
   for (const claim of claims.filter(lacking)) {
     const { run } = claim;
     let tasks = backlog(round, run, capacity);
-    for (const { id, info } of unbound().filter(isLive)) {
+    const isPreferred = ({ info }: LiveExecutor): number =>
+      Number(activeSets(run).some((set) => set.pending.forHost.has(info.host)));
+    const spare = unbound().filter(isLive);
+    for (const { id, info } of spare.sort((a, b) => isPreferred(b) - isPreferred(a))) {
       if (tasks <= 0 || lacking(claim) === 0 || slotsOn(run, info.cores) === 0) continue;
       round.record({ type: "ExecutorBound", runId: run.id, executorId: id, info });
       tasks -= slotsOn(run, info.cores);

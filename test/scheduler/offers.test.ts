@@ -1,0 +1,115 @@
+import { describe, expect, test } from "vitest";
+import type { PoolSpec } from "../../lib/protocol/runs.ts";
+import { Cluster } from "./cluster.ts";
+
+const FAIR = { "scheduler.mode": "FAIR" };
+const pool = (name: string, more: Partial<PoolSpec> = {}): PoolSpec => ({
+  name,
+  mode: "FIFO",
+  weight: 1,
+  minShare: 0,
+  ...more,
+});
+
+test("tasks are spread over the offers one at a time", () => {
+  const cluster = new Cluster();
+  cluster.join(["A", { cores: 4 }], ["B", { cores: 4 }]);
+  cluster.submit(0, 4);
+  expect(cluster.placements).toEqual(["0 on A", "1 on B", "2 on A", "3 on B"]);
+});
+
+test("a task needs task.cpus free cores on one executor", () => {
+  const cluster = new Cluster({ "task.cpus": 2 });
+  cluster.join("A", "B");
+  cluster.submit(0, 2);
+  expect(cluster.placements).toEqual([]);
+  cluster.join(["C", { cores: 2 }], "D");
+  expect(cluster.placements).toEqual(["0 on C"]);
+});
+
+test("a job fails at once if no executor could ever hold its tasks", () => {
+  const cluster = new Cluster({ "task.cpus": 3 });
+  cluster.submit(0, 1);
+  expect(cluster.endings).toMatchObject([{ error: { message: "task.cpus is 3, but an executor has only 2." } }]);
+});
+
+test("a run that gets no executor is warned every starvation.timeout, until a task launches", () => {
+  const cluster = new Cluster();
+  cluster.submit(0, 2);
+  cluster.wait(31_000);
+  cluster.join("A");
+  cluster.wait(31_000);
+  expect(cluster.all("Warned").map(({ topic }) => topic)).toEqual(["starvation", "starvation"]);
+});
+
+describe("pools", () => {
+  test("FIFO takes the lower job, then the lower stage, and ignores pools", () => {
+    const cluster = new Cluster({}, [pool("urgent", { minShare: 9 })]);
+    cluster.submit(0, 1, { jobId: 1, pool: "urgent" });
+    cluster.submit(2, 1, { jobId: 0 });
+    cluster.submit(1, 2, { jobId: 0 });
+    cluster.join(["A", { cores: 4 }]);
+    expect(cluster.stagesLaunched).toEqual([1, 1, 2, 0]);
+  });
+
+  test("FAIR serves the pool furthest below its minShare, then by weight, then by name", () => {
+    const cluster = new Cluster(FAIR, [pool("1", { minShare: 2 }), pool("2", { minShare: 3 })]);
+    for (const [stage, tasks] of [1, 1, 2].entries()) cluster.submit(stage, tasks, { pool: "1" });
+    for (const stage of [3, 4]) cluster.submit(stage, 2, { pool: "2" });
+    cluster.join(["A", { cores: 8 }]);
+    expect(cluster.stagesLaunched).toEqual([0, 3, 3, 1, 4, 2, 2, 4]);
+  });
+
+  test("cores are shared in proportion to weight", () => {
+    const cluster = new Cluster(FAIR, [pool("a"), pool("b", { weight: 3 })]);
+    cluster.submit(0, 20, { pool: "a" });
+    cluster.submit(1, 20, { pool: "b" });
+    cluster.join(["A", { cores: 8 }]);
+    expect(cluster.stagesLaunched.toSorted()).toEqual([0, 0, 1, 1, 1, 1, 1, 1]);
+  });
+
+  test.each([
+    { pools: undefined, stages: [0, 1, 0, 1] },
+    { pools: [], stages: [0, 0, 0, 0] },
+  ])("the default pool is FAIR inside only when there is no pool file: $pools", ({ pools, stages }) => {
+    const cluster = new Cluster(FAIR, pools);
+    cluster.submit(0, 4);
+    cluster.submit(1, 4);
+    cluster.join(["A", { cores: 4 }]);
+    expect(cluster.stagesLaunched).toEqual(stages);
+  });
+
+  test("an unknown pool is made, with a warning", () => {
+    const cluster = new Cluster(FAIR, []);
+    cluster.submit(0, 1, { pool: "typo" });
+    expect(cluster.all("PoolCreated")).toMatchObject([{ pool: pool("typo") }]);
+    expect(cluster.all("Warned")[0]?.message).toContain('no pool "typo"');
+  });
+});
+
+describe("queued tasks", () => {
+  function withQueue() {
+    const cluster = new Cluster({ "task.queueTime": "2s" });
+    cluster.join("A");
+    cluster.submit(0, 100);
+    expect(cluster.placements).toHaveLength(1);
+    cluster.succeed(0, { took: 500 });
+    return cluster;
+  }
+
+  test("once their pace is known, task.queueTime of them wait behind the running one", () => {
+    expect(withQueue().state.executors.get("A")?.taskIds.size).toBe(5);
+  });
+
+  test("they move to an idle executor only when their own has handed them back", () => {
+    const cluster = new Cluster({ "task.queueTime": "2s" });
+    cluster.join("A");
+    cluster.submit(0, 3);
+    cluster.succeed(0, { took: 10 });
+    cluster.join("B");
+    expect(cluster.all("TaskStopRequested")).toMatchObject([{ taskId: 2, stop: "recall" }]);
+    expect(cluster.placements).toEqual(["0 on A", "1 on A", "2 on A"]);
+    cluster.end(2, { type: "TaskReturned" });
+    expect(cluster.launch(3)).toMatchObject({ partition: 2, executorId: "B", attempt: 0 });
+  });
+});
