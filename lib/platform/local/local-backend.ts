@@ -7,11 +7,10 @@ import { ThreadSandboxes } from "../../replay/thread-sandboxes.ts";
 import { createOffers } from "../../scheduler/handler.ts";
 import { announceRestart } from "../../scheduler/restart.ts";
 import type { Backend, BackendOptions } from "../backend.ts";
-import { Files } from "../files.ts";
 import { MIB, rssMb, spareMemoryMb } from "../machine.ts";
 import type { LocalMaster } from "../master.ts";
-import type { Blobs, Launcher, Platform, QueueHandler } from "../ports.ts";
-import { DiskBlobs } from "./disk-blobs.ts";
+import type { Launcher, Platform, QueueHandler } from "../ports.ts";
+import { localFiles } from "./local-files.ts";
 import { LocalMonitor } from "./local-monitor.ts";
 import { MemoryQueue } from "./memory-queue.ts";
 import { PowerSwitch } from "./power-switch.ts";
@@ -52,7 +51,7 @@ export async function openLocalBackend({ cores }: LocalMaster, options: Required
     driverQueue: power.wire(driverQueue),
     offersQueue: power.wire(offersQueue),
     blobs: power.wire(folder.blobs),
-    files: power.wire(new Files(openS3, new DiskBlobs())),
+    files: power.wire(localFiles()),
     launcher: power.wire(launcher),
     clock: power.clock,
     monitor,
@@ -75,9 +74,4 @@ export async function openLocalBackend({ cores }: LocalMaster, options: Required
     await folder.close();
   };
   return { platform, resumed: folder.resumed, broken: monitor.broken, close: () => (closing ??= close()) };
-}
-
-async function openS3(): Promise<Blobs> {
-  const { S3Blobs, s3Client } = await import("../aws/s3-blobs.ts");
-  return new S3Blobs(s3Client());
 }
