@@ -15,6 +15,9 @@ import type { RDD } from "./rdd.ts";
 // biome-ignore lint/suspicious/noConfusingVoidType: a function may return nothing
 export type Hint = {} | null | undefined | void | [Hint, ...Hint[]];
 
+/** A first sum. The tuple, which no value fits, makes TypeScript infer `[0, 0]` as one, and `0` as any number. */
+export type Zero<U> = U | [never];
+
 type Built<U> = Node<U> | Promise<Node<U>>;
 
 /** The first layer of `RDD`: its plan, and where its partitions are kept. */
