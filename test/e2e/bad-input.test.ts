@@ -1,0 +1,51 @@
+import { existsSync, readdirSync } from "node:fs";
+import { expect, test } from "vitest";
+import { program, project } from "./harness.ts";
+
+const user = project({
+  "fine.ts": program("return 1;"),
+  "syntax.ts": program("const a = ;"),
+  "no-export.ts": "export const a = 1;",
+  "not-a-program.ts": "export default 7;",
+  "loads.ts": `const settings = JSON.parse("{}");\nexport default settings.a.b;`,
+  "reads.ts": program("return sc.textFile(args.input).count();"),
+  "body.ts": program(`await sc.range(0, 1).count();\nthrow new RangeError("too far");`),
+  "task.ts": program("return sc.range(0, 4, 1, 2).map(check).collect();", `import { check } from "./lib/check.ts";`),
+  "lib/check.ts": `export function check(n: number): number {\n  if (n === 3) throw new TypeError("three");\n  return n;\n}`,
+  "typed.ts": `import { defineProgram } from "flintwork";
+    const validate = () => ({ issues: [{ message: "Required", path: ["day"] }] });
+    export default defineProgram({ args: { "~standard": { version: 1, vendor: "test", validate } } }, () => 1);`,
+});
+
+test.each([
+  ["run syntax.ts", 2, /syntax\.ts:3:11: Unexpected ";"/],
+  ["run absent.ts", 2, /no program file absent\.ts/],
+  ["run no-export.ts", 2, /default export/],
+  ["run not-a-program.ts", 2, /defineProgram/],
+  ["run typed.ts", 2, /day is missing/],
+  ["run fine.ts --master locl[2]", 2, /"locl\[2\]".*local\[N\]/],
+  ["run fine.ts --master yarn", 2, /JVM executors/],
+  ["run fine.ts --conf spark.speculaton=true", 2, /Did you mean "speculation"/],
+  ["run fine.ts --conf run.timeout=soon", 2, /run\.timeout must be a time/],
+  ["run fine.ts --id ../up", 2, /cannot be a run id/],
+  ["run syntax.ts --detach", 2, /syntax\.ts:3:11/],
+  ["status absent", 2, /no run absent/],
+  ["run reads.ts --arg input=absent.txt", 1, /absent\.txt/],
+  ["run loads.ts", 1, /reading 'b'.*loads\.ts:2/s],
+  ["run body.ts", 1, /too far.*body\.ts:4/s],
+  ["run task.ts", 1, /TypeError: three.*lib\/check\.ts:2/s],
+])("flintwork %s exits with %i and a short message", async (line, expected, message) => {
+  const { status, stdout, stderr } = await user.flintwork(...line.split(" "), "--json");
+  const said = stderr.slice(stderr.indexOf("flintwork: "));
+  expect(said).toMatch(message);
+  expect(said.trim().split("\n").length).toBeLessThanOrEqual(5);
+  expect(said).not.toMatch(/node:internal|dist\/|\.mjs/);
+  expect({ status, stdout }).toEqual({ status: expected, stdout: "" });
+});
+
+test("a program that cannot be bundled leaves no run", async () => {
+  const fresh = project({ "syntax.ts": program("const a = ;") });
+  await fresh.flintwork("run", "syntax.ts");
+  const runs = fresh.path(".flintwork/runs");
+  expect(existsSync(runs) ? readdirSync(runs) : []).toEqual([]);
+});
