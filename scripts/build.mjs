@@ -1,5 +1,4 @@
 // Builds `dist`: the package's entry points, and one self-contained folder for each Lambda function.
-import { existsSync } from "node:fs";
 import { readdir, rm, writeFile } from "node:fs/promises";
 import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
@@ -13,7 +12,7 @@ const INSTALLED = ["esbuild", "dynalite", "fauxqs", "@aws-sdk/*", "@smithy/*", "
 
 async function bundle(outdir, entries, options) {
   const { metafile } = await build({
-    entryPoints: Object.fromEntries(Object.entries(entries).filter(([, file]) => existsSync(file))),
+    entryPoints: entries,
     outdir,
     outExtension: { ".js": ".mjs" },
     bundle: true,
@@ -35,7 +34,6 @@ async function bundle(outdir, entries, options) {
 
 async function bundleFunction(name, more) {
   const outdir = `dist/functions/${name}`;
-  if (!existsSync(`functions/${name}.ts`)) return;
   await bundle(outdir, { index: `functions/${name}.ts`, ...more }, { minifyWhitespace: true, minifySyntax: true });
   await writeFile(`${outdir}/package.json`, JSON.stringify({ imports: { "#worker": "./worker.mjs" } }));
 }
