@@ -31,7 +31,7 @@ import {
   reducing,
 } from "../reducers.ts";
 import { bucketing, type Stats, summarizing, summing } from "../statistics.ts";
-import { RddBase, type Zero } from "./base.ts";
+import { type Add, aggregation, RddBase, type Sum } from "./base.ts";
 import type { RDD } from "./rdd.ts";
 
 /** The methods of `RDD` that run jobs. */
@@ -105,23 +105,17 @@ export abstract class Actions<T> extends RddBase<T> {
   }
 
   /** Adds each partition's records to a copy of `zero`, and merges the sums. Both functions may change their first argument. */
-  aggregate<U>(zero: Zero<U>, add: (sum: U, record: T) => U, merge: (a: U, b: U) => U): Promise<U> {
-    checkFunctions("aggregate", add, merge);
-    return this.run("aggregate", aggregating(zero as U, add, merge));
+  aggregate<U>(zero: Sum<U>, add: Add<U, T>, merge: Add<U, U>): Promise<U> {
+    return this.run("aggregate", aggregating(...aggregation<U, T>("aggregate", zero, add, merge)));
   }
 
   /** Like `aggregate`, but tasks merge the sums in up to `depth` levels, so that the driver gets only a few. */
-  treeAggregate<U>(
-    zero: Zero<U>,
-    add: (sum: U, record: T) => U,
-    merge: (a: U, b: U) => U,
-    depth: number = 2,
-  ): Promise<U> {
-    checkFunctions("treeAggregate", add, merge);
+  treeAggregate<U>(zero: Sum<U>, add: Add<U, T>, merge: Add<U, U>, depth: number = 2): Promise<U> {
+    const [first, addOne, both] = aggregation<U, T>("treeAggregate", zero, add, merge);
     checkArgument("The depth", depth, wholeFrom(1));
-    const { inTask, merge: mergeAll } = aggregating(zero as U, add, merge);
-    const sums = this.derive("treeAggregate", (b, node) => treeLevels(b, node, inTask, merge, depth));
-    return sums.run("treeAggregate", { inTask: reducing(merge).inTask, merge: (parts) => mergeAll(parts.flat()) });
+    const { inTask, merge: mergeAll } = aggregating(first, addOne, both);
+    const sums = this.derive("treeAggregate", (b, node) => treeLevels(b, node, inTask, both, depth));
+    return sums.run("treeAggregate", { inTask: reducing(both).inTask, merge: (parts) => mergeAll(parts.flat()) });
   }
 
   /** Like `reduce`, but tasks merge the results in up to `depth` levels. */

@@ -2,7 +2,7 @@ import { preview } from "../../codec/preview.ts";
 import { oneOf } from "../../formats/check-options.ts";
 import { FlintworkError } from "../../protocol/errors.ts";
 import { Action } from "../action.ts";
-import { checkArgument, text } from "../check-argument.ts";
+import { checkArgument, checkFunctions, text } from "../check-argument.ts";
 import type { Node, StorageLevel, StoredPartition } from "../node.ts";
 import { type Builder, Plan } from "../plan.ts";
 import type { ProgramState } from "../program-state.ts";
@@ -15,8 +15,19 @@ import type { RDD } from "./rdd.ts";
 // biome-ignore lint/suspicious/noConfusingVoidType: a function may return nothing
 export type Hint = {} | null | undefined | void | [Hint, ...Hint[]];
 
-/** A first sum. The tuple, which no value fits, makes TypeScript infer `[0, 0]` as one, and `0` as any number. */
-export type Zero<U> = U | [never];
+/** Just `U`. No value fits the tuple, but it has `[0, 0]` inferred as one, where `Hint` would pin `0` to the type `0`. */
+export type Sum<U> = U | [never];
+
+export type Add<U, T> = (sum: U, value: T) => Sum<U>;
+
+/** The arguments of an aggregation, checked and with their plain types. */
+export function aggregation<U, T>(
+  name: string,
+  ...parts: [zero: Sum<U>, add: Add<U, T>, merge: Add<U, U>]
+): [zero: U, add: (sum: U, value: T) => U, merge: (a: U, b: U) => U] {
+  checkFunctions(name, parts[1], parts[2]);
+  return parts as ReturnType<typeof aggregation<U, T>>;
+}
 
 type Built<U> = Node<U> | Promise<Node<U>>;
 

@@ -16,7 +16,7 @@ import { checkPartitioning, choosePartitioner, type Partitioning, partitionOf } 
 import type { Plan } from "../plan.ts";
 import { collecting, collectingMap } from "../reducers.ts";
 import { TALLY } from "./actions.ts";
-import { type Hint, RddBase, type Zero } from "./base.ts";
+import { type Add, aggregation, type Hint, RddBase, type Sum } from "./base.ts";
 import { Transformations } from "./transformations.ts";
 
 type Pairs<K, V> = RDD<Pair<K, V>>;
@@ -74,14 +74,15 @@ export class RDD<T> extends Transformations<T> {
   /** Adds each key's values to a copy of `zero`, and merges the sums. Both functions may change their first argument. */
   aggregateByKey<K, V, U>(
     this: Pairs<K, V>,
-    zero: Zero<U>,
-    add: (sum: U, value: V) => U,
-    merge: (a: U, b: U) => U,
+    zero: Sum<U>,
+    add: Add<U, V>,
+    merge: Add<U, U>,
     partitioning?: Partitioning<K>,
   ): RDD<[K, U]> {
-    checkFunctions("aggregateByKey", add, merge);
-    const fresh = copier(zero as U);
-    return this.combine("aggregateByKey", { create: (value: V) => add(fresh(), value), add, merge }, partitioning);
+    const [first, addOne, both] = aggregation<U, V>("aggregateByKey", zero, add, merge);
+    const fresh = copier(first);
+    const create = (value: V): U => addOne(fresh(), value);
+    return this.combine("aggregateByKey", { create, add: addOne, merge: both }, partitioning);
   }
 
   /** Like `aggregateByKey`, but `create` makes each sum from a key's first value. */
