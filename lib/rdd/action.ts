@@ -1,5 +1,6 @@
 import { JobFailedError } from "../protocol/errors.ts";
 import type { JobProperties } from "../protocol/graph.ts";
+import { ActionResult } from "./action-result.ts";
 import type { Node } from "./node.ts";
 import type { Plan } from "./plan.ts";
 import type { ProgramState } from "./program-state.ts";
@@ -32,10 +33,13 @@ export class Action {
     state.requireBody(name);
     const action = new Action(state, name);
     state.actions.add(action);
-    const result = (async () => perform(action))();
+    const work = (async () => perform(action))();
+    const result = ActionResult.of(work);
     const forget = (): boolean => state.actions.delete(action);
-    // This also marks it as handled: it may fail while the body is awaiting another.
-    result.then(forget, forget);
+    work.then(forget, (error) => {
+      forget();
+      if (!action.cancelled) state.failures.push({ result, error });
+    });
     return result;
   }
 

@@ -1,6 +1,7 @@
 import { PermanentError } from "../protocol/errors.ts";
 import type { JobProperties } from "../protocol/graph.ts";
 import type { Action } from "./action.ts";
+import type { FailedAction } from "./action-result.ts";
 import type { Runtime } from "./runtime.ts";
 
 /** All that one execution of a program's body keeps. Ids are handed out in order, so every replay gets the same. */
@@ -8,6 +9,7 @@ export class ProgramState {
   readonly nextId = { rdd: 0, shuffle: 0, accumulator: 0, lazy: 0 };
   /** Actions that have begun and not ended. */
   readonly actions = new Set<Action>();
+  readonly failures: FailedAction[] = [];
   properties: JobProperties = {};
   #driverCalls = 0;
 

@@ -1,5 +1,6 @@
 import type { StandardSchemaV1 } from "@standard-schema/spec";
 import { UsageError } from "../protocol/errors.ts";
+import { throwIfUnheard } from "./action-result.ts";
 import { Context } from "./api/context.ts";
 import { checkFunctions } from "./check-argument.ts";
 import { ProgramState } from "./program-state.ts";
@@ -42,7 +43,10 @@ export async function startProgram(defaultExport: unknown, runtime: Runtime, arg
       "The file's default export is not a program. Write: export default defineProgram(async (sc) => …)",
     );
   }
-  return program.run(new Context(new ProgramState(runtime)), { ...args });
+  const state = new ProgramState(runtime);
+  const result = await program.run(new Context(state), { ...args });
+  throwIfUnheard(state.failures);
+  return result;
 }
 
 async function validate(schema: StandardSchemaV1, args: Args): Promise<unknown> {

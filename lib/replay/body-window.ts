@@ -1,6 +1,7 @@
 /** What the program's body gets in place of all that would differ from one replay to the next. */
 export interface BodyWorld {
   readonly now: number;
+  readonly elapsedMs: number;
   random(): number;
   /** Called when the body does what no replay could repeat. It throws, unless the bundle is still loading. */
   refuse(what: string): void;
@@ -68,6 +69,8 @@ const BodyDate = new Proxy(Date, {
 const SWAPS: readonly Swap[] = [
   [globalThis, "Date", () => BodyDate],
   [RealDate, "now", either((body) => body.now)],
+  [performance, "now", either((body) => body.elapsedMs)],
+  [process.hrtime, "bigint", either((body) => BigInt(Math.round(body.elapsedMs * 1e6)))],
   [Math, "random", either((body) => body.random())],
   // A tick would run after the window has shut.
   [process, "nextTick", either((_, [callback, ...args]) => queueMicrotask(() => (callback as Callable)(...args)))],

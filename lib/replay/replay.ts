@@ -107,6 +107,10 @@ export class Replay implements Runtime, BodyWorld {
     return this.steps.get(id)?.work ?? diverged();
   }
 
+  get elapsedMs(): number {
+    return this.now - this.program.spec.submittedAt;
+  }
+
   get nextJobId(): number {
     return this.submitted.length;
   }

@@ -1,0 +1,36 @@
+/** An action's promise, which knows whether the program has ever waited for it. */
+export class ActionResult<R> extends Promise<R> {
+  isAwaited = false;
+
+  static override get [Symbol.species](): PromiseConstructor {
+    return Promise;
+  }
+
+  /** It counts as handled from the start: it may fail while the body is awaiting another. */
+  static of<R>(work: Promise<R>): ActionResult<R> {
+    const result = new ActionResult<R>((resolve, reject) => work.then(resolve, reject));
+    result.catch(() => {});
+    result.isAwaited = false;
+    return result;
+  }
+
+  // biome-ignore lint/suspicious/noThenProperty: it is a promise, and `await` calls this
+  override then<A = R, B = never>(
+    onValue?: ((value: R) => A | PromiseLike<A>) | null,
+    onError?: ((error: unknown) => B | PromiseLike<B>) | null,
+  ): Promise<A | B> {
+    this.isAwaited = true;
+    return super.then(onValue, onError);
+  }
+}
+
+export interface FailedAction {
+  readonly result: ActionResult<unknown>;
+  readonly error: unknown;
+}
+
+/** A forgotten `await` must not hide a failure. A program that has met one may have left other actions on purpose. */
+export function throwIfUnheard(failures: readonly FailedAction[]): void {
+  const [first] = failures;
+  if (first && !failures.some(({ result }) => result.isAwaited)) throw first.error;
+}
