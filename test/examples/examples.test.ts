@@ -18,7 +18,7 @@ test("access logs are rolled up by day in UTC, and a second run replaces only it
   const hit = (time: string, path: string, status: number, bytes: string) =>
     `192.0.2.1 - - [${time}] "GET ${path} HTTP/1.1" ${status} ${bytes} "-" "curl"\n`;
   const space = new Workspace({
-    "logs/1.gz": gzipSync(hit("31/Jan/2025:10:00:00 +0000", "/a?x=1", 200, "10") + "garbage\n"),
+    "logs/1.gz": gzipSync(`${hit("31/Jan/2025:10:00:00 +0000", "/a?x=1", 200, "10")}garbage\n`),
     "logs/2.gz": gzipSync(
       hit("31/Jan/2025:11:00:00 +0000", "/a", 503, "-") + hit("31/Jan/2025:23:00:00 -0500", "/b", 200, "7"),
     ),

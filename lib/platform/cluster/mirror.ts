@@ -7,6 +7,8 @@ import type { RunFolder } from "../local/run-folder.ts";
 import type { Platform } from "../ports.ts";
 import type { Fauxqs } from "./emulators.ts";
 
+type BucketRequest = Readonly<Record<"method" | "params" | "query" | "body", unknown>>;
+
 /**
  * Copies every write to the emulators into the run's folder, before the writer has its reply. So a `local-cluster` run
  * is read, cancelled and resumed just as a `local[N]` run is, though the emulators keep nothing.
@@ -42,22 +44,27 @@ export class Mirror {
   }
 
   watchBucket(fauxqs: Fauxqs): void {
-    fauxqs.addHook("onSend", async ({ method, params, query, body }, reply) => {
-      const { bucket, "*": key } = params as Record<string, string | undefined>;
-      if (bucket !== this.names.bucket || reply.statusCode >= 300) return;
-      const has = (parameter: string): boolean => parameter in (query as object);
-      try {
-        if (method === "POST" && has("delete")) {
-          // Flintwork's own keys hold nothing that XML escapes.
-          await this.folder.blobs.delete(String(body).match(/(?<=<Key>)[^<]+/g) ?? []);
-        } else if (key && method === (has("uploadId") ? "POST" : "PUT")) {
-          const object = await fauxqs.inject(encodeURI(`/${bucket}/${key}`));
-          if (object.statusCode === 200) await this.folder.blobs.put(key, object.rawPayload);
-        }
-      } catch (error) {
-        this.onError(error);
-      }
+    const held = new WeakSet<object>();
+    fauxqs.addHook("onSend", (request, reply, _payload, release) => {
+      // When a handler ends with its reply still held here, Fastify sends an empty one, which must not overtake it.
+      if (held.has(request)) return;
+      held.add(request);
+      const copying = reply.statusCode < 300 ? this.copyBucketWrite(fauxqs, request) : Promise.resolve();
+      copying.catch(this.onError).then(() => release());
     });
+  }
+
+  private async copyBucketWrite(fauxqs: Fauxqs, { method, params, query, body }: BucketRequest): Promise<void> {
+    const { bucket, "*": key } = params as Record<string, string | undefined>;
+    if (bucket !== this.names.bucket) return;
+    const has = (parameter: string): boolean => parameter in (query as object);
+    if (method === "POST" && has("delete")) {
+      // Flintwork's own keys hold nothing that XML escapes.
+      await this.folder.blobs.delete(String(body).match(/(?<=<Key>)[^<]+/g) ?? []);
+    } else if (key && method === (has("uploadId") ? "POST" : "PUT")) {
+      const object = await fauxqs.inject(encodeURI(`/${bucket}/${key}`));
+      if (object.statusCode === 200) await this.folder.blobs.put(key, object.rawPayload);
+    }
   }
 
   private copyTableWrite({ TableName, Item, RequestItems }: Partial<PutItemInput & BatchWriteItemInput>): void {
