@@ -35,6 +35,8 @@ export async function startMiniStack(): Promise<Emulator> {
       SFTP_ENABLED: "0",
       IOT_MTLS_ENABLED: "0",
       LAMBDA_EXECUTOR: "local",
+      // Given a Docker daemon, it would remove the containers of any other MiniStack.
+      DOCKER_HOST: `unix://${scratch}/no-docker`,
       // The quota of a new account.
       LAMBDA_ACCOUNT_CONCURRENCY: "10",
     },

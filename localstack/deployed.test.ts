@@ -1,0 +1,245 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { setTimeout as sleep } from "node:timers/promises";
+import { DisableRuleCommand, EnableRuleCommand, PutEventsCommand } from "@aws-sdk/client-eventbridge";
+import { GetObjectCommand, ListObjectsV2Command } from "@aws-sdk/client-s3";
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import type { RunSummary } from "../lib/protocol/runs.ts";
+import { allows } from "../test/infra/allows.ts";
+import { recordedAs } from "./call-recorder.ts";
+import { exec, flintwork } from "./commands.ts";
+import { needsOf } from "./needs.ts";
+import { PYTHON_BIN } from "./python-tools.ts";
+import { type BusEvent, eventBridge, eventually, s3, TestStack } from "./test-stack.ts";
+
+interface Attempt {
+  readonly attemptNumber: number;
+  readonly executorId: string;
+  readonly machine: string;
+}
+
+const stack = new TestStack();
+const runsOf = async (name: string) =>
+  (await stack.json<RunSummary[]>(["ls"])).filter(({ program }) => program === name);
+const endingOf = (id: string) => stack.event(({ detail }) => detail.runId === id);
+const resultOf = async (wanted: (ending: BusEvent["detail"]) => boolean) => {
+  const { detail } = await stack.event(({ source, detail }) => source === "flintwork" && wanted(detail));
+  return stack.json<{ args: Record<string, string> }>(["result", String(detail.runId)]);
+};
+const untilLogged = (id: string, text: string) =>
+  eventually(async () => {
+    const { stdout, stderr } = await stack.cli(["logs", id]);
+    expect(stdout + stderr).toContain(text);
+  });
+
+beforeAll(async () => {
+  await stack.deploy();
+  await eventBridge.send(new EnableRuleCommand({ Name: stack.outputs.ScheduleRule }));
+});
+
+afterAll(() => stack.recorder?.close());
+
+test("cfn-lint has no complaint about a stack with every kind of trigger", async () => {
+  const template = `cdk.out/test-app/${stack.name}.template.json`;
+  const { stdout } = await exec(`${PYTHON_BIN}/cfn-lint`, [template]).catch((exit) => exit);
+  expect(stdout).toBe("");
+});
+
+describe("an upload", () => {
+  const key = "in/a b+c.csv";
+  const csv = "city,amount\nOslo,1\nLima,20\nOslo,300\n";
+  const ending = (key: string, except?: string) =>
+    stack.event(
+      ({ detail }) =>
+        detail.program === "totals" && detail.args?.input === stack.address(key) && detail.runId !== except,
+    );
+
+  test("starts a run with a shuffle, which ends with no client attached", async () => {
+    await stack.upload(key, csv);
+    const event = await ending(key);
+    const runId = String(event.detail.runId);
+    expect(event).toMatchObject({ source: "flintwork", "detail-type": "Run Succeeded" });
+    expect(event.detail).toEqual({
+      stack: stack.name,
+      runId,
+      program: "totals",
+      status: "succeeded",
+      args: { input: stack.address(key), output: stack.address("in/totals") },
+    });
+
+    const [Bucket, Prefix] = [stack.outputs.DataBucket, `in/totals/${runId}/`];
+    const { Contents = [] } = await s3.send(new ListObjectsV2Command({ Bucket, Prefix }));
+    const texts = await Promise.all(
+      Contents.map(async ({ Key }) => (await s3.send(new GetObjectCommand({ Bucket, Key }))).Body?.transformToString()),
+    );
+    const rows = texts.flatMap((text = "") => text.trim().split(/\r?\n/).slice(1));
+    expect(rows.sort()).toEqual(["Lima,20", "Oslo,301"]);
+    expect(Contents.map(({ Key }) => Key)).toContain(`${Prefix}_SUCCESS`);
+  });
+
+  test("is followed by the program that is chained to its ending", async () => {
+    const { args } = await resultOf(({ program }) => program === "report");
+    expect(args).toMatchObject({
+      input: stack.address(key),
+      program: "totals",
+      runId: (await ending(key)).detail.runId,
+    });
+  });
+
+  test("starts no second run when its event is repeated, and one when the key is written again", async () => {
+    const first = (await ending(key)).detail.runId;
+    const event = await stack.event(({ detail }) => detail.object?.key === key);
+    const args = { output: stack.address("in/totals") };
+    await stack.submit({ program: "totals", args, event });
+    await stack.submit({ program: "totals", args, event: { ...event, id: "another" } });
+    await stack.upload(key, csv);
+    const second = (await ending(key, first)).detail.runId;
+    expect((await runsOf("totals")).map(({ id }) => id)).toEqual([second, first]);
+  });
+
+  test("keeps a key with a percent sign, brackets, quotes and other scripts", async () => {
+    const odd = 'in/100%25 "é" [東京]*.CSV';
+    await stack.upload(odd, csv);
+    expect((await ending(odd)).detail.status).toBe("succeeded");
+  });
+
+  test("that cannot be read ends in an event that says why", async () => {
+    await stack.upload("in/ragged.csv", 'city,amount\n"Oslo,1\n');
+    const event = await ending("in/ragged.csv");
+    expect(event["detail-type"]).toBe("Run Failed");
+    expect(event.detail.error).toContain("ragged.csv");
+  });
+});
+
+describe("a submission", () => {
+  test("by SQS starts a run, and bad ones are set aside with their reasons", async () => {
+    await stack.submit("not JSON");
+    await stack.submit({ program: "echo", bundle: "0123" });
+    await stack.submit({ program: "ecko" });
+    await stack.submit({ program: "echo", id: "by-sqs", args: { day: "Monday" } });
+    expect(await resultOf(({ runId }) => runId === "by-sqs")).toEqual({ args: { day: "Monday" }, greeting: "hello" });
+
+    for (const cause of ["not JSON", '"bundle"', 'Did you mean "echo"']) {
+      await stack.message<{ reason: string }>("FlintworkRejectedQueueUrl", ({ reason }) => reason.includes(cause));
+    }
+  });
+
+  test("by EventBridge takes its arguments from the event's detail", async () => {
+    const Detail = JSON.stringify({ order: 'a "quoted"\nline', items: [1, 2], fixed: "overridden" });
+    await eventBridge.send(
+      new PutEventsCommand({ Entries: [{ Source: "shop.orders", DetailType: "Placed", Detail }] }),
+    );
+    const { args } = await resultOf(({ args }) => args?.order !== undefined);
+    expect(args).toEqual({ order: 'a "quoted"\nline', items: "[1,2]", fixed: '<"é">' });
+  });
+
+  test("by the CLI runs a deployed name, whose status and logs can then be read", async () => {
+    const result = await stack.json(["run", "echo", "--arg", "day=Friday", "--id", "by-name"], "submitter");
+    expect(result).toEqual({ args: { day: "Friday" }, greeting: "hello" });
+    expect(await stack.json(["status", "by-name"], "submitter")).toMatchObject({ id: "by-name", status: "succeeded" });
+    await untilLogged("by-name", "printed by the body");
+    await untilLogged("by-name", "printed by a task");
+  });
+
+  test("by the CLI runs a local file with no redeploy", async () => {
+    const output = `output=${stack.address("wide")}`;
+    const result = await stack.json<{ sum: number; large: string }>([
+      "run",
+      "localstack/programs/wide.ts",
+      "--arg",
+      output,
+    ]);
+    expect([result.sum, result.large.length]).toEqual([12 * 4950, 1_600_000]);
+  });
+
+  test("by the CLI says what to do about an unknown name or stack", async () => {
+    expect(await stack.cli(["run", "ecko"])).toMatchObject({ code: 2, stderr: expect.stringContaining('"echo"') });
+    const noStack = await flintwork(["ls", "--master", "aws://Missing"]);
+    expect(noStack.code).not.toBe(0);
+    expect(noStack.stderr).toContain("cdk deploy");
+  });
+
+  test("by a schedule gets the time that was due", async () => {
+    const { args } = await resultOf(({ program }) => program === "tick");
+    await eventBridge.send(new DisableRuleCommand({ Name: stack.outputs.ScheduleRule }));
+    expect(args).toEqual({ time: expect.stringMatching(/^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ$/) });
+  });
+});
+
+describe("a run", () => {
+  test("goes on in a fresh executor when one reaches its timeout", async () => {
+    const [winner] = await stack.json<Attempt[]>(["run", "slow", "--arg", "seconds=600", "--id", "timed-out"]);
+    const { stdout, stderr } = await stack.cli(["logs", "timed-out"]);
+    const first = /attempt 0 on (\S+)/.exec(stdout + stderr)?.[1];
+    expect(first).toBeDefined();
+    expect(winner?.attemptNumber).toBe(1);
+    expect(winner?.executorId).not.toBe(first);
+  });
+
+  test("can be cancelled", async () => {
+    await stack.json(["run", "slow", "--detach", "--id", "cancelled", "--arg", "seconds=600"]);
+    await untilLogged("cancelled", "attempt 0");
+    expect((await stack.cli(["cancel", "cancelled"])).code).toBe(0);
+    expect((await endingOf("cancelled"))["detail-type"]).toBe("Run Cancelled");
+    expect((await stack.cli(["result", "cancelled"])).code).toBe(1);
+  });
+
+  test("gives tasks to a standalone worker", async () => {
+    const worker = spawn(
+      process.execPath,
+      ["dist/cli.mjs", "worker", "--master", `aws://${stack.name}`, "--cores", "2"],
+      {
+        env: { ...process.env, ...recordedAs("worker", stack.recorder?.endpoint), MACHINE: "standalone" },
+        stdio: "ignore",
+      },
+    );
+    const exited = once(worker, "exit");
+    try {
+      const attempts = await stack.json<Attempt[]>(["run", "slow", "--arg", "tasks=24", "--arg", "seconds=2"]);
+      expect(attempts).toHaveLength(24);
+      expect(attempts.map(({ machine }) => machine)).toContain("standalone");
+    } finally {
+      worker.kill("SIGTERM");
+      await exited;
+    }
+  });
+
+  test("keeps its program across a redeploy, and the next run gets the new one", async () => {
+    await stack.json(["run", "gated", "--detach", "--id", "pinned", "--arg", `gate=${stack.address("gate/")}`]);
+    await stack.deploy("-c", "gated=echo");
+    expect(await stack.json(["run", "gated"])).toEqual({ args: {}, greeting: "hello" });
+    expect(await stack.json(["status", "pinned"])).toMatchObject({ status: "running" });
+    await stack.upload("gate/open.txt", "open\n");
+    expect(await resultOf(({ runId }) => runId === "pinned")).toBe("the first version");
+  });
+});
+
+describe("afterwards", () => {
+  test("no program has been started by its own output, and only successes were followed", async () => {
+    expect(await runsOf("totals")).toHaveLength(4);
+    expect(await runsOf("report")).toHaveLength(3);
+  });
+
+  test.runIf(process.env.RECORD_CALLS)("the stack falls silent", async () => {
+    await eventually(async () => {
+      const before = stack.recorder?.calls.length;
+      await sleep(25_000);
+      expect(stack.recorder?.calls.length).toBe(before);
+    });
+  });
+
+  test.runIf(process.env.RECORD_CALLS).each(["driver", "offers", "executor", "worker", "operator", "submitter"])(
+    "every call that the %s made is allowed by its policy",
+    async (name) => {
+      const policy = await stack.policyOf(name);
+      const needs = (stack.recorder?.calls ?? []).filter(({ caller }) => caller === name).flatMap(needsOf);
+      expect(needs).not.toEqual([]);
+      const denied = needs.filter((need) => !allows(policy, need)).map((need) => JSON.stringify(need));
+      expect([...new Set(denied)]).toEqual([]);
+    },
+  );
+
+  test.runIf(process.env.RECORD_CALLS)("every recorded call has a known caller", () => {
+    expect(stack.recorder?.calls.filter(({ caller }) => caller === "unknown")).toEqual([]);
+  });
+});

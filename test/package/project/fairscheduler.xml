@@ -1,0 +1,3 @@
+<allocations>
+  <pool name="fast"><weight>3</weight></pool>
+</allocations>
