@@ -8,6 +8,7 @@ import { eventPublisher } from "../lib/platform/aws/event-publisher.ts";
 import { comesFrom, handleBatch, handleSubmissions } from "../lib/platform/aws/lambda-events.ts";
 import { SqsQueue, sqsClient } from "../lib/platform/aws/sqs-queue.ts";
 import { ThreadSandboxes } from "../lib/replay/thread-sandboxes.ts";
+import { Causes } from "../lib/triggers/causes.ts";
 import { DeployedPrograms } from "../lib/triggers/deployed-programs.ts";
 import type { TriggerHandler } from "../lib/triggers/handler.ts";
 
@@ -15,7 +16,8 @@ const settings = fromEnvironment();
 const platform = awsPlatform(settings, {
   monitor: new CloudWatchMonitor(settings.stackName, eventPublisher(settings)),
 });
-const driver = createDriver(platform, new ThreadSandboxes().create);
+const files = new Causes(platform).notingWriters();
+const driver = createDriver({ ...platform, files }, new ThreadSandboxes().create);
 let triggers: TriggerHandler | undefined;
 
 export async function handler(event: SQSEvent, context: Context): Promise<SQSBatchResponse> {

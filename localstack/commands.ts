@@ -1,8 +1,9 @@
 import { execFile } from "node:child_process";
 import { readFile } from "node:fs/promises";
 import { promisify } from "node:util";
+import { PYTHON_BIN } from "./python-tools.ts";
 
-export const exec = promisify(execFile);
+const exec = promisify(execFile);
 
 export type Outputs = Readonly<Record<string, string>>;
 
@@ -15,6 +16,16 @@ export async function deploy(stackName: string, ...args: string[]): Promise<Outp
   const file = `cdk.out/${stackName}.outputs.json`;
   await cdk(["deploy", "--require-approval", "never", "--outputs-file", file, ...args]);
   return JSON.parse(await readFile(file, "utf8"))[stackName];
+}
+
+/** What cfn-lint has to say about a template. */
+export async function cfnLint(template: string): Promise<string> {
+  // W3005: the CDK makes every function depend on its role, which the function also names.
+  const linted = exec(`${PYTHON_BIN}/cfn-lint`, ["--ignore-checks", "W3005", "--template", template]);
+  return linted.then(
+    () => "",
+    (error) => `${error.message}${error.stdout}`,
+  );
 }
 
 export interface Exit {

@@ -7,9 +7,8 @@ import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import type { RunSummary } from "../lib/protocol/runs.ts";
 import { allows } from "../test/infra/allows.ts";
 import { recordedAs } from "./call-recorder.ts";
-import { exec, flintwork } from "./commands.ts";
+import { cfnLint, flintwork } from "./commands.ts";
 import { needsOf } from "./needs.ts";
-import { PYTHON_BIN } from "./python-tools.ts";
 import { type BusEvent, eventBridge, eventually, s3, TestStack } from "./test-stack.ts";
 
 interface Attempt {
@@ -40,9 +39,7 @@ beforeAll(async () => {
 afterAll(() => stack.recorder?.close());
 
 test("cfn-lint has no complaint about a stack with every kind of trigger", async () => {
-  const template = `cdk.out/test-app/${stack.name}.template.json`;
-  const { stdout } = await exec(`${PYTHON_BIN}/cfn-lint`, [template]).catch((exit) => exit);
-  expect(stdout).toBe("");
+  expect(await cfnLint(`cdk.out/test-app/${stack.name}.template.json`)).toBe("");
 });
 
 describe("an upload", () => {

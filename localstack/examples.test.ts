@@ -1,7 +1,6 @@
 import { HeadObjectCommand, ListObjectsV2Command, PutObjectCommand } from "@aws-sdk/client-s3";
 import { beforeAll, expect, test } from "vitest";
-import { deploy, exec, flintwork, type Outputs } from "./commands.ts";
-import { PYTHON_BIN } from "./python-tools.ts";
+import { cfnLint, deploy, flintwork, type Outputs } from "./commands.ts";
 import { eventually, s3 } from "./test-stack.ts";
 
 let outputs: Outputs;
@@ -11,8 +10,7 @@ beforeAll(async () => {
 });
 
 test("cfn-lint has no complaint about the example stack", async () => {
-  const { stdout } = await exec(`${PYTHON_BIN}/cfn-lint`, ["cdk.out/Flintwork.template.json"]).catch((exit) => exit);
-  expect(stdout).toBe("");
+  expect(await cfnLint("cdk.out/Flintwork.template.json")).toBe("");
 });
 
 test("`cdk deploy` in the repository's root deploys examples that run by name", async () => {

@@ -11,7 +11,7 @@ const LOG = "cdk.out/ministack.log";
 
 export interface Emulator {
   readonly endpoint: string;
-  stop(): void;
+  stop(): Promise<void>;
 }
 
 export async function startMiniStack(): Promise<Emulator> {
@@ -20,10 +20,11 @@ export async function startMiniStack(): Promise<Emulator> {
   const scratch = mkdtempSync(join(tmpdir(), "flintwork-ministack-"));
   mkdirSync(dirname(LOG), { recursive: true });
   const log = openSync(LOG, "w");
-  const server = spawn(`${PYTHON_BIN}/python`, ["-m", "ministack"], {
-    // A process group of its own, so that its functions stop with it.
+  // The pipe closes however this process ends, and then the server's whole group goes, its functions included.
+  const untilPipeCloses = '(read -r _ <&3; kill -KILL 0) & exec "$0" -m ministack';
+  const server = spawn("sh", ["-c", untilPipeCloses, `${PYTHON_BIN}/python`], {
     detached: true,
-    stdio: ["ignore", log, log],
+    stdio: ["ignore", log, log, "pipe"],
     env: {
       ...process.env,
       PATH: [PYTHON_BIN, dirname(process.execPath), process.env.PATH].join(delimiter),
@@ -44,12 +45,12 @@ export async function startMiniStack(): Promise<Emulator> {
   await once(server, "spawn");
 
   const running = (): boolean => server.exitCode === null && server.signalCode === null;
-  const stop = (): void => {
-    process.off("exit", stop);
-    if (server.pid && running()) process.kill(-server.pid, "SIGKILL");
+  const exited = once(server, "exit");
+  const stop = async (): Promise<void> => {
+    server.stdio[3]?.destroy();
+    await exited;
     rmSync(scratch, { recursive: true, force: true, maxRetries: 5 });
   };
-  process.on("exit", stop);
 
   const deadline = Date.now() + 120_000;
   while (running() && Date.now() < deadline) {
@@ -57,7 +58,7 @@ export async function startMiniStack(): Promise<Emulator> {
     if (health?.ok) return { endpoint, stop };
     await sleep(250);
   }
-  stop();
+  await stop();
   throw new Error(`MiniStack did not start. See ${LOG}`);
 }
 
