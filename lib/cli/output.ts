@@ -33,8 +33,7 @@ export function printError(error: unknown): 1 | 2 {
     return 1;
   }
   note(`flintwork: ${[error.message, ...detailsOf(error.cause, error.message)].join("\n")}`);
-  const culprit = error.name === "RunFailedError" && error.cause instanceof Error ? error.cause : error;
-  return culprit.name === "UsageError" ? 2 : 1;
+  return [error, error.cause].some((each) => each instanceof Error && each.name === "UsageError") ? 2 : 1;
 }
 
 /** The frames and causes of an error whose message, or a part of it, has been `said`. */
@@ -44,6 +43,9 @@ export function detailsOf(error: unknown, said: string): string[] {
   const own = frames.map((frame) => `    ${frame.trim()}`);
   const deeper = detailsOf(error.cause, said + error.message);
   // A task's frames come before those of the action that ran it, as if the two shared a stack.
-  if (error.cause instanceof Error && said.includes(error.cause.message)) return [...new Set([...deeper, ...own])];
+  if (error.cause instanceof Error && said.includes(error.cause.message)) {
+    const isNew = (frame: string): boolean => !deeper.some((each) => each.includes(`${frame.replace("    at ", "")}:`));
+    return [...new Set([...deeper, ...own.filter(isNew)])];
+  }
   return error.cause instanceof Error ? [...own, `Caused by ${error.cause}`, ...deeper] : own;
 }

@@ -48,7 +48,7 @@ export const USAGES = {
   },
   ui: { help: "Serve a web page of the runs", options: ["port"] },
   "event-log": { operand: "RUN", help: "Print a run as Spark's event log", options: [] },
-  worker: { help: "Lend this machine to a stack as an executor", options: ["cores", "rack"] },
+  worker: { help: "Lend this machine to --master aws://STACK as an executor", options: ["cores", "rack"] },
 } as const satisfies Record<string, Usage>;
 
 export type CommandName = keyof typeof USAGES;

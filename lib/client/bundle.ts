@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { statSync } from "node:fs";
+import { existsSync, statSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import { type BuildFailure, type BuildOptions, build, buildSync, type OutputFile } from "esbuild";
@@ -34,7 +34,11 @@ export function bundleProgramSync(entry: string, cwd = process.cwd()): Bundle {
 
 function optionsFor(entry: string, cwd: string): BuildOptions & { write: false } {
   const file = resolve(cwd, entry);
-  if (!statSync(file, { throwIfNoEntry: false })?.isFile()) throw new UsageError(`There is no program file ${entry}`);
+  if (!isFile(file)) {
+    const extension = [".ts", ".js"].find((each) => isFile(file + each));
+    const hint = extension ? ` Did you mean ${entry}${extension}?` : "";
+    throw new UsageError(`There is no program file ${entry}.${hint}`);
+  }
   if (!isProgramFile(file)) throw new UsageError(`A program is a .ts or .js file, and ${entry} is not`);
   return {
     entryPoints: [file],
@@ -62,6 +66,10 @@ function optionsFor(entry: string, cwd: string): BuildOptions & { write: false }
   };
 }
 
+function isFile(path: string): boolean {
+  return existsSync(path) && statSync(path).isFile();
+}
+
 function toBundle({ outputFiles }: { outputFiles: OutputFile[] }): Bundle {
   const code = outputFiles[0]?.text ?? "";
   return { code, hash: createHash("sha256").update(code).digest("hex") };
@@ -72,8 +80,13 @@ function refuse(error: unknown): never {
   const [first] = (error as Partial<BuildFailure>).errors ?? [];
   if (!first) throw error;
   const where = first.location ? `${first.location.file}:${first.location.line}:${first.location.column + 1}: ` : "";
-  const text = first.text.startsWith("Top-level await")
-    ? "A program cannot await at the top level. Move this into defineProgram's function, inside sc.once if it does I/O."
-    : first.text;
-  throw new UsageError(where + text);
+  throw new UsageError(where + withAdvice(first.text));
+}
+
+function withAdvice(text: string): string {
+  if (text.startsWith("Top-level await")) {
+    return "A program cannot await at the top level. Move this into defineProgram's function, inside sc.once if it does I/O.";
+  }
+  const isPackage = /^Could not resolve "[\w@]/.test(text);
+  return isPackage ? `${text}. Install it in the program's folder, or in one above it.` : text;
 }

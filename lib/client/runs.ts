@@ -46,7 +46,7 @@ export class Runs {
 
   async info(run: StoredRun): Promise<RunInfo> {
     const summary = await run.store.summary(run.id);
-    if (!summary) throw this.unknown(run.id);
+    if (!summary) throw await this.unknown(run.id);
     return this.infoOf(summary);
   }
 
@@ -62,7 +62,7 @@ export class Runs {
 
   async find(id: string): Promise<StoredRun> {
     const run = await this.open(id);
-    if (!run || !(await run.store.summary(id))) throw this.unknown(id);
+    if (!run || !(await run.store.summary(id))) throw await this.unknown(id);
     return run;
   }
 
@@ -77,9 +77,11 @@ export class Runs {
     return latest && hasEnded(latest) ? latest : { ...summary, status: "interrupted" };
   }
 
-  private unknown(id: string): UsageError {
+  private async unknown(id: string): Promise<UsageError> {
     const { master, home = flintworkHome() } = this.place;
     const where = master.type === "aws" ? `on aws://${master.stack}` : `in ${home}`;
-    return new UsageError(`There is no run ${id} ${where}. "flintwork ls" lists the runs.`);
+    const latest = (await this.summaries()).find((run) => run.id.startsWith(id) || run.program === id);
+    const hint = latest ? `Did you mean ${latest.id}?` : '"flintwork ls" lists the runs.';
+    return new UsageError(`There is no run ${id} ${where}. ${hint}`);
   }
 }

@@ -1,7 +1,7 @@
 import { known } from "../journal/known.ts";
 import { Round } from "../journal/round.ts";
 import type { Platform } from "../platform/ports.ts";
-import { reviveError } from "../protocol/errors.ts";
+import { FlintworkError, reviveError } from "../protocol/errors.ts";
 import type { RunFact } from "../protocol/facts.ts";
 import type { Outcome, RunSpec } from "../protocol/runs.ts";
 import type { RunReader, SandboxFactory } from "../replay/sandbox.ts";
@@ -45,6 +45,11 @@ export async function explainProgram(
   } finally {
     sandbox.close();
   }
-  if (state.ending?.status === "failed") throw reviveError(state.ending.error);
+  if (state.ending?.status === "failed") {
+    const { error } = state.ending;
+    throw new FlintworkError(`The program failed before its first job: ${error.message}`, {
+      cause: reviveError(error),
+    });
+  }
   return round.facts.filter((fact) => fact.type === "JobStarted");
 }

@@ -3,9 +3,9 @@ import type { TaskEndReason } from "../protocol/tasks.ts";
 
 /** What an executor did, to follow "its executor". */
 export const REMOVALS: Readonly<Record<RemovalCause, string>> = {
-  timeout: "stopped sending heartbeats",
+  timeout: "reached its deadline",
   memory: "ran out of memory",
-  crash: "crashed",
+  crash: "stopped sending heartbeats",
   neverStarted: "never started",
   idle: "left when idle",
   left: "left",

@@ -10,12 +10,15 @@ import { type BodyWorld, currentWorld, inWindow } from "./body-window.ts";
 import type { LoadedProgram } from "./loaded-program.ts";
 import type { ProgramRequest } from "./sandbox.ts";
 import { seededRandom } from "./seeded-random.ts";
+import { UNKNOWN_SITE } from "./source-frames.ts";
 
 export type Exit = { readonly value: unknown } | { readonly error: ErrorInfo };
 export type Step = (io: StepIo) => unknown;
 
 interface Pending<Work> {
   readonly work: Work;
+  /** The user's `file:line` that asked for it. */
+  readonly callSite: string;
   resolve(value: unknown): void;
   reject(error: Error): void;
 }
@@ -79,10 +82,11 @@ export class Replay implements Runtime, BodyWorld {
     this.totals = accumulators;
     if ("value" in result) return inWindow(this, () => pending.resolve(value));
 
+    const error = placed(result.error, pending.callSite);
     // Nobody is left to hear of an action that was never awaited.
-    if (this.returned && !this.mayAbandon) this.failure ??= result.error;
+    if (this.returned && !this.mayAbandon) this.failure ??= error;
     this.mayAbandon = true;
-    return inWindow(this, () => pending.reject(reviveError(result.error)));
+    return inWindow(this, () => pending.reject(reviveError(error)));
   }
 
   /** How the program has ended, if it has. One that has returned still waits for the actions that it began. */
@@ -119,13 +123,13 @@ export class Replay implements Runtime, BodyWorld {
     const [id, { graph }] = [this.nextJobId, job];
     this.ask(graph.name, { id, graph }, () => ({ type: "job", id, graph, fingerprint: this.fingerprint }));
     this.submitted.push({ position: this.position, fingerprint: this.fingerprint });
-    return wait(this.jobs, id, job);
+    return wait(this.jobs, id, job, graph.callSite);
   }
 
   step<T>(name: string, fn: (io: StepIo) => T | Promise<T>, options?: { readonly atomic?: boolean }): Promise<T> {
     const request = { type: "step", id: this.nextStepId, name, atomic: options?.atomic ?? false } as const;
     this.ask(name, request, () => request);
-    return wait(this.steps, this.nextStepId++, fn);
+    return wait(this.steps, this.nextStepId++, fn, this.callSite());
   }
 
   cancel(target: CancelTarget): void {
@@ -181,11 +185,16 @@ export class Replay implements Runtime, BodyWorld {
   }
 }
 
-function wait<Work, T>(waiting: Map<number, Pending<Work>>, id: number, work: Work): Promise<T> {
-  const promise = new Promise<T>((resolve, reject) => waiting.set(id, { work, resolve, reject }));
+function wait<Work, T>(waiting: Map<number, Pending<Work>>, id: number, work: Work, callSite: string): Promise<T> {
+  const promise = new Promise<T>((resolve, reject) => waiting.set(id, { work, callSite, resolve, reject }));
   // It may be rejected while the body is still awaiting another.
   promise.catch(() => {});
   return promise;
+}
+
+/** An error that none of the user's frames led to is shown at the line that asked for the work. */
+function placed(error: ErrorInfo, callSite: string): ErrorInfo {
+  return error.stack || callSite === UNKNOWN_SITE ? error : { ...error, stack: `  at ${callSite}` };
 }
 
 export function diverged(): never {

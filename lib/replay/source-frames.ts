@@ -5,6 +5,9 @@ import type { ErrorInfo } from "../protocol/errors.ts";
 /** The name that a bundle's frames have in a stack. */
 export const BUNDLE_FILE = "flintwork-program.bundle";
 
+/** The call site of something that no line of the user's is calling. */
+export const UNKNOWN_SITE = "unknown";
+
 const FRAME = /^\s+at (?:async )?(?:(.+) \()?flintwork-program\.bundle:(\d+):(\d+)\)?$/;
 /** A frame of an error that was stored, and has been mapped already. */
 const MAPPED_FRAME = /^ {2}at \S/;
@@ -32,7 +35,7 @@ export class SourceFrames {
       const frame = this.locate(line);
       if (frame && !frame.file.includes("node_modules/")) return `${frame.file}:${frame.line}`;
     }
-    return "unknown";
+    return UNKNOWN_SITE;
   }
 
   /** Takes anything that can be thrown. The result is small enough to ride in a report. */

@@ -84,7 +84,9 @@ function handleFailedTask(
   const permanent = reason.type === "ExceptionFailure" && reason.permanent;
   if (cause && (permanent || task.failures >= run.conf["task.maxFailures"])) {
     const times = task.failures === 1 ? "" : ` ${task.failures} times, most recently`;
-    const message = `Task ${attempt.partition} in stage ${set.id} failed${times} with ${cause.name}: ${cause.message}`;
+    // That name says only that the task is not retried.
+    const kind = cause.name === "PermanentError" ? "" : ` with ${cause.name}`;
+    const message = `Task ${attempt.partition} in stage ${set.id} failed${times}${kind}: ${cause.message}`;
     abortTaskSet(round, run, set, { name: "JobFailedError", message, cause });
   }
 }

@@ -64,9 +64,10 @@ test("import.meta and import() work", async () => {
 
 test.each([
   ["bad.ts", /^bad\.ts:2:11: Unexpected ";"$/],
-  ["imports.ts", /^imports\.ts:1:8: Could not resolve "absent"$/],
+  ["imports.ts", /^imports\.ts:1:8: Could not resolve "absent"\. Install it/],
   ["awaits.ts", /^awaits\.ts:1:1: .*sc\.once/],
   ["data.csv", /is a \.ts or \.js file/],
+  ["bad", /Did you mean bad\.ts\?/],
   ["missing.ts", /no program file missing\.ts/],
 ])("%s is refused in one line", async (entry, message) => {
   const cwd = project({

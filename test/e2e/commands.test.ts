@@ -86,6 +86,13 @@ describe("a finished run", () => {
     expect((await ui.ended).status).toBe(0);
   });
 
+  test("the start of its id, or its program's name, gets the id suggested", async () => {
+    for (const name of ["fir", "counts.ts"]) {
+      const refused = { status: 2, stderr: expect.stringContaining("Did you mean first?") };
+      expect(await user.flintwork("status", name)).toMatchObject(refused);
+    }
+  });
+
   test("cancel leaves it as it is", async () => {
     expect(await user.json("cancel", "first")).toMatchObject({ status: "succeeded" });
   });

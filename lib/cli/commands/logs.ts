@@ -3,7 +3,7 @@ import type { LogLine } from "../../protocol/runs.ts";
 import type { CommandInput } from "../command-line.ts";
 import { toJson } from "../json.ts";
 import { logLine, timeOf } from "../lines.ts";
-import { print } from "../output.ts";
+import { note, print } from "../output.ts";
 
 export function logs({ operand: id, options, master }: CommandInput): Promise<void> {
   const describe = (line: LogLine): string => (options.json ? toJson(line) : `${timeOf(line.at)} ${logLine(line)}`);
@@ -20,6 +20,7 @@ export function logs({ operand: id, options, master }: CommandInput): Promise<vo
       await run.refresh();
       const lines = await run.newLogs();
       if (options.json) return print(toJson(lines));
+      if (lines.length === 0) note(`Run ${id} has logged nothing${run.ended ? "" : " yet"}.`);
       onLogs(lines);
     }
     return printed;

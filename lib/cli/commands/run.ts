@@ -32,7 +32,8 @@ export async function run({ operand: program, options, master }: CommandInput): 
     await watch(run, interrupts);
     const cost = { dollars: costOf(run.view.usage, prices).dollars, estimate: !run.access.remote };
     const summary = summaryLine(run.id, run.view, cost);
-    if (run.view.error) note(summary);
+    // A program that fails before its first job has done nothing worth summing up.
+    if (run.view.error && run.view.jobs.size > 0) note(summary);
     return { summary, value: await run.result() };
   }).catch((error) => {
     // Ctrl-C reaches esbuild too, which then fails in its own words.
