@@ -86,14 +86,14 @@ function writeArrays(out: ByteWriter, arrays: readonly unknown[][], place: Place
   }
   out.uint8(width);
   for (let i = 0; i < width; i++) {
-    const column = arrays.map((array) => array[i]);
+    const column = arrays.map((array) => array.at(i));
     writeColumn(out, column, inside(place, `[${i}]`));
   }
 }
 
 function writeLists(out: ByteWriter, lists: readonly unknown[][], place: Place): void {
   const items: unknown[] = [];
-  for (const list of lists) for (let i = 0; i < list.length; i++) items.push(list[i]);
+  for (const list of lists) for (let i = 0; i < list.length; i++) items.push(list.at(i));
   out.numbers(lists.map((list) => list.length));
   writeColumn(out, items, inside(place, "[…]"));
 }

@@ -2,10 +2,11 @@ import { preview } from "../codec/preview.ts";
 import { sizeOf } from "../codec/size-of.ts";
 import type { Batches } from "../formats/format.ts";
 import type { TaskScope } from "../rdd/runtime.ts";
-import { drain } from "./batches.ts";
+import { batchesAt, batchesOf, drain } from "./batches.ts";
 import { KeyTable } from "./key-table.ts";
-import { hashKey, keyOf, keysEqual } from "./keys.ts";
+import { keyOf, keysEqual, valueIn } from "./keys.ts";
 import { Reservation, sizeLimit, tooLarge } from "./memory.ts";
+import { radixOrder } from "./radix-sort.ts";
 import { SortedRuns } from "./sorted-runs.ts";
 
 /** How the values of one key become one result. */
@@ -67,10 +68,10 @@ export class Aggregator<K, C> {
   }
 
   /** Can be read once. */
-  entries(): Iterable<[K, C]> {
-    if (!this.hasSpilled) return this.#take((key, combined) => [key, combined]);
+  entries(): Iterable<[K, C][]> {
+    if (!this.hasSpilled) return this.#take((key, combined): [K, C] => [key, combined]);
     this.#spill();
-    return this.#mergeRuns();
+    return batchesOf(this.#mergeRuns());
   }
 
   release(): void {
@@ -82,17 +83,19 @@ export class Aggregator<K, C> {
   /** Returns the most that the table can have grown by. */
   #insertBatch<V>(batch: (readonly [K, V])[], create: (value: V) => C, add: (combined: C, value: V) => C): number {
     const { table, combined } = this;
+    const keys = batch.map(keyOf);
+    const numbers = table.numbersOf(keys, "add");
     let bytes = 0;
     for (let i = 0; i < batch.length; i++) {
-      const pair = batch[i] as readonly [K, V];
-      const index = table.add(keyOf(pair));
+      const value = valueIn(batch[i] as readonly [K, V]);
+      const index = numbers[i] as number;
       if (index === combined.length) {
-        combined.push(create(pair[1]));
-        bytes += ENTRY_BYTES + sizeOf(pair[0]) + sizeOf(combined[index]);
+        combined.push(create(value));
+        bytes += ENTRY_BYTES + sizeOf(keys[i]) + sizeOf(combined[index]);
       } else {
-        const result = add(combined[index] as C, pair[1]);
+        const result = add(combined[index] as C, value);
         combined[index] = result;
-        if (typeof result !== "number") bytes += 8 + sizeOf(pair[1]);
+        if (typeof result !== "number") bytes += 8 + sizeOf(value);
       }
     }
     return bytes;
@@ -102,14 +105,15 @@ export class Aggregator<K, C> {
   #isReallyFull(): boolean {
     const estimate = this.#memory.bytes;
     let bytes = 0;
-    for (const [i, key] of this.table.keys.entries()) bytes += ENTRY_BYTES + sizeOf(key) + sizeOf(this.combined[i]);
+    const { keys } = this.table;
+    for (let i = 0; i < keys.length; i++) bytes += ENTRY_BYTES + sizeOf(keys[i]) + sizeOf(this.combined[i]);
     this.#memory.add(bytes - estimate);
     return bytes > 0.7 * estimate;
   }
 
   #spill(): void {
     const limit = sizeLimit(this.task);
-    const toSpilled = (key: K, combined: C): Spilled<K, C> => {
+    const toSpilled = (key: K, combined: C, hash: number): Spilled<K, C> => {
       const bytes = sizeOf(combined);
       if (bytes > limit / 100) {
         const index = this.#large.table.add(key);
@@ -119,18 +123,15 @@ export class Aggregator<K, C> {
           throw tooLarge(`The group of key ${preview(key)}`, advice, this.task);
         }
       }
-      return [hashKey(key) >>> 0, key, combined];
+      return [hash, key, combined];
     };
     this.#runs.add(this.#take(toSpilled));
   }
 
-  *#take<E>(entry: (key: K, combined: C) => E): Generator<E> {
+  *#take<E>(entry: (key: K, combined: C, hash: number) => E): Generator<E[]> {
     const { table, combined } = this;
-    const order = table.inHashOrder();
-    for (let i = 0; i < order.length; i++) {
-      const index = order[i] as number;
-      yield entry(table.keys[index] as K, combined[index] as C);
-    }
+    const hashes = table.hashes();
+    yield* batchesAt(radixOrder(hashes), (i) => entry(table.keys[i] as K, combined[i] as C, hashes[i] as number));
     this.release();
   }
 

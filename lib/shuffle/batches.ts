@@ -18,9 +18,19 @@ export class Batcher<T> {
     return this.#batch.push(record) >= this.#limit;
   }
 
+  /** How many records the batch is to hold. */
+  get limit(): number {
+    return this.#limit;
+  }
+
   take(): T[] {
     const batch = this.#batch;
     this.#batch = [];
+    return this.learnFrom(batch);
+  }
+
+  /** For a batch that was filled elsewhere. */
+  learnFrom(batch: T[]): T[] {
     if (batch.length > 0) {
       const fits = Math.ceil((BATCH_BYTES * batch.length) / sizeOf(batch));
       this.#limit = Math.min(4 * this.#limit, fits, BATCH_RECORDS);
@@ -33,6 +43,21 @@ export function* batchesOf<T>(records: Iterable<T>): Generator<T[]> {
   const out = new Batcher<T>();
   for (const record of records) if (out.push(record)) yield out.take();
   yield out.take();
+}
+
+/** A record for each of `items`, made a batch at a time. */
+export function* batchesAt<I, T>(items: ArrayLike<I>, make: (item: I) => T, sizer = new Batcher<T>()): Generator<T[]> {
+  for (let from = 0; from < items.length; ) {
+    const to = Math.min(items.length, from + sizer.limit);
+    yield sizer.learnFrom(mapRange(items, from, to, make));
+    from = to;
+  }
+}
+
+function mapRange<I, T>(items: ArrayLike<I>, from: number, to: number, make: (item: I) => T): T[] {
+  const batch = new Array<T>(to - from);
+  for (let i = from; i < to; i++) batch[i - from] = make(items[i] as I);
+  return batch;
 }
 
 /** Breaking out of a loop over it leaves the rest to be read, as with an array's iterator. */

@@ -1,10 +1,10 @@
 import type { Batches } from "../formats/format.ts";
 import type { TaskScope } from "../rdd/runtime.ts";
 import { Aggregator, grouping } from "./aggregator.ts";
-import { Batcher, batchesOf, pipe, pipeSync, type Step } from "./batches.ts";
+import { Batcher, batchesOf, pipe, pipeSync, RecordIterator, type Step } from "./batches.ts";
 import { sortPairs } from "./external-sorter.ts";
 import type { KeyTable } from "./key-table.ts";
-import { hashKey, keyOf, keysEqual } from "./keys.ts";
+import { hashKey, keyOf, keysEqual, valueIn } from "./keys.ts";
 
 /** The sides whose rows are kept when they have no match. */
 export interface Outer {
@@ -20,7 +20,7 @@ export interface JoinTable<K, W> {
   readonly combined: readonly W[][];
 }
 
-const NO_MATCH = [undefined];
+const NO_MATCH: readonly undefined[] = [undefined];
 
 /** Gives the left rows in their order, each with its matches in theirs, and then any unmatched right rows. */
 export async function hashJoin<K, V, W>(
@@ -31,7 +31,7 @@ export async function hashJoin<K, V, W>(
 ): Promise<Batches<Joined<K, V, W>>> {
   const groups = new Aggregator<K, W[]>(task, grouping<W>().merge);
   await groups.insert(right, grouping<W>());
-  if (groups.hasSpilled) return mergeJoin(groups.entries(), await readLeft(), outer, task);
+  if (groups.hasSpilled) return mergeJoin(new RecordIterator(groups.entries()), await readLeft(), outer, task);
   const matched = new Uint8Array(groups.combined.length);
   const joined = pipe(await readLeft(), probe<K, V, W>(groups, outer.left, matched));
   if (!outer.right) return joined;
@@ -55,13 +55,15 @@ export function probe<K, V, W>(
 ): Step<readonly [K, V], Joined<K, V, W>> {
   const out = new Batcher<Joined<K, V, W>>();
   return function* (batch) {
+    const keys = batch.map(keyOf);
+    const numbers = right.table.numbersOf(keys, "leave");
     for (let i = 0; i < batch.length; i++) {
-      const pair = batch[i] as readonly [K, V];
-      const index = right.table.find(keyOf(pair));
+      const index = numbers[i] as number;
       if (index < 0 && !keepUnmatched) continue;
       if (index >= 0 && matched) matched[index] = 1;
       const values = index < 0 ? NO_MATCH : (right.combined[index] as W[]);
-      for (let j = 0; j < values.length; j++) if (out.push([pair[0], [pair[1], values[j]]])) yield out.take();
+      const value = valueIn(batch[i] as readonly [K, V]);
+      for (let j = 0; j < values.length; j++) if (out.push([keys[i] as K, [value, values.at(j)]])) yield out.take();
     }
     yield out.take();
   };
@@ -79,7 +81,7 @@ async function mergeJoin<K, V, W>(
   const numbered = pipe(left, (batch) => [
     batch.map((pair): Numbered => [hashKey(keyOf(pair)) >>> 0, [position++, pair[0], pair[1]]]),
   ]);
-  const rows = (await sortPairs(numbered, true, task))[Symbol.iterator]();
+  const rows = new RecordIterator(await sortPairs(numbered, true, task));
 
   function* join(): Generator<[number, Joined<K, V, W>]> {
     let row = rows.next();
@@ -96,7 +98,7 @@ async function mergeJoin<K, V, W>(
     }
   }
   const sorted = await sortPairs(batchesOf(join()), true, task);
-  return pipeSync(batchesOf(sorted), (batch) => [batch.map((pair) => pair[1])]);
+  return pipeSync(sorted, (batch) => [batch.map((pair) => pair[1])]);
 }
 
 /** Ends with no groups at a hash above all others. */

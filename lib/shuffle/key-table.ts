@@ -1,4 +1,5 @@
 import { detached, hashKey, keysEqual } from "./keys.ts";
+import { radixOrder } from "./radix-sort.ts";
 
 /** Numbers distinct keys from 0, in the order first seen. Unlike `Map`, it compares them by value. */
 export class KeyTable<K> {
@@ -8,13 +9,12 @@ export class KeyTable<K> {
   #shift = 28;
 
   /** The key's number, or -1. */
-  find(key: K): number {
-    return (this.#slots[this.#slotOf(key, hashKey(key))] as number) - 1;
+  find(key: K, hash: number = hashKey(key)): number {
+    return (this.#slots[this.#slotOf(key, hash)] as number) - 1;
   }
 
   /** The key's number, which is new if the key is. */
-  add(key: K): number {
-    const hash = hashKey(key);
+  add(key: K, hash: number = hashKey(key)): number {
     const slot = this.#slotOf(key, hash);
     const known = this.#slots[slot] as number;
     if (known !== 0) return known - 1;
@@ -25,20 +25,44 @@ export class KeyTable<K> {
     return size - 1;
   }
 
+  /**
+   * Finds, or adds, many keys. Most of a large table is not in the processor's cache, and short loops with few
+   * branches let it wait for many slots, and then for many keys, at once.
+   */
+  numbersOf(keys: readonly K[], missing: "add" | "leave"): Int32Array {
+    const count = keys.length;
+    const both = new Int32Array(2 * count);
+    const [hashes, numbers] = [both.subarray(count), both.subarray(0, count)];
+    for (let i = 0; i < count; i++) hashes[i] = hashKey(keys[i]);
+    const slots = this.#slots;
+    for (let i = 0; i < count; i++) {
+      const hash = hashes[i] as number;
+      const slot = this.#home(hash);
+      numbers[i] = ((slots[slot] as number) & -Number(slots[slot + 1] === hash)) - 1;
+    }
+    const known = this.keys;
+    for (let i = 0; i < count; i++) {
+      const guess = numbers[i] as number;
+      const key = keys[i] as K;
+      if (guess >= 0 && known[guess] === key) continue;
+      numbers[i] = missing === "add" ? this.add(key, hashes[i]) : this.find(key, hashes[i]);
+    }
+    return numbers;
+  }
+
+  /** By key number, unsigned. */
+  hashes(): Uint32Array {
+    const slots = this.#slots;
+    const hashes = new Uint32Array(this.keys.length);
+    for (let slot = 0; slot < slots.length; slot += 2) {
+      if (slots[slot] !== 0) hashes[(slots[slot] as number) - 1] = slots[slot + 1] as number;
+    }
+    return hashes;
+  }
+
   /** The keys' numbers by unsigned hash, and then in the order first seen. */
   inHashOrder(): Uint32Array {
-    const slots = this.#slots;
-    // Two little-endian words make one 64-bit integer, which sorts without a comparator.
-    const words = new Uint32Array(2 * this.keys.length);
-    for (let slot = 0, at = 0; slot < slots.length; slot += 2) {
-      if (slots[slot] === 0) continue;
-      words[at++] = (slots[slot] as number) - 1;
-      words[at++] = slots[slot + 1] as number;
-    }
-    new BigUint64Array(words.buffer).sort();
-    const order = new Uint32Array(this.keys.length);
-    for (let i = 0; i < order.length; i++) order[i] = words[2 * i] as number;
-    return order;
+    return radixOrder(this.hashes());
   }
 
   #slotOf(key: K, hash: number): number {

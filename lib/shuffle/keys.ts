@@ -9,7 +9,10 @@ const float = new DataView(new ArrayBuffer(8));
 /** A well-mixed 32-bit integer that equal keys share. It decides where stored records are, so it never changes. */
 export function hashKey(key: unknown, depth = 0): number {
   if (typeof key === "string") return hashString(key);
-  if (typeof key === "number") return hashNumber(key);
+  return typeof key === "number" ? hashNumber(key) : hashOther(key, depth);
+}
+
+function hashOther(key: unknown, depth: number): number {
   if (depth === 16) refuseCycles(key, "");
   const kind = kindOf(key, "");
   let hash = 0;
@@ -134,9 +137,15 @@ function rankOf(key: unknown): number {
   );
 }
 
+/** With `[0]`, V8 would convert each pair of numbers to the layout of other pairs, which takes five times as long. */
 export function keyOf<K>(record: readonly [K, unknown]): K {
-  if (Array.isArray(record) && record.length === 2) return record[0];
+  if (Array.isArray(record) && record.length === 2) return record.at(0) as K;
   throw new PermanentError(`Expected a [key, value] pair, but found ${preview(record)}`);
+}
+
+/** Of a pair that `keyOf` has checked. */
+export function valueIn<V>(pair: readonly [unknown, V]): V {
+  return pair.at(1) as V;
 }
 
 /** V8 keeps a whole file's buffer alive for a long string that was cut from it, but not for a copy. */

@@ -21,11 +21,11 @@ export class SortedRuns<T> {
     return this.#levels.length === 0;
   }
 
-  add(sorted: Iterable<T>, level = 0): void {
+  add(sorted: Iterable<T[]>, level = 0): void {
     const runs = this.#levels[level] ?? [];
     this.#levels[level] = runs;
-    runs.push(new SpillFile<T>(this.task).write(batchesOf(sorted)));
-    if (runs.length === FAN_IN) this.add(this.#merge(runs.splice(0)), level + 1);
+    runs.push(new SpillFile<T>(this.task).write(sorted));
+    if (runs.length === FAN_IN) this.add(batchesOf(this.#merge(runs.splice(0))), level + 1);
   }
 
   merged(): Iterable<T> {

@@ -4,7 +4,7 @@ import type { Combiner } from "../../shuffle/aggregator.ts";
 import { pipe } from "../../shuffle/batches.ts";
 import type { Outer } from "../../shuffle/hash-join.ts";
 import { KeyTable } from "../../shuffle/key-table.ts";
-import { keyOf, keysEqual } from "../../shuffle/keys.ts";
+import { keyOf, keysEqual, valueIn } from "../../shuffle/keys.ts";
 import { between, checkArgument, checkFunctions, checkPartitions, finite } from "../check-argument.ts";
 import { broadcastJoin, cogroup, combineByKey, filterByKeys, groupByKey, join, keysOf } from "../operators/by-key.ts";
 import { asIs, byKey, type Pair } from "../operators/exchange.ts";
@@ -33,13 +33,13 @@ export class RDD<T> extends Transformations<T> {
 
   /** The value of each pair. */
   values<K, V>(this: Pairs<K, V>): RDD<V> {
-    return this.derive("values", (b, node) => stepped(b, node, false, () => (batch) => [batch.map(valueIn)]));
+    return this.derive("values", (b, node) => stepped(b, node, false, () => (batch) => [batch.map(checkedValue)]));
   }
 
   /** Applies `fn` to each value. Unlike `map`, it keeps the partitioner, which can save a shuffle later. */
   mapValues<K, V, U extends Hint>(this: Pairs<K, V>, fn: (value: V) => U): RDD<[K, U]> {
     checkFunctions("mapValues", fn);
-    const mapPair = (pair: Pair<K, V>): [K, U] => [keyOf(pair), settled("mapValues", fn(pair[1]))];
+    const mapPair = (pair: Pair<K, V>): [K, U] => [keyOf(pair), settled("mapValues", fn(valueIn(pair)))];
     return this.derive("mapValues", (b, node) => stepped(b, node, true, () => mapStep("mapValues", mapPair)));
   }
 
@@ -48,7 +48,7 @@ export class RDD<T> extends Transformations<T> {
     checkFunctions("flatMapValues", fn);
     function* expand(pair: Pair<K, V>): Generator<[K, U]> {
       const key = keyOf(pair);
-      for (const value of iterable("flatMapValues", fn(pair[1]))) yield [key, settled("flatMapValues", value)];
+      for (const value of iterable("flatMapValues", fn(valueIn(pair)))) yield [key, settled("flatMapValues", value)];
     }
     return this.derive("flatMapValues", (b, node) => stepped(b, node, true, () => flatMapStep(b.name, expand)));
   }
@@ -188,7 +188,7 @@ export class RDD<T> extends Transformations<T> {
     checkPartitions(numPartitions);
     return this.derive("sortByKey", async (b, node) =>
       sortWithin(b, node, await evenRanges(b, node, ascending, numPartitions), ascending),
-    ) as RDD<[K, V]>;
+    );
   }
 
   /** Like `partitionBy`, with each partition sorted by key. */
@@ -196,7 +196,7 @@ export class RDD<T> extends Transformations<T> {
     checkPartitioning(partitioning ?? null);
     return this.derive("repartitionAndSortWithinPartitions", (b, node) =>
       sortWithin(b, node, choosePartitioner(partitioning, []), true),
-    ) as RDD<[K, V]>;
+    );
   }
 
   /** Like `sample`, with a fraction for each key. Keys that have none are left out. */
@@ -234,7 +234,9 @@ export class RDD<T> extends Transformations<T> {
   /** The values that have `key`. If the RDD has a partitioner, only the key's partition is read. */
   lookup<K, V>(this: Pairs<K, V>, key: NoInfer<K>): Promise<V[]> {
     const { inTask, merge } = collecting<V>();
-    const matching = (batch: Pair<K, V>[]): V[][] => [batch.filter((pair) => keysEqual(keyOf(pair), key)).map(valueIn)];
+    const matching = (batch: Pair<K, V>[]): V[][] => [
+      batch.filter((pair) => keysEqual(keyOf(pair), key)).map(checkedValue),
+    ];
     return this.act("lookup", (action, node) =>
       action.runJob(
         node,
@@ -270,7 +272,7 @@ export class RDD<T> extends Transformations<T> {
   }
 }
 
-function valueIn<V>(pair: Pair<unknown, V>): V {
+function checkedValue<V>(pair: Pair<unknown, V>): V {
   keyOf(pair);
-  return pair[1];
+  return valueIn(pair);
 }

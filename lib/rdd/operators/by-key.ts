@@ -1,6 +1,5 @@
 import type { Batches } from "../../formats/format.ts";
 import { Aggregator, type Combiner, grouping } from "../../shuffle/aggregator.ts";
-import { batchesOf } from "../../shuffle/batches.ts";
 import { type Frame, recordsIn } from "../../shuffle/frames.ts";
 import { hashJoin, type Joined, type Outer, probe } from "../../shuffle/hash-join.ts";
 import { KeyTable } from "../../shuffle/key-table.ts";
@@ -61,7 +60,7 @@ export function cogroup<K>(
           },
         });
       }
-      return batchesOf(groups.entries());
+      return groups.entries();
     },
   });
 }
@@ -142,6 +141,6 @@ function combining<K, V, C>(
   return async (input, _, task) => {
     const aggregator = new Aggregator<K, C>(task, combiner.merge);
     await aggregator.insert(input, combiner);
-    return batchesOf(aggregator.entries());
+    return aggregator.entries();
   };
 }

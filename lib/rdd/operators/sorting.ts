@@ -1,4 +1,4 @@
-import { batchesOf, drain } from "../../shuffle/batches.ts";
+import { drain } from "../../shuffle/batches.ts";
 import { sortPairs } from "../../shuffle/external-sorter.ts";
 import { compareKeys, detached, keyOf } from "../../shuffle/keys.ts";
 import type { Node } from "../node.ts";
@@ -17,15 +17,13 @@ interface Sample<K> {
   readonly count: number;
 }
 
-export function sortWithin<P extends Pair>(
+export function sortWithin<K, V>(
   b: Builder,
-  parent: Node<P>,
+  parent: Node<Pair<K, V>>,
   partitioner: Partitioner,
   ascending: boolean,
-): Node<P> {
-  return byKey<P, P>(b, parent, partitioner, async (input, _, task) =>
-    batchesOf(await sortPairs(input, ascending, task)),
-  );
+): Node<[K, V]> {
+  return byKey(b, parent, partitioner, (input, _, task) => sortPairs(input, ascending, task));
 }
 
 /** Runs a job that samples the keys, unless one range is asked for. Few distinct keys give fewer ranges. */

@@ -1,13 +1,11 @@
 import { preview } from "../../codec/preview.ts";
 import { PermanentError } from "../../protocol/errors.ts";
-import { Batcher, type Step } from "../../shuffle/batches.ts";
+import { Batcher, batchesAt, type Step } from "../../shuffle/batches.ts";
 
 export function mapStep<T, U>(name: string, fn: (record: T) => U): Step<T, U> {
-  const out = new Batcher<U>();
-  return function* (batch) {
-    for (let i = 0; i < batch.length; i++) if (out.push(settled(name, fn(batch[i] as T)))) yield out.take();
-    yield out.take();
-  };
+  const sizer = new Batcher<U>();
+  const apply = (record: T): U => settled(name, fn(record));
+  return (batch) => batchesAt(batch, apply, sizer);
 }
 
 export function filterStep<T>(name: string, keep: (record: T) => unknown): Step<T, T> {
