@@ -1,4 +1,5 @@
 import { SourceMap } from "node:module";
+import querystring from "node:querystring";
 import { inspect } from "node:util";
 import type { ErrorInfo } from "../protocol/errors.ts";
 
@@ -68,7 +69,8 @@ export class SourceFrames {
     if (!("originalSource" in entry)) return undefined;
     return {
       name: match[1],
-      file: entry.originalSource,
+      // A source map names files as URLs.
+      file: querystring.unescape(entry.originalSource),
       line: entry.originalLine + 1,
       column: entry.originalColumn + 1,
     };

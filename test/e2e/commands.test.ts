@@ -8,6 +8,11 @@ const COUNTS = program(`
   const pairs = sc.range(0, 10, 1, 2).map((n) => { if (n === 7) console.warn("seven \\x1b[2Jup"); return [n % 2 ? "odd" : "even", n]; });
   return pairs.reduceByKey((a, b) => a + b, 3).collectAsMap();`);
 
+test("a stack names a file as it is written, not as a URL", async () => {
+  const user = project({ "[é] 50%.ts": program(`throw new Error("no good");`) });
+  expect((await user.flintwork("run", "[é] 50%.ts")).stderr).toContain("[é] 50%.ts:3:");
+});
+
 describe("a finished run", () => {
   const user = project({ "counts.ts": COUNTS, "fails.ts": program(`throw new Error("no good");`) });
   let first: Awaited<ReturnType<typeof user.flintwork>>;
