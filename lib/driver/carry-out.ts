@@ -77,8 +77,8 @@ async function finish(platform: Platform, state: RunState): Promise<void> {
   const { blobs, files, monitor } = platform;
   const [spec, ending] = [known(state.spec), known(state.ending)];
   await Promise.all([
-    cleanUp(platform, () => blobs.deleteFolder(objects.scratch(spec.id))),
-    inParallel(state.temporaries, (folder) => cleanUp(platform, () => files.deleteFolder(folder))),
+    cleanUp(platform, spec.id, () => blobs.deleteFolder(objects.scratch(spec.id))),
+    inParallel(state.temporaries, (folder) => cleanUp(platform, spec.id, () => files.deleteFolder(folder))),
   ]);
   if (ending.status === "succeeded") await new Records(platform).put(items.result(spec.id), ending.result);
   await storeSummary(platform, state);
@@ -91,12 +91,12 @@ async function finish(platform: Platform, state: RunState): Promise<void> {
 }
 
 /** Files that cannot be deleted do not keep a run from ending. */
-async function cleanUp({ monitor }: Platform, remove: () => Promise<void>): Promise<void> {
+async function cleanUp({ monitor }: Platform, runId: string, remove: () => Promise<void>): Promise<void> {
   for (let attempt = 1; attempt <= CLEAN_UP_ATTEMPTS; attempt++) {
     try {
       return await remove();
     } catch (error) {
-      monitor.log("error", "Could not delete a run's temporary files", { attempt, error: messageOf(error) });
+      monitor.log("error", "Could not delete a run's temporary files", { runId, attempt, error: messageOf(error) });
     }
   }
 }

@@ -114,7 +114,8 @@ export class ExecutorBackend {
 
   private giveUp(fault: string): void {
     this.fault = fault;
-    this.platform.monitor.log("error", "An executor gave up", { executorId: this.identity.executorId, error: fault });
+    const fields = { executorId: this.identity.executorId, ...(this.tasks && { runId: this.tasks.runId }) };
+    this.platform.monitor.log("error", "An executor gave up", { ...fields, error: fault });
     this.stop();
   }
 

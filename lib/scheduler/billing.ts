@@ -1,12 +1,16 @@
 import { addUsage, gbSeconds, noUsage, type Usage } from "../protocol/usage.ts";
 import type { ExecutorState, OfferRound, ScheduledRun } from "./cluster-state.ts";
 
+const LAMBDA_MB_PER_CORE = 1769;
+
 /** Charges a run for executors' time since the last watch. The matcher counts it, since a lost executor cannot. */
 export function billExecutors(round: OfferRound, run: ScheduledRun, executors: readonly ExecutorState[]): void {
   const usage = noUsage();
   for (const { info, boundAt } of executors) {
     if (!info || info.standalone) continue;
-    usage.executorGbSeconds += gbSeconds(info.memoryMb, round.at - Math.max(boundAt, round.state.watchedAt));
+    // A local executor may use all of its machine's spare memory, which says nothing about the price on Lambda.
+    const memoryMb = info.deadline === Infinity ? info.cores * LAMBDA_MB_PER_CORE : info.memoryMb;
+    usage.executorGbSeconds += gbSeconds(memoryMb, round.at - Math.max(boundAt, round.state.watchedAt));
   }
   if (usage.executorGbSeconds > 0) round.record({ type: "UsageRecorded", runId: run.id, usage });
 }

@@ -36,8 +36,8 @@ export async function carryOut(
       case "Assign":
         return assign(command.executorId, assignmentOf(state, command.executorId, command.slots));
       case "Dismiss": {
-        const { executorId, shard, lost } = command;
-        if (lost) monitor.log("info", "Executor lost", { executorId, cause: lost });
+        const { executorId, shard, runId, lost } = command;
+        if (lost) monitor.log("info", "Executor lost", { ...(runId && { runId }), executorId, cause: lost });
         if (lost) monitor.count("ExecutorsLost");
         // In this order, a doubled launch that claims the freed id finds that it is not wanted.
         await assign(executorId, { type: lost ? "Reregister" : "Retire" });

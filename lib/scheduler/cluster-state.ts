@@ -11,7 +11,13 @@ export type ClusterCommand =
   | { readonly type: "StartExecutor"; readonly executorId: string; readonly shard: number }
   /** Writes the executor's assignment as the state has it. */
   | { readonly type: "Assign"; readonly executorId: string; readonly slots: number }
-  | { readonly type: "Dismiss"; readonly executorId: string; readonly shard: number; readonly lost?: LossCause }
+  | {
+      readonly type: "Dismiss";
+      readonly executorId: string;
+      readonly shard: number;
+      readonly runId?: string;
+      readonly lost?: LossCause;
+    }
   | { readonly type: "Notify"; readonly runId: string; readonly number: number; readonly notice: Notice }
   | { readonly type: "WakeDriver"; readonly runId: string }
   | { readonly type: "ArmTimer"; readonly dueAt: number };

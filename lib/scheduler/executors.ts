@@ -54,6 +54,7 @@ export function removeExecutor(round: OfferRound, executor: ExecutorState, cause
     type: "Dismiss",
     executorId: executor.id,
     shard: executor.shard,
+    runId: run?.id,
     lost: isLoss(cause) ? cause : undefined,
   });
 }

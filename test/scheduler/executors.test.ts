@@ -10,6 +10,19 @@ function elastic(maxExecutors: number, conf = {}) {
 
 const causes = (cluster: Cluster) => cluster.all("ExecutorRemoved").map((fact) => `${fact.executorId} ${fact.cause}`);
 
+test.each([
+  ["a Lambda for its memory", { standalone: false, deadline: 1e15, memoryMb: 2048 }, 2],
+  ["a local executor as a Lambda of its cores", { standalone: false, cores: 2, memoryMb: 64_000 }, (2 * 1769) / 1024],
+  ["nothing for a machine that was lent", { standalone: true }, 0],
+])("a run is charged %s", (_, info, gigabytes) => {
+  const cluster = elastic(1);
+  cluster.submit(0, 1);
+  cluster.register("1", info);
+  cluster.wait(10_000);
+  const charged = cluster.all("UsageRecorded").reduce((sum, { usage }) => sum + usage.executorGbSeconds, 0);
+  expect(charged).toBeCloseTo(10 * gigabytes);
+});
+
 describe("heartbeats", () => {
   test("only the silent executor is lost, after more than the timeout, and its later beats do not bring it back", () => {
     const cluster = new Cluster({ "network.timeout": "120s" });
@@ -19,7 +32,7 @@ describe("heartbeats", () => {
     expect(causes(cluster)).toEqual([]);
     cluster.wait(1000, { silent: ["e2"] });
     expect(causes(cluster)).toEqual(["e2 crash"]);
-    expect(cluster.commands).toContainEqual({ type: "Dismiss", executorId: "e2", shard: 0, lost: "crash" });
+    expect(cluster.commands).toContainEqual({ type: "Dismiss", executorId: "e2", shard: 0, runId: RUN, lost: "crash" });
     cluster.round({ heartbeats: [{ executorId: "e2", beat: 999, rssMb: 1, running: [] }] });
     expect([...cluster.state.executors.keys()]).toEqual(["e1"]);
   });
