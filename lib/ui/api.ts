@@ -5,13 +5,19 @@ import type { Quartiles } from "../history/stage-stats.ts";
 import type { StageView } from "../history/stage-view.ts";
 import type { ExecutorView, JobView, TaskCounts, TaskView, Warning } from "../history/views.ts";
 import type { ErrorInfo } from "../protocol/errors.ts";
-import type { LogLine, PoolSpec, RunStatus, RunSummary, SchedulingMode } from "../protocol/runs.ts";
+import type { LogLine, PoolSpec, RunSummary, SchedulingMode } from "../protocol/runs.ts";
 import type { Locality } from "../protocol/tasks.ts";
 
-export interface ListedRun extends Omit<RunSummary, "status"> {
-  /** An `interrupted` run is a local one whose process died. */
-  readonly status: RunStatus | "interrupted";
-}
+/** What was running in a local run whose process died is `interrupted`. */
+export type Interruptible<T extends { status: string }> = Omit<T, "status"> & {
+  readonly status: T["status"] | "interrupted";
+};
+
+export type ListedRun = Interruptible<RunSummary>;
+
+export type JobRow = Interruptible<JobView>;
+
+export type ExecutorRow = Interruptible<ExecutorView>;
 
 export interface RunList {
   readonly master: string;
@@ -37,7 +43,7 @@ export interface FailureRow {
 }
 
 export type StageRow = Pick<
-  StageView,
+  Interruptible<StageView>,
   "id" | "name" | "callSite" | "numTasks" | "done" | "parentIds" | "pool" | "status" | "attempts" | "counts" | "metrics"
 > & {
   /** The methods that its tasks run, in order. */
@@ -58,9 +64,9 @@ export interface RunReport extends ListedRun {
   readonly until: number;
   readonly args: Readonly<Record<string, string>>;
   readonly counts: TaskCounts;
-  readonly jobs: readonly JobView[];
+  readonly jobs: readonly JobRow[];
   readonly stages: readonly StageRow[];
-  readonly executors: readonly ExecutorView[];
+  readonly executors: readonly ExecutorRow[];
   readonly mode?: SchedulingMode;
   readonly pools: readonly PoolSpec[];
   readonly warnings: readonly Warning[];

@@ -3,7 +3,7 @@ import { adviceFor } from "../history/advice.ts";
 import { costOf, type Prices } from "../history/cost.ts";
 import { RunView } from "../history/run-view.ts";
 import type { LogLine } from "../protocol/runs.ts";
-import type { ListedRun, LogPage, RunReport, TaskRow } from "./api.ts";
+import type { Interruptible, ListedRun, LogPage, RunReport, TaskRow } from "./api.ts";
 import { stageRow, taskRow } from "./rows.ts";
 import type { UiSource } from "./source.ts";
 
@@ -46,6 +46,10 @@ export class WatchedRun {
     const now = Date.now();
     const interrupted = this.summary.status === "interrupted" && view.endedAt === undefined;
     const until = view.endedAt ?? (interrupted ? view.updatedAt : now);
+    const halted = <T extends { status: string }>(part: T): Interruptible<T> =>
+      interrupted && (part.status === "running" || part.status === "active")
+        ? { ...part, status: "interrupted" }
+        : part;
     return {
       id: this.summary.id,
       program: this.summary.program,
@@ -59,9 +63,9 @@ export class WatchedRun {
       until,
       args: view.spec?.args ?? {},
       counts: view.counts,
-      jobs: [...view.jobs.values()],
-      stages: [...view.stages.values()].sort((a, b) => a.id - b.id).map((stage) => stageRow(view, stage)),
-      executors: [...view.executors.values()],
+      jobs: [...view.jobs.values()].map(halted),
+      stages: [...view.stages.values()].sort((a, b) => a.id - b.id).map((stage) => halted(stageRow(view, stage))),
+      executors: [...view.executors.values()].map(halted),
       mode: view.spec?.conf["scheduler.mode"],
       pools: [...view.pools.values()],
       warnings: view.warnings,

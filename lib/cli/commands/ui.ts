@@ -13,7 +13,14 @@ export async function ui({ options, master, masterUrl }: CommandInput): Promise<
   const port = wholeNumber("port", options.port ?? "0", 0, 65_535);
   const prices = await loadPrices();
   await Runs.using({ master }, async (runs) => {
-    const server = await startUi(sourceOf(runs), { port, prices, master: masterUrl, estimate: master.type !== "aws" });
+    const estimate = master.type !== "aws";
+    // All local masters share one list of runs, so naming one of them would mislead.
+    const server = await startUi(sourceOf(runs), {
+      port,
+      prices,
+      estimate,
+      master: estimate ? "this machine" : masterUrl,
+    });
     const { first } = catchInterrupts();
     await print(server.url);
     note("Open that address in a browser. Ctrl-C stops the server.");

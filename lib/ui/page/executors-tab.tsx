@@ -1,9 +1,8 @@
 import type { JSX } from "preact";
 import { REMOVALS } from "../../history/describe-reason.ts";
 import { formatBytes, formatDuration } from "../../history/units.ts";
-import type { ExecutorView } from "../../history/views.ts";
 import type { PoolSpec } from "../../protocol/runs.ts";
-import type { StageRow } from "../api.ts";
+import type { ExecutorRow, StageRow } from "../api.ts";
 import { Card, Empty, Status, sum } from "./parts.tsx";
 import type { Run } from "./server-data.ts";
 import { amounts, type Column, Table } from "./table.tsx";
@@ -29,12 +28,12 @@ export function ExecutorsTab({ run }: { run: Run }): JSX.Element {
 
 function Executors({ run }: { run: Run }): JSX.Element {
   const ended = run.endedAt !== undefined;
-  const heartbeat = ({ lastHeartbeatAt, removedAt }: ExecutorView): string => {
+  const heartbeat = ({ lastHeartbeatAt, removedAt }: ExecutorRow): string => {
     if (lastHeartbeatAt === undefined) return "";
     if (run.status !== "running" || removedAt) return new Date(lastHeartbeatAt).toLocaleTimeString();
     return `${formatDuration(run.until - lastHeartbeatAt)} ago`;
   };
-  const columns: Column<ExecutorView>[] = [
+  const columns: Column<ExecutorRow>[] = [
     { label: "Executor", cell: ({ id }) => <code>{id}</code> },
     { label: "Host", cell: ({ info }) => <code>{[info.host, info.rack].filter(Boolean).join(" · ")}</code> },
     {

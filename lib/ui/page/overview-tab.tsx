@@ -1,8 +1,8 @@
 import type { JSX } from "preact";
 import type { Advice } from "../../history/advice.ts";
 import { formatDuration } from "../../history/units.ts";
-import { type JobView, titleOf } from "../../history/views.ts";
-import type { StageRow } from "../api.ts";
+import { titleOf } from "../../history/views.ts";
+import type { JobRow, StageRow } from "../api.ts";
 import { RunError } from "./errors-tab.tsx";
 import { Call, Card, Empty, Progress, StageLink, Status } from "./parts.tsx";
 import { linkTo } from "./route.ts";
@@ -25,7 +25,7 @@ export function OverviewTab({ run, item }: { run: Run; item: string }): JSX.Elem
   return (
     <>
       <RunError run={run} />
-      <Findings run={run} advice={run.advice} warnings={run.warnings} />
+      <Findings run={run} />
       {job ? (
         <>
           <Card title="Stage graph" aside={`Job ${job.id}: ${titleOf(job)}`}>
@@ -46,8 +46,8 @@ export function OverviewTab({ run, item }: { run: Run; item: string }): JSX.Elem
 }
 
 /** Where the run is, or where it failed, or where its time went. */
-function mostTelling({ jobs, until }: Run): JobView | undefined {
-  const time = (job: JobView): number => (job.endedAt ?? until) - job.startedAt;
+function mostTelling({ jobs, until }: Run): JobRow | undefined {
+  const time = (job: JobRow): number => (job.endedAt ?? until) - job.startedAt;
   return (
     jobs.find(({ status }) => status === "running") ??
     jobs.findLast(({ status }) => status === "failed") ??
@@ -55,13 +55,15 @@ function mostTelling({ jobs, until }: Run): JobView | undefined {
   );
 }
 
-function stagesOf(run: Run, job: JobView): StageRow[] {
+function stagesOf(run: Run, job: JobRow): StageRow[] {
   const ids = new Set(job.stageIds);
   return run.stages.filter(({ id }) => ids.has(id));
 }
 
-export function Findings(props: Pick<Run, "advice" | "warnings"> & { run: Run }): JSX.Element | null {
-  const { run, advice, warnings } = props;
+/** About the whole run, or about one stage of it. */
+export function Findings({ run, stage }: { run: Run; stage?: StageRow }): JSX.Element | null {
+  const advice = run.advice.filter(({ stageId }) => !stage || stageId === stage.id);
+  const warnings = stage ? [] : run.warnings;
   const messages = [...new Set(warnings.map(({ message }) => message))].slice(-MAX_FINDINGS);
   if (advice.length + messages.length === 0) return null;
   return (
@@ -72,7 +74,7 @@ export function Findings(props: Pick<Run, "advice" | "warnings"> & { run: Run })
           <p>
             {finding} <span>{remedy}</span>
           </p>
-          <StageLink runId={run.id} stageId={stageId} />
+          {!stage && <StageLink runId={run.id} stageId={stageId} />}
         </li>
       ))}
       {advice.length > MAX_FINDINGS && <li>{advice.length - MAX_FINDINGS} more are on their stages' pages.</li>}
@@ -86,8 +88,8 @@ export function Findings(props: Pick<Run, "advice" | "warnings"> & { run: Run })
   );
 }
 
-function Jobs({ run, current }: { run: Run; current: JobView }): JSX.Element {
-  const columns: Column<JobView>[] = [
+function Jobs({ run, current }: { run: Run; current: JobRow }): JSX.Element {
+  const columns: Column<JobRow>[] = [
     { label: "Job", cell: (job) => job.id },
     { label: "Action", cell: (job) => <Call of={job} href={linkTo(run.id, "overview", job.id)} /> },
     { label: "Status", cell: (job) => <Status of={job.status} /> },

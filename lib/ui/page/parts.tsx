@@ -24,6 +24,7 @@ export function Frame(props: Parent & { title?: string; master?: string; error?:
         {master && <code class="master">{master}</code>}
       </header>
       <main>
+        {error && !children && <h1>Nothing to show</h1>}
         {error && (
           <p class="notice failed" role="alert">
             {error}

@@ -1,5 +1,5 @@
 import type { JSX } from "preact";
-import { formatDuration } from "../../history/units.ts";
+import { formatDuration, plural } from "../../history/units.ts";
 import type { ListedRun, RunList } from "../api.ts";
 import { Card, Empty, Frame, Status } from "./parts.tsx";
 import { linkTo } from "./route.ts";
@@ -15,7 +15,12 @@ export function RunListPage(): JSX.Element {
   );
   return (
     <Frame master={data?.master} error={error}>
-      {data && <Runs {...data} />}
+      {data && (
+        <>
+          <h1>Runs</h1>
+          <Runs {...data} />
+        </>
+      )}
     </Frame>
   );
 }
@@ -43,7 +48,7 @@ function Runs({ runs, now }: RunList): JSX.Element {
   ];
   const active = runs.filter(({ status }) => status === "running" || status === "waiting").length;
   return (
-    <Card title="Runs" aside={active > 0 && `${active} active`}>
+    <Card title={plural(runs.length, "run")} aside={active > 0 && `${active} active`}>
       {runs.length > 0 ? (
         <Table rows={runs} columns={columns} />
       ) : (

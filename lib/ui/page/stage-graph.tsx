@@ -1,14 +1,14 @@
 import { Graph, layout } from "@dagrejs/dagre";
 import type { JSX } from "preact";
 import { useEffect, useMemo, useRef } from "preact/hooks";
-import { formatBytes, formatDuration } from "../../history/units.ts";
+import { formatBytes, formatCount, formatDuration } from "../../history/units.ts";
 import type { StageRow } from "../api.ts";
 import { Progress, Status } from "./parts.tsx";
 import { linkTo } from "./route.ts";
 import type { Run } from "./server-data.ts";
 import { elapsed } from "./stages-tab.tsx";
 
-const WIDTH = 236;
+const WIDTH = 252;
 const HEIGHT = 116;
 
 interface Point {
@@ -70,14 +70,16 @@ function StageNode({ run, stage, at }: { run: Run; stage: StageRow; at: Point })
         <small>
           Stage {stage.id}
           {time > 0 && ` · ${formatDuration(time)}`}
-          {stage.counts.failed > 0 && <b class="bad"> · {stage.counts.failed} ✕</b>}
         </small>
         <Status of={stage.status} />
       </span>
       <span class="call" title={stage.callSite}>
         <strong>{stage.name}</strong> <code>{stage.callSite.replace(/.*[\\/]/, "")}</code>
       </span>
-      <small title={steps}>{steps}</small>
+      <span class="line">
+        <small title={steps}>{steps}</small>
+        {stage.counts.failed > 0 && <b class="bad">{formatCount(stage.counts.failed)} failed</b>}
+      </span>
       <Progress stages={[stage]} status={stage.status} />
     </a>
   );

@@ -25,8 +25,8 @@ export function StagesTab({ run, item }: { run: Run; item: string }): JSX.Elemen
     amounts("Median", (stage) => stage.durations[2], formatDuration),
     amounts("Slowest", (stage) => stage.durations[4], formatDuration),
     amounts("Rows in", ({ metrics }) => metrics.recordsRead + metrics.shuffleRecordsRead),
-    amounts("In", ({ metrics }) => metrics.bytesRead + metrics.shuffleBytesRead, formatBytes),
-    amounts("Out", ({ metrics }) => metrics.bytesWritten + metrics.shuffleBytesWritten, formatBytes),
+    amounts("Bytes in", ({ metrics }) => metrics.bytesRead + metrics.shuffleBytesRead, formatBytes),
+    amounts("Bytes out", ({ metrics }) => metrics.bytesWritten + metrics.shuffleBytesWritten, formatBytes),
     amounts("Spill", ({ metrics }) => metrics.bytesSpilled, formatBytes),
   ];
   return (
@@ -75,12 +75,12 @@ function Stage({ run, stage }: { run: Run; stage: StageRow }): JSX.Element {
           )}
         </dl>
       </Card>
-      <Findings run={run} advice={run.advice.filter(({ stageId }) => stageId === stage.id)} warnings={[]} />
+      <Findings run={run} stage={stage} />
       {stage.attempts.length > 1 && <Attempts stage={stage} />}
       <Failures run={run} stage={stage} />
       {stage.counts.succeeded > 0 && (
         <Card title="Spread over tasks" aside={error}>
-          {detail && <Spreads detail={detail} />}
+          {detail ? <Spreads detail={detail} /> : <Empty title="Loading…" />}
         </Card>
       )}
       {tasks.length > 0 && <Tasks run={run} tasks={tasks} />}

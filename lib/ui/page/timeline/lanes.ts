@@ -1,5 +1,4 @@
-import type { ExecutorView } from "../../../history/views.ts";
-import type { StageRow, TaskRow } from "../../api.ts";
+import type { ExecutorRow, StageRow, TaskRow } from "../../api.ts";
 
 /** Something that takes time. One that is still going ends at infinity. */
 export interface Span {
@@ -13,7 +12,7 @@ export interface Span {
 /** One row of the timeline. Its spans are in order and do not overlap, so both ends can be searched. */
 export interface Lane {
   /** Absent for a row of stages. */
-  readonly executor?: ExecutorView;
+  readonly executor?: ExecutorRow;
   /** The first row of its executor, which carries the name. */
   readonly first: boolean;
   readonly spans: readonly Span[];
@@ -43,7 +42,7 @@ export function packTasks(tasks: readonly TaskRow[]): Map<string, Pick<Lane, "sp
   return new Map([...byExecutor].map(([id, spans]) => [id, pack(spans).map(withMarks)]));
 }
 
-export function executorLanes(executors: readonly ExecutorView[], packed: ReturnType<typeof packTasks>): Lane[] {
+export function executorLanes(executors: readonly ExecutorRow[], packed: ReturnType<typeof packTasks>): Lane[] {
   return executors.flatMap((executor) =>
     (packed.get(executor.id) ?? [{ spans: [], marked: [] }]).map((row, index) => ({
       ...row,
