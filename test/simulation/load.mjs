@@ -1,13 +1,12 @@
+import { randomUUID } from "node:crypto";
 import { readFileSync, rmSync } from "node:fs";
 import { resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import { build } from "esbuild";
 
-let builds = 0;
-
 /** Bundles one of the simulator's modules with Flintwork's source, and imports it. `bug` edits that source on the way. */
 export async function load(name, bug) {
-  const outfile = resolve(`.bench/simulation/${process.pid}-${builds++}.mjs`);
+  const outfile = resolve(`.bench/simulation/${randomUUID()}.mjs`);
   const plant = ({ onLoad }) =>
     onLoad({ filter: /\.ts$/ }, ({ path }) => {
       if (path !== resolve(bug.file)) return undefined;

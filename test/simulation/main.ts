@@ -1,10 +1,12 @@
 import { parseArgs } from "node:util";
+import { huntPlantedBugs } from "./planted-bugs.ts";
 import { scenarioOf } from "./scenario.ts";
 import { simulate } from "./simulate.ts";
 import { Tally } from "./tally.ts";
 
 const USAGE = `Usage: npm run simulate -- --seed N        replays one seed, and prints all that happens
-       npm run simulate -- --seeds A..B    plays every seed from A to B, and prints those that fail`;
+       npm run simulate -- --seeds A..B    plays every seed from A to B, and prints those that fail
+       npm run simulate -- --planted       plants known bugs one at a time, and prints the first seed to catch each`;
 
 async function replay(seed: number): Promise<boolean> {
   const scenario = scenarioOf(seed);
@@ -26,13 +28,16 @@ async function sweep(first: number, last: number): Promise<boolean> {
   return tally.failures.length === 0;
 }
 
-const { values } = parseArgs({ options: { seed: { type: "string" }, seeds: { type: "string" } } });
+const { values } = parseArgs({
+  options: { seed: { type: "string" }, seeds: { type: "string" }, planted: { type: "boolean" } },
+});
 const [first = NaN, last = NaN] =
   /^(\d+)\.\.(\d+)$/
     .exec(values.seeds ?? "")
     ?.slice(1)
     .map(Number) ?? [];
 if (/^\d+$/.test(values.seed ?? "")) process.exitCode = (await replay(Number(values.seed))) ? 0 : 1;
+else if (values.planted) process.exitCode = (await huntPlantedBugs()) ? 0 : 1;
 else if (first <= last) process.exitCode = (await sweep(first, last)) ? 0 : 1;
 else {
   console.error(USAGE);

@@ -35,10 +35,10 @@ export function scenarioOf(seed: number): Scenario {
   const deployment: Deployment = {
     ...base,
     capacity: { ...base.capacity, executorCores: random.pick([1, 1, 2, 3]), maxActiveRuns: random.pick([1, 2, 20]) },
-    executorTimeoutMs: random.chance(0.1) ? MINUTE : base.executorTimeoutMs,
+    executorTimeoutMs: median < 300 && random.chance(0.2) ? random.pick([15_000, MINUTE]) : base.executorTimeoutMs,
     skewMs: random.pick([0, 20, 500]),
   };
-  const runs = seed % 100 === 99 ? longDay(random) : fewRuns(random);
+  const runs = seed % 300 === 99 ? longDay(random) : fewRuns(random);
   const workers = random.chance(0.1) ? [random.scale(10, 5000)] : [];
   return { seed, deployment, faults: faultPlan(random, runs), runs, workers };
 }
@@ -110,6 +110,7 @@ function faultPlan(random: Random, runs: readonly PlannedRun[]): FaultPlan {
   const share = random.scale(0.1, 0.7);
   const rateOf = (fault: Fault): number => {
     if (fault === "outage") return random.scale(0.0005, 0.005);
+    if (fault === "stallAtCommit") return random.scale(0.01, 0.1);
     if (RARE_CHANCES.includes(fault)) return random.scale(0.05, 0.5);
     return SOME_CHANCES.includes(fault) ? random.scale(0.02, 0.3) : random.scale(0.002, 0.03);
   };

@@ -2,6 +2,7 @@ import { bundleProgramSync } from "../../lib/client/bundle.ts";
 import { Answers } from "./checks/answers.ts";
 import { Audit } from "./checks/audit.ts";
 import { Progress } from "./checks/progress.ts";
+import { noteSituations } from "./checks/situations.ts";
 import type { PlannedRun, Scenario } from "./scenario.ts";
 import { Cloud } from "./world/cloud.ts";
 import { Random } from "./world/random.ts";
@@ -17,12 +18,18 @@ export interface Simulation {
 const { code } = bundleProgramSync("test/simulation/programs/program.ts");
 
 /** Plays a scenario to its end. Only one may be in play at a time, since a replay swaps globals. */
-export async function simulate(scenario: Scenario, print?: (line: string) => void): Promise<Simulation> {
+export async function simulate(
+  scenario: Scenario,
+  print?: (line: string) => void,
+  watch?: (cloud: Cloud, audit: Audit) => void,
+): Promise<Simulation> {
   const around = new Surroundings(new Random(scenario.seed), scenario.faults, print);
   const cloud = new Cloud(around, scenario.deployment);
   const audit = new Audit(cloud);
   const answers = new Answers(cloud, audit);
   const progress = new Progress(cloud, audit, scenario.runs);
+  noteSituations(cloud, audit);
+  watch?.(cloud, audit);
   let tickets = 0;
   Object.assign(globalThis, { takeTicket: () => tickets++ });
 

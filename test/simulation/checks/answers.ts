@@ -58,12 +58,14 @@ export class Answers {
 
   /** A run may fail only past a limit, and its error has to name that limit's cause. */
   private excuses({ conf }: PlannedRun, { message }: ErrorInfo): boolean {
-    const { exceeded } = this.cloud.around.faults;
+    const { exceeded, struck } = this.cloud.around.faults;
     const excuses: [applies: unknown, says: RegExp][] = [
       [conf["run.timeout"], /run\.timeout/],
       [conf["excludeOnFailure.enabled"], /failures have excluded every executor/],
       [exceeded.has("task"), /failed 4 times, most recently with/],
-      [exceeded.has("fetch"), /stage\.maxConsecutiveAttempts/],
+      [exceeded.has("fetch"), /failed to fetch its input 4 times/],
+      // As in Spark, nothing can replace a checkpoint.
+      [struck.includes("loseShuffle") || struck.includes("corruptShuffle"), /checkpoint .* has no lineage left/],
       [exceeded.has("turn"), /driver/],
     ];
     return excuses.some(([applies, says]) => applies && says.test(message));

@@ -1,3 +1,4 @@
+import { MATCHER } from "../../../lib/driver/driver-round.ts";
 import type { Entry } from "../../../lib/journal/round.ts";
 import type { Item, RunEndedEvent } from "../../../lib/platform/ports.ts";
 import type { ClusterFact, RunFact } from "../../../lib/protocol/facts.ts";
@@ -105,6 +106,7 @@ export class Audit {
     const runId = item.pk.slice(partitions.notices("").length);
     const number = Number(item.sk.split("#")[1]);
     this.checkRepeat(item);
+    if (!item.sk.startsWith(`${MATCHER}#`)) return;
     this.committed(number <= (this.cluster.runs.get(runId)?.notices ?? 0), `notice ${number} to ${runId}`);
   }
 

@@ -67,7 +67,8 @@ export class ClusterAudit {
     switch (fact.type) {
       case "RunAdmitted":
         run.phase = "admitted";
-        return require(this.admitted.add(fact.runId).size <= this.capacity.maxActiveRuns, "too many runs are active");
+        require(this.admitted.add(fact.runId).size <= this.capacity.maxActiveRuns, "too many runs are active");
+        return;
       case "RunRemoved":
         run.phase = "removed";
         this.admitted.delete(fact.runId);

@@ -27,20 +27,25 @@ export class DriverAudit {
     switch (fact.type) {
       case "StageSubmitted":
         require(first(this.activeStages, fact.stageId), "a stage was submitted while it was running");
-        return require(first(this.submitted, taskSetId(fact.stageId, fact.attempt)), "an attempt was submitted twice");
+        require(first(this.submitted, taskSetId(fact.stageId, fact.attempt)), "an attempt was submitted twice");
+        return;
       case "StageCompleted":
-        return require(this.activeStages.delete(fact.stageId), "a stage completed while it was not running");
+        require(this.activeStages.delete(fact.stageId), "a stage completed while it was not running");
+        return;
       case "TasksSucceeded": {
         const winners = this.cluster.runs.get(this.runId)?.successes;
         const won = fact.successes.every((each) =>
           winners?.has(`${fact.stageId} ${each.partition} ${each.executorId}`),
         );
-        return require(won, "the driver counted an attempt that the matcher had not recorded as a winner");
+        require(won, "the driver counted an attempt that the matcher had not recorded as a winner");
+        return;
       }
       case "JobEnded":
-        return require(first(this.endedJobs, fact.jobId), "a job ended twice");
+        require(first(this.endedJobs, fact.jobId), "a job ended twice");
+        return;
       case "TurnEnded":
-        return require(first(this.settled, JSON.stringify(fact.settled ?? "start")), "an outcome was delivered twice");
+        require(first(this.settled, JSON.stringify(fact.settled ?? "start")), "an outcome was delivered twice");
+        return;
       case "EndingChosen":
         this.chosen = fact.ending;
         return;

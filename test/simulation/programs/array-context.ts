@@ -43,7 +43,11 @@ class ArrayRdd<T> {
   mapValues = (fn: (value: never) => unknown) =>
     this.map((item) => [(item as Pair)[0], fn((item as Pair)[1] as never)]);
   groupByKey = () =>
-    this.derive((items) => [...new Set((items as Pair[]).map(([key]) => key))].map((key) => [key, this.valuesOf(key)]));
+    this.derive((items) => {
+      const groups = new Map<unknown, unknown[]>();
+      for (const [key, value] of items as Pair[]) groups.get(key)?.push(value) ?? groups.set(key, [value]);
+      return [...groups];
+    });
   reduceByKey = (fn: (a: unknown, b: unknown) => unknown) =>
     this.groupByKey().mapValues((values: unknown[]) => values.reduce((a, b) => fn(a, b)));
   join = (other: ArrayRdd<T>) => this.pairWith(other, []);

@@ -192,11 +192,35 @@ export const SCENES = {
   },
 } satisfies Record<string, Scene>;
 
+/** The benchmark's scenes, which are as large as the `size` argument says. */
+const SIZED_SCENES = {
+  wide: (sc, size) => sc.range(0, size, 1, size).fold(0, add),
+
+  deep(sc, size) {
+    let rdd = sc.range(0, 64, 1, 8).map((n): Pair => [n, 1]);
+    for (let stage = 1; stage < size; stage++) {
+      rdd = rdd.map(([key, value]): Pair => [(key * 5 + 1) % 64, value]).reduceByKey(add, 8);
+    }
+    return total(rdd);
+  },
+
+  /** With four keys a reducer in each map, next to no block is empty. */
+  allToAll: (sc, size) =>
+    total(
+      sc
+        .range(0, 4 * size * size, 1, size)
+        .map((n): Pair => [n % (4 * size), 1])
+        .reduceByKey(add, size),
+    ),
+} satisfies Record<string, (sc: Context, size: number) => Promise<unknown>>;
+
 export type SceneName = keyof typeof SCENES;
+export type SizedSceneName = keyof typeof SIZED_SCENES;
 
 export async function playScenes(sc: Context, args: Record<string, string>): Promise<unknown[]> {
+  if (args.size) return [await SIZED_SCENES[args.scenes as SizedSceneName](sc, Number(args.size))];
   const random = new Random(Number(args.seed));
-  const plays = (args.scenes?.split(",") as SceneName[]).map((name, index) => {
+  const plays = (String(args.scenes).split(",") as SceneName[]).map((name, index) => {
     const own = random.fork();
     return () => SCENES[name](sc, own, `s3://data/${sc.runId}/${index}`);
   });

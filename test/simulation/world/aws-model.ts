@@ -38,6 +38,4 @@ export const LIMITS = {
   blobWritesPerSecond: 3500,
   blobReadsPerSecond: 5500,
   networkBytesPerSecond: 78e6,
-  /** The memory at which a function has one whole core. */
-  oneCoreMb: 1769,
 } as const;

@@ -96,8 +96,8 @@ export class Cloud {
   }
 
   private queue(role: "driver" | "offers", init: (machine: Machine) => QueueHandler): QueueService {
-    const { skewMs, matcherCpu } = this.deployment;
-    const spec = { ...FUNCTIONS[role], skewMs, cpuMeter: role === "offers" ? matcherCpu : undefined, init };
+    const { skewMs, onMatcherCpu } = this.deployment;
+    const spec = { ...FUNCTIONS[role], skewMs, onCpu: role === "offers" ? onMatcherCpu : undefined, init };
     return new QueueService(this.around, triggerOf(role), new LambdaFunction(this.around, this.account, spec));
   }
 
@@ -141,7 +141,7 @@ export class Cloud {
   private threads(machine: Machine): SandboxFactory {
     return (host) => {
       const runId = this.serving.get(machine) ?? "";
-      return new SimulatedSandbox(machine, host, this.deployment.taskMs, (request, result) => {
+      return new SimulatedSandbox(machine, host, this.deployment, (request, result) => {
         for (const listener of this.onTask) listener(runId, request, result);
       });
     };

@@ -12,7 +12,7 @@ export interface Deployment {
   /** How long a task computes, on top of its requests. */
   readonly taskMs: Latency;
   readonly skewMs: number;
-  readonly matcherCpu?: MachineOptions["cpuMeter"];
+  readonly onMatcherCpu?: MachineOptions["onCpu"];
 }
 
 /** As the CDK construct deploys them. */

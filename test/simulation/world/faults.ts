@@ -26,6 +26,8 @@ export const CALL_FAULTS = [
 export const OTHER_FAULTS = [
   /** A query is answered in two parts, with other writes in between. */
   "tornQuery",
+  /** A driver or a matcher stands still just before it commits, for longer than its lease. */
+  "stallAtCommit",
   /** The table refuses everyone for a while. */
   "outage",
   "doubleMessage",
@@ -76,7 +78,10 @@ export class InjectedError extends Error {
   }
 }
 
-const HARM_TO: Partial<Record<Role, Harm>> = { driver: "turn", executor: "task" };
+/** What a fault in a function of this role can cost. */
+export function harmTo(role: Role): Harm[] {
+  return { driver: ["turn" as const], executor: ["task" as const], offers: [], client: [] }[role];
+}
 
 /** Decides when faults strike, and keeps count. */
 export class Faults {
@@ -107,10 +112,9 @@ export class Faults {
   /** Reads are mostly an idle executor's polls, so they are struck less often. */
   atCall(role: Role, writes: boolean): CallFault | undefined {
     if (!this.plan.roles.includes(role)) return undefined;
-    const harm = HARM_TO[role];
     return this.callFaults.find((fault) => {
-      const harmless = !harm || fault === "resend" || fault === "throttle";
-      return this.strikes(fault, harmless ? [] : [harm], writes ? 1 : 0.2);
+      const harmless = fault === "resend" || fault === "throttle";
+      return this.strikes(fault, harmless ? [] : harmTo(role), writes ? 1 : 0.2);
     });
   }
 

@@ -22,7 +22,7 @@ export interface MachineOptions {
   /** How far its clock may be off, either way. */
   readonly skewMs?: number;
   /** Has each of its steps take as long as it really does. This makes a simulation unrepeatable. */
-  readonly cpuMeter?: { readonly slowdown: number; record(ms: number): void };
+  readonly onCpu?: (ms: number) => void;
 }
 
 /** Tries of one call before a port gives up. */
@@ -78,6 +78,10 @@ export class Machine {
     this.around.check(text.includes("injected fault"), () => `${this.name} met an error of its own making: ${text}`);
   }
 
+  pause(ms: number): void {
+    this.around.timeline.after(ms, this.hold());
+  }
+
   call<T>(request: Request<T>): Promise<T> {
     const { timeline, random, faults, usage, trace } = this.around;
     return new Promise((resolve, reject) => {
@@ -86,7 +90,7 @@ export class Machine {
       const fault = faults.atCall(this.role, request.writes);
       if (fault) trace?.(this.name, `FAULT ${fault} at ${request.name} ${request.key}`);
       if (fault === "crash") return this.kill("crashed");
-      if (fault === "pause") timeline.after(random.scale(200, 150_000), this.hold());
+      if (fault === "pause") this.pause(random.scale(200, 150_000));
 
       const throwAfter = (ms: number, why: string): void => {
         this.after(ms, () => reject(new InjectedError(`${why} at ${request.name}`)));
@@ -127,18 +131,18 @@ export class Machine {
       this.held.push(() => this.run(action));
       return;
     }
-    if (this.options.cpuMeter) this.chargeThisStep(this.options.cpuMeter);
+    if (this.options.onCpu) this.chargeThisStep(this.options.onCpu);
     action();
   }
 
-  private chargeThisStep(meter: NonNullable<MachineOptions["cpuMeter"]>): void {
+  private chargeThisStep(onCpu: (ms: number) => void): void {
     const release = this.hold();
     const before = process.cpuUsage();
     this.around.timeline.next(() => {
       const { user, system } = process.cpuUsage(before);
       const ms = (user + system) / 1000;
-      meter.record(ms);
-      this.around.timeline.after(ms * meter.slowdown, release);
+      onCpu(ms);
+      this.around.timeline.after(ms, release);
     });
   }
 

@@ -10,12 +10,12 @@ import {
   type TurnRequest,
 } from "../../../lib/replay/sandbox.ts";
 import { LATENCY } from "./aws-model.ts";
+import type { Deployment } from "./deployment.ts";
 import type { Machine } from "./machine.ts";
-import type { Latency } from "./random.ts";
 
-/** Told when a task begins, and again, with its result, when it ends. */
-export type TaskWatcher = (request: TaskRequest, result: TaskResult | undefined) => void;
+type TaskWatcher = (request: TaskRequest, result: TaskResult | undefined) => void;
 
+const SHORT_LIFE_MS = 120_000;
 const NEVER = (): Promise<never> => new Promise(() => {});
 
 /** Stands for a worker thread: the real code runs in this one, and once closed it never hears from the world again. */
@@ -29,7 +29,7 @@ export class SimulatedSandbox implements Sandbox {
   constructor(
     private readonly machine: Machine,
     host: SandboxHost,
-    private readonly taskMs: Latency,
+    private readonly deployment: Deployment,
     private readonly onTask: TaskWatcher,
   ) {
     const { blobs, files, blocks, run } = host;
@@ -55,19 +55,25 @@ export class SimulatedSandbox implements Sandbox {
     const { random, faults, trace } = this.machine.around;
     return this.call(async () => {
       this.onTask(request, undefined);
-      const fault = faults.strikes("threadDeath", ["task"])
-        ? "threadDeath"
-        : faults.strikes("straggler") && "straggler";
+      // A straggler can outlast its executor, and the second time that counts as a failure.
+      const fault = (["threadDeath", "straggler"] as const).find((each) =>
+        faults.strikes(
+          each,
+          each === "threadDeath" || this.deployment.executorTimeoutMs < SHORT_LIFE_MS ? ["task"] : [],
+        ),
+      );
       if (fault) trace?.(this.machine.name, `FAULT ${fault} in task ${request.task.taskId}`);
-      const ms = fault === "straggler" ? random.scale(2000, 25_000) : random.latency(this.taskMs);
+      const ms = fault === "straggler" ? random.scale(2000, 25_000) : random.latency(this.deployment.taskMs);
       if (fault === "threadDeath") {
         const death = new SandboxDiedError("injected fault", random.pick(["memory", "crash"]));
         this.machine.after(random.next() * (ms + 200), () => this.die(death));
       }
-      // The time is spent first, as a busy loop would spend it: deaf to an interrupt.
-      await this.clock.sleep(ms);
+      // Its time passes before or after its requests, and as in a busy loop it is deaf to an interrupt meanwhile.
+      const computesFirst = random.chance(0.5);
+      if (computesFirst) await this.clock.sleep(ms);
       const result = await this.runner.runTask(request);
-      if (!this.death) this.onTask(request, result);
+      if (!computesFirst) await this.clock.sleep(ms);
+      this.onTask(request, result);
       return result;
     });
   }

@@ -6,6 +6,9 @@ import { Timeline } from "./timeline.ts";
 /** The wall clock's reading when a simulation begins. */
 export const EPOCH = Date.UTC(2027, 0, 1);
 
+/** A staging folder's name holds a real random one, which decides nothing. */
+const UUID = /[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}/g;
+
 /** What every simulated part shares: time, chance, faults, the bill and the verdict. */
 export class Surroundings {
   readonly timeline = new Timeline();
@@ -31,9 +34,8 @@ export class Surroundings {
     print?: (line: string) => void,
   ) {
     this.faults = new Faults(plan, random.fork(), this.timeline);
-    this.trace =
-      print &&
-      ((who, what) => print(`${(this.timeline.now / 1000).toFixed(3).padStart(9)}  ${who.padEnd(12)} ${what}`));
+    const time = (): string => (this.timeline.now / 1000).toFixed(3).padStart(9);
+    this.trace = print && ((who, what) => print(`${time()}  ${who.padEnd(12)} ${what.replaceAll(UUID, "…")}`));
   }
 
   check(holds: unknown, otherwise: () => string): void {

@@ -1,6 +1,7 @@
 import type { Item, ItemKey, Query, Table } from "../../../lib/platform/ports.ts";
 import type { Usage } from "../../../lib/protocol/usage.ts";
 import { LATENCY, LIMITS } from "./aws-model.ts";
+import { harmTo } from "./faults.ts";
 import type { Machine } from "./machine.ts";
 import { RateLimit } from "./rate-limit.ts";
 import { SortedMap } from "./sorted-map.ts";
@@ -104,6 +105,10 @@ export class TableService {
       item.pk && item.sk && item.pk.length <= LIMITS.partitionKeyBytes && item.sk.length <= LIMITS.sortKeyBytes,
       () => `${machine.name} wrote an item whose key DynamoDB refuses: ${key}`,
     );
+    if (item.pk.endsWith("#journal") && this.around.faults.strikes("stallAtCommit", harmTo(machine.role))) {
+      this.around.trace?.(machine.name, `FAULT stallAtCommit at ${key}`);
+      machine.pause(this.around.random.scale(6000, 28_000));
+    }
     return machine.call({
       name: "table.put",
       key,

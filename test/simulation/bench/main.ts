@@ -1,0 +1,22 @@
+import { roundCost } from "./round-cost.ts";
+import { shuffleCost } from "./shuffle-cost.ts";
+import { stageBoundary } from "./stage-boundary.ts";
+import { throughput } from "./throughput.ts";
+
+const BENCHMARKS = new Map([
+  ["throughput", throughput],
+  ["round", roundCost],
+  ["boundary", stageBoundary],
+  ["shuffle", shuffleCost],
+]);
+
+const chosen = process.argv.slice(2);
+if (chosen.some((name) => !BENCHMARKS.has(name))) {
+  console.error(`Usage: npm run bench:aws -- [${[...BENCHMARKS.keys()].join("] [")}]`);
+  process.exit(2);
+}
+for (const [name, measure] of BENCHMARKS) {
+  if (chosen.length > 0 && !chosen.includes(name)) continue;
+  console.log(`${name} (simulated)`);
+  for (const [figure, value] of await measure()) console.log(`  ${figure.padEnd(42)} ${value}`);
+}

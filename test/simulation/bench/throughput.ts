@@ -1,0 +1,54 @@
+import { type CostLine, costOf } from "../../../lib/history/cost.ts";
+import { addUsage, noUsage } from "../../../lib/protocol/usage.ts";
+import { FUNCTIONS } from "../world/deployment.ts";
+import { dollars, type Figure, percent, play } from "./workload.ts";
+
+const TASKS = 100_000;
+
+/** 100,000 one-second tasks on 1,000 executors. */
+export async function throughput(): Promise<Figure[]> {
+  let [cpuMs, endedAt] = [0, 0];
+  const { around, table, blobs, executors, account } = await play({
+    scene: "wide",
+    size: TASKS,
+    executors: 1000,
+    taskMs: 1000,
+    onMatcherCpu: (ms) => {
+      cpuMs += ms;
+    },
+    watch: (cloud) =>
+      cloud.onRunEnded.push(() => {
+        endedAt = cloud.around.timeline.now;
+      }),
+  });
+  const usage = Object.values(around.usage).reduce((sum, each) => addUsage(sum, each), noUsage());
+  const { lines } = costOf(usage);
+  const sum = (chosen: (line: CostLine) => boolean): number =>
+    lines.filter(chosen).reduce((total, line) => total + line.dollars, 0);
+  const onExecutors = sum(({ item }) => item === "executor GB-seconds");
+  const onControl = sum(() => true) - onExecutors;
+  const slotSeconds = usage.executorGbSeconds / (FUNCTIONS.executor.memoryMb / 1024);
+  const limits = Object.entries({
+    ...table.limits,
+    bucketReads: blobs.limits.reads,
+    bucketWrites: blobs.limits.writes,
+  });
+
+  return [
+    ["From submission to the end", `${(endedAt / 1000).toFixed(1)} s`],
+    ["Executors at the peak", String(executors.peak)],
+    ["Billed executor time spent in tasks", percent(TASKS / slotSeconds)],
+    ["Executors' cost", dollars(onExecutors)],
+    ["All other cost", `${dollars(onControl)}, ${percent(onControl / onExecutors)} of that`],
+    ...lines.slice(1).map((line): Figure => [`  ${line.service} ${line.item}`, dollars(line.dollars)]),
+    ["The matcher's CPU time", `${(cpuMs / 1000).toFixed(1)} s`],
+    ...limits.map(
+      ([name, { peak, limit, refusals }]): Figure => [
+        `Peak ${name} a second`,
+        `${peak} of ${limit}, ${refusals} refused`,
+      ],
+    ),
+    ["Invocations throttled", String(account.throttles)],
+    ["Largest item", `${(table.largestItem / 1024).toFixed(0)} KB`],
+  ];
+}

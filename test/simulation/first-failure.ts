@@ -1,0 +1,11 @@
+import { scenarioOf } from "./scenario.ts";
+import { simulate } from "./simulate.ts";
+
+/** Plays seeds from 1 until one fails. */
+export async function firstFailure(last: number): Promise<{ seed: number; violation: string } | undefined> {
+  for (let seed = 1; seed <= last; seed++) {
+    const { violation } = await simulate(scenarioOf(seed));
+    if (violation) return { seed, violation };
+  }
+  return undefined;
+}

@@ -1,0 +1,78 @@
+import { load } from "./load.mjs";
+
+/** An edit that is made to the source as it is bundled. No file changes. */
+interface Bug {
+  readonly name: string;
+  readonly file: string;
+  readonly replace: string;
+  readonly with: string;
+}
+
+const BUGS: readonly Bug[] = [
+  {
+    name: "Commands are sent before the commit",
+    file: "lib/journal/journal.ts",
+    replace: "await this.commit(++warm.sequence, entry);",
+    with: "await this.act(entry.commands, warm.state, ++warm.sequence); await this.commit(warm.sequence, entry);",
+  },
+  {
+    name: "The loser of a commit race goes on",
+    file: "lib/journal/journal.ts",
+    replace: "if (!won) throw new RaceLost();",
+    with: "",
+  },
+  {
+    name: "A dead function's last commands are not sent again",
+    file: "lib/journal/journal.ts",
+    replace: "last.sequence > lease.actedThrough",
+    with: "false",
+  },
+  {
+    name: "A letter that comes twice is read twice",
+    file: "lib/store/mailbox.ts",
+    replace: "if (number < next) continue;",
+    with: "",
+  },
+  {
+    name: "A doubled Invoke does not claim its executor's id",
+    file: "lib/executor/executor-backend.ts",
+    replace: "writer: this.writer",
+    with: 'writer: "anyone"',
+  },
+  {
+    name: "A paused matcher overwrites a newer assignment",
+    file: "lib/store/records.ts",
+    replace: "const { version, writer } = options;",
+    with: `const { version, writer } = options;
+      if (writer === "matcher") return this.platform.table.put({ ...(await this.item(key, value, options)), version });`,
+  },
+  {
+    name: "Shuffle blocks are not checked for corruption",
+    file: "lib/shuffle/fetch-frames.ts",
+    replace: "!split.frames.every(isIntact)",
+    with: "false",
+  },
+  {
+    name: "A speculative copy's success counts as well",
+    file: "lib/scheduler/task-results.ts",
+    replace: "known(set.tasks[attempt.index]).done) {",
+    with: "false) {",
+  },
+];
+
+const LAST_SEED = 2000;
+
+/** True if every bug was caught. */
+export async function huntPlantedBugs(): Promise<boolean> {
+  let caught = 0;
+  for (const bug of BUGS) {
+    const { firstFailure }: typeof import("./first-failure.ts") = await load("first-failure", bug);
+    const failure = await firstFailure(LAST_SEED);
+    if (failure) caught++;
+    const verdict = failure
+      ? `seed ${failure.seed}: ${failure.violation.slice(0, 140)}`
+      : `MISSED by ${LAST_SEED} seeds`;
+    console.log(`${bug.name}\n  ${verdict}`);
+  }
+  return caught === BUGS.length;
+}

@@ -1,0 +1,45 @@
+import { describe, expect, test } from "vitest";
+import { crowd, scenarioOf } from "./scenario.ts";
+import { simulate } from "./simulate.ts";
+import { Tally } from "./tally.ts";
+import { CALL_FAULTS, OTHER_FAULTS } from "./world/faults.ts";
+
+const SEEDS = 300;
+
+describe("under injected faults", () => {
+  test(`${SEEDS} seeds hang no run, change no answer and break no rule`, { timeout: 600_000 }, async () => {
+    const tally = new Tally();
+    for (let seed = 1; seed <= SEEDS; seed++) tally.add(seed, await simulate(scenarioOf(seed)));
+
+    expect(tally.failures).toEqual([]);
+    expect([...tally.faults.keys()].sort()).toEqual([...CALL_FAULTS, ...OTHER_FAULTS].sort());
+    expect([...tally.reached.keys()]).toEqual(
+      expect.arrayContaining([
+        "a commit race between two of driver",
+        "a commit race between two of offers",
+        "a snapshot",
+        "a speculative copy",
+        "executor removed (crash)",
+        "executor removed (neverStarted)",
+        "FetchFailed",
+      ]),
+    );
+  });
+
+  test("a seed replays step for step", async () => {
+    const traceOf = async (seed: number) => {
+      const lines: string[] = [];
+      await simulate(scenarioOf(seed), (line) => lines.push(line));
+      return lines;
+    };
+    for (let seed = 1; seed <= 10; seed++) expect(await traceOf(seed)).toEqual(await traceOf(seed));
+  });
+});
+
+test("500 runs submitted at once to an account of 10 concurrent functions all succeed", async () => {
+  const { cloud, audit, violation } = await simulate(crowd(500));
+
+  expect(violation).toBeUndefined();
+  expect([...audit.summaries.values()].filter(({ status }) => status === "succeeded")).toHaveLength(500);
+  expect(cloud.account.concurrency).toBe(10);
+}, 600_000);
