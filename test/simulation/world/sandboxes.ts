@@ -107,7 +107,7 @@ export class SimulatedSandbox implements Sandbox {
         (...args: unknown[]) =>
           this.death
             ? NEVER()
-            : Reflect.get(service, name)
+            : (Reflect.get(service, name) as (...args: unknown[]) => Promise<unknown>)
                 .apply(service, args)
                 .finally(() => this.death && NEVER()),
     });

@@ -91,7 +91,7 @@ export class TableService {
         return admitted;
       },
       apply: () => select().map(copy),
-      bytes: totalSize,
+      bytes: (items: Item[]) => totalSize(items),
     });
   }
 
