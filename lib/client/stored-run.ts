@@ -7,7 +7,7 @@ import type { LogLine, RunSummary } from "../protocol/runs.ts";
 import { HistoryReader } from "../store/history-reader.ts";
 import { RunStore } from "../store/run-store.ts";
 
-/** A run failed or was cancelled. Its `cause` is the error that ended it. */
+/** A run failed or was cancelled. If it failed, `cause` is the error that ended it. */
 export class RunFailedError extends FlintworkError {
   override name = "RunFailedError";
 
@@ -16,9 +16,8 @@ export class RunFailedError extends FlintworkError {
     readonly status: "failed" | "cancelled",
     error: ErrorInfo,
   ) {
-    super(`Run ${runId} ${status === "failed" ? "failed" : "was cancelled"}: ${error.message}`, {
-      cause: reviveError(error),
-    });
+    const fate = status === "failed" ? `failed: ${error.message}` : "was cancelled.";
+    super(`Run ${runId} ${fate}`, status === "failed" ? { cause: reviveError(error) } : undefined);
   }
 }
 
@@ -104,12 +103,14 @@ export class StoredRun {
     const { platform, remote } = this.access;
     const pace = remote ? REMOTE_PACE : LOCAL_PACE;
     const over = new AbortController();
+    // The last records are not the driver's facts, so `changed` would not wake for them.
+    const settling = (): boolean => this.ended && !remote;
     let cancelled = false;
     let logsReadAt = Date.now();
     try {
       for (;;) {
         // Both come before the reading, so that whatever happens during it is noticed.
-        const changed = this.#history.changed(pace.history, over.signal);
+        const changed = settling() ? undefined : this.#history.changed(pace.history, over.signal);
         const stalled = await this.access.stalled();
         const events = await this.refresh();
 
@@ -125,8 +126,7 @@ export class StoredRun {
           cancelled = true;
           await this.store.cancel(this.id, { type: "run" });
         }
-        // The last records are not the driver's facts, so `changed` would not wake for them.
-        await (this.ended && !remote ? platform.clock.sleep(2) : changed);
+        await (settling() ? platform.clock.sleep(2) : changed);
       }
     } finally {
       over.abort();

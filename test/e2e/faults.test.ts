@@ -5,6 +5,7 @@ import { Runs } from "../../lib/client/runs.ts";
 import type { RunView } from "../../lib/history/run-view.ts";
 import type { FunctionProcess } from "../../lib/platform/cluster/local-function.ts";
 import { parseMaster } from "../../lib/platform/master.ts";
+import { objects } from "../../lib/store/layout.ts";
 import { CLUSTER, LOCAL, PATIENTLY, type Project, program, project } from "./harness.ts";
 
 /** What the programs below use to meet the test, through files in the project's folder. */
@@ -171,6 +172,27 @@ describe("On local-cluster, a task that", () => {
     expect(text).toHaveLength(10_000_000);
     expect(createHash("sha256").update(text).digest("hex")).toBe(hash);
   });
+});
+
+test.each([
+  ["deleted", "fs.rmSync(file)"],
+  ["corrupted", "fs.writeFileSync(file, fs.readFileSync(file).reverse())"],
+])("When one map's output has been %s, that map alone runs again", async (_, damage) => {
+  const { user, run } = start(
+    `const sums = sc.range(0, 1000, 1, 4).map((n) => { if (n % 250 === 0) note("ran", "map"); return [n % 10, n]; })
+      .reduceByKey((a, b) => a + b, 2);
+    await sums.count();
+    await sc.once("damage", () => {
+      const folder = ".flintwork/runs/run/blobs/${objects.scratch("run")}";
+      const file = folder + fs.readdirSync(folder).find((name) => name.startsWith("0-"));
+      ${damage};
+    });
+    return (await sums.collect()).sort();`,
+    {},
+    LOCAL,
+  );
+  expect(await run.json()).toEqual(SUMS);
+  expect(user.read("ran")).toBe("map\n".repeat(5));
 });
 
 test("A job of 40 stages finishes on local-cluster", async () => {

@@ -27,7 +27,7 @@ export async function status({ operand: id, options, master }: CommandInput): Pr
     if (options.json) return print(toJson(report));
     const sections = [
       overview(report),
-      failure(report),
+      report.status === "failed" && failure(report),
       jobs(report),
       stages(report, run.view),
       report.status === "running" && runningTasks(run.view),
