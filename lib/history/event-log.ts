@@ -6,7 +6,7 @@ import type { StageView } from "./stage-view.ts";
 import { durationOf, type JobView, type StageAttemptView, type TaskView, titleOf } from "./views.ts";
 
 /** The release whose log format this follows. */
-const SPARK_VERSION = "4.1.2";
+const SPARK_VERSION = "4.1.4";
 
 type Json = Record<string, unknown>;
 

@@ -13,6 +13,15 @@ test("a stack names a file as it is written, not as a URL", async () => {
   expect((await user.flintwork("run", "[é] 50%.ts")).stderr).toContain("[é] 50%.ts:3:");
 });
 
+test("status counts skipped stages, and lists the others", async () => {
+  const body =
+    "const keys = sc.range(0, 4, 1, 1).map((n) => [n, n]).groupByKey(); await keys.count(); await keys.count();";
+  const user = project({ "twice.ts": program(body) });
+  await user.json("run", "twice.ts", "--id", "twice");
+  const { stdout } = await user.flintwork("status", "twice");
+  expect(stdout).toMatch(/\nSTAGE .*\n +0 .*\n +1 .*\n +3 .*\nSkipped 1 stage,/);
+});
+
 describe("a finished run", () => {
   const user = project({ "counts.ts": COUNTS, "fails.ts": program(`throw new Error("no good");`) });
   let first: Awaited<ReturnType<typeof user.flintwork>>;

@@ -70,7 +70,10 @@ function jobs(report: RunReport): string | false {
 }
 
 function stages(report: RunReport, view: RunView): string | false {
-  const rows = report.stages.map(({ id, status, tasks, durationMs, name }) => {
+  // An iterating program skips far more stages than it runs.
+  const needed = report.stages.filter(({ status }) => status !== "skipped");
+  const skipped = report.stages.length - needed.length;
+  const rows = needed.map(({ id, status, tasks, durationMs, name }) => {
     const metrics = view.stages.get(id)?.metrics ?? emptyMetrics();
     return [
       id,
@@ -83,7 +86,9 @@ function stages(report: RunReport, view: RunView): string | false {
       name,
     ];
   });
-  return rows.length > 0 && table(rows, ["STAGE", "STATUS", "TASKS", "FAILED", "TIME", "ROWS IN", "SHUFFLED", "NAME"]);
+  const headings = ["STAGE", "STATUS", "TASKS", "FAILED", "TIME", "ROWS IN", "SHUFFLED", "NAME"];
+  const rest = skipped > 0 ? `\nSkipped ${plural(skipped, "stage")}, whose output was reused.` : "";
+  return rows.length > 0 && table(rows, headings) + rest;
 }
 
 function runningTasks(view: RunView): string | false {

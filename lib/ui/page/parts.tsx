@@ -69,8 +69,13 @@ export function Bar({ share, status }: { share: number; status: string }): JSX.E
   );
 }
 
+/** An iterating program skips far more stages than it runs. */
+export function unskipped(stages: readonly StageRow[]): StageRow[] {
+  return stages.filter((stage) => stage.status !== "skipped");
+}
+
 export function progressOf(stages: readonly StageRow[]): { done: number; total: number } {
-  const needed = stages.filter((stage) => stage.status !== "skipped");
+  const needed = unskipped(stages);
   return { done: sum(needed, (stage) => stage.done), total: sum(needed, (stage) => stage.numTasks) };
 }
 

@@ -7,7 +7,7 @@ import { ErrorsTab } from "./errors-tab.tsx";
 import { ExecutorsTab } from "./executors-tab.tsx";
 import { LogsTab } from "./logs-tab.tsx";
 import { OverviewTab } from "./overview-tab.tsx";
-import { Bar, Frame, progressOf, Status, sum } from "./parts.tsx";
+import { Bar, Frame, progressOf, Status, sum, unskipped } from "./parts.tsx";
 import { linkTo, type Route } from "./route.ts";
 import { formatTime } from "./run-list-page.tsx";
 import { type Run, request, useRun } from "./server-data.ts";
@@ -115,7 +115,7 @@ function Figures({ run }: { run: Run }): JSX.Element {
         <Bar share={total && done / total} status={run.status} />
       </Figure>
       <Figure label="Duration" value={formatDuration(run.until - run.submittedAt)}>
-        {plural(run.jobs.length, "job")}, {plural(stages.length, "stage")}
+        {plural(run.jobs.length, "job")}, {plural(unskipped(stages).length, "stage")}
       </Figure>
       <Figure label="Executors" value={formatCount(shown.length)}>
         {plural(

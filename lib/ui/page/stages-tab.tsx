@@ -5,7 +5,7 @@ import { titleOf } from "../../history/views.ts";
 import type { StageDetail, StageRow, TaskRow } from "../api.ts";
 import { Failures } from "./errors-tab.tsx";
 import { Findings } from "./overview-tab.tsx";
-import { Call, Card, Empty, Progress, Status, sum } from "./parts.tsx";
+import { Call, Card, Empty, Progress, Status, sum, unskipped } from "./parts.tsx";
 import { linkTo } from "./route.ts";
 import { type Run, request, usePoll } from "./server-data.ts";
 import { amounts, type Column, Table } from "./table.tsx";
@@ -29,9 +29,11 @@ export function StagesTab({ run, item }: { run: Run; item: string }): JSX.Elemen
     amounts("Bytes out", ({ metrics }) => metrics.bytesWritten + metrics.shuffleBytesWritten, formatBytes),
     amounts("Spill", ({ metrics }) => metrics.bytesSpilled, formatBytes),
   ];
+  const rows = unskipped(run.stages);
+  const skipped = run.stages.length - rows.length;
   return (
-    <Card title="Stages">
-      <Table rows={run.stages} columns={columns} />
+    <Card title="Stages" aside={skipped > 0 && `${formatCount(skipped)} more skipped, whose output was reused`}>
+      <Table rows={rows} columns={columns} />
     </Card>
   );
 }
