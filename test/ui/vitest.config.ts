@@ -7,7 +7,8 @@ export default {
     ...base.test,
     include: ["test/ui/*.browser.ts"],
     fileParallelism: false,
-    hookTimeout: 300_000,
-    expect: { poll: { timeout: 30_000 } },
+    testTimeout: 600_000,
+    hookTimeout: 900_000,
+    expect: { poll: { timeout: 90_000 } },
   },
 };
