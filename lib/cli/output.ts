@@ -1,16 +1,20 @@
 import { FlintworkError } from "../protocol/errors.ts";
 import { plainText } from "./plain-text.ts";
 
-// A reader that has had enough, such as `head`, closes its pipe. A run must still be seen to its end.
-for (const stream of [process.stdout, process.stderr]) {
-  stream.on("error", (error: NodeJS.ErrnoException) => {
-    if (error.code !== "EPIPE" && error.code !== "EIO") throw error;
-  });
-}
+// A run must be seen to its end whatever becomes of these. `print` tells of a product that was lost.
+for (const stream of [process.stdout, process.stderr]) stream.on("error", () => {});
+
+/** A reader that has had enough, such as `head`, closes its pipe, and a terminal may be closed too. */
+const READER_GONE = ["EPIPE", "EIO", "ERR_STREAM_DESTROYED"];
 
 /** Prints a command's product. It resolves once a pipe has taken the text, however long that is. */
 export function print(text: string): Promise<void> {
-  return new Promise((resolve) => process.stdout.write(`${text}\n`, () => resolve()));
+  return new Promise((resolve, reject) => {
+    process.stdout.write(`${text}\n`, (error?: NodeJS.ErrnoException | null) => {
+      if (!error || READER_GONE.includes(String(error.code))) resolve();
+      else reject(new FlintworkError(`Cannot write to standard output: ${error.message}`));
+    });
+  });
 }
 
 /** Tells the user something, on standard error. */

@@ -1,6 +1,6 @@
 import { existsSync, readdirSync } from "node:fs";
 import { expect, test } from "vitest";
-import { program, project } from "./harness.ts";
+import { CLI, program, project } from "./harness.ts";
 
 const user = project({
   "fine.ts": program("return 1;"),
@@ -45,6 +45,13 @@ test.each([
   expect(said.trim().split("\n").length).toBeLessThanOrEqual(5);
   expect(said).not.toMatch(/node:internal|dist\/|\.mjs/);
   expect({ status, stdout }).toEqual({ status: expected, stdout: "" });
+});
+
+test("a home that cannot be written is named, with the variable that moves it", async () => {
+  const { status, stderr } = await user.spawn(process.execPath, [CLI, "run", "fine.ts"], { FLINTWORK_HOME: "fine.ts" })
+    .ended;
+  expect(stderr).toMatch(/^flintwork: Cannot keep runs in .*fine\.ts .*FLINTWORK_HOME.*\n$/);
+  expect(status).toBe(1);
 });
 
 test("a program that cannot be bundled leaves no run", async () => {

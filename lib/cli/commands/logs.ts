@@ -9,7 +9,10 @@ export function logs({ operand: id, options, master }: CommandInput): Promise<vo
   const describe = (line: LogLine): string => (options.json ? toJson(line) : `${timeOf(line.at)} ${logLine(line)}`);
   let printed: Promise<void> | undefined;
   const onLogs = (lines: readonly LogLine[]): void => {
-    if (lines.length > 0) printed = print(lines.map(describe).join("\n"));
+    if (lines.length === 0) return;
+    printed = print(lines.map(describe).join("\n"));
+    // It is awaited when the run has ended, and may fail before then.
+    printed.catch(() => {});
   };
 
   return Runs.using({ master }, async (runs) => {

@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, readdirSync, statSync, writeFileSync } from "node:fs";
 import { rename, rm } from "node:fs/promises";
 import { join } from "node:path";
-import { UsageError } from "../../protocol/errors.ts";
+import { FlintworkError, messageOf, UsageError } from "../../protocol/errors.ts";
 import { checkRunId } from "../../protocol/runs.ts";
 import type { Clock } from "../ports.ts";
 import { systemClock } from "../system-clock.ts";
@@ -65,8 +65,7 @@ export class RunFolder {
     checkRunId(runId);
     const keepSince = Date.now() - retentionDays() * DAY;
     const paths = runPaths(home, runId);
-    if (mkdirSync(home, { recursive: true })) writeFileSync(join(home, ".gitignore"), "*\n");
-    mkdirSync(paths.folder, { recursive: true });
+    makeFolders(home, paths.folder);
     const ownership = await claim(paths.folder, onMessage);
     if (!ownership) throw new UsageError(`Run ${runId} is already running, in process ${ownerPid(paths.folder)}.`);
     try {
@@ -87,6 +86,17 @@ export class RunFolder {
     } finally {
       this.ownership.release();
     }
+  }
+}
+
+function makeFolders(home: string, folder: string): void {
+  try {
+    if (mkdirSync(home, { recursive: true })) writeFileSync(join(home, ".gitignore"), "*\n");
+    mkdirSync(folder, { recursive: true });
+  } catch (error) {
+    throw new FlintworkError(
+      `Cannot keep runs in ${home} (${messageOf(error)}). Set FLINTWORK_HOME to another folder.`,
+    );
   }
 }
 
