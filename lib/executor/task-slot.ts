@@ -11,7 +11,7 @@ import {
   type TaskResult,
 } from "../replay/sandbox.ts";
 
-/** A killed task has this long to heed its signal. A new thread costs more than the wait. */
+/** A killed task has this long to heed its signal and tidy up. */
 const KILL_GRACE_MS = 250;
 
 interface Running {
@@ -22,7 +22,7 @@ interface Running {
   cutOff(): void;
 }
 
-/** Runs one task at a time, in a sandbox that it replaces when a task takes it down. */
+/** Runs one task at a time, in a sandbox that it replaces when a task does not succeed. */
 export class TaskSlot {
   running: Running | undefined;
   private sandbox: Sandbox | undefined;
@@ -52,6 +52,8 @@ export class TaskSlot {
     const result = await Promise.race([this.attempt(request, running, ready), cutOff]);
     ended.abort();
     this.running = undefined;
+    // Calls that it left under way would go on, and add to the accumulators of the thread's next task.
+    if (result && result.reason.type !== "Success") this.close(result.reason);
     removeQuietly(request.scratchDir);
     if (result && (result.reason.type === "Success" || !running.stopped)) return result;
     return {

@@ -114,3 +114,21 @@ test("a body that runs out of memory fails the run and names its limit", async (
   expect(stderr).toContain("driver.memory");
   expect(status).toBe(1);
 });
+
+test("calls that a failed attempt left under way do not add to its retry's accumulators", async () => {
+  const run = runBody(
+    `
+    const sent = sc.accumulator(0);
+    await sc.parallelize([1, 2, 3, 4], 1).foreachPartition(async (items) => {
+      await Promise.all([...items].map(async (item) => {
+        if (item === 1 && sc.taskContext().attemptNumber === 0) throw new Error("refused");
+        await new Promise((done) => setTimeout(done, 1000));
+        sent.add(1);
+      }));
+    });
+    return sent.value;`,
+    "--master",
+    "local[1,2]",
+  );
+  expect(await run.json()).toBe(4);
+});
