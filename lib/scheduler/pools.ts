@@ -4,7 +4,7 @@ import type { ScheduledRun, TaskSetManager } from "./cluster-state.ts";
 
 export const DEFAULT_POOL = "default";
 
-/** A pool or a task set, as FAIR sees it. */
+/** A pool, as FAIR sees it. */
 interface Schedulable {
   readonly name: string;
   readonly weight: number;
@@ -24,23 +24,30 @@ export function initialPools(fromFile: readonly PoolSpec[] | undefined): Map<str
 
 /** Which of `candidates` gets the next free core. */
 export function nextTaskSet(run: ScheduledRun, candidates: readonly TaskSetManager[]): TaskSetManager | undefined {
-  if (run.conf["scheduler.mode"] === "FIFO") return candidates.toSorted(fifoOrder)[0];
+  if (run.conf["scheduler.mode"] === "FIFO") return first(candidates, fifoOrder);
 
+  const running = new Map<string, number>();
+  for (const set of run.taskSets.values()) running.set(poolOf(set), (running.get(poolOf(set)) ?? 0) + set.runningCount);
   const pools = [...new Set(candidates.map(poolOf))].map((name) => ({
     ...known(run.pools.get(name)),
-    running: [...run.taskSets.values()].reduce((sum, set) => sum + (poolOf(set) === name ? set.runningCount : 0), 0),
+    running: known(running.get(name)),
   }));
-  const [pool] = pools.sort(fairOrder);
+  const pool = first(pools, fairOrder);
   const members = candidates.filter((set) => poolOf(set) === pool?.name);
-  return members.sort(pool?.mode === "FAIR" ? (a, b) => fairOrder(schedulable(a), schedulable(b)) : fifoOrder)[0];
+  return first(members, pool?.mode === "FAIR" ? fairSetOrder : fifoOrder);
+}
+
+function first<T>(candidates: readonly T[], order: (a: T, b: T) => number): T | undefined {
+  return candidates.length === 0 ? undefined : candidates.reduce((best, each) => (order(each, best) < 0 ? each : best));
 }
 
 function poolOf(set: TaskSetManager): string {
   return set.pool ?? DEFAULT_POOL;
 }
 
-function schedulable(set: TaskSetManager): Schedulable {
-  return { name: `TaskSet_${set.id}`, weight: 1, minShare: 0, running: set.runningCount };
+/** What `fairOrder` comes to when each has weight 1 and no minShare. */
+function fairSetOrder(a: TaskSetManager, b: TaskSetManager): number {
+  return a.runningCount - b.runningCount || (a.id < b.id ? -1 : 1);
 }
 
 function fifoOrder(a: TaskSetManager, b: TaskSetManager): number {

@@ -23,12 +23,16 @@ export function freeSlots(run: ScheduledRun, offer: WorkerOffer): number {
 
 /** Fills free cores with a run's tasks. A round frees many cores at once, so pools are asked again after each launch. */
 export function resourceOffers(round: OfferRound, run: ScheduledRun, offers: readonly WorkerOffer[]): void {
-  const sweeps = new Map(activeSets(run).map((set) => [set, sweep(round, run, set, offers)]));
-  for (;;) {
+  const sets = activeSets(run).filter((set) => set.locations || set.pendingCount + set.speculatable.size > 0);
+  const sweeps = new Map(sets.map((set) => [set, sweep(round, run, set, offers)]));
+  for (let free = offers.reduce((sum, offer) => sum + Math.max(0, freeSlots(run, offer)), 0); free > 0; ) {
     const set = nextTaskSet(run, [...sweeps.keys()]);
     if (!set) return;
     if (sweeps.get(set)?.next().done) sweeps.delete(set);
+    else free--;
   }
+  // With no core left the order does not matter, and a run may have thousands of sets. Only their waits change.
+  for (const [set, rest] of sweeps) if (set.locations) rest.next();
 }
 
 /** Offers the executors to one set, level by level, one task an offer at a time. It pauses after each launch. */
