@@ -3,7 +3,7 @@ import { runExecutor } from "../lib/executor/executor.ts";
 import { awsPlatform } from "../lib/platform/aws/aws-platform.ts";
 import { fromEnvironment } from "../lib/platform/aws/environment.ts";
 import { invocationOf } from "../lib/platform/aws/lambda-events.ts";
-import { rssMb } from "../lib/platform/machine.ts";
+import { rssMb, watchMemory } from "../lib/platform/machine.ts";
 import { makeScratchFolder } from "../lib/platform/scratch-folder.ts";
 import { decodeMessage, type LaunchExecutor } from "../lib/protocol/messages.ts";
 import { ThreadSandboxes } from "../lib/replay/thread-sandboxes.ts";
@@ -16,6 +16,7 @@ const machine = {
   cores: Number(settings.executorCores ?? 1),
   scratchDir: makeScratchFolder(),
   rssMb,
+  watchMemory,
 };
 
 export async function handler(event: unknown, context: Context): Promise<void> {

@@ -14,6 +14,8 @@ export interface ExecutorEnvironment {
   /** The executor leaves when this aborts. */
   readonly signal?: AbortSignal;
   rssMb(): number;
+  /** Given where using more than `memoryMb` kills the executor. */
+  watchMemory?(limitMb: number, onGrowth: () => void, signal: AbortSignal): void;
 }
 
 /** The rest is for the cache, for buffers outside the heaps, and for Node itself. */

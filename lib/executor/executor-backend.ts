@@ -120,8 +120,16 @@ export class ExecutorBackend {
   }
 
   private async keepBeating(): Promise<void> {
+    // Memory can run out between two beats, and the last beat is all that will tell why the executor died.
+    let hasGrown = false;
+    const onGrowth = (): void => {
+      hasGrown = true;
+      this.alarms.beat.ring();
+    };
+    this.environment.watchMemory?.(this.environment.memoryMb, onGrowth, this.stopped.signal);
     while (!this.isStopped) {
-      await this.platform.clock.sleep(this.conf["executor.heartbeatInterval"], this.alarms.beat.arm());
+      if (!hasGrown) await this.platform.clock.sleep(this.conf["executor.heartbeatInterval"], this.alarms.beat.arm());
+      hasGrown = false;
       if (!this.isStopped) await this.persist(() => this.beat());
       void this.tasks?.logs.flush();
     }

@@ -6,6 +6,21 @@ export function rssMb(): number {
   return Math.round(process.memoryUsage.rss() / MIB);
 }
 
+const MEMORY_CHECK_MS = 20;
+/** Shares of the limit. */
+const GROWTH = { from: 0.7, step: 0.04 };
+
+/** Calls `onGrowth` for each step that this process takes toward its memory limit, until `signal` aborts. */
+export function watchMemory(limitMb: number, onGrowth: () => void, signal: AbortSignal): void {
+  let mark = GROWTH.from;
+  const timer = setInterval(() => {
+    const share = rssMb() / limitMb;
+    if (share >= mark) onGrowth();
+    mark = Math.max(GROWTH.from, share >= mark ? share + GROWTH.step : Math.min(mark, share + 3 * GROWTH.step));
+  }, MEMORY_CHECK_MS).unref();
+  signal.addEventListener("abort", () => clearInterval(timer));
+}
+
 /** What an executor may take of a machine that has other things to do: half of it, or of its container. */
 export function spareMemoryMb(): number {
   return Math.floor(Math.min(totalmem(), process.constrainedMemory() || Infinity) / 2 / MIB);

@@ -9,7 +9,7 @@ import { removeExecutor, runOf } from "./executors.ts";
 export const TICK_MS = 1000;
 /** Time for a last report to arrive, and for clocks to differ. */
 const PAST_DEADLINE_MS = 5000;
-const NEARLY_FULL = 0.9;
+const NEARLY_FULL = 0.8;
 
 function watchInterval(state: ClusterState): number {
   const intervals = activeRuns(state).map((run) => run.conf["executor.heartbeatInterval"]);

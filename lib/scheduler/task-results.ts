@@ -104,7 +104,7 @@ function faultOf(reason: TaskEndReason, attempt: TaskAttempt, timedOutBefore: bo
       const fate =
         reason.cause === "memory"
           ? "ran out of memory. Use more partitions or more memory"
-          : "stopped sending heartbeats";
+          : "stopped sending heartbeats. It crashed, or ran out of memory too fast to report it";
       const error = { name: "ExecutorLostError", message: `executor ${attempt.executorId} ${fate}.` };
       return attempt.startedAt === undefined ? undefined : error;
     }

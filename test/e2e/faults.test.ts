@@ -146,18 +146,24 @@ describe("On local-cluster, a task that", () => {
     expect([lostExecutors(view), failures(view)]).toEqual([[], []]);
   });
 
-  test.each([
-    ["on the heap", "Array(100_000).fill(kept.length + 0.5)"],
-    ["in buffers", "Buffer.alloc(1_000_000, 1)"],
-  ])("runs out of memory %s fails with an error that says so", async (_, allocation) => {
-    const { run } = start(
-      `await sc.range(0, 1, 1, 1).foreach(() => { for (const kept = []; ; ) kept.push(${allocation}); });`,
-      { ...WATCHFUL, "task.maxFailures": "1" },
-      "local-cluster[1,1,512]",
-    );
-    const { status, stderr } = await run.ended;
-    expect(stderr).toMatch(/failed: .*out of memory/s);
+  const runOutOfMemory = async (loop: string, conf: Record<string, string>) => {
+    const body = `await sc.range(0, 1, 1, 1).foreach(async () => { for (const kept = []; ; ) ${loop} });`;
+    const { status, stderr } = await start(body, { ...conf, "task.maxFailures": "1" }, "local-cluster[1,1,512]").run
+      .ended;
     expect(status).toBe(1);
+    return stderr.slice(stderr.indexOf("flintwork: "));
+  };
+
+  test("fills its heap fails with an error that says so", async () => {
+    const said = await runOutOfMemory("kept.push(Array(100_000).fill(kept.length + 0.5));", {
+      "executor.memory": "128m",
+    });
+    expect(said).toMatch(/OutOfMemoryError: .*executor\.memory/);
+  });
+
+  test("fills its function's memory with buffers fails with an error that says so", async () => {
+    const loop = "{ kept.push(Buffer.alloc(1_000_000, 1)); await new Promise((done) => setTimeout(done, 10)); }";
+    expect(await runOutOfMemory(loop, WATCHFUL)).toMatch(/executor \d+ ran out of memory\./);
   });
 
   test("returns 10 MB, more than any item or message holds, delivers it whole", async () => {
