@@ -11,7 +11,7 @@ import { forgetSenders, type MatcherLetter, readLetters } from "./read-letters.t
 import { resourceOffers } from "./resource-offers.ts";
 import { advanceRuns } from "./run-lifecycle.ts";
 import { checkSpeculatableTasks } from "./speculation.ts";
-import { fillQueues, recallQueued } from "./task-queues.ts";
+import { fillQueues, recallQueued, recallUnwelcome } from "./task-queues.ts";
 import { checkUnschedulable } from "./unschedulable.ts";
 
 export interface OfferInputs {
@@ -48,6 +48,7 @@ export function offerRound(
         (executor) => !executor.draining && !withheld.has(executor.id) && !isExcludedForRun(run, executor, round.at),
       );
     resourceOffers(round, run, offers);
+    recallUnwelcome(round, run, offers);
     recallQueued(round, run, offers);
     fillQueues(round, run, offers);
     checkUnschedulable(round, run, capacity);

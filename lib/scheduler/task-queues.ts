@@ -1,5 +1,13 @@
 import { known } from "../journal/known.ts";
-import { activeSets, type OfferRound, type ScheduledRun, slotsOn, type TaskSetManager } from "./cluster-state.ts";
+import {
+  activeSets,
+  executorsOf,
+  isLive,
+  type OfferRound,
+  type ScheduledRun,
+  slotsOn,
+  type TaskSetManager,
+} from "./cluster-state.ts";
 import { canRunOn, launchTask } from "./dequeue-task.ts";
 import { isExcludedForSet } from "./exclusion.ts";
 import { findPending } from "./pending-tasks.ts";
@@ -11,6 +19,8 @@ import { stopAttempt } from "./task-sets.ts";
 const MAX_TASKS_PER_EXECUTOR = 512;
 /** A task that keeps being taken back waits for a free core instead. */
 const MAX_RETURNS = 3;
+/** A task that has waited this many times `task.queueTime` is in a queue that was misjudged. */
+const OVERDUE_FACTOR = 3;
 
 /** Queues short tasks behind running ones, so that a core does not stand idle for a trip to the matcher after each. */
 export function fillQueues(round: OfferRound, run: ScheduledRun, offers: readonly WorkerOffer[]): void {
@@ -18,10 +28,7 @@ export function fillQueues(round: OfferRound, run: ScheduledRun, offers: readonl
   for (let open = offers; open.length > 0; ) {
     open = open.filter((offer) => {
       // Only the set whose turn it is may queue, or its successors would never leave it a free core.
-      const set = nextTaskSet(
-        run,
-        sets.filter((each) => each.pendingCount > 0),
-      );
+      const set = nextToQueue(run, sets);
       if (!set || offer.taskIds.size >= queueLimit(run, set, offer) || isExcludedForSet(run, set, offer)) return false;
 
       const fits = (index: number): boolean =>
@@ -35,6 +42,11 @@ export function fillQueues(round: OfferRound, run: ScheduledRun, offers: readonl
   }
 }
 
+function nextToQueue(run: ScheduledRun, sets: readonly TaskSetManager[]): TaskSetManager | undefined {
+  const waiting = sets.filter((set) => set.pendingCount > 0);
+  return nextTaskSet(run, waiting);
+}
+
 /** `task.queueTime` of work at the set's measured pace, but no more than an even share of what is left. */
 function queueLimit(run: ScheduledRun, set: TaskSetManager, offer: WorkerOffer): number {
   if (set.durations.length === 0) return 0;
@@ -42,6 +54,34 @@ function queueLimit(run: ScheduledRun, set: TaskSetManager, offer: WorkerOffer):
   const byTime = slotsOn(run, offer.info.cores) * (1 + Math.round(run.conf["task.queueTime"] / meanDuration));
   const evenShare = Math.ceil((set.pendingCount + set.runningCount) / run.executorIds.size);
   return Math.min(byTime, evenShare, MAX_TASKS_PER_EXECUTOR);
+}
+
+/**
+ * A queue is sized by a guess at its tasks' pace, and may hold hours of work. So it is emptied when its executor may
+ * have no more of these tasks, or when they are overdue and it is another set's turn.
+ */
+export function recallUnwelcome(round: OfferRound, run: ScheduledRun, offers: readonly WorkerOffer[]): void {
+  const offered = new Set(offers);
+  const next = nextToQueue(run, activeSets(run));
+  const displaced = new Map<TaskSetManager, boolean>();
+  const isDisplaced = (set: TaskSetManager): boolean => {
+    if (!displaced.has(set)) displaced.set(set, next !== undefined && nextTaskSet(run, [set, next]) !== set);
+    return known(displaced.get(set));
+  };
+  for (const executor of executorsOf(round.state, run).filter(isLive)) {
+    // A draining executor hands its queue back unasked.
+    if (executor.draining || freeSlots(run, executor) >= 0) continue;
+    for (const taskId of [...executor.taskIds].slice(slotsOn(run, executor.info.cores))) {
+      const attempt = known(run.attempts.get(taskId));
+      const set = known(run.taskSets.get(attempt.taskSetId));
+      const isOverdue = round.at - attempt.launchedAt > OVERDUE_FACTOR * run.conf["task.queueTime"];
+      if (!offered.has(executor) || isExcludedForSet(run, set, executor)) {
+        stopAttempt(round, run, attempt, "recall", "its executor is excluded, or owed to another run");
+      } else if (isOverdue && isDisplaced(set)) {
+        stopAttempt(round, run, attempt, "recall", "it is another stage's turn");
+      }
+    }
+  }
 }
 
 /** When cores stand idle while tasks are queued elsewhere, asks for the longest queues' tails back. */

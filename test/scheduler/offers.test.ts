@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import type { PoolSpec } from "../../lib/protocol/runs.ts";
-import { Cluster } from "./cluster.ts";
+import { BOOM, Cluster } from "./cluster.ts";
 
 const FAIR = { "scheduler.mode": "FAIR" };
 const pool = (name: string, more: Partial<PoolSpec> = {}): PoolSpec => ({
@@ -45,7 +45,7 @@ test("a run that gets no executor is warned every starvation.timeout, until a ta
 describe("pools", () => {
   test("FIFO takes the lower job, then the lower stage, and ignores pools", () => {
     const cluster = new Cluster({}, [pool("urgent", { minShare: 9 })]);
-    cluster.submit(0, 1, { jobId: 1, pool: "urgent" });
+    cluster.submit(0, 1, { jobId: 1, pool: "alerts" });
     cluster.submit(2, 1, { jobId: 0 });
     cluster.submit(1, 2, { jobId: 0 });
     cluster.join(["A", { cores: 4 }]);
@@ -88,10 +88,10 @@ describe("pools", () => {
 });
 
 describe("queued tasks", () => {
-  function withQueue() {
-    const cluster = new Cluster({ "task.queueTime": "2s" });
+  function withQueue(conf = {}, tasks = 100) {
+    const cluster = new Cluster({ "task.queueTime": "2s", ...conf });
     cluster.join("A");
-    cluster.submit(0, 100);
+    cluster.submit(0, tasks);
     expect(cluster.placements).toHaveLength(1);
     cluster.succeed(0, { took: 500 });
     return cluster;
@@ -99,6 +99,51 @@ describe("queued tasks", () => {
 
   test("once their pace is known, task.queueTime of them wait behind the running one", () => {
     expect(withQueue().state.executors.get("A")?.taskIds.size).toBe(5);
+  });
+
+  describe("that turn out to be slow", () => {
+    const recalled = (cluster: Cluster) => cluster.all("TaskStopRequested").map(({ taskId }) => taskId);
+
+    test("stay where they are while nothing else wants the core", () => {
+      const cluster = withQueue();
+      cluster.wait(10_000);
+      expect(recalled(cluster)).toEqual([]);
+    });
+
+    test("make way for another pool's job", () => {
+      const cluster = withQueue(FAIR);
+      cluster.submit(1, 1, { pool: "alerts" });
+      expect(recalled(cluster)).toEqual([]);
+      cluster.wait(10_000);
+      expect(recalled(cluster)).toEqual([2, 3, 4, 5]);
+      for (const taskId of recalled(cluster)) cluster.end(taskId, { type: "TaskReturned" });
+      cluster.succeed(1, { took: 10_000 });
+      expect(cluster.launch(6).taskSetId).toBe("1.0");
+    });
+
+    test("do not make way for a later job under FIFO", () => {
+      const cluster = withQueue({}, 4);
+      cluster.submit(1, 1);
+      cluster.wait(10_000);
+      expect(recalled(cluster)).toEqual([]);
+    });
+
+    test("do not keep their executor from a run that is owed it", () => {
+      const cluster = withQueue();
+      cluster.join("B");
+      const queued = [...(cluster.state.executors.get("A")?.taskIds ?? [])].slice(1);
+      cluster.addRun("other");
+      cluster.submit(0, 1, { runId: "other" });
+      expect(recalled(cluster)).toEqual(queued);
+    });
+  });
+
+  test("they are taken from an executor that their stage has excluded", () => {
+    const cluster = withQueue({ "excludeOnFailure.enabled": true });
+    cluster.end(1, BOOM);
+    cluster.end(2, BOOM);
+    const stopped = cluster.all("TaskStopRequested").map(({ taskId }) => taskId);
+    expect(stopped).toEqual([4, 5, 6]);
   });
 
   test("they move to an idle executor only when their own has handed them back", () => {
