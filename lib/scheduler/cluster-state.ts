@@ -4,7 +4,7 @@ import type { Round } from "../journal/round.ts";
 import type { ClusterFact } from "../protocol/facts.ts";
 import type { ExecutorInfo, Notice } from "../protocol/letters.ts";
 import type { PoolSpec } from "../protocol/runs.ts";
-import type { Locality, LossCause, TaskSet, TaskSetEnding, TaskSuccess } from "../protocol/tasks.ts";
+import type { Locality, LossCause, TaskEndReason, TaskSet, TaskSetEnding, TaskSuccess } from "../protocol/tasks.ts";
 import type { Usage } from "../protocol/usage.ts";
 
 export type ClusterCommand =
@@ -87,6 +87,8 @@ export interface TaskSetManager extends TaskSet {
   locality: { readonly levels: readonly Locality[]; readonly level: Locality; readonly since: number };
   /** Counted failures by executor, and within that by task index. Kept only when exclusion is on. */
   readonly failuresOn: Map<string, { readonly host: string; readonly byTask: Map<number, number> }>;
+  /** The latest counted failure, which explains a set that has nowhere left to run. */
+  lastFailure?: { readonly reason: TaskEndReason; readonly attempt: TaskAttempt };
   /** Since when a task has been excluded from every executor. */
   stuckSince: number | undefined;
 }

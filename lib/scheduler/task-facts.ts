@@ -149,6 +149,7 @@ function end(state: ClusterState, run: ScheduledRun, fact: Extract<TaskFact, { t
   }
   if (fact.counted) {
     task.failures++;
+    set.lastFailure = { reason: fact.reason, attempt };
     tallyFailure(run, set, attempt);
   }
 

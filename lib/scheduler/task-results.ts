@@ -92,7 +92,7 @@ function handleFailedTask(
 }
 
 /** What the task is charged with, if the ending counts against it. */
-function faultOf(reason: TaskEndReason, attempt: TaskAttempt, timedOutBefore: boolean): ErrorInfo | undefined {
+export function faultOf(reason: TaskEndReason, attempt: TaskAttempt, timedOutBefore: boolean): ErrorInfo | undefined {
   switch (reason.type) {
     case "ExceptionFailure":
       return reason.error;

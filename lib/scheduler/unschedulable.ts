@@ -12,6 +12,7 @@ import { canRunOn } from "./dequeue-task.ts";
 import { isExcludedForRun, isExcludedForSet } from "./exclusion.ts";
 import { launchedCount, removeExecutor, requestExecutors } from "./executors.ts";
 import { findPending } from "./pending-tasks.ts";
+import { faultOf } from "./task-results.ts";
 import { abortTaskSet } from "./task-sets.ts";
 
 /** Finds tasks that no executor of the run may take, and gets them a new executor or fails their job. */
@@ -49,12 +50,10 @@ function checkNextTask(round: OfferRound, run: ScheduledRun, set: TaskSetManager
   } else if (set.stuckSince !== undefined) {
     if (round.at - set.stuckSince < run.conf["scheduler.excludeOnFailure.unschedulableTaskSetTimeout"]) return;
     const task = `Task ${set.partitions[index]} in stage ${set.id}`;
-    abort(
-      round,
-      run,
-      set,
-      `${task} cannot run anywhere: failures have excluded every executor (see excludeOnFailure.*).`,
-    );
+    const cause = set.lastFailure && faultOf(set.lastFailure.reason, set.lastFailure.attempt, true);
+    const latest = cause ? ` The latest was ${cause.name}: ${cause.message}` : "";
+    const message = `${task} cannot run anywhere: failures have excluded every executor (see excludeOnFailure.*).${latest}`;
+    abortTaskSet(round, run, set, { name: "JobFailedError", message, cause });
   } else if (live.length > 0 && executors.every(isLive)) {
     // A task that waits for a fresh executor is sure to get one. One that waits out exclusions may not.
     const { timedOutAt = 0 } = set.tasks[index] ?? {};

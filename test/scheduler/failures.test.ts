@@ -170,11 +170,13 @@ describe("exclusion", () => {
     expect(cluster.set("0.0")?.stuckSince).toBeUndefined();
   });
 
-  test("its job fails if none comes", () => {
+  test("its job fails if none comes, and says what the task failed with", () => {
     const cluster = running(1, ON);
     cluster.end(0, BOOM);
     cluster.wait(120_000);
-    expect(cluster.endings).toMatchObject([{ error: { message: expect.stringContaining("cannot run anywhere") } }]);
+    expect(cluster.endings).toMatchObject([
+      { error: { message: expect.stringMatching(/cannot run anywhere.*Error: boom/), cause: { message: "boom" } } },
+    ]);
   });
 
   test("a task avoids a host after two failures there", () => {
