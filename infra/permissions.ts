@@ -39,12 +39,12 @@ const CLUSTER_HISTORY = under(objects.history("*", CLUSTER_STREAM));
 export const DRIVER: Access = {
   items: {
     read: [RUN_ITEMS, partitions.runs, NOTICES, OUTPUT_WRITERS],
-    write: [RUN_ITEMS, partitions.runs, partitions.inbox(0), OUTPUT_WRITERS],
+    write: [RUN_ITEMS, partitions.runs, partitions.inbox(0), NOTICES, OUTPUT_WRITERS],
     delete: [RUN_ITEMS, NOTICES],
   },
   objects: {
     read: [BUNDLES, VALUES, RUN_JOURNALS, LARGE_NOTICES, SCRATCH],
-    write: [BUNDLES, VALUES, RUN_JOURNALS, RUN_HISTORY],
+    write: [BUNDLES, VALUES, RUN_JOURNALS, RUN_HISTORY, LARGE_NOTICES],
     delete: [RUN_JOURNALS, SCRATCH],
   },
   sendsTo: ["driverQueue", "offersQueue", "rejectedQueue"],
@@ -66,7 +66,7 @@ export const OFFERS: Access = {
 
 /** Executors and standalone workers. They cannot write a bundle, or reach the queue that takes one. */
 export const EXECUTOR: Access = {
-  items: { read: [RUN_ITEMS, ASSIGNMENTS], write: [INBOXES, HEARTBEATS] },
+  items: { read: [RUN_ITEMS, ASSIGNMENTS], write: [INBOXES, HEARTBEATS], delete: [HEARTBEATS] },
   objects: { read: [BUNDLES, VALUES, SCRATCH], write: [SCRATCH, REPORTS, TASK_LOGS] },
   sendsTo: ["offersQueue"],
 };

@@ -41,9 +41,9 @@ export const partitions = {
   outcomes: (runId: string): string => `run#${runId}#outcomes`,
   /** Drivers (shard 0) and executors write; the matcher reads and deletes. */
   inbox: (shard: number): string => `inbox#${shard}`,
-  /** The matcher writes; the driver reads and deletes. */
+  /** The matcher writes; the driver reads and deletes, and writes cancellations. */
   notices: (runId: string): string => `notices#${runId}`,
-  /** Executors write; the matcher reads and deletes. */
+  /** Executors write; the matcher reads. Both delete. */
   heartbeats: (shard: number): string => `beats#${shard}`,
 };
 
@@ -68,7 +68,7 @@ export const objects = {
   bundle: (hash: string): string => `programs/${hash}.cjs`,
   /** Large values and records. The driver writes; the matcher, executors and clients read. */
   values: (runId: string): string => `runs/${runId}/values/`,
-  /** Large notices. The matcher writes; the driver reads. */
+  /** Large notices. The matcher and the driver write; the driver reads. */
   notices: (runId: string): string => `runs/${runId}/notices/`,
   /** The driver and the matcher write; clients read. */
   history: (runId: string, stream: Stream): string => `runs/${runId}/history/${stream.name}/`,

@@ -1,7 +1,7 @@
 import { AccountRootPrincipal, Role } from "aws-cdk-lib/aws-iam";
 import { Bucket } from "aws-cdk-lib/aws-s3";
 import { expect, test } from "vitest";
-import { items, objects } from "../../lib/store/layout.ts";
+import { items, objects, partitions } from "../../lib/store/layout.ts";
 import { allows, type Need } from "./allows.ts";
 import { ENTRY, newStack, Synthesised } from "./synthesise.ts";
 
@@ -33,6 +33,7 @@ const putItem = (pk: string): Need => ({
   ...on("dynamodb:PutItem", "Table"),
   context: { "dynamodb:LeadingKeys": [pk] },
 });
+const deleteItem = (pk: string): Need => ({ ...putItem(pk), action: "dynamodb:BatchWriteItem" });
 
 // That each is allowed enough is tested in localstack/, against the calls that it really makes.
 test.each([
@@ -44,6 +45,9 @@ test.each([
   ["change the scheduler's state", "offers", putItem("cluster#journal")],
   ["assign a task", "offers", putItem(items.assignment("e").pk)],
   ["send a heartbeat", "executor worker", putItem(items.heartbeat(3, "e").pk)],
+  ["delete a heartbeat", "offers executor worker", deleteItem(items.heartbeat(3, "e").pk)],
+  ["delete a report", "offers", deleteItem(partitions.inbox(3))],
+  ["leave a notice for a driver", "driver offers", putItem(partitions.notices("r"))],
   ["scan the table", "", on("dynamodb:Scan", "Table")],
   ["start an executor", "offers", on("lambda:InvokeFunction", "Executor")],
   ["use what was granted to the construct", "driver executor", on("s3:PutObject", "Results/a")],
