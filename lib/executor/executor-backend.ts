@@ -40,6 +40,7 @@ export class ExecutorBackend {
   private tasks: RunTasks | undefined;
   private assignmentVersion = -1;
   private beats = 0;
+  private beatWaitMs = 0;
   private pollMs = POLL_MS.eager;
   private draining = false;
   private dismissed = false;
@@ -128,7 +129,8 @@ export class ExecutorBackend {
     };
     this.environment.watchMemory?.(this.environment.memoryMb, onGrowth, this.stopped.signal);
     while (!this.isStopped) {
-      if (!hasGrown) await this.platform.clock.sleep(this.conf["executor.heartbeatInterval"], this.alarms.beat.arm());
+      this.beatWaitMs = this.conf["executor.heartbeatInterval"];
+      if (!hasGrown) await this.platform.clock.sleep(this.beatWaitMs, this.alarms.beat.arm());
       hasGrown = false;
       if (!this.isStopped) await this.persist(() => this.beat());
       void this.tasks?.logs.flush();
@@ -165,6 +167,8 @@ export class ExecutorBackend {
     const assignment = await this.records.open<Assignment>(item);
     if (assignment.type === "Work") {
       if (assignment.runId !== this.tasks?.runId) await this.serve(assignment.runId);
+      // The matcher already judges its silence by the new run's settings.
+      if (this.conf["executor.heartbeatInterval"] < this.beatWaitMs) this.alarms.beat.ring();
       if (!this.isStopped) this.tasks?.assign(assignment);
     } else {
       this.dismissed = true;
@@ -187,8 +191,6 @@ export class ExecutorBackend {
     const parts = { id: this.identity.executorId, platform, createSandbox, environment, reporter, onIdleSlot };
     this.tasks = new RunTasks(runId, conf, parts);
     if (this.draining) void this.tasks.drain();
-    // This run may want beats sooner.
-    if (conf["executor.heartbeatInterval"] < DEFAULT_CONF["executor.heartbeatInterval"]) this.alarms.beat.ring();
   }
 
   private async enclose(): Promise<Report[]> {
