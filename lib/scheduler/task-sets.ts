@@ -25,7 +25,11 @@ export function submitTaskSet(round: OfferRound, run: ScheduledRun, taskSet: Tas
 
 /** Makes the set a zombie, and tells the driver. Attempts that have begun go on, since their output may still count. */
 export function endTaskSet(round: OfferRound, run: ScheduledRun, set: TaskSetManager, ending: TaskSetEnding): void {
-  const { stageId, attempt, successes } = set;
+  const { stageId, attempt } = set;
+  // The driver has already heard that these executors' caches are gone.
+  const successes = set.successes.map((success) =>
+    success.cached && !run.executorIds.has(success.executorId) ? { ...success, cached: undefined } : success,
+  );
   round.record({ type: "TaskSetEnded", runId: run.id, taskSetId: set.id, ending });
   if (run.phase === "active") notifyDriver(round, run, { type: "TaskSetNews", stageId, attempt, successes, ending });
   for (const each of attemptsOf(run, set)) stopAttempt(round, run, each, "recall", "its task set has ended");

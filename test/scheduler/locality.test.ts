@@ -98,3 +98,23 @@ test("of several spare workers, a run takes the one that its task prefers", () =
   cluster.submit(0, [["host-C"]]);
   expect(cluster.placements).toEqual(["0 on C"]);
 });
+
+test("the driver is not told of blocks whose executor was lost before their stage ended", () => {
+  const cluster = new Cluster();
+  cluster.join("A", "B");
+  cluster.submit(0, 2);
+  const cache = (taskId: number) =>
+    cluster.fromExecutor(cluster.launch(taskId).executorId, {
+      type: "TaskEnd",
+      runId: "run",
+      taskId,
+      reason: { type: "Success" },
+      ran: { startedAt: cluster.now, finishedAt: cluster.now },
+      output: { value: { type: "result", payload: Uint8Array.of(0) }, cached: [{ rddId: 0, partition: taskId }] },
+    });
+  cache(0);
+  cluster.lose("A");
+  cache(1);
+  const successes = cluster.notices.flatMap((notice) => (notice.type === "TaskSetNews" ? notice.successes : []));
+  expect(successes.map(({ cached }) => cached)).toEqual([undefined, [{ rddId: 0, partition: 1 }]]);
+});
