@@ -57,6 +57,8 @@ export class Replays {
     for (const outcome of await this.host.run.outcomes(replay.position, position)) {
       const { result } = outcome;
       const value = "value" in result ? decodeValue(await loadPayload(this.host.blobs, result.value)) : undefined;
+      // Each job's request holds its whole lineage, so a long loop's must not pile up.
+      replay.takeRequests();
       await replay.deliver(outcome, value);
     }
   }
