@@ -15,6 +15,10 @@ import { RunTasks } from "./run-tasks.ts";
 
 /** DynamoDB cannot push, so the assignment is polled: often just after a slot has come free, and less as it waits. */
 const POLL_MS = { eager: 20, idle: 200, busy: 500 };
+/** When a stage ends, all of a cluster's slots come free at once. Together they poll no more often than this. */
+const EAGER_POLLS_PER_SECOND = 6000;
+/** An executor with a queue writes when that runs low, so a letter in between would only add to the table's load. */
+const LINGER_MS = { without: 500, withQueue: 2500 };
 /** The share of its life after which an executor starts no more tasks. */
 const DRAIN_AFTER = 0.75;
 const MOST_CLOSING_MS = 5000;
@@ -58,6 +62,7 @@ export class ExecutorBackend {
     this.heartbeatKey = items.heartbeat(identity.shard, identity.executorId);
     this.writer = base.clock.uniqueId();
     this.reporter = new Reporter(this.platform, identity, {
+      lingerMs: () => (this.tasks?.hasQueue ? LINGER_MS.withQueue : LINGER_MS.without),
       enclose: () => this.enclose(),
       persist: (call) => this.persist(call),
     });
@@ -184,8 +189,8 @@ export class ExecutorBackend {
     if (runId === undefined) return;
     // Without its spec a run's tasks fail, and say why.
     const conf = (await new RunStore(platform).spec(runId))?.conf ?? DEFAULT_CONF;
-    const onIdleSlot = (): void => {
-      this.pollMs = POLL_MS.eager;
+    const onIdleSlot = (clusterSlots: number): void => {
+      this.pollMs = Math.max(POLL_MS.eager, (1000 * clusterSlots) / EAGER_POLLS_PER_SECOND);
       this.alarms.poll.ring();
     };
     const parts = { id: this.identity.executorId, platform, createSandbox, environment, reporter, onIdleSlot };

@@ -5,10 +5,9 @@ import { objects, partitions } from "../store/layout.ts";
 import { Mailbox } from "../store/mailbox.ts";
 import { Alarm } from "./alarm.ts";
 
-/** How long news that nobody is waiting for may gather. The matcher's timer then picks it up. */
-const LINGER_MS = 500;
-
 export interface ReporterHooks {
+  /** How long news that nobody is waiting for may gather. The matcher's timer then picks it up. */
+  lingerMs(): number;
   /** Adds to a letter that is about to go. */
   enclose(): Promise<Report[]>;
   /** Repeats a call until it works. False if the executor has given up. */
@@ -65,7 +64,7 @@ export class Reporter {
     // Lets the reports of one moment share a letter.
     await undefined;
     while (this.waiting.length > 0) {
-      if (!this.urgent) await this.platform.clock.sleep(LINGER_MS, this.alarm.arm());
+      if (!this.urgent) await this.platform.clock.sleep(this.hooks.lingerMs(), this.alarm.arm());
       if (this.waiting.length > 0) await this.sendLetter();
     }
     this.sending = undefined;

@@ -19,7 +19,7 @@ export interface ExecutorParts {
   readonly environment: ExecutorEnvironment;
   readonly reporter: Reporter;
   /** Called when a slot is left with nothing to run. */
-  onIdleSlot(): void;
+  onIdleSlot(clusterSlots: number): void;
 }
 
 /** An executor's work for the run that it serves: its queue, its slots and its cache. */
@@ -31,6 +31,8 @@ export class RunTasks {
   private readonly slots: TaskSlot[];
   private readonly busy = new Map<TaskSlot, Promise<void>>();
   private queue: AssignedTask[] = [];
+  /** The queue's length at which to ask for more, in time for them to come before it is empty. */
+  private refillAt = 0;
   private lastTaskId = -1;
   private unpersistedCount = 0;
   private clusterSlots = 1;
@@ -58,6 +60,10 @@ export class RunTasks {
     return this.busy.size < this.slots.length;
   }
 
+  get hasQueue(): boolean {
+    return this.queue.length > 0;
+  }
+
   get running(): Heartbeat["running"] {
     return this.slots.flatMap(({ running }) =>
       running ? [{ taskId: running.taskId, recordsRead: running.recordsRead }] : [],
@@ -77,6 +83,7 @@ export class RunTasks {
     this.handBack(({ taskId }) => this.draining || stops.get(taskId) !== undefined);
     for (const slot of this.slots) if (stops.get(slot.running?.taskId ?? -1) === "kill") void slot.kill();
     this.fillSlots();
+    this.refillAt = Math.floor(this.queue.length / 2);
   }
 
   /** Starts no more tasks. Resolves when those that are running have ended. */
@@ -133,10 +140,11 @@ export class RunTasks {
     const ran = { startedAt, finishedAt: platform.clock.now() };
     const end = { taskId, reason, metrics, ran, output: output && { ...output, ...this.blocks.takeChanges() } };
     // With more queued, the matcher need not hear of a success at once.
-    this.report(end, reason.type !== "Success" || this.queue.length <= this.slots.length);
+    const runsLow = this.queue.length === this.refillAt || this.queue.length <= this.slots.length;
+    this.report(end, reason.type !== "Success" || runsLow);
     this.busy.delete(slot);
     this.fillSlots();
-    if (this.hasIdleSlot) this.parts.onIdleSlot();
+    if (this.hasIdleSlot) this.parts.onIdleSlot(this.clusterSlots);
   }
 
   private report(end: TaskEnd, urgent: boolean): void {

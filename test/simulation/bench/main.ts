@@ -1,3 +1,4 @@
+import { bundles } from "./bundles.ts";
 import { roundCost } from "./round-cost.ts";
 import { shuffleCost } from "./shuffle-cost.ts";
 import { stageBoundary } from "./stage-boundary.ts";
@@ -8,6 +9,7 @@ const BENCHMARKS = new Map([
   ["round", roundCost],
   ["boundary", stageBoundary],
   ["shuffle", shuffleCost],
+  ["bundles", bundles],
 ]);
 
 const chosen = process.argv.slice(2);
@@ -17,6 +19,6 @@ if (chosen.some((name) => !BENCHMARKS.has(name))) {
 }
 for (const [name, measure] of BENCHMARKS) {
   if (chosen.length > 0 && !chosen.includes(name)) continue;
-  console.log(`${name} (simulated)`);
+  console.log(`${name} (${measure === bundles ? "measured on this machine" : "simulated"})`);
   for (const [figure, value] of await measure()) console.log(`  ${figure.padEnd(42)} ${value}`);
 }

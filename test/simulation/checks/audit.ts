@@ -72,7 +72,10 @@ export class Audit {
     } else if (pk === partitions.runs) this.summaryWritten(this.open(item));
     else if (pk.startsWith(partitions.notices(""))) this.noticeWritten(item);
     else if (pk.startsWith("inbox#")) this.letterWritten(item);
-    else if (sk === items.assignment("").sk) this.assignmentWritten(pk.slice(pk.indexOf("#") + 1), this.open(item));
+    else if (sk === items.assignment("").sk) {
+      this.around.check((item.version ?? 0) >= (old?.version ?? 0), () => `${pk} was given an older assignment`);
+      this.assignmentWritten(pk.slice(pk.indexOf("#") + 1), this.open(item));
+    }
   }
 
   private entryWritten(item: Item, old: Item | undefined, by: Machine): void {
