@@ -88,10 +88,10 @@ function readLetter(round: RunRound, { sender, number, news }: Letter<Notice>, s
   }
 }
 
-/** The matcher checks the budget too, but hears nothing of a program that only loops over `sc.once`. */
+/** The matcher keeps the deadline. It checks the budget too, but hears nothing of a program that only loops over `sc.once`. */
 function checkLimits(round: RunRound): void {
   const { state } = round;
-  const error = overBudget(confOf(state), state.usage, round.at - (state.startedAt ?? round.at));
+  const error = overBudget(confOf(state), state.usage);
   if (error) failRun(round, error);
   if (state.unfinishedTurns < MAX_UNFINISHED_TURNS) return;
   const message =

@@ -3,7 +3,7 @@ import type { ErrorInfo } from "./errors.ts";
 import type { Usage } from "./usage.ts";
 
 /** Lambda's loop detection has to be off, so these limits are what stops a runaway run. */
-export function overBudget(conf: Conf, usage: Usage, elapsedMs: number): ErrorInfo | undefined {
+export function overBudget(conf: Conf, usage: Usage, elapsedMs = 0): ErrorInfo | undefined {
   const requests =
     usage.tableReadUnits + usage.tableWriteUnits + usage.queueRequests + usage.blobReads + usage.blobWrites;
   const past = (limit: string): ErrorInfo => ({ name: "RunLimitError", message: `The run went past ${limit}.` });

@@ -1,7 +1,7 @@
 import { DEFAULT_CONF } from "../conf/parse-conf.ts";
 import { type Letter, parseSender, type Report, type Submission } from "../protocol/letters.ts";
 import { addUsage, noUsage, type Usage } from "../protocol/usage.ts";
-import type { OfferRound } from "./cluster-state.ts";
+import { activeRuns, type OfferRound } from "./cluster-state.ts";
 import { registerExecutor, removeExecutor } from "./executors.ts";
 import { failRun, haltRun } from "./run-lifecycle.ts";
 import { handleTaskEnd } from "./task-results.ts";
@@ -49,6 +49,8 @@ function readLetter(round: OfferRound, { sender, number, news }: MatcherLetter):
   const { runs, executors } = round.state;
   if (kind === "restart") {
     for (const executor of [...executors.values()]) removeExecutor(round, executor, "restart");
+    // A run that is resumed the next day has not been running all night: its deadline starts again.
+    for (const run of activeRuns(round.state)) round.record({ type: "RunAdmitted", runId: run.id });
   } else if (kind === "executor") {
     const executor = executors.get(id);
     if (!news && executor) removeExecutor(round, executor, "crash");

@@ -138,6 +138,14 @@ describe("runs", () => {
     });
   });
 
+  test("a local run that is resumed the next day gets its deadline afresh", () => {
+    const cluster = new Cluster({ "run.timeout": "10s" });
+    cluster.now += 86_400_000;
+    cluster.round({ letters: [{ sender: "restart/token", number: 1, news: [] }] });
+    cluster.wait(10_000);
+    expect(cluster.state.runs.get(RUN)?.phase).toBe("active");
+  });
+
   test("a letter that cannot be read fails its own run and no other", () => {
     const cluster = new Cluster();
     cluster.round({ letters: [{ sender: "run/broken/0", number: 1, news: undefined }] });
