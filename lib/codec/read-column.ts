@@ -55,6 +55,9 @@ function readArrays(input: ByteReader, count: number): unknown[][] {
   if (width === 2) {
     const [keys, values] = columns as [unknown[], unknown[]];
     for (let i = 0; i < count; i++) arrays[i] = [keys[i], values[i]];
+  } else if (width === 3) {
+    const [first, second, third] = columns as [unknown[], unknown[], unknown[]];
+    for (let i = 0; i < count; i++) arrays[i] = [first[i], second[i], third[i]];
   } else {
     for (let i = 0; i < count; i++) arrays[i] = columns.map((column) => column[i]);
   }

@@ -1,4 +1,4 @@
-import { copier, copyBatch } from "../codec/values.ts";
+import { copier } from "../codec/values.ts";
 import type { Batches } from "../formats/format.ts";
 import { PermanentError } from "../protocol/errors.ts";
 import { drain } from "../shuffle/batches.ts";
@@ -6,6 +6,7 @@ import { type Frame, recordsIn, toFrame } from "../shuffle/frames.ts";
 import { KeyTable } from "../shuffle/key-table.ts";
 import { keyOf } from "../shuffle/keys.ts";
 import type { Compare } from "../shuffle/sorted-runs.ts";
+import { unpin, watchPinning } from "../shuffle/unpin.ts";
 import { settled } from "./operators/steps.ts";
 import type { Reducer } from "./rdd-job.ts";
 import type { TaskScope } from "./runtime.ts";
@@ -122,11 +123,13 @@ export function least<T>(count: number, compare: Compare<T>): Reducer<T, T[], T[
     async inTask(batches, task) {
       let best: T[] = [];
       let isFull = false;
+      const mustUnpin = watchPinning(task.memory);
       await drain(batches, task, (batch) => {
+        if (mustUnpin()) unpin(best);
         const kept = isFull ? batch.filter((record) => compare(record, best[count - 1] as T) < 0) : batch;
         for (const record of kept) best.push(record);
         if (best.length < 2 * count) return;
-        best = copyBatch(trim(best));
+        best = trim(best);
         isFull = true;
       });
       return trim(best);

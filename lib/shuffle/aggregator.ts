@@ -8,6 +8,7 @@ import { keyOf, keysEqual, valueIn } from "./keys.ts";
 import { Reservation, sizeLimit, tooLarge } from "./memory.ts";
 import { radixOrder } from "./radix-sort.ts";
 import { SortedRuns } from "./sorted-runs.ts";
+import { unpin, watchPinning } from "./unpin.ts";
 
 /** How the values of one key become one result. */
 export interface Combiner<V, C> {
@@ -61,9 +62,14 @@ export class Aggregator<K, C> {
   }
 
   insert<V>(pairs: Batches<readonly [K, V]>, combiner: Omit<Combiner<V, C>, "merge">): Promise<void> {
+    const mustUnpin = watchPinning(this.task.memory);
     return drain(pairs, this.task, (batch) => {
       this.#memory.add(this.#insertBatch(batch, combiner.create, combiner.add));
       if (this.#memory.mustSpill && this.#isReallyFull()) this.#spill();
+      if (!mustUnpin()) return;
+      unpin(this.combined);
+      // The table has already copied keys that are plain strings.
+      if (this.table.keys.some((key) => typeof key === "object")) unpin(this.table.keys);
     });
   }
 

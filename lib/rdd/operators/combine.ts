@@ -4,6 +4,7 @@ import { FlintworkError, PermanentError } from "../../protocol/errors.ts";
 import { Batcher, drain, pipe } from "../../shuffle/batches.ts";
 import { sizeLimit, tooLarge } from "../../shuffle/memory.ts";
 import { buffer } from "../../shuffle/record-buffer.ts";
+import { unpin, watchPinning } from "../../shuffle/unpin.ts";
 import type { Node, Reader } from "../node.ts";
 import { samePartitioner } from "../partitioner.ts";
 import { type Builder, checkWidth } from "../plan.ts";
@@ -116,7 +117,9 @@ export function* zipRecords<T, U>(lefts: Iterator<T>, rights: Iterator<U>): Gene
 export async function glom<T>(input: Batches<T>, task: TaskScope): Promise<Batches<T[]>> {
   const records: T[] = [];
   let bytes = 0;
+  const mustUnpin = watchPinning(task.memory);
   await drain(input, task, (batch) => {
+    if (mustUnpin()) unpin(records);
     bytes += sizeOf(batch);
     if (bytes > sizeLimit(task)) {
       throw tooLarge(`Partition ${task.context.partitionId}, as one array,`, "Use more partitions", task);

@@ -1,6 +1,7 @@
 import { drain } from "../../shuffle/batches.ts";
 import { sortPairs } from "../../shuffle/external-sorter.ts";
-import { compareKeys, detached, keyOf } from "../../shuffle/keys.ts";
+import { compareKeys, keyOf } from "../../shuffle/keys.ts";
+import { unpin, watchPinning } from "../../shuffle/unpin.ts";
 import type { Node } from "../node.ts";
 import { type Partitioner, RangePartitioner } from "../partitioner.ts";
 import type { Builder } from "../plan.ts";
@@ -41,10 +42,12 @@ export async function evenRanges<K>(
       const random = randomFor(parent.id, task.context.partitionId);
       const keys: K[] = [];
       let count = 0;
+      const mustUnpin = watchPinning(task.memory);
       await drain(batches, task, (batch) => {
+        if (mustUnpin()) unpin(keys);
         for (let i = 0; i < batch.length; i++) {
           const slot = count++ < perTask ? keys.length : Math.floor(random() * count);
-          if (slot < perTask) keys[slot] = detached(keyOf(batch[i] as Pair<K>));
+          if (slot < perTask) keys[slot] = keyOf(batch[i] as Pair<K>);
         }
       });
       return { keys, count };
