@@ -8,6 +8,7 @@ import { stageRow, taskRow } from "./rows.ts";
 import type { UiSource } from "./source.ts";
 
 const MAX_LOG_LINES = 2000;
+const BY_NUMBER = new Intl.Collator("en", { numeric: true });
 
 /** What the page says about the master. */
 export interface Setting {
@@ -65,7 +66,7 @@ export class WatchedRun {
       counts: view.counts,
       jobs: [...view.jobs.values()].map(halted),
       stages: [...view.stages.values()].sort((a, b) => a.id - b.id).map((stage) => halted(stageRow(view, stage))),
-      executors: [...view.executors.values()].map(halted),
+      executors: [...view.executors.values()].sort((a, b) => BY_NUMBER.compare(a.id, b.id)).map(halted),
       mode: view.spec?.conf["scheduler.mode"],
       pools: [...view.pools.values()],
       warnings: view.warnings,

@@ -68,7 +68,7 @@ test("the list has every run, newest first, and leads to each", async () => {
 });
 
 describe("where it is, and why it is slow", () => {
-  test("the graph names stages by the user's lines, and shows which a later job skipped", async () => {
+  test("the graph names stages by the user's lines, and shows whose output a later job reused", async () => {
     const page = await open(`${url}/#/orders`);
     await textOf(card(page, "Stage graph")).toMatch(
       /join orders\.ts:13.*reduceByKey orders\.ts:18.*count orders\.ts:19/,
@@ -76,7 +76,7 @@ describe("where it is, and why it is slow", () => {
     expect(await page.locator(".graph path").count()).toBe(3);
     await textOf(page.locator(".node", { hasText: "Stage 0" })).toContain("2 failed");
     await card(page, "Jobs").getByRole("link", { name: "top" }).click();
-    await expect.poll(() => page.locator(".node.skipped").count()).toBe(3);
+    await expect.poll(() => page.locator(".node .status").allInnerTexts()).toEqual(["skipped", "succeeded"]);
     await page.getByRole("navigation").getByRole("link", { name: "stages" }).click();
     await textOf(card(page, "Stages")).toContain("3 more skipped");
     expect(await column(card(page, "Stages"), "Stage")).toEqual(["0", "1", "2", "3", "7"]);

@@ -4,7 +4,7 @@ import { formatDuration } from "../../history/units.ts";
 import { titleOf } from "../../history/views.ts";
 import type { JobRow, StageRow } from "../api.ts";
 import { RunError } from "./errors-tab.tsx";
-import { Call, Card, Empty, Progress, StageLink, Status } from "./parts.tsx";
+import { Call, Card, Empty, Progress, StageLink, Status, unskipped } from "./parts.tsx";
 import { linkTo } from "./route.ts";
 import type { Run } from "./server-data.ts";
 import { StageGraph } from "./stage-graph.tsx";
@@ -29,7 +29,7 @@ export function OverviewTab({ run, item }: { run: Run; item: string }): JSX.Elem
       {job ? (
         <>
           <Card title="Stage graph" aside={`Job ${job.id}: ${titleOf(job)}`}>
-            <StageGraph run={run} stages={stagesOf(run, job)} />
+            <StageGraph run={run} stages={worthDrawing(stagesOf(run, job))} />
           </Card>
           {run.jobs.length > 1 && <Jobs run={run} current={job} />}
           <Timeline run={run} />
@@ -58,6 +58,12 @@ function mostTelling({ jobs, until }: Run): JobRow | undefined {
 function stagesOf(run: Run, job: JobRow): StageRow[] {
   const ids = new Set(job.stageIds);
   return run.stages.filter(({ id }) => ids.has(id));
+}
+
+/** The stages that the job runs, and those that they read. A loop's earlier turns would push them out of view. */
+function worthDrawing(stages: readonly StageRow[]): StageRow[] {
+  const ids = new Set(unskipped(stages).flatMap(({ id, parentIds }) => [id, ...parentIds]));
+  return stages.filter(({ id }) => ids.has(id));
 }
 
 /** About the whole run, or about one stage of it. */

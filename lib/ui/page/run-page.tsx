@@ -111,7 +111,7 @@ function Figures({ run }: { run: Run }): JSX.Element {
   const shuffled = sum(stages, ({ metrics }) => metrics.shuffleBytesWritten);
   return (
     <dl class="figures">
-      <Figure label="Tasks" value={`${formatCount(done)} / ${formatCount(total)}`}>
+      <Figure label="Tasks" value={formatCount(done)} outOf={formatCount(total)}>
         <Bar share={total && done / total} status={run.status} />
       </Figure>
       <Figure label="Duration" value={formatDuration(run.until - run.submittedAt)}>
@@ -135,11 +135,14 @@ function Figures({ run }: { run: Run }): JSX.Element {
   );
 }
 
-function Figure(props: { label: string; value: string; children: ComponentChildren }): JSX.Element {
+function Figure(props: { label: string; value: string; outOf?: string; children: ComponentChildren }): JSX.Element {
   return (
     <div>
       <dt>{props.label}</dt>
-      <dd class="value">{props.value}</dd>
+      <dd class="value">
+        {props.value}
+        {props.outOf && <small> / {props.outOf}</small>}
+      </dd>
       <dd>{props.children}</dd>
     </div>
   );
