@@ -63,9 +63,11 @@ function kindOfInstance(value: object, prototype: object, path: string): Kind {
   if (name === "Array" && Array.isArray(value)) return Kind.array;
   if (name === "Object" && Object.getPrototypeOf(prototype) === null) return Kind.object;
   if (Object.hasOwn(TYPED_ARRAYS, name) && ArrayBuffer.isView(value)) return Kind.typedArray;
-  if (name === "Promise") throw refusal("a Promise", path, "Await it, in mapAsync if it is made by a task.");
-  if (name === "RDD") throw refusal("an RDD", path, "Call an action on it, such as collect().");
-  throw refusal(`an instance of ${name || Reflect.get(value, Symbol.toStringTag) || "an unnamed class"}`, path);
+  // Bundling renames our own classes, but leaves their tags.
+  const tag = Reflect.get(value, Symbol.toStringTag);
+  if (tag === "Promise") throw refusal("a Promise", path, "Await it, in mapAsync if it is made by a task.");
+  if (tag === "RDD") throw refusal("an RDD", path, "Call an action on it, such as collect().");
+  throw refusal(`an instance of ${name || tag || "an unnamed class"}`, path);
 }
 
 export function refuseCycles(value: unknown, path: string, ancestors: unknown[] = []): void {

@@ -1,3 +1,5 @@
+import { inspect } from "node:util";
+
 /** An action's promise, which knows whether the program has ever waited for it. */
 export class ActionResult<R> extends Promise<R> {
   isAwaited = false;
@@ -12,6 +14,10 @@ export class ActionResult<R> extends Promise<R> {
     result.catch(() => {});
     result.isAwaited = false;
     return result;
+  }
+
+  [inspect.custom](): string {
+    return "[Promise of an action: await it]";
   }
 
   // biome-ignore lint/suspicious/noThenProperty: it is a promise, and `await` calls this

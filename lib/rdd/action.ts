@@ -1,6 +1,7 @@
 import { JobFailedError } from "../protocol/errors.ts";
 import type { JobProperties } from "../protocol/graph.ts";
 import { ActionResult } from "./action-result.ts";
+import { placeAt } from "./call-site.ts";
 import type { Node } from "./node.ts";
 import type { Plan } from "./plan.ts";
 import type { ProgramState } from "./program-state.ts";
@@ -38,6 +39,7 @@ export class Action {
     const forget = (): boolean => state.actions.delete(action);
     work.then(forget, (error) => {
       forget();
+      placeAt(error, action.callSite);
       if (!action.cancelled) state.failures.push({ result, error });
     });
     return result;

@@ -1,5 +1,6 @@
 import { FlintworkError } from "../protocol/errors.ts";
 import type { Action } from "./action.ts";
+import { placeAt } from "./call-site.ts";
 import { MAX_PARTITIONS } from "./check-argument.ts";
 import { inDependencyOrder, type Marks, type Node, type NodeSpec } from "./node.ts";
 import type { ProgramState } from "./program-state.ts";
@@ -53,8 +54,9 @@ export class Plan<T = unknown> {
       : build(parents as Node[]);
     if (!(made instanceof Promise)) return this.adopt(made);
     const adopted = made.then((node) => this.adopt(node));
-    // The program may catch the failure and try again.
-    adopted.catch(() => {
+    adopted.catch((error) => {
+      placeAt(error, this.callSite);
+      // The program may catch the failure and try again.
       this.built = undefined;
     });
     return adopted;

@@ -4,13 +4,13 @@ import { type ErrorInfo, PermanentError, reviveError } from "../protocol/errors.
 import type { CancelTarget } from "../protocol/graph.ts";
 import type { Outcome } from "../protocol/runs.ts";
 import type { AccumulatorValues } from "../protocol/tasks.ts";
+import { UNKNOWN_SITE } from "../rdd/call-site.ts";
 import { startProgram } from "../rdd/program.ts";
 import type { Job, Runtime, StepIo, TaskScope } from "../rdd/runtime.ts";
 import { type BodyWorld, currentWorld, inWindow } from "./body-window.ts";
 import type { LoadedProgram } from "./loaded-program.ts";
 import type { ProgramRequest } from "./sandbox.ts";
 import { seededRandom } from "./seeded-random.ts";
-import { UNKNOWN_SITE } from "./source-frames.ts";
 
 export type Exit = { readonly value: unknown } | { readonly error: ErrorInfo };
 export type Step = (io: StepIo) => unknown;

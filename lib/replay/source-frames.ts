@@ -2,16 +2,12 @@ import { SourceMap } from "node:module";
 import querystring from "node:querystring";
 import { inspect } from "node:util";
 import type { ErrorInfo } from "../protocol/errors.ts";
+import { MAPPED_FRAME, UNKNOWN_SITE } from "../rdd/call-site.ts";
 
 /** The name that a bundle's frames have in a stack. */
 export const BUNDLE_FILE = "flintwork-program.bundle";
 
-/** The call site of something that no line of the user's is calling. */
-export const UNKNOWN_SITE = "unknown";
-
 const FRAME = /^\s+at (?:async )?(?:(.+) \()?flintwork-program\.bundle:(\d+):(\d+)\)?$/;
-/** A frame of an error that was stored, and has been mapped already. */
-const MAPPED_FRAME = /^ {2}at \S/;
 const MAP_MARK = "//# sourceMappingURL=data:application/json;base64,";
 const MAX_MESSAGE = 4000;
 const MAX_FRAMES = 12;
@@ -45,7 +41,8 @@ export class SourceFrames {
       return { name: "Error", message: shorten(typeof error === "string" ? error : inspect(error)) };
     }
     const lines = String(error.stack).split("\n");
-    const frames = lines.flatMap((line) => (MAPPED_FRAME.test(line) ? line : this.format(line)));
+    const own = lines.flatMap((line) => this.format(line));
+    const frames = own.length > 0 ? own : lines.filter((line) => MAPPED_FRAME.test(line));
     return {
       name: String(error.name),
       message: shorten(String(error.message)),

@@ -1,3 +1,4 @@
+import { inspect } from "node:util";
 import { preview } from "../../codec/preview.ts";
 import { oneOf } from "../../formats/check-options.ts";
 import { FlintworkError } from "../../protocol/errors.ts";
@@ -34,6 +35,16 @@ type Built<U> = Node<U> | Promise<Node<U>>;
 /** The first layer of `RDD`: its plan, and where its partitions are kept. */
 export abstract class RddBase<T> {
   constructor(protected readonly plan: Plan<T>) {}
+
+  /** @internal */
+  get [Symbol.toStringTag](): string {
+    return "RDD";
+  }
+
+  /** @internal */
+  [inspect.custom](): string {
+    return "[RDD: call an action for its records]";
+  }
 
   /** Keeps each partition in the memory of the executor that computes it, for later jobs to read. */
   cache(): this {

@@ -10,6 +10,7 @@ import type { Blobs } from "../../platform/ports.ts";
 import { systemClock } from "../../platform/system-clock.ts";
 import { JobFailedError } from "../../protocol/errors.ts";
 import type { CancelTarget } from "../../protocol/graph.ts";
+import { UNKNOWN_SITE } from "../call-site.ts";
 import { type Args, startProgram } from "../program.ts";
 import type { Job, Runtime, StepIo, TaskScope } from "../runtime.ts";
 import { DirectExecutor } from "./direct-executor.ts";
@@ -96,7 +97,7 @@ export class DirectRuntime implements Runtime {
   }
 
   callSite(): string {
-    return "unknown";
+    return UNKNOWN_SITE;
   }
 
   currentTask(): TaskScope | undefined {
