@@ -14,8 +14,8 @@ import {
 import { isExcludedForRun } from "./exclusion.ts";
 import { launchedCount, removeExecutor, requestExecutors, runOf, unbindExecutor } from "./executors.ts";
 
-/** Lambda starts at most 1,000 copies of a function in ten seconds. */
-const MAX_LAUNCHES_PER_ROUND = 250;
+/** A thousand executors that start in the same second would go on to beat and report in step, and flood the table. */
+const MAX_STARTING = 250;
 /** Runs take turns at scarce executors in slices this large, so that caches are not thrown away at every round. */
 const TURN_GB_SECONDS = 120;
 
@@ -53,7 +53,7 @@ export function allocateExecutors(round: OfferRound, capacity: Capacity): Set<st
     }
   }
 
-  room = Math.min(room, MAX_LAUNCHES_PER_ROUND);
+  room = Math.min(room, MAX_STARTING - [...state.executors.values()].filter((each) => !isLive(each)).length);
   for (const claim of claims.filter(lacking)) {
     const { run } = claim;
     let tasks = backlog(round, run, capacity);

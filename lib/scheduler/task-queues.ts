@@ -84,18 +84,26 @@ export function recallUnwelcome(round: OfferRound, run: ScheduledRun, offers: re
   }
 }
 
-/** When cores stand idle while tasks are queued elsewhere, asks for the longest queues' tails back. */
+/** When cores stand idle while tasks are queued elsewhere, asks for their share back from the longest queues' tails. */
 export function recallQueued(round: OfferRound, run: ScheduledRun, offers: readonly WorkerOffer[]): void {
-  if (!offers.some((offer) => freeSlots(run, offer) > 0)) return;
+  const idleSlots = offers.reduce((sum, offer) => sum + Math.max(0, freeSlots(run, offer)), 0);
+  if (idleSlots === 0) return;
   const totalSlots = offers.reduce((sum, offer) => sum + slotsOn(run, offer.info.cores), 0);
   const tasksPerSlot = Math.max(1, Math.floor(run.attempts.size / totalSlots));
 
-  for (const offer of offers) {
-    for (const taskId of [...offer.taskIds].slice(tasksPerSlot * slotsOn(run, offer.info.cores))) {
-      const attempt = known(run.attempts.get(taskId));
-      const isPreferred = known(run.taskSets.get(attempt.taskSetId)).locations?.[attempt.index]?.length;
-      if (isPreferred && round.at - attempt.launchedAt < run.conf["locality.wait"]) continue;
-      stopAttempt(round, run, attempt, "recall", "another executor is idle");
-    }
+  const spare = offers.flatMap((offer) =>
+    [...offer.taskIds]
+      .slice(tasksPerSlot * slotsOn(run, offer.info.cores))
+      .map((taskId, depth) => ({ attempt: known(run.attempts.get(taskId)), depth })),
+  );
+  const onTheirWay = spare.filter(({ attempt }) => attempt.stop === "recall").length;
+  const movable = spare.filter(({ attempt }) => {
+    const isPreferred = known(run.taskSets.get(attempt.taskSetId)).locations?.[attempt.index]?.length;
+    const isHeld = isPreferred && round.at - attempt.launchedAt < run.conf["locality.wait"];
+    return !isHeld && !attempt.stop && attempt.startedAt === undefined;
+  });
+  const wanted = Math.max(0, idleSlots * tasksPerSlot - onTheirWay);
+  for (const { attempt } of movable.sort((a, b) => b.depth - a.depth).slice(0, wanted)) {
+    stopAttempt(round, run, attempt, "recall", "another executor is idle");
   }
 }

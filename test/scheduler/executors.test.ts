@@ -77,6 +77,16 @@ describe("elastic executors", () => {
     expect(cluster.commands.filter(({ type }) => type === "StartExecutor")).toHaveLength(started);
   });
 
+  test("no more than 250 are on their way at once", () => {
+    const cluster = elastic(1000, {});
+    const started = () => cluster.all("ExecutorRequested").length;
+    cluster.submit(0, 5000);
+    cluster.wait(5000);
+    expect(started()).toBe(250);
+    cluster.register("1");
+    expect(started()).toBe(251);
+  });
+
   test("an idle one leaves after its timeout", () => {
     const cluster = elastic(1);
     cluster.submit(0, 1);

@@ -146,6 +146,16 @@ describe("queued tasks", () => {
     expect(stopped).toEqual([4, 5, 6]);
   });
 
+  test("an idle core takes back one of them, and not one from every queue", () => {
+    const cluster = new Cluster({ "task.queueTime": "2s" });
+    cluster.join("A", "B", "C");
+    cluster.submit(0, 7);
+    cluster.succeed(0, { took: 10 });
+    cluster.join("D");
+    cluster.wait(1000);
+    expect(cluster.all("TaskStopRequested")).toHaveLength(1);
+  });
+
   test("they move to an idle executor only when their own has handed them back", () => {
     const cluster = new Cluster({ "task.queueTime": "2s" });
     cluster.join("A");
