@@ -19,7 +19,11 @@ async function replay(seed: number): Promise<boolean> {
 async function sweep(first: number, last: number): Promise<boolean> {
   const tally = new Tally();
   const startedAt = performance.now();
-  for (let seed = first; seed <= last; seed++) {
+  let interrupted = false;
+  process.once("SIGINT", () => {
+    interrupted = true;
+  });
+  for (let seed = first; seed <= last && !interrupted; seed++) {
     const failure = tally.add(seed, await simulate(scenarioOf(seed)));
     if (failure) console.log(failure);
     if (tally.seeds % 1000 === 0 && seed < last) console.log(`${tally.seeds} seeds, ${tally.failures.length} failed`);

@@ -31,14 +31,15 @@ const SCENE_NAMES = Object.keys(SCENES) as SceneName[];
 export function scenarioOf(seed: number): Scenario {
   const random = new Random(seed).fork();
   const median = random.scale(5, 1000);
-  const base = deploymentFor(random.int(1, 4), { median, p99: median * random.scale(1, 6) });
+  const isWide = seed % 300 === 199;
+  const base = deploymentFor(isWide ? 80 : random.int(1, 4), { median, p99: median * random.scale(1, 6) });
   const deployment: Deployment = {
     ...base,
     capacity: { ...base.capacity, executorCores: random.pick([1, 1, 2, 3]), maxActiveRuns: random.pick([1, 2, 20]) },
     executorTimeoutMs: median < 300 && random.chance(0.2) ? random.pick([15_000, MINUTE]) : base.executorTimeoutMs,
     skewMs: random.pick([0, 20, 500]),
   };
-  const runs = seed % 300 === 99 ? longDay(random) : fewRuns(random);
+  const runs = seed % 300 === 99 ? longDay(random) : isWide ? wideRun(random) : fewRuns(random);
   const workers = random.chance(0.1) ? [random.scale(10, 5000)] : [];
   return { seed, deployment, faults: faultPlan(random, runs), runs, workers };
 }
@@ -64,6 +65,11 @@ function fewRuns(random: Random): PlannedRun[] {
 /** Enough entries for snapshots, and pauses long enough for old entries to be dropped behind a frozen matcher. */
 function longDay(random: Random): PlannedRun[] {
   return Array.from({ length: 60 }, (_, index) => plannedRun(random, index, index * 2 * MINUTE));
+}
+
+/** Enough executors for the matcher to need a second inbox. */
+function wideRun(random: Random): PlannedRun[] {
+  return [{ ...plannedRun(random, 0, 0), args: { scenes: "wide", size: "400" } }];
 }
 
 function plannedRun(random: Random, index: number, at: number): PlannedRun {

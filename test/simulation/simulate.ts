@@ -1,6 +1,7 @@
 import { bundleProgramSync } from "../../lib/client/bundle.ts";
 import { Answers } from "./checks/answers.ts";
 import { Audit } from "./checks/audit.ts";
+import { Histories } from "./checks/histories.ts";
 import { Progress } from "./checks/progress.ts";
 import { noteSituations } from "./checks/situations.ts";
 import type { PlannedRun, Scenario } from "./scenario.ts";
@@ -28,6 +29,7 @@ export async function simulate(
   const audit = new Audit(cloud);
   const answers = new Answers(cloud, audit);
   const progress = new Progress(cloud, audit, scenario.runs);
+  const histories = new Histories(cloud, audit);
   noteSituations(cloud, audit);
   watch?.(cloud, audit);
   let tickets = 0;
@@ -43,6 +45,7 @@ export async function simulate(
 
   await cloud.run();
   progress.checkAtRest();
+  if (!around.violation) await histories.checkAtRest();
   return { cloud, audit, violation: around.violation };
 }
 

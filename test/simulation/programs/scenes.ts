@@ -192,7 +192,7 @@ export const SCENES = {
   },
 } satisfies Record<string, Scene>;
 
-/** The benchmark's scenes, which are as large as the `size` argument says. */
+/** Scenes that are as large as the `size` argument says. */
 const SIZED_SCENES = {
   wide: (sc, size) => sc.range(0, size, 1, size).fold(0, add),
 

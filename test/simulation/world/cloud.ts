@@ -31,6 +31,7 @@ export class Cloud {
   readonly offersQueue: QueueService;
   readonly invokes: InvokeService;
   readonly executors: LambdaFunction<string, void>;
+  readonly clientPlatform: Platform;
   readonly client: RunStore;
   readonly onRunEnded: ((event: RunEndedEvent) => void)[] = [];
   /** Told when a task begins, and again, with its result, when it ends. */
@@ -65,7 +66,8 @@ export class Cloud {
       },
     });
     this.invokes = new InvokeService(around, capacity, this.executors);
-    this.client = new RunStore(this.platform(new Machine(around, "client", "client")));
+    this.clientPlatform = this.platform(new Machine(around, "client", "client"));
+    this.client = new RunStore(this.clientPlatform);
     this.blobs.beforeRead = (key) => this.damage(key);
   }
 
