@@ -15,7 +15,8 @@ export class Batcher<T> {
 
   /** Whether the batch is now full. */
   push(record: T): boolean {
-    return this.#batch.push(record) >= this.#limit;
+    const length = this.#batch.push(record);
+    return length >= this.#limit || isOutsized(record, length);
   }
 
   /** How many records the batch is to hold. */
@@ -48,16 +49,25 @@ export function* batchesOf<T>(records: Iterable<T>): Generator<T[]> {
 /** A record for each of `items`, made a batch at a time. */
 export function* batchesAt<I, T>(items: ArrayLike<I>, make: (item: I) => T, sizer = new Batcher<T>()): Generator<T[]> {
   for (let from = 0; from < items.length; ) {
-    const to = Math.min(items.length, from + sizer.limit);
-    yield sizer.learnFrom(mapRange(items, from, to, make));
-    from = to;
+    const batch = mapRange(items, from, Math.min(items.length, from + sizer.limit), make);
+    from += batch.length;
+    yield sizer.learnFrom(batch);
   }
 }
 
 function mapRange<I, T>(items: ArrayLike<I>, from: number, to: number, make: (item: I) => T): T[] {
   const batch = new Array<T>(to - from);
-  for (let i = from; i < to; i++) batch[i - from] = make(items[i] as I);
+  for (let i = 0; i < batch.length; i++) {
+    const record = make(items[from + i] as I);
+    batch[i] = record;
+    if (isOutsized(record, i + 1)) return batch.slice(0, i + 1);
+  }
   return batch;
+}
+
+/** Looks at one record in sixteen, in case they have grown since the batch's length was chosen. */
+function isOutsized(record: unknown, length: number): boolean {
+  return (length & 15) === 0 && sizeOf(record) > BATCH_BYTES / 4;
 }
 
 /** Breaking out of a loop over it leaves the rest to be read, as with an array's iterator. */

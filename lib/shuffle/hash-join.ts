@@ -94,7 +94,7 @@ async function mergeJoin<K, V, W>(
         for (const match of group?.[1] ?? (outer.left ? NO_MATCH : [])) yield [at, [key, [value, match]]];
       }
       if (!outer.right) continue;
-      for (const [key, values] of unmatched) for (const value of values) yield [Infinity, [key, [undefined, value]]];
+      for (const [key, values] of unmatched) for (const value of values) yield [position, [key, [undefined, value]]];
     }
   }
   const sorted = await sortPairs(batchesOf(join()), true, task);

@@ -17,3 +17,12 @@ test.each([
   const run = runBody(`${LINES}\nreturn ${expression};`, "--master", "local[1]", "--conf", "executor.memory=96m");
   expect(await run.json()).toBe(3000);
 });
+
+test.each(["map(make)", "flatMap((x) => [make(x)])"])(
+  "records that suddenly grow do not fill the heap: %s",
+  async (step) => {
+    const body = `const make = (x) => (x < 1500 ? "" : Buffer.alloc(500_000, "y").toString());
+return sc.range(0, 2000, 1, 1).${step}.count();`;
+    expect(await runBody(body, "--master", "local[1]", "--conf", "executor.memory=96m").json()).toBe(2000);
+  },
+);
