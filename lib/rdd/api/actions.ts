@@ -1,4 +1,4 @@
-import { wholeFrom } from "../../formats/check-options.ts";
+import { flag, wholeFrom } from "../../formats/check-options.ts";
 import type { Sink } from "../../formats/format.ts";
 import {
   type CsvSaveOptions,
@@ -13,7 +13,7 @@ import { FlintworkError } from "../../protocol/errors.ts";
 import { drain } from "../../shuffle/batches.ts";
 import { compareKeys } from "../../shuffle/keys.ts";
 import type { Compare } from "../../shuffle/sorted-runs.ts";
-import { checkArgument, checkFunctions, finite } from "../check-argument.ts";
+import { checkArgument, checkFunctions, checkNoMore, finite } from "../check-argument.ts";
 import { asKeys, combineByKey } from "../operators/by-key.ts";
 import { type AsyncOptions, checkAsyncOptions, mapAsync } from "../operators/map-async.ts";
 import { recordsOf } from "../operators/narrow.ts";
@@ -87,14 +87,16 @@ export abstract class Actions<T> extends RddBase<T> {
 
   /** Exactly `count` random records, in random order; without replacement, all of them if there are fewer. */
   takeSample(withReplacement: boolean, count: number, seed: number = randomSeed()): Promise<T[]> {
+    checkArgument("withReplacement", withReplacement, flag);
     checkArgument("The count of takeSample", count, wholeFrom(0));
     checkArgument("The seed", seed, finite);
     return this.act("takeSample", (action, node) => takeSample(action, node, withReplacement, count, seed));
   }
 
   /** Combines the records with an associative function. It fails if there are none. */
-  reduce(fn: (a: T, b: T) => T): Promise<T> {
+  reduce(fn: (a: T, b: T) => T, ...extra: []): Promise<T> {
     checkFunctions("reduce", fn);
+    checkNoMore("reduce", extra, "To start from a value, use fold or aggregate.");
     return this.reduceAs("reduce", fn);
   }
 
@@ -254,6 +256,11 @@ export const TALLY = {
 function order<T>(name: string, compare: Compare<T> | undefined): Compare<T> {
   if (compare === undefined) return compareKeys;
   checkFunctions(name, compare);
+  if (compare.length === 1) {
+    throw new FlintworkError(
+      `${name} takes a comparator, such as (a, b) => a.age - b.age, not a function of one record`,
+    );
+  }
   return checkedCompare(name, compare);
 }
 

@@ -5,7 +5,7 @@ import { pipe } from "../../shuffle/batches.ts";
 import type { Outer } from "../../shuffle/hash-join.ts";
 import { KeyTable } from "../../shuffle/key-table.ts";
 import { keyOf, keysEqual, valueIn } from "../../shuffle/keys.ts";
-import { between, checkArgument, checkFunctions, checkPartitions, finite } from "../check-argument.ts";
+import { between, checkArgument, checkFunctions, checkNoMore, checkPartitions, finite } from "../check-argument.ts";
 import { broadcastJoin, cogroup, combineByKey, filterByKeys, groupByKey, join, keysOf } from "../operators/by-key.ts";
 import { asIs, byKey, type Pair } from "../operators/exchange.ts";
 import { stepped } from "../operators/narrow.ts";
@@ -167,7 +167,8 @@ export class RDD<T> extends Transformations<T> {
   }
 
   /** Moves each pair to its key's partition. Later joins and reductions by the same partitioner need no shuffle. */
-  partitionBy<K, V>(this: Pairs<K, V>, partitioning: Partitioning<K>): RDD<[K, V]> {
+  partitionBy<K, V>(this: Pairs<K, V>, partitioning: Partitioning<K>, ...extra: []): RDD<[K, V]> {
+    checkNoMore("partitionBy", extra, "To place the keys yourself, pass { numPartitions, getPartition }.");
     checkPartitioning(partitioning ?? null);
     return this.derive("partitionBy", (b, node) => byKey(b, node, choosePartitioner(partitioning, []), asIs)) as RDD<
       [K, V]

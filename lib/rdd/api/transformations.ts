@@ -1,5 +1,13 @@
 import { flag } from "../../formats/check-options.ts";
-import { between, checkArgument, checkFunctions, checkPartitions, finite, partitionCount } from "../check-argument.ts";
+import {
+  between,
+  checkArgument,
+  checkFunctions,
+  checkNoMore,
+  checkPartitions,
+  finite,
+  partitionCount,
+} from "../check-argument.ts";
 import type { Node } from "../node.ts";
 import { asKeys, distinctKeys, filterByKeys, groupByKey, keysOf } from "../operators/by-key.ts";
 import { cartesian, coalesce, glom, union, zipPartitions, zipRecords } from "../operators/combine.ts";
@@ -104,7 +112,8 @@ export abstract class Transformations<T> extends Actions<T> {
   }
 
   /** The records of both RDDs, duplicates included. */
-  union<U = T>(other: RDD<U>): RDD<T | U> {
+  union<U = T>(other: RDD<U>, ...extra: []): RDD<T | U> {
+    checkNoMore("union", extra, "For more RDDs, use sc.union([a, b, c]).");
     return this.deriveWith("union", other, (b, node, more) => union<T | U>(b, [node, more]));
   }
 
