@@ -35,7 +35,8 @@ export interface Exit {
 }
 
 export function flintwork(args: string[], env: NodeJS.ProcessEnv = {}): Promise<Exit> {
-  return exec(process.execPath, ["dist/cli.mjs", ...args], { env: { ...process.env, ...env }, timeout: 240_000 }).then(
+  const options = { env: { ...process.env, ...env }, timeout: 240_000, maxBuffer: Infinity };
+  return exec(process.execPath, ["dist/cli.mjs", ...args], options).then(
     (output) => ({ code: 0, ...output }),
     ({ code, stdout, stderr }: Exit) => ({ code, stdout, stderr }),
   );

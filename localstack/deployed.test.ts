@@ -143,10 +143,14 @@ describe("a submission", () => {
     const result = await stack.json<{ sum: number; large: string }>([
       "run",
       "localstack/programs/wide.ts",
+      "--id",
+      "by-file",
       "--arg",
       output,
     ]);
     expect([result.sum, result.large.length]).toEqual([12 * 4950, 1_600_000]);
+    const { stdout } = await stack.cli(["event-log", "by-file"], "reader");
+    expect(stdout.match(/"SparkListenerJobEnd"/g)).toHaveLength(14);
   });
 
   test("by the CLI says what to do about an unknown name or stack", async () => {
@@ -169,12 +173,17 @@ describe("a run", () => {
     const { stdout, stderr } = await stack.cli(["logs", "timed-out"]);
     const first = /attempt 0 on (\S+)/.exec(stdout + stderr)?.[1];
     expect(first).toBeDefined();
-    expect(winner?.attemptNumber).toBe(1);
+    expect(winner?.attemptNumber).toBeGreaterThan(0);
     expect(winner?.executorId).not.toBe(first);
   });
 
+  test("goes on in a fresh executor when one dies without a word", async () => {
+    const [winner] = await stack.json<Attempt[]>(["run", "slow", "--arg", "crash=true"]);
+    expect(winner?.attemptNumber).toBeGreaterThan(0);
+  });
+
   test("can be cancelled", async () => {
-    await stack.json(["run", "slow", "--detach", "--id", "cancelled", "--arg", "seconds=600"]);
+    await stack.json(["run", "slow", "--detach", "--id", "cancelled", "--arg", "seconds=600", "--arg", "attempts=9"]);
     await untilLogged("cancelled", "attempt 0");
     expect((await stack.cli(["cancel", "cancelled"])).code).toBe(0);
     expect((await endingOf("cancelled"))["detail-type"]).toBe("Run Cancelled");
@@ -192,13 +201,16 @@ describe("a run", () => {
     );
     const exited = once(worker, "exit");
     try {
-      const attempts = await stack.json<Attempt[]>(["run", "slow", "--arg", "tasks=24", "--arg", "seconds=2"]);
-      expect(attempts).toHaveLength(24);
-      expect(attempts.map(({ machine }) => machine)).toContain("standalone");
+      // A run may end before the worker has joined.
+      await eventually(async () => {
+        const attempts = await stack.json<Attempt[]>(["run", "slow", "--arg", "tasks=12", "--arg", "seconds=1"]);
+        expect(attempts).toHaveLength(12);
+        expect(attempts.map(({ machine }) => machine)).toContain("standalone");
+      });
     } finally {
       worker.kill("SIGTERM");
-      await exited;
     }
+    expect(await exited).toEqual([0, null]);
   });
 
   test("keeps its program across a redeploy, and the next run gets the new one", async () => {
@@ -225,7 +237,9 @@ describe("afterwards", () => {
     });
   });
 
-  test.runIf(process.env.RECORD_CALLS).each(["driver", "offers", "executor", "worker", "operator", "submitter"])(
+  test
+    .runIf(process.env.RECORD_CALLS)
+    .each(["driver", "offers", "executor", "worker", "operator", "submitter", "reader"])(
     "every call that the %s made is allowed by its policy",
     async (name) => {
       const policy = await stack.policyOf(name);

@@ -37,17 +37,22 @@ new Rule(stack, "CopyEvents", { eventPattern, targets: [new SqsQueue(events)] })
 output("EventsQueueUrl", events.queueUrl);
 
 const person = (id: string): Role => new Role(stack, id, { assumedBy: new AccountRootPrincipal() });
-const [operator, submitter, worker] = [person("Operator"), person("Submitter"), person("Worker")];
-flintwork.grantOperate(operator);
-flintwork.grantSubmit(submitter);
-flintwork.grantWork(worker);
+const roles = {
+  operator: person("Operator"),
+  submitter: person("Submitter"),
+  reader: person("Reader"),
+  worker: person("Worker"),
+};
+flintwork.grantOperate(roles.operator);
+flintwork.grantSubmit(roles.submitter);
+flintwork.grantRead(roles.reader);
+flintwork.grantWork(roles.worker);
 
 const functions = {
   driver: flintwork.driverFunction,
   offers: flintwork.offersFunction,
   executor: flintwork.executorFunction,
 };
-const roles = { operator, submitter, worker };
 for (const [caller, { roleName }] of Object.entries(roles)) output(`RoleOf${caller}`, roleName);
 for (const [caller, lambda] of Object.entries(functions)) {
   output(`RoleOf${caller}`, String(lambda.role?.roleName));
