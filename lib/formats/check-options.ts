@@ -1,5 +1,5 @@
 import { inspect } from "node:util";
-import { closest } from "fastest-levenshtein";
+import { closest, distance } from "fastest-levenshtein";
 import { FlintworkError } from "../protocol/errors.ts";
 
 export interface Rule {
@@ -9,12 +9,16 @@ export interface Rule {
 
 /** Programs are bundled without a type check, so a misspelt option would otherwise be ignored. */
 export function checkOptions<O extends object>(options: O, rules: Record<keyof O, Rule>): void {
+  const known = Object.keys(rules);
+  const all = `The options are ${known.join(", ")}.`;
   if (typeof options !== "object" || options === null) {
-    throw new FlintworkError(`Options must be an object, not ${inspect(options)}`);
+    throw new FlintworkError(`Options must be an object, not ${inspect(options)}. ${all}`);
   }
   for (const [name, value] of Object.entries(options)) {
     if (!Object.hasOwn(rules, name)) {
-      throw new FlintworkError(`Unknown option "${name}". Did you mean "${closest(name, Object.keys(rules))}"?`);
+      const guess = closest(name, known);
+      const hint = distance(name, guess) <= 2 ? `Did you mean "${guess}"?` : all;
+      throw new FlintworkError(`Unknown option "${name}". ${hint}`);
     }
     const rule = rules[name as keyof O];
     if (value !== undefined && !rule.accepts(value)) {

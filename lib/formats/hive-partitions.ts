@@ -1,6 +1,7 @@
 import { unescape as decodePercents } from "node:querystring";
 import { inspect } from "node:util";
 import { PermanentError } from "../protocol/errors.ts";
+import { toText } from "./json.ts";
 import type { InputFile } from "./list-input.ts";
 import { asRow, preview, type Row } from "./rows.ts";
 
@@ -38,7 +39,7 @@ function partitionFolder(column: string, value: unknown): string {
       `partitionBy: ${column} must be text, a number, a boolean or a date, not ${inspect(value)}`,
     );
   }
-  const text = value instanceof Date ? value.toISOString() : String(value ?? "");
+  const text = toText(value ?? "", column);
   const name = `${escapeName(column)}=${text === "" ? NO_VALUE : escapeName(text)}`;
   if (Buffer.byteLength(name) > MAX_NAME_BYTES) {
     throw new PermanentError(`partitionBy: the folder ${name.slice(0, 60)}… is longer than ${MAX_NAME_BYTES} bytes`);

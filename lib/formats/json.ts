@@ -38,10 +38,11 @@ export function toJson(record: unknown): string {
 /** Whether `JSON.stringify` can do without `replace`, which slows it. The depth is bounded because of cycles. */
 function isPlain(value: unknown, depth: number): boolean {
   if (typeof value === "number") return Number.isFinite(value);
-  if (typeof value !== "object" || value === null) return typeof value !== "bigint";
+  if (typeof value !== "object") return typeof value === "string" || typeof value === "boolean" || value === undefined;
+  if (value === null) return true;
   if (depth > 8) return false;
   if (Array.isArray(value)) return value.every((item) => isPlain(item, depth + 1));
-  if (value.constructor !== Object) return false;
+  if (Object.getPrototypeOf(value) !== Object.prototype) return false;
   for (const key in value) if (!isPlain((value as Row)[key], depth + 1)) return false;
   return true;
 }
@@ -49,18 +50,41 @@ function isPlain(value: unknown, depth: number): boolean {
 function replace(this: Row, key: string, value: unknown): unknown {
   if (typeof value === "bigint") return MARK + value;
   if (typeof value === "number" && !Number.isFinite(value)) {
-    throw new PermanentError(`${key ? `The field "${key}"` : "A record"} is ${value}, which JSON cannot hold`);
+    throw new PermanentError(`${subject(key)} is ${value}, which JSON cannot hold`);
   }
-  if (typeof value !== "object") return value;
-  // By now a Buffer has been through its own `toJSON`.
+  // By now a Date or a Buffer has been through its own `toJSON`.
   const original = this[key];
+  checkWritable(original, key);
+  if (typeof value !== "object") return value;
   if (original instanceof Set || ArrayBuffer.isView(original)) return [...(original as Iterable<unknown>)];
   if (!(value instanceof Map)) return value;
   return [...value.keys()].every((name) => typeof name === "string") ? Object.fromEntries(value) : [...value];
 }
 
 /** A value as a line of text or a CSV field. */
-export function toText(value: unknown): string {
+export function toText(value: unknown, field = ""): string {
+  if (typeof value === "string") return value;
+  checkWritable(value, field);
   if (typeof value !== "object" || value === null) return String(value);
   return value instanceof Date ? value.toISOString() : toJson(value);
+}
+
+/** Refuses what would be written as `{}`, `null`, source code or nothing. */
+function checkWritable(value: unknown, field: string): void {
+  const problem = whyUnwritable(value);
+  if (problem) throw new PermanentError(`${subject(field)} cannot be written: it is ${problem}`);
+}
+
+function whyUnwritable(value: unknown): string | undefined {
+  if (typeof value === "function" || typeof value === "symbol") return `a ${typeof value}`;
+  if (typeof value !== "object" || value === null || Array.isArray(value)) return undefined;
+  if (value instanceof Date) return Number.isNaN(value.getTime()) ? "an invalid Date" : undefined;
+  if ("toJSON" in value || value instanceof Map || value instanceof Set || ArrayBuffer.isView(value)) return undefined;
+  const tag = Object.prototype.toString.call(value).slice(8, -1);
+  if (tag === "Promise") return "a Promise. Await it, in mapAsync.";
+  return tag === "Object" ? undefined : `an instance of ${tag}. Convert it to plain data.`;
+}
+
+function subject(field: string): string {
+  return field ? `The field "${field}"` : "A value";
 }

@@ -10,7 +10,7 @@ import { preview, type Row } from "./rows.ts";
 /** Strings as they are, objects and arrays as JSON. */
 export function textSink<T>(path: string, options: SaveOptions = {}): Sink<T> {
   checkOptions(options, SAVE_RULES);
-  const toLine = options.partitionBy === undefined ? toText : onlyField;
+  const toLine = options.partitionBy === undefined ? (record: unknown): string => toText(record) : onlyField;
   const format = lineFormat("", options, () => (records) => records.map(toLine));
   return fileSink(path, options, format);
 }

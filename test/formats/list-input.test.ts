@@ -49,6 +49,8 @@ test("a path that the run cannot reach says what to use instead", async () => {
 test("a missing path and a wrong option are refused at the call", () => {
   expect(() => textSource(undefined as never)).toThrow("Is an --arg missing?");
   expect(() => textSource("in", { minPartition: 2 } as never)).toThrow('Did you mean "minPartitions"?');
+  expect(() => textSource("in", { charset: "a" } as never)).toThrow("options are minPartitions, allowEmpty, encoding.");
+  expect(() => textSource("in", 4 as never)).toThrow("not 4. The options are minPartitions");
   expect(() => textSource("in", { minPartitions: 0 })).toThrow("minPartitions must be a whole number from 1");
   expect(() => textSource("in", { encoding: "klingon" })).toThrow("encoding must be");
 });

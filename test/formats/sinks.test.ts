@@ -56,6 +56,7 @@ test("an existing destination is refused before any task runs, but an empty fold
   const space = new Workspace({ ...under("out", OLD), file: "text" });
   await expect(space.save(textSink("out"), [failing])).rejects.toThrow(/out already exists.*overwrite: true/);
   await expect(space.save(textSink("file", { overwrite: true }), [failing])).rejects.toThrow("is a file");
+  await expect(space.save(textSink("file/a/b"), [failing])).rejects.toThrow("/file is a file");
   mkdirSync(space.path("empty"));
   await space.save(textSink("empty"), [["a"]]);
   expect(space.tree("empty")).toEqual({ _SUCCESS: "", "part-00000": "a\n" });
@@ -194,4 +195,28 @@ test("JSON Lines converts or refuses what JSON would lose", async () => {
   ]);
   expect(space.tree("a")["part-00000.jsonl"]).toBe('{"set":[1],"map":{"k":2},"big":1152921504606846976,"bytes":[1]}\n');
   await expect(space.save(jsonlSink("b"), [[{ mean: 0 / 0 }]])).rejects.toThrow('"mean" is NaN');
+});
+
+test.each([
+  ["a Promise", Promise.resolve(1)],
+  ["an invalid Date", new Date("soon")],
+  ["an instance of Error", new Error("lost")],
+  ["an instance of Set Iterator", new Set([1]).values()],
+  ["a function", () => 1],
+])("%s is refused by its field's name, not written as something else", async (what, odd) => {
+  const space = new Workspace();
+  const message = `The field "odd" cannot be written: it is ${what}`;
+  for (const sink of [textSink, jsonlSink, csvSink]) {
+    await expect(space.save(sink("out"), [[{ odd }]])).rejects.toThrow(message);
+  }
+  await expect(space.save(parquetSink("out"), [[{ nested: { odd } }]])).rejects.toThrow(message);
+});
+
+test("a class instance is written by its fields or its toJSON", async () => {
+  const space = new Workspace();
+  class Point {
+    x = 1;
+  }
+  await space.save(jsonlSink("out"), [[{ point: new Point(), url: new URL("a:b"), none: undefined }]]);
+  expect(space.tree("out")["part-00000.jsonl"]).toBe('{"point":{"x":1},"url":"a:b"}\n');
 });

@@ -28,8 +28,8 @@ function csvEncoder(options: CsvSaveOptions): LineEncoder {
   let columns = options.columns?.filter((column) => !inFolders.includes(column));
   let isFirst = true;
 
-  function toField(value: unknown): string {
-    const plain = toText(value ?? "");
+  function toField(value: unknown, at: number): string {
+    const plain = toText(value ?? "", columns?.[at]);
     const text = escapeFormulas && typeof value === "string" && FORMULA.test(plain) ? `'${plain}` : plain;
     return NEEDS_QUOTES.test(text) || text.includes(delimiter) ? quoted(text) : text;
   }

@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
-import { existsSync } from "node:fs";
+import { existsSync, statSync } from "node:fs";
 import { posix } from "node:path";
+import { FlintworkError } from "../../protocol/errors.ts";
 import type { Sink } from "../format.ts";
 import type { SaveOptions } from "../options.ts";
 import { asFolder, checkPath, isS3, resolvePath } from "../paths.ts";
@@ -38,5 +39,8 @@ export function fileSink<T>(
  * so that a failed run leaves no new folder behind.
  */
 function stagingParent(key: string): string {
-  return isS3(key) || existsSync(key) ? asFolder(key) : stagingParent(posix.dirname(key));
+  if (isS3(key)) return asFolder(key);
+  if (!existsSync(key)) return stagingParent(posix.dirname(key));
+  if (statSync(key).isDirectory()) return asFolder(key);
+  throw new FlintworkError(`${key} is a file, so no output folder can be made in it. Choose another path.`);
 }

@@ -3,6 +3,8 @@ import { messageOf, PermanentError } from "../../protocol/errors.ts";
 import { early, type ReadScope, readRange } from "../file-bytes.ts";
 import type { InputFile } from "../list-input.ts";
 
+const NOT_PARQUET = "If the folder holds other files too, use a glob such as *.parquet.";
+
 /** An input as the library reads it. Its footer is fetched at once. */
 export class ParquetFile implements AsyncBuffer {
   readonly byteLength: number;
@@ -28,15 +30,12 @@ export class ParquetFile implements AsyncBuffer {
   };
 
   /** A failed read may pass on a retry. Bad bytes will not. */
-  async decode<T>(what: string, action: () => Promise<T>): Promise<T> {
+  async decode<T>(what: string, action: () => Promise<T>, help = NOT_PARQUET): Promise<T> {
     try {
       return await action();
     } catch (error) {
       if (this.readErrors.has(error)) throw error;
-      throw new PermanentError(
-        `${this.file.key}: ${what} cannot be read as Parquet (${messageOf(error)}). ` +
-          "If the folder holds other files too, use a glob such as *.parquet.",
-      );
+      throw new PermanentError(`${this.file.key}: ${what} cannot be read as Parquet (${messageOf(error)}). ${help}`);
     }
   }
 }

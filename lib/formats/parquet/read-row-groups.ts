@@ -1,5 +1,5 @@
 import { closest } from "fastest-levenshtein";
-import { parquetScan, parquetSchema, type RowGroup } from "hyparquet";
+import { type DecodedArray, parquetScan, parquetSchema, type RowGroup } from "hyparquet";
 import { compressors } from "hyparquet-compressors";
 import { PermanentError } from "../../protocol/errors.ts";
 import type { TaskScope } from "../../rdd/runtime.ts";
@@ -63,6 +63,15 @@ async function* readSplit(
     );
   }
 
+  function readColumn(column: string, rowStart: number, rowEnd: number): Promise<DecodedArray> {
+    const read = async (): Promise<DecodedArray> => {
+      const values = await scan.readColumn({ column, rowStart, rowEnd });
+      if (values.length !== rowEnd - rowStart) throw new Error("it is too short");
+      return values;
+    };
+    return file.decode(`"${column}" in rows ${rowStart + 1} to ${rowEnd}`, read, "To leave it out, set columns.");
+  }
+
   const isDecimal = columns.map((column) => scales.has(column));
   let groupEnd = 0;
   for (const group of metadata.row_groups) {
@@ -73,11 +82,7 @@ async function* readSplit(
     const window = rowsThatFit(group, columns, task.memory / 3);
     for (let rowStart = groupStart; rowStart < groupEnd; rowStart += window) {
       const rowEnd = Math.min(groupEnd, rowStart + window);
-      const data = await file.decode(`rows ${rowStart + 1} to ${rowEnd}`, async () => {
-        const read = await Promise.all(columns.map((column) => scan.readColumn({ column, rowStart, rowEnd })));
-        if (read.some((values) => values.length !== rowEnd - rowStart)) throw new Error("a column is too short");
-        return read;
-      });
+      const data = await Promise.all(columns.map((column) => readColumn(column, rowStart, rowEnd)));
       for (let from = rowStart; from < rowEnd; from += ROWS_PER_BATCH) {
         for (let at = from; at < Math.min(rowEnd, from + ROWS_PER_BATCH); at++) {
           const row = { ...template };
