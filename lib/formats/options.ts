@@ -31,6 +31,10 @@ export interface CsvOptions extends TextOptions, RecordOptions {
   readonly columns?: readonly string[];
   /** By default, whichever of comma, semicolon, tab and `|` each file's first row uses. */
   readonly delimiter?: string;
+  /** `""` says that no field is quoted, so that a quote is an ordinary character, as in many TSV files. */
+  readonly quote?: '"' | "";
+  /** What comes before a quote inside quotes: another quote by default, or a backslash, as Spark writes it. */
+  readonly escape?: '"' | "\\";
   /** Lines to pass over at the top of each file, such as a title. */
   readonly skipRows?: number;
   /** `false` says that no field holds a line break, so that a large file is cut without being scanned first. */

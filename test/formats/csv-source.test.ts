@@ -32,6 +32,32 @@ test("every row is read exactly once at any split size, whatever its fields hold
   );
 });
 
+test("backslash escapes are read exactly at any split size", async () => {
+  const space = new Workspace();
+  const text = fc.string({ unit: fc.constantFrom("a", "\\", '"', ",", "\n"), maxLength: 6 });
+  const written = (value: string) => (/^$|^"|[,\n]/.test(value) ? `"${value.replace(/["\\]/g, "\\$&")}"` : value);
+  await fc.assert(
+    fc.asyncProperty(fc.array(fc.tuple(text, text)), splitSize, async (pairs, size) => {
+      space.write("in", ["x,y", ...pairs.map((pair) => pair.map(written).join(","))].join("\n"));
+      expect(await space.read(csvSource("in", { escape: "\\" }), size)).toEqual(pairs.map(([x, y]) => ({ x, y })));
+    }),
+    { seed: 5, numRuns: 200 },
+  );
+});
+
+test("quotes that are not standard name the option that reads them", async () => {
+  const escaped = String.raw`a,b${"\n"}"say \"hi\" now","C:\tmp"`;
+  await expect(read(escaped)).rejects.toThrow(String.raw`set escape: "\\"`);
+  expect(await read(escaped, { escape: "\\" })).toEqual([{ a: 'say "hi" now', b: "C:\\tmp" }]);
+
+  const space = new Workspace({ in: 'id\ttitle\n1\t"Heroes" live\n2\t"Open\n3\t"Whole"\n' });
+  await expect(space.read(csvSource("in"))).rejects.toThrow('quote: ""');
+  for (const size of [undefined, 5]) {
+    const titles = (await space.read(csvSource("in", { quote: "" }), size)).map((row) => row.title);
+    expect(titles).toEqual(['"Heroes" live', '"Open', '"Whole"']);
+  }
+});
+
 test("even a malformed file gives the same rows, or fails, at any split size", async () => {
   const space = new Workspace();
   const noise = fc.string({ unit: fc.constantFrom("x", "x,y\n", '"', ",", " ", "\n", "\r"), maxLength: 25 });

@@ -33,6 +33,7 @@ const EMPTY_ROW = /^[\s,;|]*$/;
 const SAMPLE_ROWS = 20;
 const SAMPLE_LINES = 200;
 const SAMPLE_CHARACTERS = 2 ** 20;
+export const QUOTE_HELP = String.raw`Inside quotes, a quote is written "". If it is written \", set escape: "\\"; if no field is quoted, quote: "". `;
 const TITLE_HELP = "If there is a title above the header, set skipRows to its number of lines.";
 
 /** Whether `readLayout` has a fair sample: many lines, or a few long ones. */
@@ -45,11 +46,12 @@ export function isEnoughForLayout(lines: readonly string[], { skipRows = 0 }: Cs
 /** Reads a file's first lines. A file with no rows has no layout. */
 export function readLayout(lines: readonly string[], key: string, options: CsvOptions): CsvLayout | undefined {
   const { header = true, skipRows = 0 } = options;
+  const quoting = options.quote === "" ? "none" : options.escape === "\\" ? "backslash" : "doubled";
   const declared = /^sep=([^"])$/i.exec(lines[skipRows] ?? "")?.[1];
   const from = skipRows + (declared ? 1 : 0);
   const given = options.delimiter ?? declared ?? (/\.tsv(\.gz)?$/i.test(key) && lines[from]?.includes("\t") && "\t");
   const [best, ...others] = (given ? [given] : DELIMITERS)
-    .map((delimiter) => sample(lines, from, { delimiter, spaced: false }))
+    .map((delimiter) => sample(lines, from, { delimiter, spaced: false, quoting }))
     .map((bare) =>
       !given && header === true && isSpaced(bare) ? sample(lines, from, { ...bare.dialect, spaced: true }) : bare,
     )
@@ -62,7 +64,7 @@ export function readLayout(lines: readonly string[], key: string, options: CsvOp
     new PermanentError(`${key}, line ${first.line}: ${problem}, in ${excerpt(first.raw)}. ${help}`);
   const width = first.fields.length;
   if (first.raw.includes("\0")) throw refuse("there are NUL bytes", 'If this is UTF-16, set encoding: "utf-16le".');
-  if (width === 0) throw refuse("the first row's quotes are malformed", TITLE_HELP);
+  if (width === 0) throw refuse("the first row's quotes are malformed", QUOTE_HELP + TITLE_HELP);
   const rival = others.find(({ rows }) =>
     width > 1 ? score(rows) === score(best.rows) : mostly(rows.slice(1), (row) => row.fields.length > 1),
   );

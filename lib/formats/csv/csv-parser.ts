@@ -5,7 +5,7 @@ import { type Block, LINE_BREAKS, type LineSplit, recordLimit, tooLarge } from "
 import type { CsvOptions } from "../options.ts";
 import type { LineParser, ParseScope } from "../read-lines.ts";
 import { excerpt, RecordCollector } from "../record-collector.ts";
-import { type CsvLayout, isEnoughForLayout, misfit, readLayout } from "./csv-layout.ts";
+import { type CsvLayout, isEnoughForLayout, misfit, QUOTE_HELP, readLayout } from "./csv-layout.ts";
 import { endsInQuotes, fieldParser, fieldsOfLines, isBlank } from "./csv-syntax.ts";
 
 /** A split of a file that was cut carries the layout that the driver found. */
@@ -13,7 +13,6 @@ export interface CsvSplit extends LineSplit {
   readonly layout?: CsvLayout;
 }
 
-const QUOTE_HELP = 'Inside quotes, a quote is written "". ';
 const RAGGED_HELP = "If there is a title above the header, set skipRows; if the columns are cut wrongly, delimiter. ";
 
 export function csvParser(options: CsvOptions, scope: ParseScope<CsvSplit>): LineParser<unknown> {

@@ -1,4 +1,14 @@
-import { checkOptions, delimiter, either, flag, names, RECORD_RULES, TEXT_RULES, wholeFrom } from "../check-options.ts";
+import {
+  checkOptions,
+  delimiter,
+  either,
+  flag,
+  names,
+  oneOf,
+  RECORD_RULES,
+  TEXT_RULES,
+  wholeFrom,
+} from "../check-options.ts";
 import { isPlain } from "../file-bytes.ts";
 import type { Source, SourcePlan } from "../format.ts";
 import { checkInput, listInput } from "../list-input.ts";
@@ -14,6 +24,8 @@ const RULES = {
   header: either(flag, names),
   columns: names,
   delimiter,
+  quote: oneOf('"', ""),
+  escape: oneOf('"', "\\"),
   skipRows: wholeFrom(0),
   multiline: flag,
 };

@@ -4,16 +4,23 @@ export interface Dialect {
   readonly delimiter: string;
   /** The file is typed as `a, b, c`, so spaces after a delimiter are not part of the value. */
   readonly spaced: boolean;
+  /** How a quote is written inside quotes. With `none`, quotes are ordinary characters. */
+  readonly quoting: "doubled" | "backslash" | "none";
 }
+
+/** What follows an opening quote, up to the one that closes it. */
+const BACKSLASHED = /[^"\\]*(?:(?:\\.|"")[^"\\]*)*/sy;
 
 /**
  * Whether a line ends inside a quoted field, given whether it began in one. This alone decides where rows end, both
  * when a file is cut and when it is read, so the two cannot disagree. A quote opens a field only at the field's start.
  */
 export function endsInQuotes(line: string, beganInQuotes: boolean, dialect: Dialect): boolean {
+  if (dialect.quoting === "none") return false;
   let quoted = beganInQuotes;
   for (let at = line.indexOf('"'); at !== -1; at = line.indexOf('"', at + 1)) {
     if (!quoted) quoted = startsField(line, at, dialect);
+    else if (dialect.quoting === "backslash" && isEscaped(line, at)) continue;
     else if (line[at + 1] === '"') at++;
     else quoted = false;
   }
@@ -26,8 +33,37 @@ function startsField(line: string, at: number, { delimiter, spaced }: Dialect): 
   return at === 0 || line.endsWith(delimiter, end);
 }
 
+function isEscaped(line: string, at: number): boolean {
+  let start = at;
+  while (line[start - 1] === "\\") start--;
+  return (at - start) % 2 === 1;
+}
+
+/** The row with its escapes written the standard way. The library's own `escapeChar` misreads `\\`. */
+function withDoubledQuotes(row: string, dialect: Dialect): string {
+  let doubled = "";
+  let from = 0;
+  for (let at = row.indexOf('"'); at !== -1; at = row.indexOf('"', at + 1)) {
+    if (!startsField(row, at, dialect)) continue;
+    BACKSLASHED.lastIndex = at + 1;
+    const inner = BACKSLASHED.exec(row)?.[0] ?? "";
+    doubled += row.slice(from, at + 1) + inner.replace(/\\["\\]/g, (pair) => (pair === '\\"' ? '""' : "\\"));
+    at += 1 + inner.length;
+    from = at;
+  }
+  return doubled + row.slice(from);
+}
+
 /** Gives the fields of one row, or `undefined` if its quotes are malformed. */
-export function fieldParser({ delimiter, spaced }: Dialect): (row: string) => string[] | undefined {
+export function fieldParser(dialect: Dialect): (row: string) => string[] | undefined {
+  const { delimiter, spaced, quoting } = dialect;
+  if (quoting === "none") {
+    return (row) => split(row, delimiter).map((field, at) => (spaced && at > 0 ? field.replace(/^ +/, "") : field));
+  }
+  if (quoting === "backslash") {
+    const standard = fieldParser({ ...dialect, quoting: "doubled" });
+    return (row) => standard(withDoubledQuotes(row, dialect));
+  }
   const parse = (row: string): string[] | undefined =>
     row.includes('"') ? parseQuoted(row, delimiter)?.[0] : split(row, delimiter);
   if (!spaced) return parse;
@@ -36,8 +72,11 @@ export function fieldParser({ delimiter, spaced }: Dialect): (row: string) => st
 }
 
 /** Each line's fields, if every line is a well-formed row. One call is much quicker than one for each row. */
-export function fieldsOfLines(lines: readonly string[], { delimiter, spaced }: Dialect): string[][] | undefined {
-  const rows = spaced ? undefined : parseQuoted(lines.join("\n"), delimiter);
+export function fieldsOfLines(
+  lines: readonly string[],
+  { delimiter, spaced, quoting }: Dialect,
+): string[][] | undefined {
+  const rows = spaced || quoting !== "doubled" ? undefined : parseQuoted(lines.join("\n"), delimiter);
   return rows?.length === lines.length ? rows : undefined;
 }
 
