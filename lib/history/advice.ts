@@ -1,7 +1,7 @@
 import type { TaskEndReason } from "../protocol/tasks.ts";
 import { describeReason } from "./describe-reason.ts";
 import type { RunView } from "./run-view.ts";
-import { failuresOf, spreadOf } from "./stage-stats.ts";
+import { elapsed, failuresOf, spreadOf } from "./stage-stats.ts";
 import type { StageView } from "./stage-view.ts";
 import { formatBytes, formatCount, formatDuration, plural } from "./units.ts";
 import { durationOf, type TaskView, titleOf } from "./views.ts";
@@ -18,6 +18,8 @@ export interface Advice {
 /** A task stands out when it takes this many times the median, and at least `NOTICEABLE_MS` more. */
 const UNEVEN = 3;
 const NOTICEABLE_MS = 1000;
+/** One that took less than this share of its stage's time did not hold the stage up. */
+const TELLING_SHARE = 0.1;
 
 /** What slowed or broke a run, stage by stage. Tasks that are still running are measured up to `now`. */
 export function adviceFor(run: RunView, now = run.updatedAt): Advice[] {
@@ -40,7 +42,8 @@ function onSlowTask(run: RunView, stage: StageView, now: number): Advice | undef
   const running = stage.status === "running" ? stage.tasks.filter((task) => task.status === "running") : [];
   const slowest = [...stage.winners.values(), ...running].reduce((a, b) => (time(b) > time(a) ? b : a));
   const median = spreadOf(stage, "duration")[2];
-  if (time(slowest) < Math.max(UNEVEN * median, median + NOTICEABLE_MS)) return undefined;
+  if (time(slowest) < Math.max(UNEVEN * median, median + NOTICEABLE_MS, TELLING_SHARE * elapsed(stage, now)))
+    return undefined;
 
   const seen =
     `In ${nameOf(stage)}, partition ${slowest.partition} ${slowest.endedAt ? "took" : "has run for"} ` +

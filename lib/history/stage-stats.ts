@@ -44,3 +44,8 @@ export function failuresOf(stage: StageView): FailureGroup[] {
   }
   return [...groups.values()].sort((a, b) => b.count - a.count);
 }
+
+/** The time that a stage's attempts have taken. */
+export function elapsed({ attempts }: Pick<StageView, "attempts">, until: number): number {
+  return attempts.reduce((sum, { submittedAt, completedAt }) => sum + (completedAt ?? until) - submittedAt, 0);
+}

@@ -13,6 +13,11 @@ test("an even stage, or one that is uneven by only milliseconds, gets no advice"
   expect(adviceOn({ ms: 2 }, { ms: 400 })).toEqual([]);
 });
 
+test("a slow task that is a small part of a long stage gets no advice", () => {
+  const story = new Story().job({ 0: 300 }).stage(0, (partition) => ({ ms: partition === 3 ? 2000 : 100 }));
+  expect(adviceFor(story.view)).toEqual([]);
+});
+
 test("a slow reducer with most of the rows is skew", () => {
   const advice = adviceOn(
     { ms: 200, metrics: { shuffleRecordsRead: 100 } },

@@ -1,14 +1,14 @@
 import { Graph, layout } from "@dagrejs/dagre";
 import type { JSX } from "preact";
 import { useEffect, useMemo, useRef } from "preact/hooks";
+import { elapsed } from "../../history/stage-stats.ts";
 import { formatBytes, formatCount, formatDuration } from "../../history/units.ts";
 import type { StageRow } from "../api.ts";
 import { Progress, Status } from "./parts.tsx";
 import { linkTo } from "./route.ts";
 import type { Run } from "./server-data.ts";
-import { elapsed } from "./stages-tab.tsx";
 
-const WIDTH = 252;
+const WIDTH = 268;
 const HEIGHT = 116;
 
 interface Point {

@@ -1,11 +1,12 @@
 import type { JSX } from "preact";
 import { useMemo } from "preact/hooks";
+import { elapsed } from "../../history/stage-stats.ts";
 import { formatBytes, formatCount, formatDuration, plural } from "../../history/units.ts";
 import { titleOf } from "../../history/views.ts";
 import type { StageDetail, StageRow, TaskRow } from "../api.ts";
 import { Failures } from "./errors-tab.tsx";
 import { Findings } from "./overview-tab.tsx";
-import { Call, Card, Empty, Progress, Status, sum, unskipped } from "./parts.tsx";
+import { Call, Card, Empty, Progress, Status, unskipped } from "./parts.tsx";
 import { linkTo } from "./route.ts";
 import { type Run, request, usePoll } from "./server-data.ts";
 import { amounts, type Column, Table } from "./table.tsx";
@@ -36,10 +37,6 @@ export function StagesTab({ run, item }: { run: Run; item: string }): JSX.Elemen
       <Table rows={rows} columns={columns} />
     </Card>
   );
-}
-
-export function elapsed({ attempts }: StageRow, until: number): number {
-  return sum(attempts, ({ submittedAt, completedAt }) => (completedAt ?? until) - submittedAt);
 }
 
 function Stage({ run, stage }: { run: Run; stage: StageRow }): JSX.Element {
