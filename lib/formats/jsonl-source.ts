@@ -3,10 +3,10 @@ import { checkOptions, RECORD_RULES, TEXT_RULES } from "./check-options.ts";
 import type { Source } from "./format.ts";
 import { partitionValues } from "./hive-partitions.ts";
 import { fromJson } from "./json.ts";
+import { lineSource } from "./line-source.ts";
 import type { InputPath, JsonlOptions, JsonlRow } from "./options.ts";
 import type { LineParser, ParseScope } from "./read-lines.ts";
 import { RecordCollector } from "./record-collector.ts";
-import { lineSource } from "./text-source.ts";
 
 const HELP = "JSON Lines has one whole value on each line; read other JSON with wholeTextFiles. ";
 

@@ -1,31 +1,9 @@
 import { checkOptions, TEXT_RULES } from "./check-options.ts";
-import { isPlain } from "./file-bytes.ts";
 import type { Source } from "./format.ts";
-import { checkInput, listInput } from "./list-input.ts";
+import { lineSource } from "./line-source.ts";
 import type { InputPath, TextOptions } from "./options.ts";
-import { type LineParser, type ParseScope, planLines } from "./read-lines.ts";
-import { cutEvenly, splitSize, wholeFile } from "./splits.ts";
 
 export function textSource(path: InputPath, options: TextOptions = {}): Source<string> {
   checkOptions(options, TEXT_RULES);
   return lineSource(path, options, () => ({ parse: (block) => block.lines }));
-}
-
-/** A format with one record on each line, so that its files can be cut anywhere. */
-export function lineSource<T>(
-  path: InputPath,
-  options: TextOptions,
-  createParser: (scope: ParseScope) => LineParser<T>,
-): Source<T> {
-  checkInput(path);
-  return {
-    async plan(steps) {
-      const files = await listInput(steps, path, options);
-      const size = splitSize(files, steps.conf, options);
-      const splits = files.flatMap((file) =>
-        isPlain(file, options.encoding) ? cutEvenly(file, size) : wholeFile(file),
-      );
-      return planLines(splits, size, options.encoding, createParser);
-    },
-  };
 }

@@ -1,5 +1,3 @@
-import { inspect } from "node:util";
-
 /** An action's promise, which knows whether the program has ever waited for it. */
 export class ActionResult<R> extends Promise<R> {
   isAwaited = false;
@@ -16,7 +14,7 @@ export class ActionResult<R> extends Promise<R> {
     return result;
   }
 
-  [inspect.custom](): string {
+  [Symbol.for("nodejs.util.inspect.custom")](): string {
     return "[Promise of an action: await it]";
   }
 

@@ -1,4 +1,3 @@
-import { inspect } from "node:util";
 import { preview } from "../../codec/preview.ts";
 import { oneOf } from "../../formats/check-options.ts";
 import { FlintworkError } from "../../protocol/errors.ts";
@@ -42,7 +41,7 @@ export abstract class RddBase<T> {
   }
 
   /** @internal */
-  [inspect.custom](): string {
+  [Symbol.for("nodejs.util.inspect.custom")](): string {
     return "[RDD: call an action for its records]";
   }
 
