@@ -140,17 +140,10 @@ describe("a submission", () => {
 
   test("by the CLI runs a local file with no redeploy", async () => {
     const output = `output=${stack.address("wide")}`;
-    const result = await stack.json<{ sum: number; large: string }>([
-      "run",
-      "localstack/programs/wide.ts",
-      "--id",
-      "by-file",
-      "--arg",
-      output,
-    ]);
-    expect([result.sum, result.large.length]).toEqual([12 * 4950, 1_600_000]);
+    const text = await stack.json<string>(["run", "localstack/programs/wide.ts", "--id", "by-file", "--arg", output]);
+    expect(text.length).toBe(4 * 400_000 + 200 * 12_000);
     const { stdout } = await stack.cli(["event-log", "by-file"], "reader");
-    expect(stdout.match(/"SparkListenerJobEnd"/g)).toHaveLength(14);
+    expect(stdout.match(/"SparkListenerJobEnd"/g)).toHaveLength(3);
   });
 
   test("by the CLI says what to do about an unknown name or stack", async () => {

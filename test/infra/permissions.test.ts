@@ -1,8 +1,9 @@
 import { AccountRootPrincipal, Role } from "aws-cdk-lib/aws-iam";
 import { Bucket } from "aws-cdk-lib/aws-s3";
 import { expect, test } from "vitest";
-import { items, objects, partitions } from "../../lib/store/layout.ts";
+import { CLUSTER_STREAM, items, objects, partitions, runStream } from "../../lib/store/layout.ts";
 import { allows, type Need } from "./allows.ts";
+import { longJournalNeeds } from "./journal-calls.ts";
 import { ENTRY, newStack, Synthesised } from "./synthesise.ts";
 
 function synthesisePolicies() {
@@ -63,4 +64,18 @@ test("the only action on every resource is reading the account's quota", () => {
     policy.filter(({ Resource }) => [Resource].flat().includes("*")).map(({ Action }) => [name, Action]),
   );
   expect(everywhere).toEqual([["offers", "lambda:GetAccountSettings"]]);
+});
+
+test.each([
+  ["driver", runStream("r")],
+  ["offers", CLUSTER_STREAM],
+])("the %s may take snapshots and drop old entries, and a reader may follow", async (owner, stream) => {
+  const { writer, reader } = await longJournalNeeds(stream);
+  const denied = (role: string, needs: Need[]) =>
+    needs.filter((need) => !policies().some(({ name, policy }) => name === role && allows(policy, need)));
+  expect(writer.map(({ action }) => action)).toEqual(
+    expect.arrayContaining(["s3:DeleteObject", "dynamodb:BatchWriteItem"]),
+  );
+  expect(reader.map(({ action }) => action)).toContain("s3:GetObject");
+  expect([...denied(owner, writer), ...denied("reader", reader)]).toEqual([]);
 });
