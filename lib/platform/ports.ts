@@ -76,7 +76,7 @@ export interface BlobPage {
   readonly more: boolean;
 }
 
-/** An object appears whole or not at all. */
+/** An object appears whole or not at all. Bytes change owner with `get` and `put`, so that threads need not copy them. */
 export interface Blobs {
   get(key: string, read?: BlobRead): Promise<Uint8Array | undefined>;
   head(key: string): Promise<BlobInfo | undefined>;

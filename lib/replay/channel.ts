@@ -2,7 +2,7 @@ import { FlintworkError, messageOf, PermanentError, UsageError } from "../protoc
 
 /** Either end of a worker's message port. */
 export interface Port {
-  postMessage(message: unknown): void;
+  postMessage(message: unknown, moved?: ArrayBuffer[]): void;
   on(event: "message", listener: (message: Envelope) => void): unknown;
 }
 
@@ -23,7 +23,9 @@ type Service = Record<string, (...args: unknown[]) => unknown>;
 /** The classes that decide whether a failure is tried again, most specific first. Cloning would lose them. */
 const ERROR_CLASSES = [PermanentError, UsageError, FlintworkError, Error];
 
-/** Lets two threads call methods of each other's objects. */
+const MOVE_FROM_BYTES = 256 * 1024;
+
+/** Lets two threads call methods of each other's objects. Large bytes, as an argument or a result, are given away. */
 export class Channel {
   private readonly waiting = new Map<number, { resolve(value: unknown): void; reject(error: Error): void }>();
   private services: object = {};
@@ -45,7 +47,7 @@ export class Channel {
       if (this.broken) return Promise.reject(this.broken);
       const id = this.nextId++;
       return new Promise((resolve, reject) => {
-        this.port.postMessage({ id, service, method, args });
+        this.port.postMessage({ id, service, method, args }, movable(args));
         this.waiting.set(id, { resolve, reject });
       });
     });
@@ -73,11 +75,17 @@ export class Channel {
     const { id, service, method, args } = envelope;
     try {
       const value = await (this.services as Record<string, Service>)[service]?.[method]?.(...args);
-      if (id !== undefined) this.port.postMessage({ id, value });
+      if (id !== undefined) this.port.postMessage({ id, value }, movable([value]));
     } catch (error) {
       if (id !== undefined) this.port.postMessage({ id, thrown: flatten(error) });
     }
   }
+}
+
+function movable(values: readonly unknown[]): ArrayBuffer[] {
+  const isWhole = (value: unknown): value is Uint8Array<ArrayBuffer> =>
+    value instanceof Uint8Array && value.length >= MOVE_FROM_BYTES && value.length === value.buffer.byteLength;
+  return values.filter(isWhole).map((bytes) => bytes.buffer);
 }
 
 function methods<T extends object>(call: (method: string, args: unknown[]) => unknown): T {

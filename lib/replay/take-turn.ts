@@ -48,14 +48,15 @@ async function resume(
   tools.goLive();
   const began = tools.clock.now();
   const encoded = await settle(replay, settlement, tools);
+  // Decoded even here, so that this replay sees just what the others will.
+  const value = "bytes" in encoded ? decodeValue(encoded.bytes) : undefined;
   const result =
     "error" in encoded
       ? encoded
       : { value: await storePayload(tools.host.blobs, encoded.bytes, `${blobPrefix}outcome`, INLINE_LIMIT) };
   const at = Math.max(replay.now, now + tools.clock.now() - began);
   const outcome = { request: settlement.request, at, result, accumulators };
-  // Decoded even here, so that this replay sees just what the others will.
-  await replay.deliver(outcome, "bytes" in encoded ? decodeValue(encoded.bytes) : undefined);
+  await replay.deliver(outcome, value);
   return { replay, outcome };
 }
 

@@ -55,7 +55,7 @@ export class ThreadSandboxes {
       resourceLimits: {
         maxOldGenerationSizeMb: heapMb,
         // Most records die young, and a larger nursery copies fewer of them.
-        maxYoungGenerationSizeMb: Math.min(192, Math.max(16, heapMb / 4)),
+        maxYoungGenerationSizeMb: Math.min(96, Math.max(16, heapMb / 4)),
         stackSizeMb: 8,
       },
     });

@@ -4,9 +4,7 @@ import { join } from "node:path";
 import { setImmediate } from "node:timers/promises";
 import { decodeValue, encodeValue } from "../../codec/values.ts";
 import type { Conf } from "../../conf/settings.ts";
-import { Files } from "../../platform/files.ts";
-import { DiskBlobs } from "../../platform/local/disk-blobs.ts";
-import type { Blobs } from "../../platform/ports.ts";
+import { localFiles } from "../../platform/local/local-files.ts";
 import { systemClock } from "../../platform/system-clock.ts";
 import { JobFailedError } from "../../protocol/errors.ts";
 import type { CancelTarget } from "../../protocol/graph.ts";
@@ -21,7 +19,7 @@ export class DirectRuntime implements Runtime {
   readonly cwd: string = process.cwd();
   readonly executor: DirectExecutor;
   readonly #folder = mkdtempSync(join(tmpdir(), "flintwork-test-"));
-  readonly #files = new Files(openS3, new DiskBlobs());
+  readonly #files = localFiles();
   readonly #temporary: string[] = [];
   readonly #active = new Map<number, AbortController>();
   readonly #cancelledGroups = new Set<string | undefined>();
@@ -144,8 +142,3 @@ function copy<T>(value: T): T {
 }
 
 function ignore(): void {}
-
-async function openS3(): Promise<Blobs> {
-  const { S3Blobs, s3Client } = await import("../../platform/aws/s3-blobs.ts");
-  return new S3Blobs(s3Client());
-}
