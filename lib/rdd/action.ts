@@ -40,7 +40,9 @@ export class Action {
     work.then(forget, (error) => {
       forget();
       placeAt(error, action.callSite);
-      if (!action.cancelled) state.failures.push({ result, error });
+      if (action.cancelled) return;
+      state.failures.push({ result, error });
+      if (state.hasReturnedClean) state.runtime.failedLate(error);
     });
     return result;
   }

@@ -10,6 +10,8 @@ export class ProgramState {
   /** Actions that have begun and not ended. */
   readonly actions = new Set<Action>();
   readonly failures: FailedAction[] = [];
+  /** The body has returned without meeting a failure, so a later one must fail the run. */
+  hasReturnedClean = false;
   properties: JobProperties = {};
   #driverCalls = 0;
 

@@ -46,6 +46,7 @@ export async function startProgram(defaultExport: unknown, runtime: Runtime, arg
   const state = new ProgramState(runtime);
   const result = await program.run(new Context(state), { ...args });
   throwIfUnheard(state.failures);
+  state.hasReturnedClean = state.failures.length === 0;
   return result;
 }
 

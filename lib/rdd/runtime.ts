@@ -12,6 +12,8 @@ export interface Runtime extends Steps {
   readonly nextJobId: number;
   /** Resolves with the job's merged result, or rejects with `JobFailedError`. */
   runJob<R>(job: Job<R>): Promise<R>;
+  /** Tells of an action that has failed after the body returned, whether in a job or between its jobs and steps. */
+  failedLate(error: unknown): void;
   cancel(target: CancelTarget): void;
   unpersist(rddId: number): void;
   /** What winning tasks had added when the latest job or step ended. */

@@ -132,6 +132,10 @@ export class Replay implements Runtime, BodyWorld {
     return wait(this.steps, this.nextStepId++, fn, this.callSite());
   }
 
+  failedLate(error: unknown): void {
+    if (!this.mayAbandon) this.failure ??= this.program.frames.describe(error);
+  }
+
   cancel(target: CancelTarget): void {
     this.ask("Cancelling", target, () => ({ type: "cancel", target }));
     this.mayAbandon = true;

@@ -133,7 +133,7 @@ function rankOf(key: unknown): number {
   const rank = RANKS[kindOf(key, "")];
   if (rank !== undefined) return rank;
   throw new PermanentError(
-    `${preview(key)} has no natural order. Sort by a number, string, date or array of them, or pass a comparator.`,
+    `${preview(key)} has no natural order. Sort by a number, string, date or array of them, or give takeOrdered, top, min or max a comparator.`,
   );
 }
 

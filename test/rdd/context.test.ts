@@ -34,6 +34,13 @@ test("a failed action rejects with the task's error as its cause, and the progra
   });
 });
 
+test("an unawaited action that fails outside a job fails the run, unless the program has met a failure", async () => {
+  await expect(run((sc) => void sc.textFile("absent").count())).rejects.toThrow("No input file matches");
+  await expect(run((sc) => void sc.emptyRDD().first())).rejects.toThrow("the RDD is empty");
+  const both = run((sc) => Promise.all([sc.textFile("absent").count(), sc.emptyRDD().first()]).catch(() => "caught"));
+  expect(await both).toBe("caught");
+});
+
 test("an action that is never awaited still runs, and its failure fails the run", async () => {
   const program = defineProgram((sc) => void sc.range(0, 1).foreach(() => Promise.reject(new Error("lost"))));
   await expect(runProgram(program)).rejects.toThrow("lost");

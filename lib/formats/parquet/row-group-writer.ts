@@ -87,7 +87,7 @@ export class RowGroupWriter implements FileWriter {
     column.type ??= inferType(value);
     const stored = PARQUET_TYPES[column.type].store(value);
     if (stored === undefined) {
-      const help = this.options.schema ? "Convert it, or change the schema." : "Give saveAsParquet a schema.";
+      const help = `Convert it, or ${this.options.schema ? "change the" : "give saveAsParquet a"} schema.`;
       throw new PermanentError(`The ${column.type} column "${column.name}" cannot hold ${preview(value)}. ${help}`);
     }
     if (column.type === "json") this.held += sizeOf(stored);

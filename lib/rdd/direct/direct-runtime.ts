@@ -24,6 +24,7 @@ export class DirectRuntime implements Runtime {
   readonly #active = new Map<number, AbortController>();
   readonly #cancelledGroups = new Set<string | undefined>();
   readonly #pending = new Set<Promise<unknown>>();
+  readonly #lateFailures: unknown[] = [];
   #totals: ReadonlyMap<number, number> = new Map();
   /** Jobs run one after another. So do steps and merges, which go on beside them. */
   readonly #lanes = { jobs: Promise.resolve(), driver: Promise.resolve() };
@@ -38,6 +39,7 @@ export class DirectRuntime implements Runtime {
     try {
       const result = await startProgram(program, this, args);
       await this.#finishPending(!this.#mayAbandon);
+      if (this.#lateFailures.length > 0) throw this.#lateFailures[0];
       return copy(result);
     } finally {
       for (const job of this.#active.values()) job.abort(new JobFailedError("The job was cancelled with its run"));
@@ -67,6 +69,10 @@ export class DirectRuntime implements Runtime {
 
   step<T>(_name: string, fn: (io: StepIo) => T | Promise<T>): Promise<T> {
     return this.#track(this.#deliver(() => fn({ files: this.#files })));
+  }
+
+  failedLate(error: unknown): void {
+    if (!this.#mayAbandon) this.#lateFailures.push(error);
   }
 
   cancel(target: CancelTarget): void {
