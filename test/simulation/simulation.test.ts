@@ -41,5 +41,5 @@ test("500 runs submitted at once to an account of 10 concurrent functions all su
 
   expect(violation).toBeUndefined();
   expect([...audit.summaries.values()].filter(({ status }) => status === "succeeded")).toHaveLength(500);
-  expect(cloud.account.concurrency).toBe(10);
+  expect(cloud.account).toMatchObject({ concurrency: 10, throttles: 0 });
 }, 600_000);

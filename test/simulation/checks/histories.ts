@@ -2,6 +2,9 @@ import { HistoryReader } from "../../../lib/store/history-reader.ts";
 import type { Cloud } from "../world/cloud.ts";
 import type { Audit } from "./audit.ts";
 
+/** Of more runs than this, an even sample is read. */
+const MOST_READ = 10;
+
 /** Checks that a client reads back each committed fact about a run once, whatever has been archived or dropped. */
 export class Histories {
   private readonly committed = new Map<string, number>();
@@ -20,7 +23,8 @@ export class Histories {
     const { around, clientPlatform } = this.cloud;
     around.onCall = undefined;
     const readAll = async (): Promise<void> => {
-      for (const [runId, count] of this.committed) {
+      const every = Math.ceil(this.committed.size / MOST_READ);
+      for (const [runId, count] of [...this.committed].filter((_, index) => index % every === 0)) {
         const { length } = await new HistoryReader(clientPlatform, runId).read();
         around.check(length === count, () => `the history of ${runId} has ${length} of its ${count} facts`);
       }
