@@ -25,8 +25,16 @@ export function splitSize(files: readonly InputFile[], conf: Conf, { minPartitio
   const perCore = (bytes + files.length * OPEN_COST) / conf["default.parallelism"];
   // Every core gets as many partitions as the next, with slack for files of nearly equal size.
   const even = Math.ceil((perCore / Math.max(1, Math.ceil(perCore / most))) * 1.05);
-  const asked = minPartitions ? Math.max(1, Math.floor(bytes / minPartitions)) : Infinity;
-  return Math.min(most, Math.max(MIN_SPLIT_BYTES, even), asked);
+  const usual = Math.min(most, Math.max(MIN_SPLIT_BYTES, even));
+  return minPartitions ? Math.min(usual, sizeForAtLeast(minPartitions, files)) : usual;
+}
+
+/** Files of nearly equal size stay whole if there are enough of them. Else those above the mean would be halved. */
+function sizeForAtLeast(partitions: number, files: readonly InputFile[]): number {
+  const share = Math.max(1, Math.floor(totalBytes(files) / partitions));
+  const largest = files.reduce((most, file) => Math.max(most, file.size), share);
+  const enough = largest <= 1.1 * share && packSplits(files.map(wholeFile), largest).length >= partitions;
+  return enough ? largest : share;
 }
 
 export function wholeFile(file: InputFile): Split {

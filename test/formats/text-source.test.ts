@@ -67,6 +67,15 @@ test("minPartitions is met, and plain local files are read synchronously", async
   expect(Symbol.iterator in (await plan.read(0, space.task(0)))).toBe(true);
 });
 
+test("files of nearly equal size stay whole when there are minPartitions of them", async () => {
+  const sizes = [97, 103, 100, 102];
+  const space = new Workspace(Object.fromEntries(sizes.map((size, at) => [`in/${at}`, "line\n".repeat(size)])));
+  const counts = async (minPartitions: number) =>
+    (await space.partitions(await space.plan(textSource("in", { minPartitions })))).map((lines) => lines.length);
+  expect(await counts(4)).toEqual(sizes);
+  expect((await counts(5)).length).toBeGreaterThanOrEqual(5);
+});
+
 test("gzip is unpacked, with all of its members, and never cut", async () => {
   const space = new Workspace({ "in.gz": Buffer.concat([gzipSync("a\n".repeat(200_000)), gzipSync("b")]) });
   const lines = await space.read(textSource("in.gz"), 10);
