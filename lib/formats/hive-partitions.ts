@@ -1,9 +1,10 @@
 import { unescape as decodePercents } from "node:querystring";
 import { inspect } from "node:util";
+import { preview } from "../codec/preview.ts";
 import { PermanentError } from "../protocol/errors.ts";
 import { toText } from "./json.ts";
 import type { InputFile } from "./list-input.ts";
-import { asRow, preview, type Row } from "./rows.ts";
+import { asRow, type Row } from "./rows.ts";
 
 /** Hive's name for a missing or empty value. */
 const NO_VALUE = "__HIVE_DEFAULT_PARTITION__";

@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
+import { preview } from "../codec/preview.ts";
 import { PermanentError } from "../protocol/errors.ts";
-import { preview, type Row } from "./rows.ts";
+import type { Row } from "./rows.ts";
 
 /** JSON's own functions have no bigints, so a long whole number passes through them as a string with this prefix. */
 const MARK = randomUUID();

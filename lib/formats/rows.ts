@@ -1,4 +1,4 @@
-import { inspect } from "node:util";
+import { preview } from "../codec/preview.ts";
 import { PermanentError } from "../protocol/errors.ts";
 
 export type Row = Record<string, unknown>;
@@ -8,8 +8,4 @@ export function asRow(record: unknown, user: string): Row {
   throw new PermanentError(
     `${user} needs records that are objects, not ${preview(record)}. Map them to objects first.`,
   );
-}
-
-export function preview(value: unknown): string {
-  return inspect(value, { depth: 1, breakLength: Infinity, maxStringLength: 60, maxArrayLength: 5 }).slice(0, 200);
 }

@@ -1,3 +1,4 @@
+import { preview } from "../codec/preview.ts";
 import { PermanentError } from "../protocol/errors.ts";
 import { checkOptions, SAVE_RULES } from "./check-options.ts";
 import type { Sink } from "./format.ts";
@@ -5,7 +6,7 @@ import { toJson, toText } from "./json.ts";
 import type { SaveOptions } from "./options.ts";
 import { fileSink } from "./output/file-sink.ts";
 import { lineFormat } from "./output/line-format.ts";
-import { preview, type Row } from "./rows.ts";
+import type { Row } from "./rows.ts";
 
 /** Strings as they are, objects and arrays as JSON. */
 export function textSink<T>(path: string, options: SaveOptions = {}): Sink<T> {

@@ -1,3 +1,4 @@
+import { preview } from "../../codec/preview.ts";
 import { PermanentError } from "../../protocol/errors.ts";
 import { checkOptions, delimiter, flag, names, SAVE_RULES } from "../check-options.ts";
 import type { Sink } from "../format.ts";
@@ -5,7 +6,7 @@ import { toText } from "../json.ts";
 import type { CsvSaveOptions } from "../options.ts";
 import { fileSink } from "../output/file-sink.ts";
 import { type LineEncoder, lineFormat } from "../output/line-format.ts";
-import { asRow, preview } from "../rows.ts";
+import { asRow } from "../rows.ts";
 
 const RULES = { ...SAVE_RULES, columns: names, header: flag, delimiter, escapeFormulas: flag };
 

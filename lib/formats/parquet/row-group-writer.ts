@@ -1,10 +1,11 @@
 import { appendFileSync } from "node:fs";
 import { gzipSync } from "node:zlib";
 import { ByteWriter, ParquetWriter } from "hyparquet-writer";
+import { preview } from "../../codec/preview.ts";
 import { PermanentError } from "../../protocol/errors.ts";
 import type { ParquetSaveOptions, ParquetType } from "../options.ts";
 import type { FileWriter } from "../output/write-partition.ts";
-import { asRow, preview, type Row } from "../rows.ts";
+import { asRow, type Row } from "../rows.ts";
 import { inferType, PARQUET_TYPES } from "./parquet-types.ts";
 
 interface Column {
