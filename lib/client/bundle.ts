@@ -1,8 +1,9 @@
 import { createHash } from "node:crypto";
 import { existsSync, statSync } from "node:fs";
+import { createRequire } from "node:module";
 import { dirname, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
-import { type BuildFailure, type BuildOptions, build, buildSync, type OutputFile } from "esbuild";
+import type { BuildFailure, BuildOptions, OutputFile } from "esbuild";
 import { UsageError } from "../protocol/errors.ts";
 
 export interface Bundle {
@@ -11,6 +12,9 @@ export interface Bundle {
   /** The SHA-256 of `code`, in hex. The same sources give the same hash wherever the project is checked out. */
   readonly hash: string;
 }
+
+// To import it, Node would first scan its whole source for the names that it exports.
+const { build, buildSync }: typeof import("esbuild") = createRequire(import.meta.url)("esbuild");
 
 const PROGRAM_FILE = /\.[cm]?[jt]sx?$/i;
 

@@ -1,7 +1,10 @@
-const THREE_DIGITS = { maximumSignificantDigits: 3 };
+/** Not `toLocaleString`, whose first call loads locale data and adds a twentieth to a small run. */
+function groupDigits(decimal: string): string {
+  return decimal.replace(/\B(?=(\d{3})+\b)/g, ",");
+}
 
 export function formatCount(count: number): string {
-  return Math.round(count).toLocaleString("en-US");
+  return groupDigits(String(Math.round(count)));
 }
 
 /** `1 task`, `1,200 tasks`. */
@@ -26,6 +29,7 @@ export function formatBytes(bytes: number): string {
 
 /** Small runs cost fractions of a cent, which must not show as `$0.00`. */
 export function formatDollars(dollars: number): string {
-  const cents = { minimumFractionDigits: 2, maximumFractionDigits: 2 };
-  return `$${dollars.toLocaleString("en-US", dollars > 0 && dollars < 0.1 ? THREE_DIGITS : cents)}`;
+  if (dollars <= 0 || dollars >= 0.1) return `$${groupDigits(dollars.toFixed(2))}`;
+  const threeDigits = dollars.toFixed(Math.min(100, 2 - Math.floor(Math.log10(dollars))));
+  return `$${threeDigits.replace(/(?<=\.\d{2,})0+$/, "")}`;
 }

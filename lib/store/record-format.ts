@@ -1,5 +1,5 @@
 import { deflateRawSync, inflateRawSync } from "node:zlib";
-import { Packr } from "msgpackr";
+import { Packr } from "msgpackr/pack";
 import { FlintworkError } from "../protocol/errors.ts";
 import { FORMAT_VERSION, NewerFormatError } from "../protocol/messages.ts";
 

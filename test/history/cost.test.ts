@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { costOf, DEFAULT_PRICES, parsePrices } from "../../lib/history/cost.ts";
-import { formatBytes, formatDollars, formatDuration } from "../../lib/history/units.ts";
+import { formatBytes, formatCount, formatDollars, formatDuration } from "../../lib/history/units.ts";
 import { UsageError } from "../../lib/protocol/errors.ts";
 import { noUsage, type Usage } from "../../lib/protocol/usage.ts";
 
@@ -47,6 +47,16 @@ test.each([
 
 test("a fraction of a cent keeps its digits", () => {
   expect([0, 0.00001234, 0.5, 1234.567].map(formatDollars)).toEqual(["$0.00", "$0.0000123", "$0.50", "$1,234.57"]);
+  expect([0.05, 0.0999999, 0.000051, 3.21e-9].map(formatDollars)).toEqual([
+    "$0.05",
+    "$0.10",
+    "$0.000051",
+    "$0.00000000321",
+  ]);
+});
+
+test("counts are rounded, and grouped in thousands", () => {
+  expect([0, 999.5, 100_000, -1_234_567].map(formatCount)).toEqual(["0", "1,000", "100,000", "-1,234,567"]);
 });
 
 test("durations and sizes carry into the next unit when rounded", () => {

@@ -1,3 +1,4 @@
+import { availableParallelism } from "node:os";
 import { DRIVER_HEAP_SHARE, driverHeapMb } from "../../driver/driver-program.ts";
 import { createDriver } from "../../driver/handler.ts";
 import { resourcesFor } from "../../executor/environment.ts";
@@ -16,7 +17,7 @@ import { MemoryQueue } from "./memory-queue.ts";
 import { PowerSwitch } from "./power-switch.ts";
 import { RunFolder } from "./run-folder.ts";
 
-/** More would slow the start of a small run, which may never use them. */
+/** More threads, or more than there are cores to load them, would slow a small run that may never use them. */
 const MOST_PREWARMED = 4;
 
 /** The three handlers in this process, with one executor. Only the program and its tasks run on other threads. */
@@ -38,7 +39,7 @@ export async function openLocalBackend({ cores }: LocalMaster, options: Required
   const driverMemoryMb = conf["driver.memory"] / MIB / DRIVER_HEAP_SHARE;
   const { slots, heapMb } = resourcesFor(conf, environment);
   sandboxes.prewarm(1, driverHeapMb(conf, driverMemoryMb));
-  sandboxes.prewarm(Math.min(slots, MOST_PREWARMED), heapMb);
+  sandboxes.prewarm(Math.min(slots, MOST_PREWARMED, availableParallelism() - 1), heapMb);
   const launcher: Launcher = {
     async launch(payload) {
       const launch = decodeMessage<LaunchExecutor>(payload);
