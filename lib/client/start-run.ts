@@ -1,13 +1,17 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
 import type { ConfKey } from "../conf/settings.ts";
 import { type Backend, type BackendOptions, openBackend } from "../platform/backend.ts";
-import { UsageError } from "../protocol/errors.ts";
+import { RunOwnedError, UsageError } from "../protocol/errors.ts";
 import type { RunSpec } from "../protocol/runs.ts";
 import { contentHash } from "../store/records.ts";
 import { RunStore } from "../store/run-store.ts";
 import type { RunPlan } from "./run-plan.ts";
 import { type Place, Runs } from "./runs.ts";
 import { hasEnded, StoredRun } from "./stored-run.ts";
+
+const RIVAL_POLL_MS = 20;
+const RIVAL_PATIENCE_MS = 30_000;
 
 /** Whether the run is `new`, or its id was in use. A `resumed` run is a local one whose process had died. */
 export type Start = "new" | "attached" | "resumed";
@@ -20,28 +24,28 @@ export async function withRun<T>(plan: RunPlan, use: (run: StoredRun, start: Sta
   if (!plan.named) return withNewRun(plan, await openBackend(plan.master, backendOptions(plan, plan)), use);
 
   return Runs.using(plan, async (runs) => {
-    const known = await runs.open(plan.id);
-    const spec = await known?.store.spec(plan.id);
-    if (known && spec) {
-      await checkSameRun(plan, spec);
-      const interrupted = !hasEnded(await known.store.summary(plan.id)) && (await runs.isOrphaned(plan.id));
-      if (!interrupted) return use(known, "attached");
-    }
+    const giveUpAt = Date.now() + RIVAL_PATIENCE_MS;
+    for (;;) {
+      const known = await runs.open(plan.id);
+      const spec = await known?.store.spec(plan.id);
+      if (known && spec) {
+        await checkSameRun(plan, spec);
+        const interrupted = !hasEnded(await known.store.summary(plan.id)) && (await runs.isOrphaned(plan.id));
+        if (!interrupted) return use(known, "attached");
+      }
 
-    let backend: Backend;
-    try {
-      backend = await openBackend(plan.master, backendOptions(spec ?? plan, plan));
-    } catch (error) {
-      // Another process has taken the id since we looked.
-      const rival = !(await runs.isOrphaned(plan.id)) && (await runs.open(plan.id));
-      if (!rival) throw error;
-      await checkWhenRecorded(plan, rival);
-      return use(rival, "attached");
+      const backend = await openBackend(plan.master, backendOptions(spec ?? plan, plan)).catch((error: unknown) => {
+        if (!(error instanceof RunOwnedError) || Date.now() > giveUpAt) throw error;
+      });
+      if (backend) {
+        return withNewRun(plan, backend, async (run) => {
+          await checkWhenRecorded(plan, run);
+          return use(run, spec ? "resumed" : "new");
+        });
+      }
+      // Another process has just taken the id. It will either record a run to join, or give the id up.
+      await sleep(RIVAL_POLL_MS);
     }
-    return withNewRun(plan, backend, async (run) => {
-      await checkWhenRecorded(plan, run);
-      return use(run, spec ? "resumed" : "new");
-    });
   });
 }
 

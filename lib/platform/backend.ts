@@ -42,7 +42,7 @@ export function flintworkHome(): string {
 
 /**
  * Open it before bundling the program, so that threads and emulators start meanwhile. Submit the run even when it is
- * `resumed`: a second request starts nothing. Rejects with `UsageError` if another local process has this run.
+ * `resumed`: a second request starts nothing. Rejects with `RunOwnedError` if another local process has this run.
  */
 export async function openBackend(master: Master, options: BackendOptions): Promise<Backend> {
   const local = { ...options, home: options.home ?? flintworkHome() };

@@ -17,6 +17,9 @@ export class UsageError extends FlintworkError {
   override name = "UsageError";
 }
 
+/** Another local process is working on the run. */
+export class RunOwnedError extends UsageError {}
+
 /** What an action rejects with. Its `cause` is the task's error. */
 export class JobFailedError extends FlintworkError {
   override name = "JobFailedError";

@@ -1,4 +1,5 @@
 import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { createServer } from "node:net";
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
 import { CLI, PATIENTLY, program, project, ROOT, runBody } from "./harness.ts";
@@ -165,6 +166,20 @@ describe("a live run", () => {
     const user = project({ "main.ts": GATED, go: "" });
     expect(await Promise.all([1, 2].map(() => user.json("run", "main.ts", "--id", "r")))).toEqual([[3], [3]]);
     expect(user.read("marks")).toBe("xx");
+  });
+
+  test("an id that another process takes and gives up unused is free again", async () => {
+    const user = project({ "main.ts": GATED, go: "" });
+    const socket = user.path("rival");
+    let asked = false;
+    const rival = createServer((connection) => {
+      asked = true;
+      connection.resume();
+      rival.close();
+    }).listen(socket);
+    user.write(".flintwork/runs/r/owner-1", JSON.stringify({ v: 1, pid: process.pid, socket }));
+    expect(await user.json("run", "main.ts", "--id", "r")).toEqual([3]);
+    expect(asked).toBe(true);
   });
 
   test("a killed one is listed as interrupted, and its id resumes it without its finished stage", async () => {

@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, readdirSync, statSync, writeFileSync } from "node:fs";
 import { rename, rm } from "node:fs/promises";
 import { join } from "node:path";
-import { FlintworkError, messageOf, UsageError } from "../../protocol/errors.ts";
+import { FlintworkError, messageOf, RunOwnedError, UsageError } from "../../protocol/errors.ts";
 import { checkRunId } from "../../protocol/runs.ts";
 import type { Clock } from "../ports.ts";
 import { systemClock } from "../system-clock.ts";
@@ -67,7 +67,7 @@ export class RunFolder {
     const paths = runPaths(home, runId);
     makeFolders(home, paths.folder);
     const ownership = await claim(paths.folder, onMessage);
-    if (!ownership) throw new UsageError(`Run ${runId} is already running, in process ${ownerPid(paths.folder)}.`);
+    if (!ownership) throw new RunOwnedError(`Run ${runId} is already running, in process ${ownerPid(paths.folder)}.`);
     try {
       await remove(paths.scratch);
       return new RunFolder(paths, ownership, prune(home, keepSince), clock);
