@@ -18,6 +18,7 @@ export interface Measurement {
   readonly stdout: string;
 }
 
+const WORK_LINE = /^seconds of work: (\S+)$/m;
 const SAMPLE_MS = 100;
 const TIMEOUT_MS = 30 * 60_000;
 
@@ -52,6 +53,8 @@ export async function measure({ argv, env }: Command, scratch: string): Promise<
   for (const descriptor of descriptors) closeSync(descriptor);
   const [stdout = "", stderr = ""] = files.map((file) => readFileSync(file, "utf8"));
   if (status !== 0) throw new Error(`${argv.join(" ")} ended with ${signal ?? status}:\n${stderr.slice(-2000)}`);
-  const work = stderr.match(/^seconds of work: (\S+)/m);
-  return { seconds, workSeconds: work ? Number(work[1]) : undefined, peakBytes: tree.peakBytes, stdout };
+  // spark-submit sends Python's standard error to standard output, where the answer follows this line.
+  const work = `${stderr}\n${stdout}`.match(WORK_LINE);
+  const answer = stdout.split(WORK_LINE).at(-1) ?? "";
+  return { seconds, workSeconds: work ? Number(work[1]) : undefined, peakBytes: tree.peakBytes, stdout: answer };
 }
