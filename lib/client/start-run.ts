@@ -1,7 +1,7 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
 import type { ConfKey } from "../conf/settings.ts";
 import { type Backend, type BackendOptions, openBackend } from "../platform/backend.ts";
+import { systemClock } from "../platform/system-clock.ts";
 import { RunOwnedError, UsageError } from "../protocol/errors.ts";
 import type { RunSpec } from "../protocol/runs.ts";
 import { contentHash } from "../store/records.ts";
@@ -22,31 +22,36 @@ export type Start = "new" | "attached" | "resumed";
  */
 export async function withRun<T>(plan: RunPlan, use: (run: StoredRun, start: Start) => Promise<T>): Promise<T> {
   if (!plan.named) return withNewRun(plan, await openBackend(plan.master, backendOptions(plan, plan)), use);
+  return Runs.using(plan, (runs) => withNamedRun(plan, runs, use));
+}
 
-  return Runs.using(plan, async (runs) => {
-    const giveUpAt = Date.now() + RIVAL_PATIENCE_MS;
-    for (;;) {
-      const known = await runs.open(plan.id);
-      const spec = await known?.store.spec(plan.id);
-      if (known && spec) {
-        await checkSameRun(plan, spec);
-        const interrupted = !hasEnded(await known.store.summary(plan.id)) && (await runs.isOrphaned(plan.id));
-        if (!interrupted) return use(known, "attached");
-      }
-
-      const backend = await openBackend(plan.master, backendOptions(spec ?? plan, plan)).catch((error: unknown) => {
-        if (!(error instanceof RunOwnedError) || Date.now() > giveUpAt) throw error;
-      });
-      if (backend) {
-        return withNewRun(plan, backend, async (run) => {
-          await checkWhenRecorded(plan, run);
-          return use(run, spec ? "resumed" : "new");
-        });
-      }
-      // Another process has just taken the id. It will either record a run to join, or give the id up.
-      await sleep(RIVAL_POLL_MS);
+async function withNamedRun<T>(
+  plan: RunPlan,
+  runs: Runs,
+  use: (run: StoredRun, start: Start) => Promise<T>,
+): Promise<T> {
+  const giveUpAt = Date.now() + RIVAL_PATIENCE_MS;
+  for (;;) {
+    const known = await runs.open(plan.id);
+    const spec = await known?.store.spec(plan.id);
+    if (known && spec) {
+      await checkSameRun(plan, spec);
+      const interrupted = !hasEnded(await known.store.summary(plan.id)) && (await runs.isOrphaned(plan.id));
+      if (!interrupted) return use(known, "attached");
     }
-  });
+
+    const backend = await openBackend(plan.master, backendOptions(spec ?? plan, plan)).catch((error: unknown) => {
+      if (!(error instanceof RunOwnedError) || Date.now() > giveUpAt) throw error;
+    });
+    if (backend) {
+      return withNewRun(plan, backend, async (run) => {
+        await checkWhenRecorded(plan, run);
+        return use(run, spec ? "resumed" : "new");
+      });
+    }
+    // Another process has just taken the id. It will either record a run to join, or give the id up.
+    await systemClock.sleep(RIVAL_POLL_MS);
+  }
 }
 
 /** Works on an interrupted local run again, until `use` returns. */
