@@ -1,5 +1,6 @@
 export { FlintworkError, JobFailedError, PermanentError } from "../core/errors.ts";
 export type { TaskContext } from "../core/runtime.ts";
+export type { SaveResult } from "../data/tables/folder/publishing/save-files.ts";
 export type {
   Checked,
   CsvOptions,
@@ -11,8 +12,7 @@ export type {
   ParquetSaveOptions,
   SaveOptions,
   TextOptions,
-} from "../data/formats/index.ts";
-export type { SaveResult } from "../data/publishing/save-files.ts";
+} from "../data/tables/index.ts";
 export type { Context } from "./rdd/context.ts";
 export type { StorageLevel } from "./rdd/node.ts";
 export type { AsyncOptions, Called, MapAsyncOptions } from "./rdd/operators/map-async.ts";

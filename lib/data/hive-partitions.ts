@@ -3,10 +3,10 @@ import { inspect } from "node:util";
 import { PermanentError } from "../core/errors.ts";
 import { preview } from "../core/preview.ts";
 import { extraNanos } from "./codec/fine-dates.ts";
+import { toText } from "./columns/json.ts";
+import { asRow, type Row } from "./columns/rows.ts";
 import { exactDateText, parseDecimal, parseInstant } from "./exact-text.ts";
-import { toText } from "./formats/json.ts";
-import type { InputFile } from "./formats/list-input.ts";
-import { asRow, type Row } from "./formats/rows.ts";
+import type { InputFile } from "./paths.ts";
 
 /** Hive's name for a missing or empty value. */
 const NO_VALUE = "__HIVE_DEFAULT_PARTITION__";

@@ -1,6 +1,7 @@
 import { resolve, sep } from "node:path";
 import { inspect } from "node:util";
 import { FlintworkError } from "../core/errors.ts";
+import type { BlobInfo } from "../core/ports.ts";
 
 export function isS3(key: string): boolean {
   return key.startsWith("s3://");
@@ -35,4 +36,9 @@ export function folderOf(key: string): string {
 /** Hadoop's rule for markers, checksums and work in progress. A partition's folder may start with `_`. */
 export function isHidden(name: string): boolean {
   return name.startsWith(".") || (name.startsWith("_") && !name.includes("=")) || name.endsWith("_$folder$");
+}
+
+export interface InputFile extends BlobInfo {
+  /** The length of the part of `key` that the user named. Folders below it may hold partition values. */
+  readonly rootLength: number;
 }

@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 import { runProgram } from "flintwork/testing";
 import { expect, onTestFinished, test } from "vitest";
-import { csvSource, jsonlSource, parquetSource } from "../../lib/data/formats/index.ts";
+import { csvSource, jsonlSource, parquetSource } from "../../lib/data/tables/index.ts";
 import { Workspace } from "../data/formats/workspace.ts";
 import { CLUSTER, LOCAL, project, ROOT } from "../e2e/harness.ts";
 

@@ -1,7 +1,7 @@
 import { checkArgument, checkFunctions, finite, text } from "../../core/checks.ts";
 import { PermanentError } from "../../core/errors.ts";
 import type { TaskContext } from "../../core/runtime.ts";
-import type { Source } from "../../data/formats/format.ts";
+import type { Source } from "../../data/tables/contract.ts";
 import {
   type BinaryOptions,
   binarySource,
@@ -24,7 +24,7 @@ import {
   type TextRow,
   textSource,
   wholeTextSource,
-} from "../../data/formats/index.ts";
+} from "../../data/tables/index.ts";
 import type { Hint } from "./inference.ts";
 import { JobControl } from "./job-control.ts";
 import { fromFiles, fromItems, fromRange } from "./operators/sources.ts";

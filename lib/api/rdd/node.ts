@@ -1,6 +1,7 @@
 import type { MapOutput } from "../../core/protocol/tasks.ts";
 import type { TaskScope } from "../../core/runtime.ts";
-import type { Batches, SourcePlan } from "../../data/formats/format.ts";
+import type { SourcePlan } from "../../data/formats/splits.ts";
+import type { Batches } from "../../data/shuffle/batches.ts";
 import type { Partitioner } from "./partitioner.ts";
 
 /** Where a persisted RDD's partitions are kept, in each executor. */

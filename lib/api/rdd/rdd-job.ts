@@ -4,7 +4,7 @@ import type { Dependency, JobGraph, RddInfo } from "../../core/protocol/graph.ts
 import type { MapOutput } from "../../core/protocol/tasks.ts";
 import type { Job, TaskScope } from "../../core/runtime.ts";
 import { decodeValue, encodeValue } from "../../data/codec/values.ts";
-import type { Batches } from "../../data/formats/format.ts";
+import type { Batches } from "../../data/shuffle/batches.ts";
 import type { Action } from "./action.ts";
 import { inDependencyOrder, type Marks, type NarrowEdge, type Node, type Reader, type ShuffleEdge } from "./node.ts";
 import { readCached, readCheckpoint, writeCached } from "./storage.ts";

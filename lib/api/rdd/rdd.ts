@@ -13,18 +13,6 @@ import {
 import { FlintworkError } from "../../core/errors.ts";
 import { preview } from "../../core/preview.ts";
 import { copier } from "../../data/codec/values.ts";
-import type { Sink } from "../../data/formats/format.ts";
-import {
-  type CsvSaveOptions,
-  csvSink,
-  jsonlSink,
-  type ParquetSaveOptions,
-  parquetSink,
-  type SaveOptions,
-  textSink,
-} from "../../data/formats/index.ts";
-import { type NamedFile, type NamedFilesOptions, namedFilesSink } from "../../data/formats/output/named-files-sink.ts";
-import type { SaveResult } from "../../data/publishing/save-files.ts";
 import type { Combiner } from "../../data/shuffle/aggregator.ts";
 import { drain } from "../../data/shuffle/batches.ts";
 import { keptBatches } from "../../data/shuffle/flow.ts";
@@ -33,6 +21,22 @@ import { KeyTable } from "../../data/shuffle/key-table.ts";
 import { keyOf, keysEqual, valueIn } from "../../data/shuffle/keys.ts";
 import { PartitionIterator } from "../../data/shuffle/record-buffer.ts";
 import type { Compare } from "../../data/shuffle/sorted-runs.ts";
+import type { Sink } from "../../data/tables/contract.ts";
+import type { SaveResult } from "../../data/tables/folder/publishing/save-files.ts";
+import {
+  type NamedFile,
+  type NamedFilesOptions,
+  namedFilesSink,
+} from "../../data/tables/folder/sinks/named-files-sink.ts";
+import {
+  type CsvSaveOptions,
+  csvSink,
+  jsonlSink,
+  type ParquetSaveOptions,
+  parquetSink,
+  type SaveOptions,
+  textSink,
+} from "../../data/tables/index.ts";
 import { Action } from "./action.ts";
 import { type Add, aggregation, type Hint, type Sum } from "./inference.ts";
 import type { Node, StorageLevel, StoredPartition } from "./node.ts";

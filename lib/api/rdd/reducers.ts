@@ -2,7 +2,7 @@ import { checkFunctions } from "../../core/checks.ts";
 import { FlintworkError, PermanentError } from "../../core/errors.ts";
 import type { TaskScope } from "../../core/runtime.ts";
 import { copier } from "../../data/codec/values.ts";
-import type { Batches } from "../../data/formats/format.ts";
+import type { Batches } from "../../data/shuffle/batches.ts";
 import { drain } from "../../data/shuffle/batches.ts";
 import { Flow, isNone } from "../../data/shuffle/flow.ts";
 import { type Frame, recordsIn, toFrame } from "../../data/shuffle/frames.ts";

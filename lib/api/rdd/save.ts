@@ -1,7 +1,7 @@
-import type { Sink, Write, WriteInput } from "../../data/formats/format.ts";
-import { type InputColumn, widerType } from "../../data/formats/parquet/column-type.ts";
-import type { SaveResult } from "../../data/publishing/save-files.ts";
+import { type InputColumn, widerType } from "../../data/columns/column-type.ts";
 import { pipe } from "../../data/shuffle/batches.ts";
+import type { Sink, Write, WriteInput } from "../../data/tables/contract.ts";
+import type { SaveResult } from "../../data/tables/folder/publishing/save-files.ts";
 import type { Action } from "./action.ts";
 import { inDependencyOrder, type Node } from "./node.ts";
 import { exchangeByKey, type Pair } from "./operators/exchange.ts";

@@ -2,7 +2,7 @@ import { openSync } from "node:fs";
 import { PermanentError } from "../../core/errors.ts";
 import type { BlockId } from "../../core/protocol/tasks.ts";
 import type { TaskScope } from "../../core/runtime.ts";
-import type { Batches } from "../../data/formats/format.ts";
+import type { Batches } from "../../data/shuffle/batches.ts";
 import { drain } from "../../data/shuffle/batches.ts";
 import { fetchFrames } from "../../data/shuffle/fetch-frames.ts";
 import { type Frame, recordsIn, splitFrames, toFrame } from "../../data/shuffle/frames.ts";

@@ -1,5 +1,5 @@
 import type { StandardSchemaV1 } from "@standard-schema/spec";
-import type { ParquetType } from "./parquet/column-type.ts";
+import type { ParquetType } from "../columns/column-type.ts";
 
 /** A file, folder or glob, local or `s3://`, or several of them. */
 export type InputPath = string | readonly string[];

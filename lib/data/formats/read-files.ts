@@ -1,8 +1,8 @@
 import { CorruptFileError, PermanentError } from "../../core/errors.ts";
 import type { TaskScope } from "../../core/runtime.ts";
 import { sizeOf } from "../codec/size-of.ts";
+import type { Batches } from "../shuffle/batches.ts";
 import { openAhead } from "./file-bytes.ts";
-import type { Batches } from "./format.ts";
 import type { FileOptions } from "./options.ts";
 import type { Split } from "./splits.ts";
 

@@ -1,10 +1,11 @@
 import type { TaskScope } from "../../core/runtime.ts";
 import { isS3 } from "../paths.ts";
+import type { Batches } from "../shuffle/batches.ts";
 import { type Chunks, type Decoding, isPlain, type ReadScope, readChunks, verifyPacking } from "./file-bytes.ts";
-import type { Batches, SourcePlan } from "./format.ts";
 import { type LineBlock, LineCutter, type LineSplit, recordLimit } from "./line-cutter.ts";
 import type { TextFileOptions } from "./options.ts";
 import { mayCut, readFiles, readFilesNow } from "./read-files.ts";
+import type { SourcePlan } from "./splits.ts";
 import { packSplits } from "./splits.ts";
 
 /** Turns one split's lines into records. */

@@ -1,10 +1,10 @@
 import { inspect } from "node:util";
 import type { StandardSchemaV1 } from "@standard-schema/spec";
 import { CorruptFileError, PermanentError } from "../../core/errors.ts";
+import { isRow, type Row } from "../columns/rows.ts";
 import { ENCODING_HELP, hasBadBytes, NOT_TEXT, withoutMarks } from "./bad-bytes.ts";
 import type { RecordOptions } from "./options.ts";
 import type { ParseScope } from "./read-lines.ts";
-import { isRow, type Row } from "./rows.ts";
 
 /** Gathers a batch of records, applying `schema`, `onInvalid` and `pathColumn`. */
 export class RecordCollector {

@@ -1,5 +1,8 @@
 import type { Conf } from "../../core/conf/settings.ts";
-import type { InputFile } from "./list-input.ts";
+import type { Steps, TaskScope } from "../../core/runtime.ts";
+import type { InputColumn } from "../columns/column-type.ts";
+import type { InputFile } from "../paths.ts";
+import type { Batches } from "../shuffle/batches.ts";
 import type { ReadOptions } from "./options.ts";
 
 /** The records of a file that begin from byte `start` up to, not including, byte `end`. */
@@ -7,6 +10,16 @@ export interface Split {
   readonly file: InputFile;
   readonly start: number;
   readonly end: number;
+}
+
+export interface SourcePlan<T> {
+  readonly numPartitions: number;
+  readonly bytes: number;
+  read(partition: number, task: TaskScope): Promise<Batches<T>>;
+  /** How many records `read` would give, where the files say so without being read. */
+  readonly count?: ((partition: number, task: TaskScope) => Promise<number>) | undefined;
+  /** The types that the files give their columns. */
+  columns?(steps: Steps): Promise<ReadonlyMap<string, InputColumn>>;
 }
 
 /** Opening a file takes about as long as reading this many bytes. */

@@ -2,7 +2,7 @@
 import type * as Api from "@duckdb/node-api";
 import { PermanentError } from "../../core/errors.ts";
 import { fineDate } from "../codec/fine-dates.ts";
-import { fromJson } from "../formats/json.ts";
+import { fromJson } from "../columns/json.ts";
 import { type DuckDb, duckdbApi } from "./duckdb.ts";
 import { uniqueNames } from "./sql-text.ts";
 

@@ -2,10 +2,10 @@
 import { checkOptions, flag, oneOf } from "../../core/checks.ts";
 import { positiveSize } from "../../core/conf/value-types.ts";
 import { FlintworkError } from "../../core/errors.ts";
-import { delimiter, names, SAVE_RULES } from "../formats/option-rules.ts";
 import type { CsvSaveOptions, ParquetSaveOptions, SaveOptions } from "../formats/options.ts";
 import { checkPath } from "../paths.ts";
-import type { SaveMode } from "../publishing/save-files.ts";
+import type { SaveMode } from "../tables/folder/publishing/save-files.ts";
+import { delimiter, names, SAVE_RULES } from "../tables/option-rules.ts";
 import { savedTypeOf } from "./carriers.ts";
 import { type Column, quoteName, quoteText } from "./sql-text.ts";
 

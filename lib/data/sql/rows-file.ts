@@ -3,7 +3,7 @@ import { appendFileSync, writeFileSync } from "node:fs";
 import { PermanentError } from "../../core/errors.ts";
 import { preview } from "../../core/preview.ts";
 import type { TaskScope } from "../../core/runtime.ts";
-import { toJson } from "../formats/json.ts";
+import { toJson } from "../columns/json.ts";
 import { jsonCarrierOf } from "./carriers.ts";
 import { noRows, quotePath, quoteText } from "./sql-text.ts";
 import type { ScanRequest } from "./table-source.ts";

@@ -1,8 +1,8 @@
 import type { Steps, TaskScope } from "../../core/runtime.ts";
-import type { InputFile } from "../formats/list-input.ts";
-import { listInput } from "../formats/list-input.ts";
 import type { InputPath, ReadOptions } from "../formats/options.ts";
 import { partitionValues } from "../hive-partitions.ts";
+import type { InputFile } from "../paths.ts";
+import { listInput } from "../tables/folder/listing/list-input.ts";
 import type { DuckDb } from "./duckdb.ts";
 import type { Column } from "./sql-text.ts";
 

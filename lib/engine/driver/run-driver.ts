@@ -5,7 +5,7 @@ import { type Letter, type Notice, SCHEDULER_ID } from "../../core/protocol/lett
 import { encodeMessage } from "../../core/protocol/messages.ts";
 import { originOf } from "../../core/protocol/retries.ts";
 import type { RunRequest } from "../../core/protocol/runs.ts";
-import { isBusy, readBookmark } from "../../data/publishing/bookmarks/bookmark.ts";
+import { isBusy, readBookmark } from "../../data/bookmarks/bookmark.ts";
 import { DecisionError, deciding, traceOf } from "../../state/journal/decision-error.ts";
 import { Journal } from "../../state/journal/journal.ts";
 import { objects, partitions, runStream } from "../../state/layout.ts";

@@ -3,7 +3,7 @@ import * as z from "zod";
 import { PermanentError } from "../../core/errors.ts";
 import type { Blobs } from "../../core/ports.ts";
 import { EVENT_SOURCE } from "../../core/protocol/runs.ts";
-import { parseMark } from "../../data/publishing/marks.ts";
+import { parseMark } from "../../data/tables/folder/publishing/marks.ts";
 import { type Causes, STAGED_FILE } from "./causes.ts";
 import { argsSchema, type BusEvent, parseAs } from "./parse-message.ts";
 import type { KeyFilter } from "./submission.ts";

@@ -2,14 +2,8 @@ import { openCatalog } from "../../backends/open-backend.ts";
 import { FlintworkError, UsageError } from "../../core/errors.ts";
 import type { SharedStore } from "../../core/ports.ts";
 import { systemClock } from "../../core/system-clock.ts";
-import { filesOf } from "../../data/publishing/bookmarks/batch-files.ts";
-import {
-  type Bookmark,
-  bookmarkIn,
-  dropObjects,
-  NEW_BOOKMARK,
-  updateBookmark,
-} from "../../data/publishing/bookmarks/bookmark.ts";
+import { filesOf } from "../../data/bookmarks/batch-files.ts";
+import { type Bookmark, bookmarkIn, dropObjects, NEW_BOOKMARK, updateBookmark } from "../../data/bookmarks/bookmark.ts";
 import type { Place } from "./runs.ts";
 
 export interface BookmarkInfo {

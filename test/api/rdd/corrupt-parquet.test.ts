@@ -1,7 +1,7 @@
 import { parquetMetadata } from "hyparquet";
 import { parquetWriteBuffer } from "hyparquet-writer";
 import { expect, test } from "vitest";
-import { parquetSource } from "../../../lib/data/formats/index.ts";
+import { parquetSource } from "../../../lib/data/tables/index.ts";
 import { Workspace } from "../../data/formats/workspace.ts";
 import { run, upTo } from "./run.ts";
 

@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { S3Blobs, s3Client } from "../../../lib/backends/aws/s3-blobs.ts";
 import { Files } from "../../../lib/backends/files.ts";
-import { textSink, textSource } from "../../../lib/data/formats/index.ts";
+import { textSink, textSource } from "../../../lib/data/tables/index.ts";
 import { Meter } from "../../../lib/state/meter.ts";
 import { Workspace } from "../../data/formats/workspace.ts";
 import { memoryPlatform } from "../../state/memory-platform.ts";

@@ -1,6 +1,6 @@
 import { gzipSync } from "node:zlib";
 import { expect, test } from "vitest";
-import { csvSource, jsonlSource, jsonSource, textSource, wholeTextSource } from "../../../lib/data/formats/index.ts";
+import { csvSource, jsonlSource, jsonSource, textSource, wholeTextSource } from "../../../lib/data/tables/index.ts";
 import { Workspace } from "./workspace.ts";
 
 /** 40,000 lines of {"a":1}, packed by pyarrow. */

@@ -1,8 +1,8 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { z } from "zod";
-import { jsonlSource, jsonSource } from "../../../lib/data/formats/index.ts";
 import { JsonCutter } from "../../../lib/data/formats/json-cutter.ts";
+import { jsonlSource, jsonSource } from "../../../lib/data/tables/index.ts";
 import { Workspace } from "./workspace.ts";
 
 const ROWS = [

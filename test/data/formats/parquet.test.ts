@@ -5,7 +5,7 @@ import { parquetMetadata } from "hyparquet";
 import { parquetWriteBuffer } from "hyparquet-writer";
 import { expect, test } from "vitest";
 import { z } from "zod";
-import { parquetSink, parquetSource } from "../../../lib/data/formats/index.ts";
+import { parquetSink, parquetSource } from "../../../lib/data/tables/index.ts";
 import { Workspace } from "./workspace.ts";
 
 const FLIGHTS = fileURLToPath(new URL("../../../node_modules/vega-datasets/data/flights-3m.parquet", import.meta.url));

@@ -4,8 +4,8 @@ import fc from "fast-check";
 import { expect, test, vi } from "vitest";
 import { z } from "zod";
 import { MemoryBlobs } from "../../../lib/backends/local/memory-blobs.ts";
-import { jsonlSink, jsonlSource, textSource, wholeTextSource } from "../../../lib/data/formats/index.ts";
 import { LineCutter } from "../../../lib/data/formats/line-cutter.ts";
+import { jsonlSink, jsonlSource, textSource, wholeTextSource } from "../../../lib/data/tables/index.ts";
 import { Workspace } from "./workspace.ts";
 
 const texts = fc.string({ unit: fc.constantFrom("a", "bc", "é", "😀", "\n", "\r\n", "\r", "\uFEFF"), maxLength: 40 });

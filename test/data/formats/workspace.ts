@@ -12,8 +12,10 @@ import { emptyMetrics } from "../../../lib/core/protocol/tasks.ts";
 import type { Steps, TaskScope } from "../../../lib/core/runtime.ts";
 import { systemClock } from "../../../lib/core/system-clock.ts";
 import { decodeValue, encodeValue } from "../../../lib/data/codec/values.ts";
-import type { Batches, Sink, Source, SourcePlan } from "../../../lib/data/formats/format.ts";
-import { removeTemporary } from "../../../lib/data/publishing/plan.ts";
+import type { SourcePlan } from "../../../lib/data/formats/splits.ts";
+import type { Batches } from "../../../lib/data/shuffle/batches.ts";
+import type { Sink, Source } from "../../../lib/data/tables/contract.ts";
+import { removeTemporary } from "../../../lib/data/tables/folder/publishing/plan.ts";
 
 /** A temporary folder, and just enough of a driver and its tasks to run sources and sinks. Every step runs twice. */
 export class Workspace {

@@ -4,7 +4,7 @@ import { MemoryTable } from "../../../lib/backends/local/memory-table.ts";
 import type { Platform } from "../../../lib/core/ports.ts";
 import type { RunRequest } from "../../../lib/core/protocol/runs.ts";
 import { systemClock } from "../../../lib/core/system-clock.ts";
-import { textSink } from "../../../lib/data/formats/index.ts";
+import { textSink } from "../../../lib/data/tables/index.ts";
 import { Causes } from "../../../lib/engine/triggers/causes.ts";
 import { DeployedPrograms } from "../../../lib/engine/triggers/deployed-programs.ts";
 import { createTriggers } from "../../../lib/engine/triggers/handler.ts";

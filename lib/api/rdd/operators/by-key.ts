@@ -1,6 +1,6 @@
 import type { TaskScope } from "../../../core/runtime.ts";
-import type { Batches } from "../../../data/formats/format.ts";
 import { Aggregator, type Combiner, grouping } from "../../../data/shuffle/aggregator.ts";
+import type { Batches } from "../../../data/shuffle/batches.ts";
 import { type Frame, recordsIn } from "../../../data/shuffle/frames.ts";
 import { hashJoin, type Joined, type Outer, probe } from "../../../data/shuffle/hash-join.ts";
 import { KeyTable } from "../../../data/shuffle/key-table.ts";

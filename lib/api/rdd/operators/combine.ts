@@ -1,7 +1,7 @@
 import { FlintworkError, PermanentError } from "../../../core/errors.ts";
 import type { TaskScope } from "../../../core/runtime.ts";
 import { sizeOf } from "../../../data/codec/size-of.ts";
-import type { Batches } from "../../../data/formats/format.ts";
+import type { Batches } from "../../../data/shuffle/batches.ts";
 import { drain } from "../../../data/shuffle/batches.ts";
 import { Flow, keptBatches } from "../../../data/shuffle/flow.ts";
 import { sizeLimit, tooLarge } from "../../../data/shuffle/memory.ts";

@@ -1,6 +1,6 @@
 import type { MapOutput } from "../../../core/protocol/tasks.ts";
 import type { TaskScope } from "../../../core/runtime.ts";
-import type { Batches } from "../../../data/formats/format.ts";
+import type { Batches } from "../../../data/shuffle/batches.ts";
 import { fetchFrames, fetchRecords, shuffleRanges } from "../../../data/shuffle/fetch-frames.ts";
 import { tagOf } from "../../../data/shuffle/frames.ts";
 import { keyOf, mix, valueIn } from "../../../data/shuffle/keys.ts";

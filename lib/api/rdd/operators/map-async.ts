@@ -2,7 +2,7 @@ import { setMaxListeners } from "node:events";
 import { between, either, oneOf, type Rule, wholeFrom } from "../../../core/checks.ts";
 import { messageOf, PermanentError } from "../../../core/errors.ts";
 import type { TaskScope } from "../../../core/runtime.ts";
-import type { Batches } from "../../../data/formats/format.ts";
+import type { Batches } from "../../../data/shuffle/batches.ts";
 import { Batcher } from "../../../data/shuffle/batches.ts";
 import { settled } from "./per-record.ts";
 

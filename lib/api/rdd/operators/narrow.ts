@@ -1,5 +1,5 @@
 import type { TaskScope } from "../../../core/runtime.ts";
-import type { Batches } from "../../../data/formats/format.ts";
+import type { Batches } from "../../../data/shuffle/batches.ts";
 import { Flow, Sharing } from "../../../data/shuffle/flow.ts";
 import type { PartitionIterator } from "../../../data/shuffle/record-buffer.ts";
 import type { Node } from "../node.ts";

@@ -1,6 +1,6 @@
 import { copyBatch } from "../../../data/codec/values.ts";
-import type { Source } from "../../../data/formats/format.ts";
 import { batchesOf, pipeSync } from "../../../data/shuffle/batches.ts";
+import type { Source } from "../../../data/tables/contract.ts";
 import type { Node } from "../node.ts";
 import type { Builder } from "../plan.ts";
 

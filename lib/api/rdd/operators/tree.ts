@@ -1,5 +1,5 @@
 import type { TaskScope } from "../../../core/runtime.ts";
-import type { Batches } from "../../../data/formats/format.ts";
+import type { Batches } from "../../../data/shuffle/batches.ts";
 import type { Node } from "../node.ts";
 import type { Builder } from "../plan.ts";
 import { combineByKey } from "./by-key.ts";

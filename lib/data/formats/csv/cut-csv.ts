@@ -1,7 +1,7 @@
 import type { Blobs } from "../../../core/ports.ts";
 import type { Steps } from "../../../core/runtime.ts";
+import type { InputFile } from "../../paths.ts";
 import { type LineSplit, recordLimit } from "../line-cutter.ts";
-import type { InputFile } from "../list-input.ts";
 import type { CsvOptions } from "../options.ts";
 import { BLOCK_BYTES, LineReader } from "../read-lines.ts";
 import { cutEvenly, wholeFile } from "../splits.ts";

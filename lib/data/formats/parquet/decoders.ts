@@ -1,7 +1,7 @@
 import type { Compressors, ParquetParsers } from "hyparquet";
 import { compressors } from "hyparquet-compressors";
+import { fromJson } from "../../columns/json.ts";
 import { decodeMarking, hasBadBytes } from "../bad-bytes.ts";
-import { fromJson } from "../json.ts";
 
 /** A page of nulls holds no values, and the library's LZ4 takes the empty block for a damaged one. */
 export const decompressors: Compressors = Object.fromEntries(

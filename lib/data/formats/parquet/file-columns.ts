@@ -2,7 +2,7 @@ import { closest } from "fastest-levenshtein";
 import { PermanentError } from "../../../core/errors.ts";
 import type { TaskScope } from "../../../core/runtime.ts";
 import { partitionValues } from "../../hive-partitions.ts";
-import type { InputFile } from "../list-input.ts";
+import type { InputFile } from "../../paths.ts";
 import { sampleFooters } from "./footers.ts";
 import { storedColumns } from "./stored-schema.ts";
 

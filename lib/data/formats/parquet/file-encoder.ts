@@ -2,11 +2,11 @@ import { appendFileSync } from "node:fs";
 import { gzipSync } from "node:zlib";
 import { ByteWriter, ParquetWriter, type SchemaElement } from "hyparquet-writer";
 import { PermanentError } from "../../../core/errors.ts";
+import type { Columns } from "../../columns/column-type.ts";
+import type { Row } from "../../columns/rows.ts";
+import type { SaveSchema } from "../../columns/save-schema.ts";
+import { elementsOf, Misfit } from "../../columns/store-values.ts";
 import type { ParquetSaveOptions } from "../options.ts";
-import type { Row } from "../rows.ts";
-import type { Columns } from "./column-type.ts";
-import type { SaveSchema } from "./save-schema.ts";
-import { elementsOf, Misfit } from "./store-values.ts";
 
 export type Codec = Pick<ConstructorParameters<typeof ParquetWriter>[0], "codec" | "compressors">;
 

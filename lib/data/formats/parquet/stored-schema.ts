@@ -1,9 +1,9 @@
 import { type FileMetaData, parquetSchema, type SchemaElement, type SchemaTree } from "hyparquet";
+import type { Columns, LeafType, ParquetType, ReadAs } from "../../columns/column-type.ts";
+import { toText } from "../../columns/json.ts";
+import { leafOf, readInt96, type Stored, UNITS, Unholdable } from "../../columns/leaf-types.ts";
+import type { Row } from "../../columns/rows.ts";
 import { exactDateText } from "../../exact-text.ts";
-import { toText } from "../json.ts";
-import type { Row } from "../rows.ts";
-import type { Columns, LeafType, ParquetType, ReadAs } from "./column-type.ts";
-import { leafOf, readInt96, type Stored, UNITS, Unholdable } from "./leaf-types.ts";
 
 // What a file's schema says: the type of each column, and how to make its values.
 

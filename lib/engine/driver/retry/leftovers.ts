@@ -1,6 +1,6 @@
 import { inParallel } from "../../../core/in-parallel.ts";
 import type { Blobs } from "../../../core/ports.ts";
-import { removeTemporary } from "../../../data/publishing/plan.ts";
+import { removeTemporary } from "../../../data/tables/folder/publishing/plan.ts";
 import { objects, padded } from "../../../state/layout.ts";
 import { decodeRecord, encodeRecord } from "../../../state/record-format.ts";
 

@@ -1,0 +1,80 @@
+import { FlintworkError } from "../../core/errors.ts";
+import type { BookmarkHold } from "../../core/holdings.ts";
+import type { StepIo, Steps } from "../../core/runtime.ts";
+import { newToken, Waiting } from "../turns.ts";
+import {
+  type Bookmark,
+  bookmarkIn,
+  finishClosing,
+  isBusy,
+  readBookmark,
+  updateBookmark,
+  updateHeld,
+} from "./bookmark.ts";
+
+/** A bookmark that nobody is working on, as it stood at `version`. */
+interface Free {
+  readonly version: number;
+  readonly token: string;
+}
+
+/**
+ * Waits until the bookmark is free, and returns the hold with the bookmark as the last holder left it.
+ * Looking and taking are two steps, so that a driver that repeats the second one late takes nothing.
+ */
+export async function takeBookmark(steps: Steps, name: string): Promise<{ hold: BookmarkHold; bookmark: Bookmark }> {
+  const others = [...steps.holdings.batches];
+  for (const waiting = new Waiting(); ; waiting.pause()) {
+    // A run that holds other bookmarks has to look for itself, to find a deadlock.
+    const wait = { delaySeconds: waiting.delaySeconds, untilFree: others.length === 0 ? name : undefined };
+    const free = await steps.step("wait for bookmark", (io) => look(io, steps.runId, name, others), wait);
+    const bookmark = free && (await steps.step("take bookmark", (io) => take(io, steps.runId, name, free)));
+    if (free && bookmark) return { hold: { name, token: free.token }, bookmark };
+  }
+}
+
+async function look(
+  io: StepIo,
+  runId: string,
+  name: string,
+  others: readonly BookmarkHold[],
+): Promise<Free | undefined> {
+  const record = await io.shared.get(name);
+  const bookmark = bookmarkIn(record);
+  const { open } = bookmark;
+  const mustWait = await isBusy(io.shared, bookmark, runId);
+  const waitsFor = mustWait ? name : undefined;
+  for (const hold of others) {
+    await updateHeld(io, hold, (held) => (held.waitsFor === waitsFor ? undefined : { ...held, waitsFor }));
+  }
+  if (mustWait && others.length > 0) await refuseDeadlock(io, runId, name);
+  if (mustWait || (open && (await finishClosing(io, open)))) return undefined;
+  return { version: record?.version ?? 0, token: newToken(io.clock) };
+}
+
+async function take(io: StepIo, runId: string, name: string, { version, token }: Free): Promise<Bookmark | undefined> {
+  let isTaken = false;
+  const before = await updateBookmark(io, name, (bookmark, found) => {
+    isTaken = found === version || bookmark.open?.token === token;
+    const { batch, appends = [] } = bookmark.open ?? {};
+    return found === version ? { ...bookmark, open: { token, runId, batch, appends } } : undefined;
+  });
+  return isTaken ? before : undefined;
+}
+
+/** Of runs that wait for each other's bookmarks, the one with the greatest id gives up. */
+async function refuseDeadlock({ shared }: StepIo, runId: string, name: string): Promise<void> {
+  const holders: string[] = [];
+  for (let next: string | undefined = name; next !== undefined; ) {
+    const { open }: Bookmark = await readBookmark(shared, next);
+    if (!open || open.runId > runId || holders.includes(open.runId)) return;
+    if (open.runId === runId) {
+      throw new FlintworkError(
+        `This run has the bookmark ${next} and waits for ${name}, while run ${holders.at(-1)} waits for ${next}. ` +
+          "Programs that share bookmarks must read them in the same order.",
+      );
+    }
+    holders.push(open.runId);
+    next = open.waitsFor;
+  }
+}

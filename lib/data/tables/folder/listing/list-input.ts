@@ -1,0 +1,179 @@
+import picomatch from "picomatch";
+import { hasChange } from "../../../../core/engine-version.ts";
+import { FlintworkError } from "../../../../core/errors.ts";
+import { inParallel } from "../../../../core/in-parallel.ts";
+import type { Blobs } from "../../../../core/ports.ts";
+import type { Steps } from "../../../../core/runtime.ts";
+import type { InputPath, ReadOptions } from "../../../formats/options.ts";
+import type { InputFile } from "../../../paths.ts";
+import { asFolder, checkPath, isS3, resolvePath } from "../../../paths.ts";
+import { type ListingLimit, listingLimit } from "./listing-limit.ts";
+import { checkFiltered, filterOf, type PartitionFilter } from "./partition-filter.ts";
+import { type Found, keptOf, type SearchScope, searchFolder } from "./search-folder.ts";
+import { selectInput } from "./select-input.ts";
+import { isTableData, type LoggedTable, refuseTables, tablesAround } from "./table-formats.ts";
+
+/** What a reader, rather than its user, asks of a listing. */
+export interface Listing {
+  /** Leaves out folders by their partition values, on top of the option `partitionFilter`. */
+  readonly filter?: PartitionFilter;
+  /** The files are wanted as files, not for their rows, so those of a Delta, Iceberg or Hudi table will do. */
+  readonly asFiles?: boolean;
+}
+
+const PATHS_PER_STEP = 32;
+const FOLDERS_PER_STEP = 96;
+
+/** Every executor loads every step, so a million files must not take a thousand of them. */
+const PAGES_PER_STEP = 25;
+
+export function checkInput(input: InputPath): void {
+  for (const path of [input].flat()) checkPath(path);
+}
+
+/** The files that a reader is to read. With a bookmark, a path that matches nothing only has nothing new. */
+export function listInput(
+  steps: Steps,
+  input: InputPath,
+  options: ReadOptions,
+  listing: Listing = {},
+): Promise<InputFile[]> {
+  const { bookmark, basePath, partitionFilter, allowEmpty = bookmark !== undefined } = options;
+  const paths = [input].flat().join(", ");
+  const list = (steps: Steps): Promise<InputFile[]> => listAll(steps, input, { ...options, allowEmpty }, listing);
+  if (bookmark === undefined && !partitionFilter && !listing.filter) {
+    // A glob is the name of no folder, so it never matches a destination.
+    for (const path of [input].flat()) steps.holdings.wholeFolders.add(asFolder(resolvePath(path, steps.cwd)));
+  }
+  return selectInput(steps, { paths, basePath, partitionFilter }, bookmark, list);
+}
+
+/** Each matching file once, in the order of the paths and then of the keys. */
+async function listAll(steps: Steps, input: InputPath, options: ReadOptions, listing: Listing): Promise<InputFile[]> {
+  const paths = [input].flat();
+  steps.mention({ about: [paths, options] });
+  if (paths.length === 0 && !options.allowEmpty) throw noMatch("an empty array of paths");
+  const base = options.basePath === undefined ? undefined : asFolder(resolvePath(options.basePath, steps.cwd));
+  const filter = filterOf(options.partitionFilter, listing.filter);
+  const scopeOf = (files: Blobs): SearchScope => ({ files, base, filter });
+  const limit = listingLimit(steps, paths);
+  const lists: InputFile[][] = [];
+  for (let from = 0; from < paths.length; from += PATHS_PER_STEP) {
+    const batch = paths.slice(from, from + PATHS_PER_STEP).map((path) => ({ path, key: resolvePath(path, steps.cwd) }));
+    const outside = batch.find(({ key }) => !asFolder(key).startsWith(base ?? ""));
+    if (outside) throw new FlintworkError(`${outside.key} is not inside basePath, ${base}`);
+    const firsts = await steps.step("find input", ({ files }) => {
+      const around = listing.asFiles ? async () => [] : tablesAround(files);
+      return Promise.all(
+        batch.map(async ({ path, key }) => ({ key, ...(await find(scopeOf(files), key, path, steps.cwd, around)) })),
+      );
+    });
+    for (const first of firsts) {
+      const pages = await followUp(steps, first, scopeOf, limit);
+      if (listing.asFiles) warnOfPassedOver(steps, pages);
+      if (!options.allowEmpty && !pages.some((page) => page.matched)) {
+        // The input may have arrived by the time of a retry.
+        steps.mention({ isFailure: true });
+        throw noMatch(first.key);
+      }
+      const files = pages.flatMap((page) => page.files);
+      if (filter) files.sort((a, b) => (a.key < b.key ? -1 : 1));
+      if (!listing.asFiles)
+        refuseTables(
+          pages.flatMap((page) => page.tables ?? []),
+          files,
+        );
+      lists.push(hasChange(steps, "lakeListing") ? withoutFolderMarkers(files) : files);
+    }
+  }
+  const files = lists.length === 1 ? (lists[0] ?? []) : onceEach(lists.flat());
+  checkFiltered(files, options.partitionFilter);
+  return files;
+}
+
+function warnOfPassedOver(steps: Steps, pages: readonly Found[]): void {
+  const file = pages.find((page) => page.passedOver)?.passedOver;
+  if (!file) return;
+  const advice = "To read one, rename it or give its own path.";
+  steps.warn("hidden files", `Left out ${file}, and any other file whose name starts with "_". ${advice}`);
+}
+
+function noMatch(what: string): Error {
+  return new FlintworkError(`No input file matches ${what}. If that is expected, set allowEmpty: true.`);
+}
+
+/** A name that exists is taken literally, even if it looks like a glob. */
+async function find(
+  scope: SearchScope,
+  key: string,
+  path: string,
+  cwd: string | undefined,
+  around: (folder: string) => Promise<LoggedTable[]>,
+): Promise<Found> {
+  async function search(folder: string, glob?: string): Promise<Found> {
+    const found = await searchFolder(scope, { folder, ...(glob !== undefined && { glob }) }, 1);
+    const outer = found.rest || found.inner || found.files.some(isTableData) ? await around(folder) : [];
+    return outer.length > 0 ? { ...found, tables: outer } : found;
+  }
+
+  const file = /^s3:\/\/[^/]*$|\/$/.test(key) || path.endsWith("/") ? undefined : await scope.files.head(key);
+  // On S3, some tools mark the folder `t/` with an empty object `t`.
+  if (!file || (file.size === 0 && isS3(key))) {
+    const inFolder = await search(asFolder(key));
+    if (inFolder.matched || inFolder.rest || inFolder.inner) return inFolder;
+    const { isGlob, base, glob, prefix } = picomatch.scan(path, { nonegate: true });
+    if (!file) return isGlob ? search(asFolder(resolvePath(prefix + base, cwd)), glob.replace(/\/+$/, "")) : inFolder;
+  }
+  const rootLength = (scope.base ?? key).length;
+  const kept = await keptOf([key], rootLength, scope.filter);
+  return { files: kept(key) ? [{ ...file, rootLength }] : [], matched: true };
+}
+
+/** All that one path leads to. */
+async function followUp(
+  steps: Steps,
+  first: Found,
+  scopeOf: (files: Blobs) => SearchScope,
+  limit: ListingLimit,
+): Promise<Found[]> {
+  const most = hasChange(steps, "lakeListing") ? PAGES_PER_STEP : 1;
+  const pages: Found[] = [];
+  const add = (page: Found): void => {
+    limit(page.files);
+    pages.push(page);
+  };
+  add(first);
+  for (let rest = first.rest; rest; rest = pages.at(-1)?.rest) {
+    const search = rest;
+    add(await steps.step("list input", ({ files }) => searchFolder(scopeOf(files), search, most)));
+  }
+  const waiting = pages.flatMap((page) => page.inner ?? []);
+  while (waiting.length > 0) {
+    const batch = waiting.splice(0, FOLDERS_PER_STEP);
+    const found = await steps.step("list partitions", ({ files }) =>
+      inParallel(batch, (search) => searchFolder(scopeOf(files), search, Math.ceil(most / batch.length))),
+    );
+    for (const page of found) {
+      add(page);
+      for (const search of [page.rest ?? [], page.inner ?? []].flat()) waiting.push(search);
+    }
+  }
+  return pages;
+}
+
+function withoutFolderMarkers(files: InputFile[]): InputFile[] {
+  const empty = new Set(files.filter(({ size }) => size === 0).map(({ key }) => key));
+  if (empty.size === 0) return files;
+  const markers = new Set<string>();
+  for (const { key, rootLength } of files) {
+    for (let at = key.indexOf("/", rootLength); at !== -1; at = key.indexOf("/", at + 1)) {
+      if (empty.has(key.slice(0, at))) markers.add(key.slice(0, at));
+    }
+  }
+  return files.filter(({ key }) => !markers.has(key));
+}
+
+function onceEach(files: readonly InputFile[]): InputFile[] {
+  const seen = new Set<string>();
+  return files.filter(({ key }) => !seen.has(key) && seen.add(key));
+}

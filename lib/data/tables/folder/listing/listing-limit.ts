@@ -1,0 +1,33 @@
+import { hasChange } from "../../../../core/engine-version.ts";
+import { FlintworkError } from "../../../../core/errors.ts";
+import { MIB } from "../../../../core/machine.ts";
+import type { Steps } from "../../../../core/runtime.ts";
+
+/** What a listed file takes of a heap, beside its key. */
+const BYTES_PER_FILE = 260;
+/** The driver and every task hold the whole listing, and a task has only a part of its executor's memory. */
+const MEMORY_SHARE = 1 / 3;
+
+/** Takes each page of a reader's listing, and throws before they outgrow the memory that must hold them. */
+export type ListingLimit = (files: readonly { readonly key: string }[]) => void;
+
+/** It goes by the settings alone, so that every replay agrees. */
+export function listingLimit(steps: Pick<Steps, "conf" | "engine">, paths: readonly string[]): ListingLimit {
+  if (!hasChange(steps, "lakeListing")) return () => {};
+  const { "driver.memory": driver, "executor.memory": executor = Infinity } = steps.conf;
+  const room = Math.min(driver, executor) * MEMORY_SHARE;
+  let [count, bytes] = [0, 0];
+  return (files) => {
+    for (const { key } of files) {
+      bytes += BYTES_PER_FILE + key.length;
+      if (bytes > room) {
+        throw new FlintworkError(
+          `${paths[0]}${paths.length > 1 ? " with the other paths" : ""} has more than ${count} files, and a listing ` +
+            `may take ${Math.round(room / MIB)} MB. Read a part in each run, with a narrower path or partitionFilter, ` +
+            `or raise ${executor < driver ? "executor.memory" : "driver.memory"}.`,
+        );
+      }
+      count++;
+    }
+  };
+}

@@ -1,0 +1,142 @@
+import { existsSync, statSync } from "node:fs";
+import { posix } from "node:path";
+import { hasChange } from "../../../../core/engine-version.ts";
+import { FlintworkError } from "../../../../core/errors.ts";
+import type { BlobInfo } from "../../../../core/ports.ts";
+import type { Steps } from "../../../../core/runtime.ts";
+import { asFolder, isS3, resolvePath } from "../../../paths.ts";
+import { newToken } from "../../../turns.ts";
+import { withDatesAlike } from "./date-folders.ts";
+import { appendedName, type Destination, type StagedFile, surveyDestination } from "./destination.ts";
+import { publishAsEngine1, surveyAsEngine1 } from "./engine-1.ts";
+import { type Publication, publish } from "./publish.ts";
+
+/** What a save has written. */
+export interface SaveResult {
+  readonly rows: number;
+  readonly files: number;
+  readonly bytes: number;
+  /** With `partitionBy`, the folders that were written to, sorted, as in `"day=2026-01-05"`. */
+  readonly partitions: string[];
+}
+
+export interface SaveMode {
+  readonly overwrite?: boolean;
+  readonly append?: boolean;
+  readonly partitionBy?: string | readonly string[];
+  /** The program chooses the files' names, so they are never changed, and only a file of the same name is replaced. */
+  readonly named?: boolean;
+}
+
+/** What a format does in a save. Both methods are part of the program's body, so their I/O goes in steps. */
+export interface Stager<File extends StagedFile> {
+  /**
+   * Has tasks write files under `staging`, by keys that are each attempt's alone, and returns the winners' files.
+   * For an append, `kept` is a sample of the files that are there.
+   */
+  stage(staging: string, kept: readonly BlobInfo[]): Promise<readonly File[]>;
+  /**
+   * Throws to refuse the files, given a sample of those that will stay beside them. No other save can publish to the
+   * destination between this and their publishing. Its steps must go through the `steps` that it is given.
+   */
+  check?(files: readonly File[], kept: readonly BlobInfo[], steps: Steps): void | Promise<void>;
+}
+
+/** Every save goes through here. The destination is not touched until all of its tasks have succeeded. */
+export async function saveFiles<File extends StagedFile>(
+  steps: Steps,
+  path: string,
+  mode: SaveMode,
+  stager: Stager<File>,
+): Promise<SaveResult> {
+  const { overwrite = false, append = false, named = false } = mode;
+  if (overwrite && append) throw new FlintworkError("A save takes overwrite: true or append: true, not both.");
+  steps.mention({ about: [path, mode] });
+  const partitionBy = [mode.partitionBy ?? []].flat();
+  const destination = { key: resolvePath(path, steps.cwd), overwrite, append, named, partitionBy };
+  const save = hasChange(steps, "safePublishing") ? stageAndPublish : saveAsEngine1;
+  const files = await save(steps, destination, stager);
+  const folders = partitionBy.length === 0 ? [] : files.map(({ name }) => posix.dirname(name));
+  const partitions = [...new Set(folders)].sort();
+  const written = {
+    rows: files.reduce((sum, { rows }) => sum + rows, 0),
+    files: files.length,
+    bytes: files.reduce((sum, { size }) => sum + size, 0),
+  };
+  const how = append ? "append" : overwrite ? "overwrite" : "create";
+  steps.transferred({ type: "save", path: destination.key, mode: how, ...written, folders: partitions.length });
+  return { ...written, partitions };
+}
+
+async function stageAndPublish<File extends StagedFile>(
+  steps: Steps,
+  destination: Destination,
+  stager: Stager<File>,
+): Promise<readonly File[]> {
+  const { existing, success } = await surveyDestination(steps, destination, "sample");
+  const staging = await chooseStaging(steps, destination);
+  const id = staging.slice(-18, -1).replace("-", "");
+  const folder = asFolder(destination.key);
+  const staged = withDatesAlike(
+    await stager.stage(staging, destination.append ? existing : []),
+    existing.map(({ key }) => key.slice(folder.length)),
+  );
+  const files =
+    destination.append && !destination.named
+      ? staged.filter(({ rows }) => rows > 0).map((file) => ({ ...file, name: appendedName(file.name, id) }))
+      : staged;
+  // An hour with nothing new leaves no trace.
+  if (destination.append && files.length === 0 && (existing.length > 0 || success !== undefined)) return files;
+
+  const { saves, listings, wholeFolders } = steps.holdings;
+  const check: Publication["check"] = (kept, held) => stager.check?.(files, kept, held);
+  saves.set(id, "under way");
+  try {
+    await publish(steps, { id, folder, staging, destination, files, check });
+  } finally {
+    saves.set(id, "ended");
+  }
+  // What this run has written or replaced itself is no sign of a rival.
+  for (const root of destination.append && !destination.named ? [] : wholeFolders) {
+    if (root.startsWith(folder) || folder.startsWith(root)) wholeFolders.delete(root);
+  }
+  for (const [index, read] of destination.overwrite ? listings.entries() : []) {
+    listings[index] = read.filter(({ key }) => !key.startsWith(folder));
+  }
+  return files;
+}
+
+async function saveAsEngine1<File extends StagedFile>(
+  steps: Steps,
+  destination: Destination,
+  stager: Stager<File>,
+): Promise<readonly File[]> {
+  await surveyAsEngine1(steps, destination);
+  const staging = await chooseStaging(steps, destination);
+  const files = await stager.stage(staging, []);
+  const checking = stager.check?.(files, [], steps);
+  if (checking) await checking;
+  await publishAsEngine1(steps, destination, files, staging);
+  return files;
+}
+
+/** Triggers read the run's id from this name, to tell a program's own output from its input. It ends in the save's id. */
+async function chooseStaging(steps: Steps, { key }: Destination): Promise<string> {
+  const staging = await steps.step("stage output", ({ clock }) => {
+    const uuid = newToken(clock, 32).replace(/(.{8})(.{4})(.{4})(.{4})/, "$1-$2-$3-$4-");
+    return `${stagingParent(key)}_temporary-${steps.runId}-${uuid}/`;
+  });
+  steps.temporary(staging);
+  return staging;
+}
+
+/**
+ * On S3 the destination itself, which may be all that the run can write to. On a disk, the nearest folder that exists,
+ * so that a failed run leaves no new folder behind.
+ */
+function stagingParent(key: string): string {
+  if (isS3(key)) return asFolder(key);
+  if (!existsSync(key)) return stagingParent(posix.dirname(key));
+  if (statSync(key).isDirectory()) return asFolder(key);
+  throw new FlintworkError(`${key} is a file, so no output folder can be made in it. Choose another path.`);
+}

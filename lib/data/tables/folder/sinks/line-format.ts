@@ -1,0 +1,43 @@
+import { appendFileSync } from "node:fs";
+import type { SaveOptions } from "../../../formats/options.ts";
+import type { FileFormat, FileWriter } from "./write-partition.ts";
+
+/** Turns one file's records into lines, a batch at a time. It is called at least once. */
+export type LineEncoder = (records: readonly unknown[]) => string[];
+
+const FLUSH_CHARACTERS = 1024 * 1024;
+
+export function lineFormat(extension: string, options: SaveOptions, createEncoder: () => LineEncoder): FileFormat {
+  const gzip = options.compression === "gzip";
+  return {
+    extension: gzip ? `${extension}.gz` : extension,
+    writesEmpty: true,
+    async open(file) {
+      const pack = gzip ? (await import("node:zlib")).gzipSync : (text: string): string => text;
+      return lineWriter(createEncoder(), (text) => appendFileSync(file, pack(text)));
+    },
+  };
+}
+
+/** No file stays open between flushes. Gzip members, one for each flush, read back as one stream. */
+function lineWriter(encode: LineEncoder, append: (text: string) => void): FileWriter {
+  let text = "";
+  let created = false;
+
+  function flush(): void {
+    if (text !== "" || !created) append(text);
+    text = "";
+    created = true;
+  }
+
+  return {
+    write(records) {
+      const lines = encode(records);
+      if (lines.length > 0) text += `${lines.join("\n")}\n`;
+      if (text.length >= FLUSH_CHARACTERS) flush();
+      return text.length * 2;
+    },
+    flush,
+    close: () => void flush(),
+  };
+}
