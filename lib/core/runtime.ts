@@ -45,8 +45,16 @@ export interface Steps {
    * Runs `fn` in the driver, at least once, and gives every replay its recorded result or error.
    * Steps run one at a time, in the order asked for, and the driver does nothing else meanwhile.
    * A cancelled or failed run waits for an `atomic` step, and for the atomic steps that directly follow it.
+   *
+   * `inputs` is all that `fn` takes from the program, such as paths, options and a query's text. A retry keeps the step,
+   * and what follows it, only if they are equal. What the action's earlier steps were given, or gave, counts already.
    */
-  step<T>(name: string, fn: (io: StepIo) => T | Promise<T>, options?: StepOptions): Promise<T>;
+  step<T>(
+    name: string,
+    inputs: readonly unknown[],
+    fn: (io: StepIo) => T | Promise<T>,
+    options?: StepOptions,
+  ): Promise<T>;
   /** Has a folder of `files`, ending in `/`, deleted once neither the run, a retry nor a half-written output needs it. */
   temporary(folder: string): void;
   /** Says of the next job or step what a retry must know, and cannot tell from its name and shape. */

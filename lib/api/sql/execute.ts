@@ -98,7 +98,7 @@ async function runUntilLast(b: Builder, prepared: Prepared): Promise<{ nodes: St
   const submitted: Submitted[] = [];
   for (;;) {
     const adapts = runtime.conf["sql.adaptive.enabled"];
-    const { stages, measure, result } = await runtime.step("plan query", () =>
+    const { stages, measure, result } = await runtime.step("plan query", [], () =>
       plan(action, prepared, scans, submitted, adapts),
     );
     for (const stage of stages) nodes.add(stage);

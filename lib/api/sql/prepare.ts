@@ -37,10 +37,10 @@ export async function prepare(
   const sources = new Map(await Promise.all(opening));
   const statements = queries.map((query): Statement => {
     const tables = new Map([...query.tables].map(([name, read]) => [name, known(names.get(read))]));
-    return { ...query, name: known(names.get(query)), tables };
+    return { text: query.text, params: query.params, name: known(names.get(query)), tables };
   });
 
-  const bound = await action.state.runtime.step("bind query", async () => {
+  const bound = await action.state.runtime.step("bind query", statements, async () => {
     const { bindQuery } = await import("./bind/bind-query.ts");
     return bindQuery(statements, new Map([...sources].map(([name, { description }]) => [name, description])));
   });

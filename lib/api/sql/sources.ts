@@ -27,7 +27,9 @@ export function fileSource(table: FileTable, minPartitions = 1): OpenedSource {
 }
 
 export async function rddSource(action: Action, plan: Plan, schema: Schema): Promise<OpenedSource> {
-  const columns = await action.state.runtime.step("read schema", () => DuckDb.use((db) => parseSchema(db, schema)));
+  const columns = await action.state.runtime.step("read schema", [schema], () =>
+    DuckDb.use((db) => parseSchema(db, schema)),
+  );
   return {
     description: { columns, rows: UNKNOWN_ROWS, distinct: {} },
     async scan(action, request) {

@@ -27,8 +27,8 @@ export async function takeBookmark(steps: Steps, name: string): Promise<{ hold: 
   for (const waiting = new Waiting(); ; waiting.pause()) {
     // A run that holds other bookmarks has to look for itself, to find a deadlock.
     const wait = { delaySeconds: waiting.delaySeconds, untilFree: others.length === 0 ? name : undefined };
-    const free = await steps.step("wait for bookmark", (io) => look(io, steps.runId, name, others), wait);
-    const bookmark = free && (await steps.step("take bookmark", (io) => take(io, steps.runId, name, free)));
+    const free = await steps.step("wait for bookmark", [], (io) => look(io, steps.runId, name, others), wait);
+    const bookmark = free && (await steps.step("take bookmark", [], (io) => take(io, steps.runId, name, free)));
     if (free && bookmark) return { hold: { name, token: free.token }, bookmark };
   }
 }

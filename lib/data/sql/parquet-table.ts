@@ -34,7 +34,7 @@ export async function openParquet(steps: Steps, path: InputPath, options: TableO
   const [united, declared] =
     more.length === 0 && !options.schema
       ? [only, []]
-      : await steps.step("unite columns", () =>
+      : await steps.step("unite columns", [], () =>
           DuckDb.use(async (db) => [await unite(db, footers), await parseSchema(db, options.schema)]),
         );
   const found = [...(united ?? []), ...inFolders.map((name) => ({ name, type: "VARCHAR" }))];

@@ -49,7 +49,7 @@ export async function openText(
 ): Promise<FileTable> {
   const { schema, decimals: _, ...options } = given;
   const { files, examples } = await listTable(steps, path, options);
-  const { guesses, overridden, found, declared } = await steps.step("sample input", async (io) => {
+  const { guesses, overridden, found, declared } = await steps.step("sample input", [], async (io) => {
     const sampled = await sample(steps, format, examples, options, io.files);
     const columns = [...sampled.guesses.values()].map(({ name, guess }) => ({ name, type: typeOf(guess) }));
     return DuckDb.use(async (db) => ({

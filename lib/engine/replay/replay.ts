@@ -212,7 +212,13 @@ export class Replay implements Runtime, BodyWorld {
     return wait(this.jobs, id, job, graph.callSite);
   }
 
-  step<T>(name: string, fn: (io: StepIo) => T | Promise<T>, options: StepOptions = {}): Promise<T> {
+  step<T>(
+    name: string,
+    inputs: readonly unknown[],
+    fn: (io: StepIo) => T | Promise<T>,
+    options: StepOptions = {},
+  ): Promise<T> {
+    if (inputs.length > 0) this.mention({ about: inputs });
     const [id, { atomic = false, delaySeconds = 0, untilFree }] = [this.views.peekId("step"), options];
     const request: ProgramRequest =
       delaySeconds > 0
@@ -223,7 +229,7 @@ export class Replay implements Runtime, BodyWorld {
   }
 
   once<T>(name: string, fn: () => T | Promise<T>): Promise<T> {
-    if (!hasChange(this, "backgroundOnce")) return this.step(name, () => fn());
+    if (!hasChange(this, "backgroundOnce")) return this.step(name, [], () => fn());
     const request = { type: "backgroundStep", id: this.views.peekId("step"), name, callSite: this.callSite() } as const;
     // Where a step runs is no part of what the program asks for.
     this.ask(name, { type: "step", id: request.id, name, atomic: false }, () => request);

@@ -138,7 +138,7 @@ export class Workspace {
       warn: (_, message) => void this.warnings.push(message),
       mention() {},
       temporary: (folder) => void this.temporary.push(folder),
-      step: async (name, fn, { atomic = false } = {}) => {
+      step: async (name, _inputs, fn, { atomic = false } = {}) => {
         await fn(io);
         const recorded = encodeValue(await fn(io));
         this.stepsRun.push({ name, atomic, bytes: recorded.length });

@@ -62,7 +62,7 @@ async function listAll(steps: Steps, input: InputPath, options: ReadOptions, lis
     const batch = paths.slice(from, from + PATHS_PER_STEP).map((path) => ({ path, key: resolvePath(path, steps.cwd) }));
     const outside = batch.find(({ key }) => !asFolder(key).startsWith(base ?? ""));
     if (outside) throw new FlintworkError(`${outside.key} is not inside basePath, ${base}`);
-    const firsts = await steps.step("find input", ({ files }) => {
+    const firsts = await steps.step("find input", [], ({ files }) => {
       const around = listing.asFiles ? async () => [] : tablesAround(files);
       return Promise.all(
         batch.map(async ({ path, key }) => ({ key, ...(await find(scopeOf(files), key, path, steps.cwd, around)) })),
@@ -145,12 +145,12 @@ async function followUp(
   add(first);
   for (let rest = first.rest; rest; rest = pages.at(-1)?.rest) {
     const search = rest;
-    add(await steps.step("list input", ({ files }) => searchFolder(scopeOf(files), search, most)));
+    add(await steps.step("list input", [], ({ files }) => searchFolder(scopeOf(files), search, most)));
   }
   const waiting = pages.flatMap((page) => page.inner ?? []);
   while (waiting.length > 0) {
     const batch = waiting.splice(0, FOLDERS_PER_STEP);
-    const found = await steps.step("list partitions", ({ files }) =>
+    const found = await steps.step("list partitions", [], ({ files }) =>
       inParallel(batch, (search) => searchFolder(scopeOf(files), search, Math.ceil(most / batch.length))),
     );
     for (const page of found) {

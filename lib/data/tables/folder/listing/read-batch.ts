@@ -38,7 +38,7 @@ export async function readBatch(
     const seen = await seenFiles(io);
     return (blob) => !seen.has(blob);
   });
-  const { chosen, unlisted } = await steps.step("choose batch", async (io) => {
+  const { chosen, unlisted } = await steps.step("choose batch", [], async (io) => {
     const earlier = await filesOf(io.shared, name, bookmark.open?.batch);
     return choose(listed, earlier, await seenFiles(io), maxFiles);
   });
@@ -48,7 +48,7 @@ export async function readBatch(
   ];
 
   await takeBack(steps, bookmark.open?.appends ?? []);
-  await steps.step("record batch", async (io) => {
+  await steps.step("record batch", [], async (io) => {
     await refuseSecondChoice(io, hold);
     if (files.length === 0) await release(io, hold);
     else await record(io, hold, await markUnsettled(io, files), await seenFiles(io));
@@ -62,6 +62,7 @@ export async function readBatch(
   steps.mention({ again: true });
   await steps.step(
     "hold batch",
+    [],
     async (io) =>
       void (await updateHeld(io, hold, (open) =>
         open.runId === steps.runId ? undefined : { ...open, runId: steps.runId },
@@ -117,7 +118,7 @@ async function carryOver(
             "Put it back or, to do without its rows, put a file with no rows in its place.",
         );
       });
-    pages.push((await steps.step("find open batch", find)).flat());
+    pages.push((await steps.step("find open batch", [], find)).flat());
   }
   return pages.flat();
 }
@@ -130,7 +131,7 @@ async function takeBack(steps: Steps, appends: readonly Append[]): Promise<void>
     let after: string | undefined;
     do {
       const from = after;
-      after = await steps.step("take back appends", async ({ files }) => {
+      after = await steps.step("take back appends", [], async ({ files }) => {
         const { blobs, more } = await files.list(folder, from);
         const parts = blobs.filter(({ key }) => ids.has(appenderOf(key)));
         await deleteParts(

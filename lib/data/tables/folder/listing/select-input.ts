@@ -58,7 +58,7 @@ async function listSettled(steps: Steps, list: List, sieve?: Sieve): Promise<Bat
   const files = await listWhole(steps, list, sieve);
   const isOthers = (save: string | undefined): save is string => save !== undefined && !steps.holdings.saves.has(save);
   if (!files.some(({ key }) => isOthers(appenderOf(key)))) return files;
-  const saves = await steps.step("check appends", ({ shared }) => unsettledSaves(shared));
+  const saves = await steps.step("check appends", [], ({ shared }) => unsettledSaves(shared));
   const unsettled = new Set<string | undefined>(saves.filter(isOthers));
   return files.filter(({ key }) => !unsettled.has(appenderOf(key)));
 }

@@ -26,7 +26,7 @@ export async function listWhole<File extends BlobInfo>(
     const files = await list(watching(steps, marks, waiting.delaySeconds, sieve));
     const open = [...marks.values()].filter(({ folder }) => files.some(({ key }) => key.startsWith(folder)));
     if (open.length === 0) return files;
-    const isWhole = await steps.step("check input", async (io) => {
+    const isWhole = await steps.step("check input", [], async (io) => {
       const verdicts = await Promise.all(open.map((mark) => leavesWhole(steps, io, mark, files, waiting)));
       return verdicts.every(Boolean);
     });
@@ -64,7 +64,7 @@ function touches({ folder, moves, stale }: PublishPlan, files: readonly BlobInfo
 
 function watching(steps: Steps, marks: Map<string, Mark>, delaySeconds: number, sieve?: Sieve): Steps {
   let isFirst = true;
-  return withStep(steps, async (name, fn, options) => {
+  return withStep(steps, async (name, inputs, fn, options) => {
     const delay = isFirst && delaySeconds > 0 ? { delaySeconds } : {};
     isFirst = false;
     const step = async (io: StepIo): Promise<{ value: Awaited<ReturnType<typeof fn>>; open: Mark[] }> => {
@@ -72,7 +72,7 @@ function watching(steps: Steps, marks: Map<string, Mark>, delaySeconds: number, 
       const files = watchedFiles(io.files, found, await sieve?.(io), name === "find input");
       return { value: await fn({ ...io, files }), open: found.filter((mark) => mark.isOpen) };
     };
-    const { value, open } = await steps.step(name, step, { ...options, ...delay });
+    const { value, open } = await steps.step(name, inputs, step, { ...options, ...delay });
     for (const mark of open) marks.set(mark.key, mark);
     return value;
   });

@@ -70,7 +70,7 @@ async function advance(
       const plan = await load(io.files);
       return plan ? nextPart(io, plan, done, budgetMs) : "gone";
     };
-    progress = await steps.step("publish output", step, { atomic: true });
+    progress = await steps.step("publish output", [], step, { atomic: true });
   }
   return progress;
 }
@@ -176,7 +176,7 @@ export async function confirm(steps: Steps, { folder, moves, stale }: PublishPla
           "by another run or by hand.",
       );
     };
-    await steps.step("confirm output", step, { atomic: true });
+    await steps.step("confirm output", [], step, { atomic: true });
   }
 }
 

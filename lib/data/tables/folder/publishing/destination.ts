@@ -69,7 +69,7 @@ export async function surveyDestination(
   let after: string | undefined;
   do {
     const from = after;
-    const page = await steps.step("check output", async ({ files }) => {
+    const page = await steps.step("check output", [], async ({ files }) => {
       const found = await surveyPage(files, destination, from);
       return wanted === "all" ? found : { ...found, existing: sampleOf(found.existing) };
     });

@@ -15,7 +15,7 @@ export async function surveyAsEngine1(steps: Steps, destination: Destination): P
   let after: string | undefined;
   do {
     const from = after;
-    const page = await steps.step("check output", async ({ files }) => {
+    const page = await steps.step("check output", [], async ({ files }) => {
       const { existing, after } = await surveyPage(files, destination, from);
       return { parts: existing.map(({ key }) => key.slice(asFolder(destination.key).length)), after };
     });
@@ -51,7 +51,7 @@ export async function publishAsEngine1(
     },
   ];
   for (const action of actions) {
-    await steps.step("publish output", async ({ files }) => void (await action(files)), { atomic: true });
+    await steps.step("publish output", [], async ({ files }) => void (await action(files)), { atomic: true });
   }
 }
 

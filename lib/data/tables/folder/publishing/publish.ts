@@ -56,7 +56,7 @@ async function prepare(steps: Steps, publication: Publication, survey: Survey, c
     return { key, name, size, etag: etags.get(key) as string, replaces: replaced.get(name) };
   });
   const batches = [...steps.holdings.batches];
-  const success = await steps.step("plan output", async (io) => {
+  const success = await steps.step("plan output", [], async (io) => {
     await joinBatches(io, batches, destination.append ? { id, folder } : undefined);
     // An append's survey may have stopped short of it.
     const success = survey.success ?? (await io.files.head(folder + SUCCESS))?.etag;
@@ -92,7 +92,7 @@ async function checkStaged(steps: Steps, { folder, staging, files }: Publication
   let after: string | undefined;
   do {
     const from = after;
-    const page = await steps.step("check staged files", (io) => checkPage(io.files, from));
+    const page = await steps.step("check staged files", [], (io) => checkPage(io.files, from));
     for (const [key = "", etag = ""] of page.found) etags.set(key, etag);
     after = page.after;
   } while (after !== undefined);
@@ -115,7 +115,7 @@ async function goThrough(steps: Steps, plan: PublishPlan, { destination }: Publi
   const isInPlace = steps.holdings.listings.some((listing) => listing.some(({ key }) => key.startsWith(folder)));
   steps.mention({ commits: { destination: folder, isRepeatable: !destination.append && !isInPlace } });
   try {
-    const state = await steps.step("open output", open, { atomic: true });
+    const state = await steps.step("open output", [], open, { atomic: true });
     if (state === "open") await carryOutPlan(steps, plan);
     if (state === "gone") await confirm(steps, plan);
     return state !== "revoked";
@@ -130,10 +130,10 @@ async function withdraw(steps: Steps, { folder, staging }: Save, claim: string):
     await removeEmptyFolders(folder, folderOf(staging.slice(0, -1)));
   };
   // If it stays, the next writer deletes it.
-  await steps.step("leave output", step, { atomic: true }).catch(() => {});
+  await steps.step("leave output", [], step, { atomic: true }).catch(() => {});
 }
 
 /** A save that has the folder goes on even if its run is cancelled, so that it leaves no claim behind. */
 function atomic(steps: Steps): Steps {
-  return withStep(steps, (name, fn, options) => steps.step(name, fn, { ...options, atomic: true }));
+  return withStep(steps, (name, inputs, fn, options) => steps.step(name, inputs, fn, { ...options, atomic: true }));
 }

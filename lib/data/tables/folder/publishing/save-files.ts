@@ -122,7 +122,7 @@ async function saveAsEngine1<File extends StagedFile>(
 
 /** Triggers read the run's id from this name, to tell a program's own output from its input. It ends in the save's id. */
 async function chooseStaging(steps: Steps, { key }: Destination): Promise<string> {
-  const staging = await steps.step("stage output", ({ clock }) => {
+  const staging = await steps.step("stage output", [], ({ clock }) => {
     const uuid = newToken(clock, 32).replace(/(.{8})(.{4})(.{4})(.{4})/, "$1-$2-$3-$4-");
     return `${stagingParent(key)}_temporary-${steps.runId}-${uuid}/`;
   });

@@ -41,7 +41,7 @@ export function saveParquet<T>(
   let table = NONE;
 
   function readTable(stays: (name: string) => boolean): Promise<Columns> {
-    return steps.step("read table types", async ({ files }) => {
+    return steps.step("read table types", [], async ({ files }) => {
       const { filesThatStay, tableColumns } = await tables();
       return tableColumns(files, await filesThatStay(files, folder, stays), partitionBy, schema);
     });
@@ -97,7 +97,7 @@ export function saveParquet<T>(
   /** Another run may have begun the table, or added a column to it, since it was read. */
   async function check([file]: readonly ParquetPart[], kept: readonly BlobInfo[], held: Steps): Promise<void> {
     if (!file || kept.length === 0) return;
-    const now = await held.step("check table types", async ({ files }) =>
+    const now = await held.step("check table types", [], async ({ files }) =>
       (await tables()).tableColumns(files, kept, partitionBy, schema),
     );
     for (const [name, type] of now) {

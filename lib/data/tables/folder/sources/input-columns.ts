@@ -10,7 +10,7 @@ export async function inputColumns(
   input: readonly BlobInfo[],
   { decimals, timestamps, columns }: ReadAs & { readonly columns?: readonly string[] },
 ): Promise<Map<string, InputColumn>> {
-  const types = await steps.step("read column types", async ({ files }) => {
+  const types = await steps.step("read column types", [], async ({ files }) => {
     const [{ sampleFooters }, { storedColumns }, { typedColumns }] = await Promise.all([
       import("../../../formats/parquet/footers.ts"),
       import("../../../formats/parquet/stored-schema.ts"),
