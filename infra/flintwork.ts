@@ -37,8 +37,6 @@ export class Flintwork extends Construct implements IGrantable, IConnectable {
   readonly rejectedQueue: IQueue;
   readonly driverFunction: Lambda;
   readonly schedulerFunction: Lambda;
-  /** @deprecated Another name for `schedulerFunction`. */
-  readonly offersFunction: Lambda;
   readonly executorFunction: Lambda;
   readonly alarms: readonly Alarm[];
 
@@ -70,7 +68,6 @@ export class Flintwork extends Construct implements IGrantable, IConnectable {
     this.rejectedQueue = storage.rejectedQueue;
     this.driverFunction = driver;
     this.schedulerFunction = scheduler;
-    this.offersFunction = scheduler;
     this.executorFunction = executor;
     this.architecture = executor.architecture.name === "x86_64" ? "x64" : "arm64";
     this.alarms = addAlarms(this, storage, props.alarmActions);

@@ -37,8 +37,6 @@ export interface Runtime extends Steps {
 export interface Steps {
   readonly runId: string;
   readonly conf: Conf;
-  /** The engine version that the run began with, for `hasChange`. */
-  readonly engine: number;
   /** What relative paths start from. Absent where the run cannot reach a local disk. */
   readonly cwd: string | undefined;
   /**
@@ -136,8 +134,6 @@ export interface TaskScope {
   /** Unique in the run. */
   readonly taskId: number;
   readonly conf: Conf;
-  /** The engine version that the run began with, for `hasChange`. */
-  readonly engine: number;
   readonly blobs: Blobs;
   /** Unique to this attempt. Objects whose keys start with it are deleted when the run ends. */
   readonly blobPrefix: string;

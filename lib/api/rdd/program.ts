@@ -2,7 +2,6 @@ import type { StandardSchemaV1 } from "@standard-schema/spec";
 import { checkFunctions } from "../../core/checks.ts";
 import { UsageError } from "../../core/errors.ts";
 import type { Runtime } from "../../core/runtime.ts";
-import { useKeysOf } from "../../data/shuffle/keys.ts";
 import { throwIfUnheard } from "./action-result.ts";
 import { Context } from "./context.ts";
 import { ProgramState } from "./program-state.ts";
@@ -50,7 +49,6 @@ export async function startProgram(
       "The file's default export is not a program. Write: export default defineProgram(async (sc) => …)",
     );
   }
-  useKeysOf(runtime);
   const state = new ProgramState(runtime, views);
   const result = await program.run(new Context(state), { ...args });
   throwIfUnheard(state.failures);

@@ -1,4 +1,3 @@
-import { hasChange } from "../../core/engine-version.ts";
 import { known } from "../../core/known.ts";
 import type { Dependency, JobGraph, RddInfo } from "../../core/protocol/graph.ts";
 import type { MapOutput } from "../../core/protocol/tasks.ts";
@@ -46,7 +45,7 @@ export class RddJob<T, P, R> implements Job<R | Promise<R>> {
     const nodes = inDependencyOrder<Node>(last, (node) => edgesOf(node).map((edge) => edge.parent));
     for (const node of nodes) {
       const { marks } = node;
-      const isMarkedLate = action.unpersisted.has(marks) && hasChange(runtime, "oneView");
+      const isMarkedLate = action.unpersisted.has(marks);
       if (marks.storage && !isMarkedLate) marks.storage = { firstJobId: this.id, ...marks.storage };
       this.#vertices.set(node.id, { node, ...marks, ...(isMarkedLate && { storage: undefined }) });
       for (const edge of edgesOf(node)) if ("shuffleId" in edge) this.#shuffles.set(edge.shuffleId, node);

@@ -1,19 +1,8 @@
-import { hasChange } from "../../core/engine-version.ts";
 import { PermanentError } from "../../core/errors.ts";
 import { preview } from "../../core/preview.ts";
 import { Kind, kindOf, refuseCycles } from "../codec/kinds.ts";
 
 type Fields = Record<string, unknown>;
-
-/**
- * Whether a bigint is the same key as the number of its value, as it is from engine 2 on. It is kept for the thread,
- * which serves one run at a time, because a user's partitioner may call `HashPartitioner` and knows of no run.
- */
-let bigintsAreNumbers = true;
-
-export function useKeysOf(run: { readonly engine: number }): void {
-  bigintsAreNumbers = hasChange(run, "bigintKeys");
-}
 
 const float = new DataView(new ArrayBuffer(8));
 
@@ -100,7 +89,7 @@ export function keysEqual(a: unknown, b: unknown): boolean {
 
 /** These comparisons are exact, where a conversion would round. */
 function isSameNumber(bigint: bigint, number: number): boolean {
-  return bigintsAreNumbers && bigint >= number && bigint <= number;
+  return bigint >= number && bigint <= number;
 }
 
 function comparedAs(key: unknown): Kind {

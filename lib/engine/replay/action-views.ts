@@ -44,7 +44,7 @@ export class ActionViews implements Views {
 
   constructor(
     private readonly replay: { readonly position: number },
-    private readonly heldAt: (view: number) => Promise<Views> | undefined,
+    private readonly heldAt: (view: number) => Promise<Views>,
   ) {}
 
   get current(): number | undefined {
@@ -85,7 +85,7 @@ export class ActionViews implements Views {
   }
 
   async at(view: number): Promise<Views> {
-    return (this.wokenAt > view && this.heldAt(view)) || this;
+    return this.wokenAt > view ? this.heldAt(view) : this;
   }
 
   hold(guide: ActionViews): void {

@@ -24,7 +24,6 @@ import { createHash } from "node:crypto";
 import { placed } from "../../api/rdd/call-site.ts";
 import { startProgram } from "../../api/rdd/program.ts";
 import type { Conf } from "../../core/conf/settings.ts";
-import { hasChange } from "../../core/engine-version.ts";
 import { type ErrorInfo, PermanentError } from "../../core/errors.ts";
 import { type BookmarkHold, noHoldings } from "../../core/holdings.ts";
 import type { CancelTarget } from "../../core/protocol/graph.ts";
@@ -78,7 +77,6 @@ export class Replay implements Runtime, BodyWorld {
   readonly runId: string;
   readonly originId: string;
   readonly conf: Conf;
-  readonly engine: number;
   readonly cwd: string | undefined;
   /** How many outcomes it has been given. */
   position = 0;
@@ -111,12 +109,10 @@ export class Replay implements Runtime, BodyWorld {
     private readonly program: LoadedProgram,
     private readonly place: ReplayPlace,
   ) {
-    ({ id: this.runId, conf: this.conf, engine: this.engine, cwd: this.cwd } = program.spec);
+    ({ id: this.runId, conf: this.conf, cwd: this.cwd } = program.spec);
     ({ id: this.originId, submittedAt: this.now } = originOf(program.spec));
     this.sharedThread = program.sharedThread;
-    this.views = new ActionViews(this, (view) =>
-      hasChange(this, "oneView") ? place.heldAt(view, this).then(({ views }) => views) : undefined,
-    );
+    this.views = new ActionViews(this, (view) => place.heldAt(view, this).then(({ views }) => views));
     this.topLevelRandom = program.spec.seed === undefined ? undefined : new TopLevelRandom(program.spec.seed);
     this.random = program.random ?? seededRandom(`${this.originId}/${this.now}`);
   }
@@ -229,10 +225,8 @@ export class Replay implements Runtime, BodyWorld {
   }
 
   once<T>(name: string, fn: () => T | Promise<T>): Promise<T> {
-    if (!hasChange(this, "backgroundOnce")) return this.step(name, [], () => fn());
     const request = { type: "backgroundStep", id: this.views.peekId("step"), name, callSite: this.callSite() } as const;
-    // Where a step runs is no part of what the program asks for.
-    this.ask(name, { type: "step", id: request.id, name, atomic: false }, () => request);
+    this.ask(name, request, () => request);
     return wait(this.steps, this.views.nextId("step"), () => fn(), request.callSite);
   }
 
@@ -258,7 +252,6 @@ export class Replay implements Runtime, BodyWorld {
     this.requests.push({ type: "warning", topic, message });
   }
 
-  /** Nor is this, since runs of earlier releases did not tell of it. */
   transferred(transfer: Transfer): void {
     this.requests.push({ type: "transfer", transfer });
   }

@@ -37,7 +37,6 @@ export class TaskAttempt implements TaskScope {
   readonly context: TaskContext;
   readonly taskId: number;
   readonly conf: Conf;
-  readonly engine: number;
   readonly blobs: Blobs;
   readonly blobPrefix: string;
   readonly files: Blobs;
@@ -77,7 +76,6 @@ export class TaskAttempt implements TaskScope {
     this.taskId = firstTaskId(spec) + task.taskId;
     this.waits = new TaskWaits(tools.host, tools.clock, tools.signal);
     this.conf = spec.conf;
-    this.engine = spec.engine;
     this.blobPrefix = `${objects.scratch(originOf(spec).id)}${this.taskId}-`;
     this.memory = request.memory;
     this.maxConcurrentTasks = Math.min(record.numTasks, request.slots);

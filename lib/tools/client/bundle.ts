@@ -2,12 +2,10 @@ import { createHash } from "node:crypto";
 import { existsSync, realpathSync, statSync } from "node:fs";
 import { createRequire } from "node:module";
 import { basename, dirname, join, resolve } from "node:path";
-import { pathToFileURL } from "node:url";
 import type { BuildFailure, BuildOptions, BuildResult, Metafile } from "esbuild";
 import { UsageError } from "../../core/errors.ts";
 import { type Shipment, withShipment } from "../../core/shipment.ts";
 import { hashFile } from "../../data/archive.ts";
-import { contentHash } from "../../state/records.ts";
 import { filesUnder, pathFrom } from "../shipping/installed-package.ts";
 import {
   deferInterop,
@@ -78,21 +76,6 @@ export function bundleProgramSync(entry: string, cwd = process.cwd(), shipping?:
       bundler.recover(error);
     }
   }
-}
-
-/** What engine 1 stored these sources under, if it could bundle them. It shipped nothing, and wrote in the entry's path. */
-export async function engine1Hash(entry: string, cwd: string): Promise<string | undefined> {
-  const file = resolve(cwd, entry);
-  const [url, folder] = [pathToFileURL(file).href, dirname(file)];
-  const define = {
-    "import.meta.url": JSON.stringify(url),
-    "import.meta.filename": JSON.stringify(file),
-    "import.meta.dirname": JSON.stringify(folder),
-    __filename: JSON.stringify(file),
-    __dirname: JSON.stringify(folder),
-  };
-  const built = await build({ ...optionsFor(file, cwd, []), define }).catch(() => undefined);
-  return built && contentHash(built.outputFiles[0]?.text ?? "");
 }
 
 /** Tries again each time that it finds more packages to leave out. A plugin would need one try, but cannot be sync. */

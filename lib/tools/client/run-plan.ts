@@ -3,7 +3,6 @@ import { masterConf } from "../../backends/master.ts";
 import { type ConfInput, mergeConf, parseConf } from "../../core/conf/parse-conf.ts";
 import { readPools } from "../../core/conf/pools.ts";
 import type { Conf, PoolSpec } from "../../core/conf/settings.ts";
-import { hasChange } from "../../core/engine-version.ts";
 import { UsageError } from "../../core/errors.ts";
 import { checkRunId, type RunSpec } from "../../core/protocol/runs.ts";
 import { shipmentOf } from "../../core/shipment.ts";
@@ -11,7 +10,7 @@ import { systemClock } from "../../core/system-clock.ts";
 import { contentHash } from "../../state/records.ts";
 import { programWarnings } from "../lint/program-warnings.ts";
 import type { PackedProgram } from "../shipping/pack-program.ts";
-import { type Bundle, bundleProgram, engine1Hash, isProgramFile, type ShippingOptions } from "./bundle.ts";
+import { type Bundle, bundleProgram, isProgramFile, type ShippingOptions } from "./bundle.ts";
 import type { Place } from "./runs.ts";
 
 export interface RunOptions extends ShippingOptions {
@@ -77,9 +76,8 @@ export function planRun(place: Place, program: string, options: RunOptions, warn
 }
 
 /** Whether a run that exists has the planned code. */
-export async function isSameProgram({ entry, packed, program, cwd }: RunPlan, spec: RunSpec): Promise<boolean> {
+export async function isSameProgram({ packed, program }: RunPlan, spec: RunSpec): Promise<boolean> {
   if (!packed) return program === spec.program;
-  if (entry && !hasChange(spec, "shipping") && (await engine1Hash(entry, cwd)) === spec.bundle) return true;
   return contentHash((await packed()).code) === spec.bundle;
 }
 

@@ -1,7 +1,6 @@
-import { expect, onTestFinished, test } from "vitest";
-import { HashPartitioner, RangePartitioner } from "../../../lib/api/index.ts";
-import { ENGINE_VERSION } from "../../../lib/core/engine-version.ts";
-import { hashKey, keysEqual, useKeysOf } from "../../../lib/data/shuffle/keys.ts";
+import { expect, test } from "vitest";
+import { RangePartitioner } from "../../../lib/api/index.ts";
+import { hashKey, keysEqual } from "../../../lib/data/shuffle/keys.ts";
 import { observe, upTo } from "./run.ts";
 
 const SHAPES = { alone: (id) => id, "in an array": (id) => ["a", id], "in an object": (id) => ({ id }) };
@@ -33,14 +32,6 @@ test("bigints that round to one number stay apart, and ranges place both kinds a
   expect([keysEqual(2n ** 60n + 1n, 2 ** 60), keysEqual(1n, 1.5), keysEqual(0n, -0)]).toEqual([false, false, true]);
   expect(hashKey(2n ** 60n + 1n)).not.toBe(hashKey(2n ** 60n + 2n));
   expect([5, 5n, 6, 6n].map((key) => new RangePartitioner([5n]).getPartition(key))).toEqual([0, 0, 1, 1]);
-});
-
-test("a run of engine 1 goes on placing a bigint as its digits", () => {
-  onTestFinished(() => useKeysOf({ engine: ENGINE_VERSION }));
-  useKeysOf({ engine: 1 });
-  const places = (keys) => keys.map((key) => new HashPartitioner(1000).getPartition(key));
-  expect(places([1n, [22n]])).toEqual(places(["1", ["22"]]));
-  expect(keysEqual(1n, 1)).toBe(false);
 });
 
 test.each([

@@ -5,7 +5,6 @@ import { onTestFinished } from "vitest";
 import { DiskBlobs } from "../../../lib/backends/disk-blobs.ts";
 import { HomeStore } from "../../../lib/backends/local/home-store.ts";
 import { type ConfInput, parseConf } from "../../../lib/core/conf/parse-conf.ts";
-import { ENGINE_VERSION } from "../../../lib/core/engine-version.ts";
 import { noHoldings } from "../../../lib/core/holdings.ts";
 import type { Blobs } from "../../../lib/core/ports.ts";
 import { emptyMetrics } from "../../../lib/core/protocol/tasks.ts";
@@ -25,7 +24,6 @@ export class Workspace {
   readonly warnings: string[] = [];
   memory = 2 ** 30;
   runId = "run";
-  engine = ENGINE_VERSION;
   cwd: string | undefined = this.dir;
   afterStep = () => {};
   private readonly scratch = mkdtempSync(join(tmpdir(), "flintwork-scratch-"));
@@ -112,7 +110,6 @@ export class Workspace {
     const { files, metrics, memory } = this;
     const scratchFile = () => join(this.scratch, String(this.ids++));
     const scope = {
-      engine: this.engine,
       context: { partitionId },
       taskId: this.ids++,
       files,
@@ -130,7 +127,6 @@ export class Workspace {
     return {
       runId: this.runId,
       conf: parseConf(conf),
-      engine: this.engine,
       cwd: this.cwd,
       holdings: noHoldings(),
       closeOnSuccess() {},

@@ -80,7 +80,7 @@ test("a glob passes over a large folder that cannot match", async () => {
   expect(space.stepsRun.length).toBeLessThanOrEqual(2);
 });
 
-test("a listing that would outgrow memory is refused as it grows, but not in a run of engine 1", async () => {
+test("a listing that would outgrow memory is refused as it grows", async () => {
   const files = new MemoryBlobs();
   let page = 0;
   files.list = async (prefix, after) => {
@@ -93,8 +93,6 @@ test("a listing that would outgrow memory is refused as it grows, but not in a r
     /s3:..b.in. has more than \d+ files, and a listing may take 21 MB.* raise executor.memory/,
   );
   expect(page).toBe(200);
-  space.engine = 1;
-  expect((await space.plan(binarySource("s3://b/in/"), conf)).bytes).toBe(25_000);
 });
 
 test("a picture that is left out for the _ at its start is warned of, and a marker is not", async () => {

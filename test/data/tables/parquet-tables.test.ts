@@ -345,12 +345,3 @@ test("an append fails if another save has begun the table with other types meanw
   await expect(space.save(parquetSink("t", { append: true }), [racing])).rejects.toThrow('now has the column "n" as');
   expect(files("t")).toEqual(["part-0.parquet"]);
 });
-
-test("a run of engine 1 names its folders and types its files as it did", async () => {
-  const { space, types, files } = await lake();
-  space.engine = 1;
-  await space.save(parquetSink("t", { partitionBy: "day" }), [[{ day: new Date("2024-03-01"), note: null }]]);
-  expect(files("t")).toEqual(["day=2024-03-01T00%3A00%3A00.000Z/part-00000.parquet"]);
-  expect(await types("t")).toEqual({ note: "VARCHAR" });
-  expect(space.stepsRun.filter(({ name }) => name.includes("types"))).toEqual([]);
-});

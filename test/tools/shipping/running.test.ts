@@ -1,14 +1,12 @@
 import { readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { buildSync } from "esbuild";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { parseMaster } from "../../../lib/backends/master.ts";
 import { MIB, rssMb, sandboxPids } from "../../../lib/core/machine.ts";
 import { shipmentOf, withShipment } from "../../../lib/core/shipment.ts";
 import { ProcessSandboxes } from "../../../lib/engine/replay/process-sandboxes.ts";
-import { contentHash } from "../../../lib/state/records.ts";
 import { bundleProgramSync, type ShippingOptions } from "../../../lib/tools/client/bundle.ts";
-import { isSameProgram, planRun, type RunOptions } from "../../../lib/tools/client/run-plan.ts";
+import { planRun, type RunOptions } from "../../../lib/tools/client/run-plan.ts";
 import { withRun } from "../../../lib/tools/client/start-run.ts";
 import { type PackedProgram, packProgram } from "../../../lib/tools/shipping/pack-program.ts";
 import { temporaryFolder } from "../../backends/temporary-folder.ts";
@@ -114,26 +112,6 @@ test("packages that were built for another machine are named", async () => {
   await expect(run(folder, "main.ts", {}, { code: foreign, archives })).rejects.toThrow(
     `build of adder is for ${platform}, and this machine is ${process.platform}-${process.arch}`,
   );
-});
-
-test("a run that engine 1 began, with its file's place in its bundle, is of the same program", async () => {
-  const folder = fakeProject({ "main.ts": "console.log(import.meta.dirname);" });
-  const { outputFiles } = buildSync({
-    entryPoints: ["main.ts"],
-    absWorkingDir: folder,
-    outfile: "flintwork-program.bundle",
-    write: false,
-    bundle: true,
-    format: "cjs",
-    platform: "node",
-    sourcemap: "inline",
-    sourcesContent: false,
-    define: { "import.meta.dirname": JSON.stringify(folder) },
-  });
-  const spec = { engine: 1, bundle: contentHash(outputFiles[0].text) };
-  expect(await isSameProgram(planIn(folder, "main.ts"), spec)).toBe(true);
-  writeFileSync(join(folder, "main.ts"), "console.log(import.meta.dirname, 2);");
-  expect(await isSameProgram(planIn(folder, "main.ts"), spec)).toBe(false);
 });
 
 test.runIf(process.platform === "linux")("a sandbox's process counts toward its executor's memory", async () => {

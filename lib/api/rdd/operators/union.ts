@@ -1,6 +1,5 @@
 import { Concatenation, leavesOf, startsOf } from "../../../core/concatenation.ts";
-import { hasChange } from "../../../core/engine-version.ts";
-import type { NarrowEdge, Node, Reader } from "../node.ts";
+import type { Node, Reader } from "../node.ts";
 import { samePartitioner } from "../partitioner.ts";
 import type { Builder } from "../plan.ts";
 import { inTurn } from "./combine.ts";
@@ -41,9 +40,7 @@ function concatenate<T>(b: Builder, parents: readonly Node<T>[]): Node<T> {
   const byJob = new WeakMap<Reader["isStored"], Concatenation<Node<T>>>();
   return b.node({
     numPartitions: parents.reduce((sum, parent) => sum + parent.numPartitions, 0),
-    edges: hasChange(b.action.state.runtime, "unionRanges")
-      ? parents.map((parent, index) => ({ parent, start: starts[index] }))
-      : listedEdges(parents),
+    edges: parents.map((parent, index) => ({ parent, start: starts[index] })),
     compute(partition, reader) {
       const sources =
         byJob.get(reader.isStored) ?? new Concatenation(parents, (node) => inputsOf(node, concatenated, reader));
@@ -55,14 +52,4 @@ function concatenate<T>(b: Builder, parents: readonly Node<T>[]): Node<T> {
 
 function inputsOf<T>(node: Node<T>, kind: typeof aligned, reader: Reader): readonly Node<T>[] | undefined {
   return reader.isStored(node) ? undefined : (kind.get(node) as readonly Node<T>[] | undefined);
-}
-
-/** Engine 1 listed every partition for every input, and a job's fingerprint covers that. */
-function listedEdges(parents: readonly Node[]): NarrowEdge[] {
-  const pieces = parents.flatMap((node) => Array.from({ length: node.numPartitions }, (_, index) => ({ node, index })));
-  const none: readonly number[] = [];
-  return [...new Set(parents)].map((parent) => ({
-    parent,
-    partitions: pieces.map(({ node, index }) => (node === parent ? [index] : none)),
-  }));
 }

@@ -1,5 +1,4 @@
 import { type DecodedArray, type FileMetaData, parquetScan, parquetSchema, type RowGroup } from "hyparquet";
-import { hasChange } from "../../../core/engine-version.ts";
 import { PermanentError } from "../../../core/errors.ts";
 import { inParallel } from "../../../core/in-parallel.ts";
 import type { TaskScope } from "../../../core/runtime.ts";
@@ -78,14 +77,7 @@ async function* readSplit(
     wanted.map(({ name, column = name }) => [name, fromFolders.get(column) ?? null]),
   );
   const used = [...stored].filter(([name]) => wanted.some(({ column }) => column === name));
-  const isCareful = hasChange(task, "tableTypes");
-  const converters = new Map(
-    used.map(([name, node]) => {
-      const isConverted =
-        isCareful || (node.element.converted_type === "DECIMAL" && node.element.repetition_type !== "REPEATED");
-      return [name, isConverted ? takeOverConversion(node, options.readAs(name)) : undefined];
-    }),
-  );
+  const converters = new Map(used.map(([name, node]) => [name, takeOverConversion(node, options.readAs(name))]));
   const fields = wanted.flatMap(({ name, column = name }) =>
     converters.has(column) ? [{ name, column, convert: converters.get(column) }] : [],
   );

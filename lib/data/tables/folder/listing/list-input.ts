@@ -1,5 +1,4 @@
 import picomatch from "picomatch";
-import { hasChange } from "../../../../core/engine-version.ts";
 import { FlintworkError } from "../../../../core/errors.ts";
 import { inParallel } from "../../../../core/in-parallel.ts";
 import type { Blobs } from "../../../../core/ports.ts";
@@ -83,7 +82,7 @@ async function listAll(steps: Steps, input: InputPath, options: ReadOptions, lis
           pages.flatMap((page) => page.tables ?? []),
           files,
         );
-      lists.push(hasChange(steps, "lakeListing") ? withoutFolderMarkers(files) : files);
+      lists.push(withoutFolderMarkers(files));
     }
   }
   const files = lists.length === 1 ? (lists[0] ?? []) : onceEach(lists.flat());
@@ -136,7 +135,6 @@ async function followUp(
   scopeOf: (files: Blobs) => SearchScope,
   limit: ListingLimit,
 ): Promise<Found[]> {
-  const most = hasChange(steps, "lakeListing") ? PAGES_PER_STEP : 1;
   const pages: Found[] = [];
   const add = (page: Found): void => {
     limit(page.files);
@@ -145,13 +143,13 @@ async function followUp(
   add(first);
   for (let rest = first.rest; rest; rest = pages.at(-1)?.rest) {
     const search = rest;
-    add(await steps.step("list input", [], ({ files }) => searchFolder(scopeOf(files), search, most)));
+    add(await steps.step("list input", [], ({ files }) => searchFolder(scopeOf(files), search, PAGES_PER_STEP)));
   }
   const waiting = pages.flatMap((page) => page.inner ?? []);
   while (waiting.length > 0) {
     const batch = waiting.splice(0, FOLDERS_PER_STEP);
     const found = await steps.step("list partitions", [], ({ files }) =>
-      inParallel(batch, (search) => searchFolder(scopeOf(files), search, Math.ceil(most / batch.length))),
+      inParallel(batch, (search) => searchFolder(scopeOf(files), search, Math.ceil(PAGES_PER_STEP / batch.length))),
     );
     for (const page of found) {
       add(page);

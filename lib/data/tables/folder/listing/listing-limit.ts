@@ -1,4 +1,3 @@
-import { hasChange } from "../../../../core/engine-version.ts";
 import { FlintworkError } from "../../../../core/errors.ts";
 import { MIB } from "../../../../core/machine.ts";
 import type { Steps } from "../../../../core/runtime.ts";
@@ -12,8 +11,7 @@ const MEMORY_SHARE = 1 / 3;
 export type ListingLimit = (files: readonly { readonly key: string }[]) => void;
 
 /** It goes by the settings alone, so that every replay agrees. */
-export function listingLimit(steps: Pick<Steps, "conf" | "engine">, paths: readonly string[]): ListingLimit {
-  if (!hasChange(steps, "lakeListing")) return () => {};
+export function listingLimit(steps: Pick<Steps, "conf">, paths: readonly string[]): ListingLimit {
   const { "driver.memory": driver, "executor.memory": executor = Infinity } = steps.conf;
   const room = Math.min(driver, executor) * MEMORY_SHARE;
   let [count, bytes] = [0, 0];

@@ -1,5 +1,4 @@
 import { isDeepStrictEqual } from "node:util";
-import { hasChange } from "../../../../core/engine-version.ts";
 import { FlintworkError } from "../../../../core/errors.ts";
 import type { InputIdentity } from "../../../../core/holdings.ts";
 import type { Steps } from "../../../../core/runtime.ts";
@@ -23,7 +22,6 @@ export async function selectInput(
   bookmark: BookmarkOption | undefined,
   list: List,
 ): Promise<BatchFile[]> {
-  if (!hasChange(steps, "safePublishing")) return list(steps);
   const { bookmarks, listings } = steps.holdings;
   if (bookmark === undefined) {
     const files = await listSettled(steps, list);

@@ -1,6 +1,5 @@
 import { existsSync, statSync } from "node:fs";
 import { posix } from "node:path";
-import { hasChange } from "../../../../core/engine-version.ts";
 import { FlintworkError } from "../../../../core/errors.ts";
 import type { BlobInfo } from "../../../../core/ports.ts";
 import type { Steps } from "../../../../core/runtime.ts";
@@ -8,7 +7,6 @@ import { asFolder, isS3, resolvePath } from "../../../paths.ts";
 import { newToken } from "../../../turns.ts";
 import { withDatesAlike } from "./date-folders.ts";
 import { appendedName, type Destination, type StagedFile, surveyDestination } from "./destination.ts";
-import { publishAsEngine1, surveyAsEngine1 } from "./engine-1.ts";
 import { type Publication, publish } from "./publish.ts";
 
 /** What a save has written. */
@@ -54,8 +52,7 @@ export async function saveFiles<File extends StagedFile>(
   steps.mention({ about: [path, mode] });
   const partitionBy = [mode.partitionBy ?? []].flat();
   const destination = { key: resolvePath(path, steps.cwd), overwrite, append, named, partitionBy };
-  const save = hasChange(steps, "safePublishing") ? stageAndPublish : saveAsEngine1;
-  const files = await save(steps, destination, stager);
+  const files = await stageAndPublish(steps, destination, stager);
   const folders = partitionBy.length === 0 ? [] : files.map(({ name }) => posix.dirname(name));
   const partitions = [...new Set(folders)].sort();
   const written = {
@@ -103,20 +100,6 @@ async function stageAndPublish<File extends StagedFile>(
   for (const [index, read] of destination.overwrite ? listings.entries() : []) {
     listings[index] = read.filter(({ key }) => !key.startsWith(folder));
   }
-  return files;
-}
-
-async function saveAsEngine1<File extends StagedFile>(
-  steps: Steps,
-  destination: Destination,
-  stager: Stager<File>,
-): Promise<readonly File[]> {
-  await surveyAsEngine1(steps, destination);
-  const staging = await chooseStaging(steps, destination);
-  const files = await stager.stage(staging, []);
-  const checking = stager.check?.(files, [], steps);
-  if (checking) await checking;
-  await publishAsEngine1(steps, destination, files, staging);
   return files;
 }
 

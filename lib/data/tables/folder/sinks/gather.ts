@@ -36,7 +36,7 @@ export async function gathered<T>(
   const { shares, numPartitions } = shareOut(totals, size);
 
   function router(task: TaskScope): (record: T) => number {
-    const namer = folderNamer(task, formatFor(task), partitionBy);
+    const namer = folderNamer(formatFor(task), partitionBy);
     const dealt = new Map<string, number>();
     return (record) => {
       const folder = namer.folderOf(record);
@@ -58,7 +58,7 @@ async function measure(
   format: FileFormat<unknown>,
   partitionBy: readonly string[],
 ): Promise<[folder: string, bytes: number][]> {
-  const namer = folderNamer(task, format, partitionBy);
+  const namer = folderNamer(format, partitionBy);
   const scratch = task.scratchFile();
   const writer = await format.open(scratch);
   const inMemory = new Map<string, number>();

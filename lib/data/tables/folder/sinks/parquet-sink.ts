@@ -1,13 +1,10 @@
 import { checkOptions, oneOf, type Rule } from "../../../../core/checks.ts";
-import { hasChange } from "../../../../core/engine-version.ts";
 import { isLeafType } from "../../../columns/leaf-types.ts";
 import { isRow } from "../../../columns/rows.ts";
 import type { ParquetSaveOptions } from "../../../formats/options.ts";
 import { checkPath } from "../../../paths.ts";
 import type { Sink } from "../../contract.ts";
 import { SAVE_RULES } from "../../option-rules.ts";
-import { engine1Format } from "./engine-1/format.ts";
-import { fileSink } from "./file-sink.ts";
 import { saveParquet } from "./save-parquet.ts";
 
 const schema: Rule = {
@@ -33,9 +30,6 @@ export function parquetSink<T>(path: string, options: ParquetSaveOptions = {}): 
   checkOptions(options, { ...SAVE_RULES, schema, compression: oneOf("snappy", "gzip", "zstd", "none") });
   checkPath(path);
   return {
-    save: (steps, runJob, inputColumns) =>
-      hasChange(steps, "tableTypes")
-        ? saveParquet(steps, runJob, inputColumns, path, options)
-        : fileSink<T>(path, options, engine1Format(options)).save(steps, runJob),
+    save: (steps, runJob, inputColumns) => saveParquet(steps, runJob, inputColumns, path, options),
   };
 }

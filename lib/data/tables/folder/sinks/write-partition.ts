@@ -1,5 +1,4 @@
 import { statSync } from "node:fs";
-import { hasChange } from "../../../../core/engine-version.ts";
 import { PermanentError } from "../../../../core/errors.ts";
 import { inParallel } from "../../../../core/in-parallel.ts";
 import type { TaskScope } from "../../../../core/runtime.ts";
@@ -44,9 +43,9 @@ export function heldLimit(task: TaskScope): number {
   return Math.min(MAX_HELD_BYTES, task.memory / 6);
 }
 
-export function folderNamer(task: TaskScope, format: FileFormat<unknown>, partitionBy: readonly string[]): FolderNamer {
+export function folderNamer(format: FileFormat<unknown>, partitionBy: readonly string[]): FolderNamer {
   const naming = (column: string): DateNaming => format.dateNaming?.(column) ?? "either";
-  return new FolderNamer(partitionBy, hasChange(task, "tableTypes") ? naming : () => "instant");
+  return new FolderNamer(partitionBy, naming);
 }
 
 /** Writes one partition to a scratch file for each folder, and stages them under keys that are this attempt's alone. */
@@ -57,7 +56,7 @@ export async function writePartition<Signature>(
   partitionBy: readonly string[],
   staging: string,
 ): Promise<WrittenFile<Signature>[]> {
-  const namer = folderNamer(task, format, partitionBy);
+  const namer = folderNamer(format, partitionBy);
   const files = new PartFiles(task, format, staging);
   if (partitionBy.length === 0 && format.writesEmpty) await files.write("", []);
 
