@@ -19,6 +19,11 @@ export interface Runtime extends Steps {
   runJob<R>(job: Job<R>): Promise<R>;
   /** Like `step`, but jobs and other steps go on while `fn` runs. */
   once<T>(name: string, fn: () => T | Promise<T>): Promise<T>;
+  /** Like `inDriver`, for work that also gives a share to each of many tasks. No replay loads the shares. */
+  shareOut<Common, Share>(
+    name: string,
+    work: (steps: Steps) => Promise<Shares<Common, Share>>,
+  ): Promise<SharedOut<Common, Share>>;
   /** Whether the code now running is the body's, which every replay repeats. */
   readonly isInBody: boolean;
   /** Tells of an action that has failed after the body returned, whether in a job or between its jobs and steps. */
@@ -31,6 +36,19 @@ export interface Runtime extends Steps {
   callSite(): string;
   /** The task that this thread is running, if any. */
   currentTask(): TaskScope | undefined;
+}
+
+/** Both are plain data. */
+export interface Shares<Common, Share> {
+  readonly common: Common;
+  readonly shares: readonly Share[];
+}
+
+export interface SharedOut<Common, Share> {
+  readonly common: Common;
+  readonly count: number;
+  /** The shares from `from` up to, not including, `to`, in at most one request. */
+  fetch(from: number, to: number, task: Pick<TaskScope, "blobs">): Promise<Share[]>;
 }
 
 /** Recorded work in the driver. */
@@ -53,10 +71,17 @@ export interface Steps {
     fn: (io: StepIo) => T | Promise<T>,
     options?: StepOptions,
   ): Promise<T>;
+  /**
+   * Runs a part of the body in the driver alone, and gives every replay its result, which must be plain data, or its
+   * error. Tasks neither run `work` nor load its steps' results, so they never see what it changes. It asks for its
+   * steps through the `steps` that it is given, and runs no job. Inside another such part it is only a call.
+   */
+  inDriver<T>(name: string, work: (steps: Steps) => Promise<T>): Promise<T>;
   /** Has a folder of `files`, ending in `/`, deleted once neither the run, a retry nor a half-written output needs it. */
   temporary(folder: string): void;
   /** Says of the next job or step what a retry must know, and cannot tell from its name and shape. */
   mention(mention: Mention): void;
+  /** Tasks' replays list and publish nothing, so only what runs `inDriver` may decide anything by these. */
   readonly holdings: Holdings;
   /** Has a bookmark's batch closed if the run succeeds. */
   closeOnSuccess(hold: BookmarkHold): void;

@@ -6,7 +6,7 @@ import type { Views } from "../../api/rdd/views.ts";
 // It leaves out what the body asked for later, so it cannot count ids for itself: it copies them from its *guide*, the
 // replay that has seen everything, in which each action's ids were noted.
 
-type IdKind = "rdd" | "shuffle" | "job" | "step";
+type IdKind = "rdd" | "shuffle" | "job" | "step" | "innerStep";
 
 interface Owner {
   /** Actions are numbered in the order begun. */
@@ -34,7 +34,7 @@ export function isActionWork(): boolean {
 export class ActionViews implements Views {
   /** Present once the body has been held. */
   guide: ActionViews | undefined;
-  private readonly counts = { action: 0, rdd: 0, shuffle: 0, job: 0, step: 0 };
+  private readonly counts = { action: 0, rdd: 0, shuffle: 0, job: 0, step: 0, innerStep: 0 };
   /** By owner and kind. */
   private readonly given = new Map<string, number[]>();
   private held: (() => void)[] | undefined;

@@ -71,7 +71,7 @@ export class ProgramRunner implements Sandbox {
     const { taskId, taskSetId, partition, attempt } = request.task;
     this.abort = new AbortController();
     const { signal } = this.abort;
-    const [replays, record] = await Promise.all([this.load(), this.taskSet(taskSetId)]);
+    const [replays, record] = await Promise.all([this.load(false), this.taskSet(taskSetId)]);
     const { executorId } = request;
     const task = { taskId, stageId: record.stageId, stageAttempt: record.attempt, partition, attempt, executorId };
     this.print = limited((level, text) => host.events.log({ at: clock.now(), level, text, task }));
@@ -112,14 +112,15 @@ export class ProgramRunner implements Sandbox {
   /** A step must find the replay that the next turn will move on, so the two do not look for one at once. */
   private inOrder<T>(work: (replays: Replays) => Promise<T>): Promise<T> {
     const result = this.lastInOrder.then(async () => {
-      const replays = await this.load();
+      const replays = await this.load(true);
       return work(replays).finally(() => replays.release());
     });
     this.lastInOrder = result.catch(() => {});
     return result;
   }
 
-  private async load(): Promise<Replays> {
+  /** A sandbox serves either a driver or an executor, so its first call says which. */
+  private async load(isDriver: boolean): Promise<Replays> {
     if (this.replays) return this.replays;
     const { spec, code } = await this.host.run.program();
     const program = this.loader(spec, code, this.log, { isRepeating: () => this.isRepeating });
@@ -129,7 +130,7 @@ export class ProgramRunner implements Sandbox {
       const waits = currentTask()?.waits;
       return waits && ((promise) => waits.waitFor(replay, promise));
     };
-    this.replays = new Replays(this.host, program, { currentTask, waiter });
+    this.replays = new Replays(this.host, program, { isDriver, currentTask, waiter });
     return this.replays;
   }
 

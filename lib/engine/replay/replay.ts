@@ -21,7 +21,7 @@
  */
 
 import { createHash } from "node:crypto";
-import { placed } from "../../api/rdd/call-site.ts";
+import { placed, UNKNOWN_SITE } from "../../api/rdd/call-site.ts";
 import { startProgram } from "../../api/rdd/program.ts";
 import type { Conf } from "../../core/conf/settings.ts";
 import { type ErrorInfo, PermanentError } from "../../core/errors.ts";
@@ -31,11 +31,22 @@ import { originOf } from "../../core/protocol/retries.ts";
 import type { Outcome, RequestId } from "../../core/protocol/runs.ts";
 import type { AccumulatorValues } from "../../core/protocol/tasks.ts";
 import type { Transfer } from "../../core/protocol/transfers.ts";
-import type { Job, Mention, Runtime, StepIo, StepOptions, TaskScope } from "../../core/runtime.ts";
+import type {
+  Job,
+  Mention,
+  Runtime,
+  SharedOut,
+  Shares,
+  StepIo,
+  StepOptions,
+  Steps,
+  TaskScope,
+} from "../../core/runtime.ts";
 import { ActionViews, isActionWork } from "./action-views.ts";
 import { BodyPromises, type Waiter } from "./body-promises.ts";
 import { inWindow } from "./body-window.ts";
 import { type BodyWorld, currentWorld } from "./body-world.ts";
+import { DriverSections, FIRST_INNER_ID } from "./driver-sections.ts";
 import type { LoadedProgram } from "./loaded-program.ts";
 import { mentionRequest } from "./mentions.ts";
 import type { ProgramRequest } from "./sandbox.ts";
@@ -65,6 +76,7 @@ export interface JobOrigin {
 
 /** What a replay needs of the thread that it is in. */
 export interface ReplayPlace {
+  readonly isDriver: boolean;
   currentTask(): TaskScope | undefined;
   /** The running task's way to wait for one of the replay's promises. */
   waiter(replay: Replay): Waiter | undefined;
@@ -89,6 +101,7 @@ export class Replay implements Runtime, BodyWorld {
   /** By job id. */
   readonly submitted: JobOrigin[] = [];
   readonly views: ActionViews;
+  readonly sections: DriverSections;
   readonly promises: BodyPromises = new BodyPromises(() => this.place.waiter(this));
   /** Once its body has been held: the replay that it follows, and the outcomes that it has passed over. */
   guide: Replay | undefined;
@@ -113,6 +126,19 @@ export class Replay implements Runtime, BodyWorld {
     ({ id: this.originId, submittedAt: this.now } = originOf(program.spec));
     this.sharedThread = program.sharedThread;
     this.views = new ActionViews(this, (view) => place.heldAt(view, this).then(({ views }) => views));
+    this.sections = new DriverSections({
+      steps: this,
+      isDriver: place.isDriver,
+      reserve: (name) => {
+        this.ask(name, { section: name, id: this.views.peekId("step") });
+        return this.views.nextId("step");
+      },
+      outcomeOf: (id, fn, request) => {
+        if (request) this.requests.push({ type: "step", id, ...request });
+        // Its caller knows better at which of the user's lines to show an error.
+        return wait(this.steps, id, fn, UNKNOWN_SITE);
+      },
+    });
     this.topLevelRandom = program.spec.seed === undefined ? undefined : new TopLevelRandom(program.spec.seed);
     this.random = program.random ?? seededRandom(`${this.originId}/${this.now}`);
   }
@@ -160,9 +186,11 @@ export class Replay implements Runtime, BodyWorld {
     if ("value" in result) return settle(() => pending.resolve(value));
 
     const error = placed(result.error, pending.callSite);
-    // Nobody is left to hear of an action that was never awaited.
-    if (this.returned && !this.mayAbandon) this.failure ??= error;
-    this.mayAbandon = true;
+    if (!this.sections.isEndOfOne(request)) {
+      // Nobody is left to hear of an action that was never awaited.
+      if (this.returned && !this.mayAbandon) this.failure ??= error;
+      this.mayAbandon = true;
+    }
     const onLost = (message: string): void => this.warn("errors' fields", `${this.callSite()}: ${message}`);
     return settle(() => pending.reject(this.program.frames.revive(error, onLost)));
   }
@@ -215,13 +243,22 @@ export class Replay implements Runtime, BodyWorld {
     options: StepOptions = {},
   ): Promise<T> {
     if (inputs.length > 0) this.mention({ about: inputs });
-    const [id, { atomic = false, delaySeconds = 0, untilFree }] = [this.views.peekId("step"), options];
+    const [kind, first] = this.sections.isInside ? (["innerStep", FIRST_INNER_ID] as const) : (["step", 0] as const);
+    const [id, { atomic = false, delaySeconds = 0, untilFree }] = [first + this.views.peekId(kind), options];
     const request: ProgramRequest =
       delaySeconds > 0
         ? { type: "delayedStep", id, name, delaySeconds, untilFree }
         : { type: "step", id, name, atomic };
     this.ask(name, request, () => request);
-    return wait(this.steps, this.views.nextId("step"), fn, this.callSite());
+    return wait(this.steps, first + this.views.nextId(kind), fn, this.callSite());
+  }
+
+  inDriver<T>(name: string, work: (steps: Steps) => Promise<T>): Promise<T> {
+    return this.sections.run(name, work).result;
+  }
+
+  shareOut<C, S>(name: string, work: (steps: Steps) => Promise<Shares<C, S>>): Promise<SharedOut<C, S>> {
+    return this.sections.shareOut(name, work);
   }
 
   once<T>(name: string, fn: () => T | Promise<T>): Promise<T> {
@@ -325,14 +362,15 @@ export class Replay implements Runtime, BodyWorld {
     }
   }
 
-  private ask(what: string, content: object, request: () => ProgramRequest): void {
+  private ask(what: string, content: object, request?: () => ProgramRequest): void {
     if (!this.isInBody) {
       throw new PermanentError(`${what} can be used in the program's body, but not inside a task or sc.once`);
     }
     // Call sites are left out: how many frames a stack shows differs between threads. SQL is there only to be shown.
     const text = JSON.stringify(content, (key, value) => (key === "callSite" || key === "sql" ? undefined : value));
-    this.fingerprint = createHash("sha256").update(this.fingerprint).update(text).digest("base64url").slice(0, 16);
-    this.requests.push(request());
+    const hash = createHash("sha256").update(this.fingerprint).update(text);
+    if (!this.sections.isInside) this.fingerprint = hash.digest("base64url").slice(0, 16);
+    if (request) this.requests.push(request());
   }
 }
 

@@ -137,6 +137,10 @@ export async function moveOn(host: ReplayHost, replay: Replay): Promise<boolean>
 
 async function give(host: ReplayHost, replay: Replay, outcome: Outcome): Promise<void> {
   const { request, result } = outcome;
+  if (replay.sections.passesOver(outcome)) {
+    replay.position++;
+    return;
+  }
   if (replay.guide && !replay.awaits(request)) {
     replay.missed.push(outcome);
     replay.position++;

@@ -124,7 +124,8 @@ export class Workspace {
 
   private steps(conf: ConfInput): Steps {
     const io = { files: this.files, shared: new HomeStore(this.scratch), clock: systemClock };
-    return {
+    const steps: Steps = {
+      inDriver: (_, work) => work(steps),
       runId: this.runId,
       conf: parseConf(conf),
       cwd: this.cwd,
@@ -142,5 +143,6 @@ export class Workspace {
         return decodeValue(recorded);
       },
     };
+    return steps;
   }
 }

@@ -1,12 +1,13 @@
 import { existsSync, statSync } from "node:fs";
 import { posix } from "node:path";
 import { FlintworkError } from "../../../../core/errors.ts";
+import { known } from "../../../../core/known.ts";
 import type { BlobInfo } from "../../../../core/ports.ts";
 import type { Steps } from "../../../../core/runtime.ts";
 import { asFolder, isS3, resolvePath } from "../../../paths.ts";
 import { newToken } from "../../../turns.ts";
 import { withDatesAlike } from "./date-folders.ts";
-import { appendedName, type Destination, type StagedFile, surveyDestination } from "./destination.ts";
+import { appendedName, type Destination, type StagedFile, type Survey, surveyDestination } from "./destination.ts";
 import { type Publication, publish } from "./publish.ts";
 
 /** What a save has written. */
@@ -52,7 +53,20 @@ export async function saveFiles<File extends StagedFile>(
   steps.mention({ about: [path, mode] });
   const partitionBy = [mode.partitionBy ?? []].flat();
   const destination = { key: resolvePath(path, steps.cwd), overwrite, append, named, partitionBy };
-  const files = await stageAndPublish(steps, destination, stager);
+  // Only the driver looks at the destination. Tasks' replays run `stage`, to find their jobs.
+  let survey: Survey | undefined;
+  const { staging, kept } = await steps.inDriver("begin save", async (steps) => {
+    survey = await surveyDestination(steps, destination, "sample");
+    return { staging: await chooseStaging(steps, destination), kept: append ? survey.existing : [] };
+  });
+  const staged = await stager.stage(staging, kept);
+  return steps.inDriver("end save", async (steps) =>
+    report(steps, destination, await publishStaged(steps, destination, known(survey), staging, staged, stager)),
+  );
+}
+
+function report(steps: Steps, destination: Destination, files: readonly StagedFile[]): SaveResult {
+  const { overwrite, append, partitionBy } = destination;
   const folders = partitionBy.length === 0 ? [] : files.map(({ name }) => posix.dirname(name));
   const partitions = [...new Set(folders)].sort();
   const written = {
@@ -65,17 +79,18 @@ export async function saveFiles<File extends StagedFile>(
   return { ...written, partitions };
 }
 
-async function stageAndPublish<File extends StagedFile>(
+async function publishStaged<File extends StagedFile>(
   steps: Steps,
   destination: Destination,
+  { existing, success }: Survey,
+  staging: string,
+  written: readonly File[],
   stager: Stager<File>,
 ): Promise<readonly File[]> {
-  const { existing, success } = await surveyDestination(steps, destination, "sample");
-  const staging = await chooseStaging(steps, destination);
   const id = staging.slice(-18, -1).replace("-", "");
   const folder = asFolder(destination.key);
   const staged = withDatesAlike(
-    await stager.stage(staging, destination.append ? existing : []),
+    written,
     existing.map(({ key }) => key.slice(folder.length)),
   );
   const files =
