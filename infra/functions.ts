@@ -19,6 +19,7 @@ import { EVENT_SOURCE } from "../lib/core/protocol/runs.ts";
 import type { DeployedProgram } from "../lib/engine/triggers/deployed-programs.ts";
 import { acknowledge } from "./acknowledge.ts";
 import { DriverCode, type FunctionName, functionFolder } from "./driver-code.ts";
+import { checkLimits } from "./function-limits.ts";
 import { type Access, DRIVER, EXECUTOR, grantAccess, SCHEDULER } from "./permissions.ts";
 import type { FlintworkProps } from "./props.ts";
 import { type Storage, TIMEOUTS } from "./storage.ts";
@@ -150,6 +151,7 @@ export function addFunction(
     ...props,
   });
   acknowledge(lambda, "L1", "The runtime is pinned, so that upgrading the CDK does not change what programs run on.");
+  lambda.node.addValidation({ validate: () => checkLimits(lambda, props.code) });
   return lambda;
 }
 

@@ -121,9 +121,8 @@ export class ProgramTriggers extends Construct implements Program {
   private addRule(kind: string, when: RuleProps, { args, conf }: TriggerProps, keys?: KeyFilter): Rule {
     const overrides = this.overridesOf(conf);
     const number = this.node.children.filter(({ node }) => node.id.startsWith(kind)).length + 1;
-    return new Rule(this, `${kind}${number}`, {
-      ...when,
-      targets: [submitTarget(this.deployment.storage, { program: this.programName, args, conf: overrides, keys })],
-    });
+    const trigger = { program: this.programName, args, conf: overrides, keys };
+    const target = explainAt(this.node.path, () => submitTarget(this.deployment.storage, trigger));
+    return new Rule(this, `${kind}${number}`, { ...when, targets: [target] });
   }
 }

@@ -1,8 +1,13 @@
 import { Stack } from "aws-cdk-lib";
 import type { IRuleTarget } from "aws-cdk-lib/aws-events";
 import { PolicyStatement, ServicePrincipal } from "aws-cdk-lib/aws-iam";
+import { UsageError } from "../lib/core/errors.ts";
 import { encodeSubmission, type Trigger } from "../lib/engine/triggers/submission.ts";
+import { withoutTokens } from "./function-limits.ts";
 import type { Storage } from "./storage.ts";
+
+/** EventBridge's limit on a target's `InputTemplate`. */
+const MAX_TEMPLATE_CHARS = 8192;
 
 /** One statement for every rule: the CDK's own target adds one for each, and a queue's policy holds about twenty. */
 export function admitRules({ submitQueue, rejectedQueue }: Storage): void {
@@ -24,6 +29,13 @@ export function submitTarget({ submitQueue, rejectedQueue }: Storage, trigger: T
   // EventBridge would take an angle bracket in an argument for the start of a variable.
   const fields = encodeSubmission(trigger).slice(1, -1).replaceAll("<", "\\u003c").replaceAll(">", "\\u003e");
   const inputTemplate = `{${fields},"event":<aws.events.event.json>}`;
+  const { length } = [...withoutTokens(inputTemplate)];
+  if (length > MAX_TEMPLATE_CHARS) {
+    throw new UsageError(
+      `EventBridge allows a trigger ${MAX_TEMPLATE_CHARS} characters, and with its args and conf this one takes ` +
+        `${length}. Keep long values in a file, and pass its path.`,
+    );
+  }
   return {
     bind: () => ({
       arn: submitQueue.queueArn,

@@ -94,8 +94,11 @@ describe("a finished run", () => {
 
   test("ui serves it on loopback until Ctrl-C", async () => {
     const ui = user.start("ui");
-    await expect.poll(() => ui.stdout, PATIENTLY).toMatch(/^http:\/\/127\.0\.0\.1:\d+\n$/);
-    const report = await (await fetch(`${ui.stdout.trim()}/api/runs/first`)).json();
+    await expect.poll(() => ui.stdout, PATIENTLY).toMatch(/^http:\/\/127\.0\.0\.1:\d+\/\?token=\S+\n$/);
+    const { origin, searchParams } = new URL(ui.stdout.trim());
+    expect((await fetch(`${origin}/api/runs/first`)).status).toBe(403);
+    const headers = { authorization: `Bearer ${searchParams.get("token")}` };
+    const report = await (await fetch(`${origin}/api/runs/first`, { headers })).json();
     expect(report).toMatchObject({ status: "succeeded", counts: { succeeded: 5 } });
     ui.signalGroup("SIGINT");
     expect((await ui.ended).status).toBe(0);

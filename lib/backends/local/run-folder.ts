@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, readdirSync, statSync, writeFileSync } from "node:fs";
+import { chmodSync, existsSync, mkdirSync, readdirSync, statSync, writeFileSync } from "node:fs";
 import { rename, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { FlintworkError, messageOf, RunOwnedError, UsageError } from "../../core/errors.ts";
@@ -112,11 +112,22 @@ async function inheritOnce(from: RunPaths, to: RunPaths, runId: string): Promise
 function makeFolders(home: string, folder: string): void {
   try {
     if (mkdirSync(home, { recursive: true })) writeFileSync(join(home, ".gitignore"), "*\n");
+    keepPrivate(home);
     mkdirSync(folder, { recursive: true });
   } catch (error) {
     throw new FlintworkError(
       `Cannot keep runs in ${home} (${messageOf(error)}). Set FLINTWORK_HOME to another folder.`,
     );
+  }
+}
+
+/** Runs hold arguments and results. A home that other things share, such as `/tmp`, is not ours to close. */
+function keepPrivate(home: string): void {
+  const folders = ["runs", "bookmarks"];
+  const isShared = readdirSync(home).some((name) => name !== ".gitignore" && !folders.includes(name));
+  for (const path of isShared ? folders.map((name) => join(home, name)) : [home]) {
+    mkdirSync(path, { recursive: true });
+    if (statSync(path).uid === process.getuid?.()) chmodSync(path, 0o700);
   }
 }
 

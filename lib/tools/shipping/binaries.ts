@@ -15,6 +15,8 @@ const MACH_O = ["cffaedfe", "cefaedfe", "cafebabe"];
 export interface Binary {
   /** Why Lambda cannot load it, if so. */
   readonly misfit?: string;
+  /** It is built for Lambda's system and processor, and only its glibc is too new. */
+  readonly isTooNew?: boolean;
 }
 
 /** Reads a package's file, at `path` in the package. Gives nothing unless it is machine code. */
@@ -28,7 +30,12 @@ export function inspectBinary(file: string, path: string, architecture: Architec
   if (machine !== architecture) return { misfit: `is built for ${machine ?? "another processor"}` };
   const system = /android|freebsd|musl/.exec(path)?.[0];
   if (system) return { misfit: `is built for ${system}` };
-  return { misfit: path.endsWith(".node") ? addonMisfit(readFileSync(file), path) : undefined };
+  const bytes = readFileSync(file);
+  const misfit = path.endsWith(".node") ? addonMisfit(bytes, path) : undefined;
+  if (misfit) return { misfit };
+  const needed = glibcMinorOf(bytes);
+  if (needed <= LAMBDA.glibcMinor) return {};
+  return { misfit: `needs glibc 2.${needed}, and Lambda has 2.${LAMBDA.glibcMinor}`, isTooNew: true };
 }
 
 function addonMisfit(bytes: Buffer, path: string): string | undefined {
@@ -36,11 +43,18 @@ function addonMisfit(bytes: Buffer, path: string): string | undefined {
   // Node-API works on every version of Node. V8's own interface does not.
   const isPortable = bytes.includes("napi_register_module") || bytes.includes("napi_module_register");
   const fitsNode = bytes.includes(`node_register_module_v${LAMBDA.abi}`) || path.includes(String(LAMBDA.abi));
-  if (!isPortable && !fitsNode) return `is built for another version of Node than Lambda's ${LAMBDA.node}`;
-  if (!path.includes("build/Release/")) return undefined;
-  const minors = [...bytes.toString("latin1").matchAll(/GLIBC_2\.(\d+)/g)].map(([, minor]) => Number(minor));
-  const needed = Math.max(0, ...minors);
-  return needed > LAMBDA.glibcMinor ? `needs glibc 2.${needed}, and Lambda has 2.${LAMBDA.glibcMinor}` : undefined;
+  return isPortable || fitsNode ? undefined : `is built for another version of Node than Lambda's ${LAMBDA.node}`;
+}
+
+/** A binary lists the versions of glibc's symbols that it needs, each as a string of its own. */
+function glibcMinorOf(bytes: Buffer): number {
+  const mark = "\0GLIBC_2.";
+  let newest = 0;
+  for (let at = bytes.indexOf(mark); at >= 0; at = bytes.indexOf(mark, at + 1)) {
+    const minor = Number.parseInt(bytes.toString("latin1", at + mark.length, at + mark.length + 3), 10);
+    if (minor > newest) newest = minor;
+  }
+  return newest;
 }
 
 function headOf(file: string): Buffer {

@@ -1,3 +1,4 @@
+import { basename } from "node:path";
 import { UsageError } from "../../core/errors.ts";
 import type { Architecture } from "../../core/shipment.ts";
 import { inspectBinary } from "./binaries.ts";
@@ -38,16 +39,20 @@ export class LambdaPackages {
       .filter(({ path }) => !/\.d\.[cm]?ts$/.test(path))
       .map(({ file, path }) => ({ path, binary: inspectBinary(file, path, this.architecture) }));
     const kept = files.filter(({ binary }) => !binary?.misfit);
+    const fitting = kept.flatMap(({ path, binary }) => (binary ? [path] : []));
     const resolved: LambdaPackage = {
       ...installed,
       files: kept.map(({ path }) => path),
-      isNative: kept.some(({ binary }) => binary),
+      isNative: fitting.length > 0,
       dependencies: new Map(),
     };
     this.known.set(folder, resolved);
     this.addDependencies(resolved, from);
 
-    if (resolved.isNative || [...resolved.dependencies.keys()].some((name) => this.isOurBuild(name))) return resolved;
+    if ([...resolved.dependencies.keys()].some((name) => this.isOurBuild(name))) return resolved;
+    const tooNew = files.find(({ path, binary }) => binary?.isTooNew && !fitting.some((each) => replaces(each, path)));
+    if (tooNew) throw new UsageError(`${manifest.name}/${tooNew.path} ${tooNew.binary?.misfit}`);
+    if (resolved.isNative) return resolved;
     if (hasPlatformBuilds(installed)) throw new UsageError(`${manifest.name} has no build for it`);
     // Other binaries may be helpers for other systems, unless an install script chose them for this machine.
     const hasScript = ["preinstall", "install", "postinstall"].some((name) => manifest.scripts?.[name]);
@@ -107,6 +112,13 @@ export class LambdaPackages {
     };
     return allows("linux", os) && allows(this.architecture, cpu) && allows("glibc", libc) && !/-musl$/.test(name);
   }
+}
+
+/** Whether a package that has the binary `fitting` can do without `other`. It may hold a build for each glibc. */
+function replaces(fitting: string, other: string): boolean {
+  if (other.endsWith(".node")) return fitting.endsWith(".node");
+  // A library is found by its name. A command-line tool beside an addon is not needed to load it.
+  return /\.so(\.\d+)*$/.test(other) ? basename(fitting) === basename(other) : true;
 }
 
 /** Lays packages out as npm would, so that Node finds each one's own dependencies. Gives them by their folders. */

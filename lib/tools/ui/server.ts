@@ -20,8 +20,6 @@ export interface UiOptions {
   readonly master?: string;
   /** Where local runs are kept, to show. */
   readonly folder?: string;
-  /** Only those who have the address, which then holds a token, may ask for data. @default false */
-  readonly guarded?: boolean;
   readonly prices?: Prices;
   /** The runs were not on AWS, so their cost is an estimate. @default true */
   readonly estimate?: boolean;
@@ -57,10 +55,10 @@ const HEADERS = {
   "cache-control": "no-store",
 };
 
-/** Serves the page and its data on loopback. */
+/** Serves the page and its data on loopback, to those who have the token in its address. */
 export async function startUi(source: UiSource, options: UiOptions = {}): Promise<Ui> {
   const { port = 0, master = "local", folder, prices = DEFAULT_PRICES, estimate = true } = options;
-  const token = options.guarded ? randomBytes(24).toString("base64url") : undefined;
+  const token = randomBytes(24).toString("base64url");
   const routes = new Routes(source, { master, folder, prices, estimate }, token);
   const server = createServer(async (request, response) => {
     const { status, type, body } = await routes
@@ -72,7 +70,7 @@ export async function startUi(source: UiSource, options: UiOptions = {}): Promis
     throw error.code === "EADDRINUSE" ? new UsageError(`Port ${port} is in use. Choose another with --port.`) : error;
   });
   return {
-    url: `http://127.0.0.1:${(server.address() as AddressInfo).port}${token ? `/?token=${token}` : ""}`,
+    url: `http://127.0.0.1:${(server.address() as AddressInfo).port}/?token=${token}`,
     async close(): Promise<void> {
       server.close().closeAllConnections();
       await once(server, "close");
@@ -86,7 +84,7 @@ class Routes {
   constructor(
     private readonly source: UiSource,
     private readonly setting: ReportContext,
-    private readonly token: string | undefined,
+    private readonly token: string,
   ) {}
 
   async answer(request: IncomingMessage): Promise<Reply> {
@@ -100,7 +98,7 @@ class Routes {
       const body = await readFile(createRequire(import.meta.url).resolve(`#page/${asset.file}`));
       return { status: 200, type: asset.type, body };
     }
-    if (this.token && !hasToken(request, this.token)) {
+    if (!hasToken(request, this.token)) {
       return refusal(403, 'Open the address that "flintwork ui" printed, with its token. It is new at each start.');
     }
     if (pathname === "/api/runs") return json(await this.#list(searchParams.has("afresh")));

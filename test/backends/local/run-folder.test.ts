@@ -1,4 +1,4 @@
-import { appendFileSync, readdirSync, readFileSync, statSync, utimesSync, writeFileSync } from "node:fs";
+import { appendFileSync, chmodSync, readdirSync, readFileSync, statSync, utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterEach, expect, onTestFinished, test, vi } from "vitest";
 import { DurableTable } from "../../../lib/backends/local/durable-table.ts";
@@ -118,4 +118,13 @@ test("Old runs are pruned when another starts, unless they are live", async () =
   await expect(survivors()).rejects.toThrow("FLINTWORK_RETENTION_DAYS must be a number");
   vi.stubEnv("FLINTWORK_RETENTION_DAYS", "2");
   expect(await survivors()).toEqual(["live"]);
+});
+
+test("A home is its owner's alone, new or old, and in a shared folder only Flintwork's own parts are closed", async () => {
+  const [fresh, old, shared] = [join(temporaryFolder(), "home"), temporaryFolder(), temporaryFolder()];
+  writeFileSync(join(shared, "notes.txt"), "");
+  for (const home of [old, shared]) chmodSync(home, 0o755);
+  for (const home of [fresh, old, shared]) await (await openRun(home, "a")).close();
+  const paths = [fresh, old, join(shared, "runs"), join(shared, "bookmarks"), shared];
+  expect(paths.map((path) => (statSync(path).mode & 0o777).toString(8))).toEqual(["700", "700", "700", "700", "755"]);
 });

@@ -137,11 +137,29 @@ describe("builds", () => {
     [addon("x64"), "is built for x64"],
     [Buffer.from("cffaedfe", "hex"), "is built for macOS"],
     [addon("arm64", "node_register_module_v115"), "is built for another version of Node"],
-    [addon("arm64", "napi_register_module_v1 GLIBC_2.17 GLIBC_2.38"), "needs glibc 2.38"],
+    [addon("arm64", "napi_register_module_v1\0GLIBC_2.17\0GLIBC_2.38\0"), "needs glibc 2.38"],
   ])("one that an install script made for this machine is refused: %#", (bytes, why) => {
     expect(() => pack({ ...importing("compiled"), ...compiled(bytes) })).toThrow(
       `Cannot ship compiled for linux-arm64: compiled/build/Release/a.node ${why}`,
     );
+  });
+
+  const linked = (minor: number) => addon("arm64", `napi_register_module_v1\0GLIBC_2.${minor}\0`);
+  const prebuilt = (files) => ({
+    ...importing("prebuilt"),
+    ...pkg("node_modules/prebuilt", {}, { "index.js": 'require("./a.node")', ...files }),
+  });
+
+  test.each([
+    [{ "a.node": linked(35) }, "a.node"],
+    [{ "a.node": linked(34), "lib/libpdf.so.1": linked(35) }, "lib/libpdf.so.1"],
+  ])("a prebuilt binary that needs a newer glibc than Lambda's is refused: %#", (files, path) => {
+    expect(() => pack(prebuilt(files))).toThrow(`prebuilt/${path} needs glibc 2.35, and Lambda has 2.34`);
+  });
+
+  test("one that has an older build beside it, or is only a tool, is not", () => {
+    const files = { "a.node": linked(28), "new/a.node": linked(38), "bin/tool": linked(38) };
+    expect(() => pack(prebuilt(files))).not.toThrow();
   });
 
   /** Stands in for npm, which gives one tarball. The package suite asks the real one. */

@@ -13,7 +13,7 @@ beforeAll(async () => {
 
 test("the timeline's work follows its pixels, not its tasks", async () => {
   const began = performance.now();
-  const page = await open(`${url}/#/large`);
+  const page = await open(`${url}#/large`);
   await textOf(page.locator(".figures")).toContain("100,000 / 100,000");
   console.log(`Opened in ${Math.round(performance.now() - began)} ms`);
   await painted(page, "stage-0").toBeGreaterThan(0.1);
@@ -44,7 +44,7 @@ test("the timeline's work follows its pixels, not its tasks", async () => {
 });
 
 test("the table of tasks holds a page of them", async () => {
-  const page = await open(`${url}/#/large/stages/0`);
+  const page = await open(`${url}#/large/stages/0`);
   const tasks = card(page, /^Tasks/);
   await textOf(tasks).toContain("20 of 100,000");
   await page.getByRole("button", { name: "Show more" }).click();

@@ -19,7 +19,7 @@ async function gatedRun() {
   const here = project({ "gated.ts": GATED });
   const run = here.start("run", "gated.ts", "--id", "live", "--master", "local[3]");
   const { url, command } = await serveUi(here);
-  const page = await open(`${url}/#/live`);
+  const page = await open(`${url}#/live`);
   await textOf(page.locator(".node")).toMatch(/running.* 0 \/ 3/);
   return { here, run, url, server: command, page };
 }
@@ -64,7 +64,7 @@ test("cancel asks first, works by keyboard, and ends the run", async () => {
 
 test("a page from another server can neither read a run, frame the UI nor cancel", async () => {
   const { url, here } = await gatedRun();
-  const cancel = `${url}/api/runs/live/cancel`;
+  const cancel = `${new URL(url).origin}/api/runs/live/cancel`;
   const html = `<iframe src="${url}"></iframe><form method="post" action="${cancel}"><button>Send</button></form>`;
   const site = createServer((_, response) => response.setHeader("content-type", "text/html").end(html));
   await once(site.listen(0, "127.0.0.1"), "listening");
@@ -82,7 +82,7 @@ test("a page from another server can neither read a run, frame the UI nor cancel
       [address, init] as const,
     );
   expect(await ask("/", {})).toBe("answered");
-  expect(await ask(`${url}/api/runs/live`, {})).toBe("blocked");
+  expect(await ask(`${new URL(url).origin}/api/runs/live`, {})).toBe("blocked");
   expect(await ask(cancel, { method: "POST", mode: "no-cors" })).toBe("blocked");
   expect(await page.frames()[1].locator(".brand").count()).toBe(0);
   const [response] = await Promise.all([page.waitForResponse(cancel), page.getByText("Send").click()]);
@@ -98,7 +98,7 @@ test("a run whose process was killed is shown as interrupted, with the way to re
   await inspect(page, "interrupted");
 });
 
-test("when the server stops, the page says so and keeps what it had, and recovers when it is back", async () => {
+test("when the server stops, the page says so and keeps what it had, and then asks for the new address", async () => {
   const { page, server, here, url } = await gatedRun();
   server.signalGroup("SIGINT");
   await textOf(page.getByRole("alert")).toContain("Is flintwork ui still running?");
@@ -107,7 +107,10 @@ test("when the server stops, the page says so and keeps what it had, and recover
 
   await server.ended;
   here.write("gate-0");
-  here.start("ui", "--port", new URL(url).port);
+  const again = here.start("ui", "--port", new URL(url).port);
+  await textOf(page.getByRole("alert")).toContain("token");
+  await expect.poll(() => again.stdout).toContain("\n");
+  await page.goto(`${again.stdout.trim()}#/live`);
   await textOf(page.locator(".node")).toContain("1 / 3");
   expect(await page.getByRole("alert").count()).toBe(0);
 });

@@ -190,8 +190,8 @@ describe("a task among thousands", () => {
   });
 });
 
-test("a guarded page works from its printed address, and without the token says where that is", async () => {
-  const { page, url } = await show([troubledRun()], "", { guarded: true });
+test("the page works from its printed address, and without the token says where that is", async () => {
+  const { page, url } = await show([troubledRun()], "");
   await page.getByRole("link", { name: "run-1" }).click();
   await page.reload();
   await textOf(page.locator(".heading")).toContain("failed");

@@ -13,7 +13,9 @@ async function serve(story = troubledRun(), options?: UiOptions) {
   const { url, close } = await startUi(source, options);
   onTestFinished(close);
   // Unlike fetch, this can send the Host and Origin that a browser would.
-  async function send(path: string, method = "GET", headers = {}) {
+  const authorization = `Bearer ${new URL(url).searchParams.get("token")}`;
+  async function send(path: string, method = "GET", more = {}) {
+    const headers = { authorization, ...more };
     const [response] = await once(request(url, { path, method, headers }).end(), "response");
     return { status: response.statusCode, headers: response.headers, body: await text(response) };
   }
@@ -55,17 +57,17 @@ describe("another web site", () => {
     expect((await send(path, "GET")).status).toBe(405);
     expect(source.cancelled).toEqual([]);
 
-    expect((await send(path, "POST", { origin: url })).status).toBe(200);
+    expect((await send(path, "POST", { origin: new URL(url).origin })).status).toBe(200);
     expect(source.cancelled).toEqual(["run-1"]);
   });
 });
 
-test("a guarded server gives no data, and cancels nothing, without the token in its address", async () => {
-  const { send, source, url } = await serve(undefined, { guarded: true });
+test("the server gives no data, and cancels nothing, without the token in its address", async () => {
+  const { send, source, url } = await serve();
   const { origin, searchParams } = new URL(url);
-  const another = new URL((await serve(undefined, { guarded: true })).url).searchParams.get("token");
+  const another = new URL((await serve()).url).searchParams.get("token");
   const cancel = "/api/runs/run-1/cancel";
-  for (const headers of [{}, { authorization: "Bearer" }, { authorization: `Bearer ${another}` }]) {
+  for (const headers of [{ authorization: "" }, { authorization: "Bearer" }, { authorization: `Bearer ${another}` }]) {
     for (const path of [
       "runs",
       "bookmarks",
@@ -91,7 +93,7 @@ test("a guarded server gives no data, and cancels nothing, without the token in 
 
 test("it listens on loopback, and answers through a tunnel from another port", async () => {
   const { send, url } = await serve();
-  expect(url).toMatch(/^http:\/\/127\.0\.0\.1:\d+$/);
+  expect(url).toMatch(/^http:\/\/127\.0\.0\.1:\d+\/\?token=[\w-]{32}$/);
   expect((await send("/api/runs", "GET", { host: "localhost:8080" })).status).toBe(200);
 });
 

@@ -93,7 +93,7 @@ test("the list has every run, newest first, and leads to each", async () => {
 test("a pipeline shows its bookmark, its save, the files that it skipped, and its retry", async () => {
   const page = await open(url);
   await textOf(card(page, "Bookmarks")).toContain("orders 6 files, by ingest.retry1");
-  await page.goto(`${url}/#/ingest`);
+  await page.goto(`${url}#/ingest`);
   await page.locator(".summary").getByRole("link", { name: "ingest.retry1" }).click();
   await textOf(page.locator(".heading")).toContain("goes on from ingest");
   await textOf(page.locator(".summary")).toMatch(
@@ -106,13 +106,13 @@ test("a pipeline shows its bookmark, its save, the files that it skipped, and it
 test("a query's stage shows its SQL, as `status --json` does", async () => {
   const { stages } = await here.json("status", "query");
   expect(stages.at(-1).sql).toMatch(/^SELECT .*sum\(.*\n *FROM /s);
-  const page = await open(`${url}/#/query/stages/${stages.at(-1).id}`);
+  const page = await open(`${url}#/query/stages/${stages.at(-1).id}`);
   expect(await card(page, "SQL").locator("pre").innerText()).toBe(stages.at(-1).sql);
 });
 
 describe("where it is, and why it is slow", () => {
   test("the graph names stages by the user's lines, and shows whose output a later job reused", async () => {
-    const page = await open(`${url}/#/orders`);
+    const page = await open(`${url}#/orders`);
     await textOf(card(page, "Stage graph")).toMatch(
       /join orders\.ts:13.*reduceByKey orders\.ts:18.*count orders\.ts:19/,
     );
@@ -126,7 +126,7 @@ describe("where it is, and why it is slow", () => {
   });
 
   test("skew is pointed out, and its stage shows the spread and the slowest task first", async () => {
-    const page = await open(`${url}/#/orders`);
+    const page = await open(`${url}#/orders`);
     const finding = page.getByRole("listitem").filter({ hasText: "Skew" });
     await textOf(finding).toContain("A few keys hold most rows");
     await finding.getByRole("link", { name: "Stage" }).click();
@@ -139,17 +139,17 @@ describe("where it is, and why it is slow", () => {
   });
 
   test("the timeline marks failures and retries, and speculative copies only where there were some", async () => {
-    const page = await open(`${url}/#/orders`);
+    const page = await open(`${url}#/orders`);
     for (const mark of ["failed", "retry"]) await painted(page, mark).toBeGreaterThan(0);
     await painted(page, "speculative").toBe(0);
-    await painted(await open(`${url}/#/crash`), "speculative").toBeGreaterThan(0);
+    await painted(await open(`${url}#/crash`), "speculative").toBeGreaterThan(0);
   });
 
   test("executors show which was lost, and pools what they ran", async () => {
-    const crash = await open(`${url}/#/crash/executors`);
+    const crash = await open(`${url}#/crash/executors`);
     expect(await column(card(crash, "Executors"), "Status")).toContainEqual(expect.stringMatching(/^lost/));
     await textOf(crash.locator(".figures")).toMatch(/\d lost/);
-    const pools = card(await open(`${url}/#/orders/executors`), "Pools");
+    const pools = card(await open(`${url}#/orders/executors`), "Pools");
     expect([await column(pools, "Pool"), await column(pools, "Succeeded")]).toEqual([
       ["default", "reports"],
       ["–", "28"],
@@ -159,7 +159,7 @@ describe("where it is, and why it is slow", () => {
 
 describe("why it failed, and what it cost", () => {
   test("an error has the user's own line, and leads to its task's logs", async () => {
-    const page = await open(`${url}/#/orders/errors`);
+    const page = await open(`${url}#/orders/errors`);
     await textOf(card(page, "2 failed attempts")).toMatch(
       /answered 503 .*orders\.ts:9:\d+.* 2 times, first in partition 2/,
     );
@@ -168,7 +168,7 @@ describe("why it failed, and what it cost", () => {
   });
 
   test("logs can be searched, and narrowed to the program's body", async () => {
-    const page = await open(`${url}/#/orders/logs`);
+    const page = await open(`${url}#/orders/logs`);
     const lines = () => expect.poll(() => page.locator("samp").allInnerTexts());
     await lines().toHaveLength(15);
     await page.getByRole("searchbox").fill("PART 11");
@@ -181,7 +181,7 @@ describe("why it failed, and what it cost", () => {
 
   test("the cost is the one that `flintwork status` gives, and is called an estimate", async () => {
     const { dollars } = (await here.json("status", "orders")).cost;
-    const cost = card(await open(`${url}/#/orders/cost`), "Estimated cost");
+    const cost = card(await open(`${url}#/orders/cost`), "Estimated cost");
     const lines = (await column(cost, "Cost")).map((cell) => Number(cell.slice(1)));
     expect(lines.reduce((a, b) => a + b) / dollars).toBeCloseTo(1, 1);
     await textOf(cost).toContain("nothing was billed");
@@ -190,7 +190,7 @@ describe("why it failed, and what it cost", () => {
 
 test("markup in a file's name, an argument, an error or a log line stays text", async () => {
   for (const view of ["", "broken", "broken/stages/0", "broken/errors", "broken/logs"]) {
-    const page = await open(`${url}/#/${view}`);
+    const page = await open(`${url}#/${view}`);
     await textOf(page.locator("main > :not(.heading)").filter({ hasText: MARKUP }).first()).toContain(MARKUP);
     await textOf(page.locator("main")).toMatch(/^(?!.*%3C).*<b>broken/);
     expect(await page.locator("main :is(img, script)").count()).toBe(0);
@@ -198,7 +198,7 @@ test("markup in a file's name, an argument, an error or a log line stays text", 
 });
 
 test("a run with no action says so in every tab", async () => {
-  const page = await open(`${url}/#/idle`);
+  const page = await open(`${url}#/idle`);
   const tabs = {
     overview: "No jobs",
     stages: "No stages",
@@ -259,7 +259,7 @@ test.each([
     "idle",
     "unknown",
   ]) {
-    await page.goto(`${url}/#/${view}`);
+    await page.goto(`${url}#/${view}`);
     await page.reload();
     expect(await page.evaluate("getComputedStyle(document.body).backgroundColor")).toBe(background);
     await inspect(page, `${look}-${view.replaceAll("/", "-") || "list"}`);

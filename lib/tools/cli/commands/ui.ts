@@ -21,7 +21,7 @@ export async function ui({ options, master, masterUrl }: CommandInput): Promise<
     // All local masters share one list of runs, so naming one of them would mislead.
     const about =
       master.type === "aws"
-        ? { master: masterUrl, estimate: false, guarded: true }
+        ? { master: masterUrl, estimate: false }
         : { master: "this machine", folder: flintworkHome() };
     const server = await startUi(sourceOf(runs), { port, prices, ...about });
     const { first } = catchInterrupts();
