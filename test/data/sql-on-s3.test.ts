@@ -3,7 +3,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { S3Blobs, s3Client } from "../../lib/backends/aws/s3-blobs.ts";
 import { startEmulators } from "../../lib/backends/local-cluster/emulators.ts";
 import { DuckDb } from "../../lib/data/sql/duckdb.ts";
-import { openParquet } from "../../lib/data/sql/parquet-table.ts";
+import { parquetTable } from "../../lib/data/sql/parquet-table.ts";
 import { folderOf } from "../api/sql/folder.ts";
 import { Workspace } from "./formats/workspace.ts";
 
@@ -17,14 +17,17 @@ test("a scan on S3 fetches only the row groups and columns that it reads, and th
   const space = new Workspace({}, new S3Blobs(s3Client(emulators.connection)));
   await space.files.put("s3://data/t/a.parquet", bytes);
   const steps = space.steps({});
-  const table = await openParquet(steps, "s3://data/t", {});
+  const source = parquetTable("s3://data/t", {});
+  const table = await source.open(steps);
 
   async function select(items: string, names: string[], where: string, limits = []) {
-    const columns = table.description.columns.filter(({ name }) => names.includes(name));
-    const scan = await table.scan(steps, { columns: columns.map((each) => ({ ...each, as: each.name })), limits });
-    return DuckDb.use(async (db) =>
-      db.rows(`select ${items} from (${await scan.load(0, scan.partitions, db, space.task(0))}) where ${where}`),
-    );
+    const columns = (await table.describe(steps)).columns.filter(({ name }) => names.includes(name));
+    const request = { columns: columns.map((each) => ({ ...each, as: each.name })), limits };
+    const { partitions, common } = await table.scan(steps, request);
+    return DuckDb.use(async (db) => {
+      const rows = await source.read(partitions.flat(), { db, task: space.task(0), request }, common);
+      return db.rows(`select ${items} from (${rows}) where ${where}`);
+    });
   }
 
   const limits = [{ name: "i", type: "BIGINT", operator: "=", values: ["5003", "30003"] }];

@@ -1,7 +1,7 @@
 import { checkArgument, checkFunctions, finite, text } from "../../core/checks.ts";
 import { PermanentError } from "../../core/errors.ts";
 import type { TaskContext } from "../../core/runtime.ts";
-import type { Source } from "../../data/tables/contract.ts";
+import type { RecordSource } from "../../data/tables/contract.ts";
 import {
   type BinaryOptions,
   binarySource,
@@ -169,7 +169,7 @@ export class Context extends JobControl {
     return task.context;
   }
 
-  #files<T>(name: string, source: Source<T>): RDD<T> {
+  #files<T>(name: string, source: RecordSource<T>): RDD<T> {
     return this.#source(name, (b) => fromFiles(b, source));
   }
 

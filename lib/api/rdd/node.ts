@@ -1,7 +1,7 @@
 import type { MapOutput } from "../../core/protocol/tasks.ts";
-import type { TaskScope } from "../../core/runtime.ts";
-import type { SourcePlan } from "../../data/formats/splits.ts";
+import type { Steps, TaskScope } from "../../core/runtime.ts";
 import type { Batches } from "../../data/shuffle/batches.ts";
+import type { InputColumns } from "../../data/tables/contract.ts";
 import type { Partitioner } from "./partitioner.ts";
 
 /** Where a persisted RDD's partitions are kept, in each executor. */
@@ -38,7 +38,11 @@ export interface NodeSpec<T> {
   /** For a stage of a query, to be shown. */
   readonly sql?: string;
   /** For a node that reads files. */
-  readonly source?: Pick<SourcePlan<T>, "count" | "columns">;
+  readonly source?: {
+    /** Only for the driver. */
+    columns(steps: Steps): Promise<InputColumns>;
+    count?(partition: number, task: TaskScope): Promise<number>;
+  };
   compute(partition: number, reader: Reader): Promise<Batches<T>> | Batches<T>;
 }
 

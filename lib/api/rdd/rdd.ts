@@ -21,7 +21,7 @@ import { KeyTable } from "../../data/shuffle/key-table.ts";
 import { keyOf, keysEqual, valueIn } from "../../data/shuffle/keys.ts";
 import { PartitionIterator } from "../../data/shuffle/record-buffer.ts";
 import type { Compare } from "../../data/shuffle/sorted-runs.ts";
-import type { Sink } from "../../data/tables/contract.ts";
+import type { RecordSink } from "../../data/tables/contract.ts";
 import type { SaveResult } from "../../data/tables/folder/publishing/save-files.ts";
 import {
   type NamedFile,
@@ -859,7 +859,7 @@ export class RDD<T> {
     return this.deriveWith(name, other, (b, left, right) => join(b, left, right, outer, partitioning)) as RDD<R>;
   }
 
-  private saveTo(name: string, sink: Sink<T>): Promise<SaveResult> {
+  private saveTo(name: string, sink: RecordSink<T>): Promise<SaveResult> {
     return this.act(name, (action, node) => save(action, node, sink));
   }
 

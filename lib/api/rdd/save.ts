@@ -1,6 +1,6 @@
 import { type InputColumn, widerType } from "../../data/columns/column-type.ts";
 import { pipe } from "../../data/shuffle/batches.ts";
-import type { Sink, Write, WriteInput } from "../../data/tables/contract.ts";
+import type { InputColumns, RecordSink, Write, WriteInput } from "../../data/tables/contract.ts";
 import type { SaveResult } from "../../data/tables/folder/publishing/save-files.ts";
 import type { Action } from "./action.ts";
 import { inDependencyOrder, type Node } from "./node.ts";
@@ -11,13 +11,13 @@ import { type Builder, Plan } from "./plan.ts";
 const MAX_TYPED_SOURCES = 32;
 
 /** Lends a sink the jobs that it needs. */
-export function save<T>(action: Action, node: Node<T>, sink: Sink<T>): Promise<SaveResult> {
+export function save<T>(action: Action, node: Node<T>, sink: RecordSink<T>): Promise<SaveResult> {
   function runJob<W>(inTask: Write<T, W>, input?: WriteInput<T>): Promise<W[]> {
     const run = (over: Node<T>): Promise<W[]> => action.runJob(over, { inTask, merge: (written) => written });
     if (!input) return run(node);
     return action.withNode(new Plan<T>(action.state, action.name, [], (b) => inputNode(b, node, input)), run);
   }
-  return sink.save(action.state.runtime, runJob, () => inputColumns(action, node));
+  return sink.save(action.state.runtime, { run: runJob, inputColumns: () => inputColumns(action, node) });
 }
 
 function inputNode<T>(b: Builder, node: Node<T>, input: WriteInput<T>): Node<T> {
@@ -35,15 +35,21 @@ function inputNode<T>(b: Builder, node: Node<T>, input: WriteInput<T>): Node<T> 
 }
 
 /** Types go by the lineage and the fields' names, not with the records, so nothing on the way can lose them. */
-async function inputColumns(action: Action, last: Node): Promise<Map<string, InputColumn>> {
+async function inputColumns(action: Action, last: Node): Promise<InputColumns> {
   const nodes = inDependencyOrder(last, (node) => node.edges.map((edge) => edge.parent));
-  const readers = nodes.flatMap((node) => node.source?.columns ?? []).slice(0, MAX_TYPED_SOURCES);
+  const readers = nodes.flatMap((node) => node.source?.columns ?? []);
   const merged = new Map<string, InputColumn>();
-  for (const read of readers) {
-    for (const [name, column] of await read(action.state.runtime)) {
-      const earlier = merged.get(name) ?? column;
-      merged.set(name, { ...earlier, type: widerType(earlier.type, column.type) });
+  if (readers.length === 0) return merged;
+  return action.state.runtime.inDriver("describe input", async (steps) => {
+    let typed = 0;
+    for (const read of readers) {
+      const columns = await read(steps);
+      for (const [name, column] of columns) {
+        const earlier = merged.get(name) ?? column;
+        merged.set(name, { ...earlier, type: widerType(earlier.type, column.type) });
+      }
+      if (columns.size > 0 && ++typed === MAX_TYPED_SOURCES) break;
     }
-  }
-  return merged;
+    return merged;
+  });
 }

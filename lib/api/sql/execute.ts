@@ -96,9 +96,10 @@ async function runUntilLast(b: Builder, prepared: Prepared): Promise<{ nodes: St
   const scans = await openScans(action, prepared);
   const nodes = new StageNodes(b, scans, Date.now());
   const submitted: Submitted[] = [];
+  const adapts = runtime.conf["sql.adaptive.enabled"];
+  const settings = Object.entries(runtime.conf).filter(([name]) => name.startsWith("sql."));
   for (;;) {
-    const adapts = runtime.conf["sql.adaptive.enabled"];
-    const { stages, measure, result } = await runtime.step("plan query", [], () =>
+    const { stages, measure, result } = await runtime.step("plan query", [prepared.query, settings], () =>
       plan(action, prepared, scans, submitted, adapts),
     );
     for (const stage of stages) nodes.add(stage);

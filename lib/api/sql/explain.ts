@@ -11,7 +11,7 @@ import { type Prepared, prepare } from "./prepare.ts";
 export async function explain(action: Action, table: Definition): Promise<string> {
   const prepared = await prepare(action, table);
   const scans = await openScans(action, prepared);
-  return action.state.runtime.step("explain query", [], async () => {
+  return action.state.runtime.step("explain query", [prepared.query], async () => {
     const { stages, result } = await plan(action, prepared, scans, [], false);
     const all = [...stages, known(result)];
     const list = all.map(({ sql }) => quoteText(sql)).join(", ");

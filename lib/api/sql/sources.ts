@@ -1,26 +1,41 @@
 import { PermanentError } from "../../core/errors.ts";
+import { known } from "../../core/known.ts";
 import { preview } from "../../core/preview.ts";
+import type { Runtime } from "../../core/runtime.ts";
 import { DuckDb } from "../../data/sql/duckdb.ts";
 import { RowsFile } from "../../data/sql/rows-file.ts";
 import { parseSchema } from "../../data/sql/schema.ts";
-import type { FileTable, Schema } from "../../data/sql/table-source.ts";
+import type { Description, Queries, QuerySource, Schema } from "../../data/sql/table-source.ts";
+import type { OpenTable } from "../../data/tables/contract.ts";
 import type { Action } from "../rdd/action.ts";
 import type { Plan } from "../rdd/plan.ts";
+import { shareScan } from "../rdd/scan.ts";
 import type { OpenedSource } from "./definition.ts";
 import type { Slice } from "./plan/stage.ts";
 
 /** What an RDD is taken to hold when joins are ordered. */
 const UNKNOWN_ROWS = 1e6;
 
-export function fileSource(table: FileTable, minPartitions = 1): OpenedSource {
+/** Opens a table in the driver, which alone needs its description. */
+export async function tableSource(runtime: Runtime, source: QuerySource, minPartitions = 1): Promise<OpenedSource> {
+  let opened: { table: OpenTable<Queries>; description: Description } | undefined;
+  await runtime.inDriver("open table", async (steps) => {
+    const table = await source.open(steps);
+    opened = { table, description: await table.describe(steps) };
+  });
   return {
-    description: table.description,
-    async scan(action, request) {
-      const { load, ...size } = await table.scan(action.state.runtime, request);
+    get description() {
+      return known(opened).description;
+    },
+    async scan(_, request) {
+      const { common, splitsOf, ...size } = await shareScan(runtime, (steps) =>
+        known(opened).table.scan(steps, request),
+      );
       return {
-        size: { ...size, staysSplit: minPartitions > 1 },
+        size: { ...size, partitions: Math.max(1, size.partitions), staysSplit: minPartitions > 1 },
         edges: () => [],
-        load: ({ partitions: [from, to] = [0, size.partitions] }, db, { task }) => load(from, to, db, task),
+        load: async ({ partitions: [from, to] = [0, size.partitions] }, db, { task }) =>
+          source.read(await splitsOf(from, to, task), { db, task, request }, common),
       };
     },
   };

@@ -1,11 +1,10 @@
 import { checkArgument, checkOptions, oneOf, type Rule, text } from "../../core/checks.ts";
 import { FlintworkError } from "../../core/errors.ts";
 import { known } from "../../core/known.ts";
-import type { Steps } from "../../core/runtime.ts";
-import { openParquet, type TableOptions } from "../../data/sql/parquet-table.ts";
+import { parquetTable, type TableOptions } from "../../data/sql/parquet-table.ts";
 import { schemaRule } from "../../data/sql/schema.ts";
-import type { FileTable, Schema } from "../../data/sql/table-source.ts";
-import { type CsvTableOptions, type JsonTableOptions, openText } from "../../data/sql/text-table.ts";
+import type { QuerySource, Schema } from "../../data/sql/table-source.ts";
+import { type CsvTableOptions, type JsonTableOptions, textTable } from "../../data/sql/text-table.ts";
 import { checkInput } from "../../data/tables/folder/listing/list-input.ts";
 import { CSV_RULES } from "../../data/tables/folder/sources/csv-source.ts";
 import type { InputPath } from "../../data/tables/index.ts";
@@ -17,7 +16,7 @@ import type { ProgramState } from "../rdd/program-state.ts";
 import { RDD } from "../rdd/rdd.ts";
 import { constantOf } from "./constants.ts";
 import type { Definition, QueryDefinition, SourceDefinition } from "./definition.ts";
-import { fileSource, rddSource } from "./sources.ts";
+import { rddSource, tableSource } from "./sources.ts";
 import { Table } from "./table.ts";
 
 export interface QueryOptions {
@@ -56,19 +55,19 @@ export class SqlContext {
   /** Parquet files. Those whose columns differ are united by name. */
   parquet<Row = Record<string, unknown>>(path: InputPath, options: TableOptions = {}): Table<Row> {
     checkOptions(options, TABLE_RULES);
-    return this.#files("parquet", path, options, (steps) => openParquet(steps, path, options));
+    return this.#files("parquet", path, options, parquetTable(path, options));
   }
 
   /** CSV or TSV files, read as `sc.csv` reads them. Types that `schema` does not give are guessed from a sample. */
   csv<Row = Record<string, unknown>>(path: InputPath, options: CsvTableOptions = {}): Table<Row> {
     checkOptions(options, { ...CSV_RULES, ...TEXT_TABLE_RULES });
-    return this.#files("csv", path, options, (steps) => openText(steps, "csv", path, options));
+    return this.#files("csv", path, options, textTable("csv", path, options));
   }
 
   /** JSON or JSON Lines files. Types that `schema` does not give are guessed from a sample. */
   json<Row = Record<string, unknown>>(path: InputPath, options: JsonTableOptions = {}): Table<Row> {
     checkOptions(options, TEXT_TABLE_RULES);
-    return this.#files("json", path, options, (steps) => openText(steps, "json", path, options));
+    return this.#files("json", path, options, textTable("json", path, options));
   }
 
   /** An RDD of objects. `schema` names the fields that become columns, and gives their SQL types. */
@@ -115,11 +114,11 @@ export class SqlContext {
     format: string,
     path: InputPath,
     { decimals, minPartitions }: TableOptions,
-    open: (steps: Steps) => Promise<FileTable>,
+    source: QuerySource,
   ): Table<Row> {
     checkInput(path);
     const label = /([^/*?]+)[/*?]*(\*[^/]*)?$/.exec([path].flat()[0] ?? "")?.[1] ?? format;
-    return this.#make({ label, decimals, open: async () => fileSource(await open(this.state.runtime), minPartitions) });
+    return this.#make({ label, decimals, open: () => tableSource(this.state.runtime, source, minPartitions) });
   }
 
   #make<Row>(definition: Omit<SourceDefinition, "callSite"> | Omit<QueryDefinition, "callSite">): Table<Row> {

@@ -5,8 +5,7 @@ import { type Chunks, type Decoding, isPlain, type ReadScope, readChunks, verify
 import { type LineBlock, LineCutter, type LineSplit, recordLimit } from "./line-cutter.ts";
 import type { TextFileOptions } from "./options.ts";
 import { mayCut, readFiles, readFilesNow } from "./read-files.ts";
-import type { SourcePlan } from "./splits.ts";
-import { packSplits } from "./splits.ts";
+import { cutAndPack, type RecordFormat, splitSize } from "./splits.ts";
 
 /** Turns one split's lines into records. */
 export interface LineParser<T> {
@@ -24,42 +23,45 @@ export interface ParseScope<S extends LineSplit = LineSplit> {
 /** Small enough for a batch to die young, which is what keeps garbage collection cheap. */
 export const BLOCK_BYTES = 96 * 1024;
 
-/** The plan of any format that is made of lines. */
-export function planLines<T, S extends LineSplit>(
-  splits: readonly S[],
-  size: number,
+/** A format with one record on each line, so that its files can be cut anywhere. */
+export function linesFormat<T>(
   options: TextFileOptions,
-  createParser: (scope: ParseScope<S>) => LineParser<T>,
-): SourcePlan<T> {
-  const partitions = packSplits(splits, size);
+  createParser: (scope: ParseScope) => LineParser<T>,
+): RecordFormat<T> {
   return {
-    numPartitions: partitions.length,
-    bytes: splits.reduce((sum, { start, end }) => sum + end - start, 0),
-    async read(partition, task): Promise<Batches<T>> {
-      const own = partitions[partition] ?? [];
-      const open = (split: S): LineReader => new LineReader(split, options, task, recordLimit(task.memory));
-      const parserOf = (split: S, { cutter }: LineReader): LineParser<T> =>
-        createParser({ split, task, place: (line) => cutter.place(line) });
-      const counted = (batch: T[] = []): T[][] => {
-        task.metrics.recordsRead += batch.length;
-        task.progress();
-        return batch.length > 0 ? [batch] : [];
-      };
-      function* now(split: S, reader: LineReader): Generator<T[]> {
-        const parser = parserOf(split, reader);
-        for (const block of reader) yield* counted(parser.parse(block));
-        yield* counted(parser.end?.());
-      }
-      async function* later(split: S, reader: LineReader): AsyncGenerator<T[]> {
-        const parser = parserOf(split, reader);
-        for await (const block of reader) yield* counted(parser.parse(block));
-        yield* counted(parser.end?.());
-      }
-      return mayCut(options) && own.every(({ file }) => !isS3(file.key) && isPlain(file, options))
-        ? readFilesNow(own, task, (split) => now(split, open(split)))
-        : readFiles(own, options, task, { open, read: later, verify: (split) => verifyPacking(split, options, task) });
-    },
+    cut: ({ conf }, files) =>
+      cutAndPack(files, splitSize(files, conf, options), (file) => mayCut(options) && isPlain(file, options)),
+    read: (splits, task) => readLines(splits, options, task, createParser),
   };
+}
+
+export function readLines<T, S extends LineSplit>(
+  splits: readonly S[],
+  options: TextFileOptions,
+  task: TaskScope,
+  createParser: (scope: ParseScope<S>) => LineParser<T>,
+): Batches<T> {
+  const open = (split: S): LineReader => new LineReader(split, options, task, recordLimit(task.memory));
+  const parserOf = (split: S, { cutter }: LineReader): LineParser<T> =>
+    createParser({ split, task, place: (line) => cutter.place(line) });
+  const counted = (batch: T[] = []): T[][] => {
+    task.metrics.recordsRead += batch.length;
+    task.progress();
+    return batch.length > 0 ? [batch] : [];
+  };
+  function* now(split: S, reader: LineReader): Generator<T[]> {
+    const parser = parserOf(split, reader);
+    for (const block of reader) yield* counted(parser.parse(block));
+    yield* counted(parser.end?.());
+  }
+  async function* later(split: S, reader: LineReader): AsyncGenerator<T[]> {
+    const parser = parserOf(split, reader);
+    for await (const block of reader) yield* counted(parser.parse(block));
+    yield* counted(parser.end?.());
+  }
+  return mayCut(options) && splits.every(({ file }) => !isS3(file.key) && isPlain(file, options))
+    ? readFilesNow(splits, task, (split) => now(split, open(split)))
+    : readFiles(splits, options, task, { open, read: later, verify: (split) => verifyPacking(split, options, task) });
 }
 
 /** A split's blocks. Only a plain local file can be iterated synchronously. */

@@ -12,14 +12,14 @@ export interface Split {
   readonly end: number;
 }
 
-export interface SourcePlan<T> {
-  readonly numPartitions: number;
-  readonly bytes: number;
-  read(partition: number, task: TaskScope): Promise<Batches<T>>;
-  /** How many records `read` would give, where the files say so without being read. */
-  readonly count?: ((partition: number, task: TaskScope) => Promise<number>) | undefined;
-  /** The types that the files give their columns. */
-  columns?(steps: Steps): Promise<ReadonlyMap<string, InputColumn>>;
+/** How files of one kind become records. */
+export interface RecordFormat<T, S extends Split = Split> {
+  /** In the driver: the splits of each partition. */
+  cut(steps: Steps, files: readonly InputFile[]): S[][] | Promise<S[][]>;
+  read(splits: readonly S[], task: TaskScope): Batches<T>;
+  count?(splits: readonly S[], task: TaskScope): Promise<number>;
+  /** In the driver: the types that the files give their columns. */
+  columns?(steps: Steps, files: readonly InputFile[]): Promise<ReadonlyMap<string, InputColumn>>;
 }
 
 /** Opening a file takes about as long as reading this many bytes. */
@@ -58,6 +58,18 @@ export function cutEvenly(file: InputFile, size: number): Split[] {
   const count = Math.max(1, Math.ceil(file.size / size));
   const at = (index: number): number => Math.round((file.size / count) * index);
   return Array.from({ length: count }, (_, index) => ({ file, start: at(index), end: at(index + 1) }));
+}
+
+/** Each file whole, or cut anywhere if `mayCut` says so, and then packed. */
+export function cutAndPack(
+  files: readonly InputFile[],
+  size: number,
+  mayCut: (file: InputFile) => boolean = () => false,
+): Split[][] {
+  return packSplits(
+    files.flatMap((file) => (mayCut(file) ? cutEvenly(file, size) : wholeFile(file))),
+    size,
+  );
 }
 
 /** Lets small files share a partition. The order is kept. */

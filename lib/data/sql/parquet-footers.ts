@@ -36,9 +36,8 @@ export function isPartOf(path: string, column: string): boolean {
 export async function readFooters(steps: Steps, files: readonly BlobInfo[]): Promise<Footers> {
   const pages: Footers[] = [];
   for (let from = 0; from < files.length; from += FILES_PER_STEP) {
-    pages.push(
-      await steps.step("read footers", [], (io) => readPage(files.slice(from, from + FILES_PER_STEP), io.files)),
-    );
+    const page = files.slice(from, from + FILES_PER_STEP);
+    pages.push(await steps.step("read footers", [page], (io) => readPage(page, io.files)));
   }
   const shapes = new Map(pages.flatMap((page) => page.shapes).map((shape) => [JSON.stringify(shape), shape]));
   const keys = [...shapes.keys()];

@@ -6,17 +6,24 @@ import type { TaskScope } from "../../core/runtime.ts";
 import type { Split } from "../formats/splits.ts";
 import type { InputFile } from "../paths.ts";
 import { isS3 } from "../paths.ts";
-import type { DuckDb } from "./duckdb.ts";
 import { isPartOf, readParquet } from "./parquet-footers.ts";
 import { type RowGroup, rowGroupsOf, ruledOut } from "./row-groups.ts";
 import { copyAround, copyFooter, readFooter } from "./sparse-file.ts";
 import { type Column, noRows, quoteName, quoteText, selectList } from "./sql-text.ts";
-import { folderValue, type ScanRequest } from "./table-source.ts";
+import { folderValue, type QueryScope, type ScanRequest } from "./table-source.ts";
 
 /** DuckDB's name for a row's place in its file. A file with a column of that name is read whole. */
 export const ROW_NUMBER = "file_row_number";
 
 const PARALLEL_FILES = 8;
+
+/** The different sets of columns that a table's files have. */
+export type Shapes = readonly (readonly Column[])[];
+
+export interface ParquetSplit extends Split {
+  /** Its file's index in `Shapes`, or -1 if that is not Parquet. */
+  readonly shape: number;
+}
 
 interface Opened extends Split {
   readonly path: string;
@@ -26,13 +33,11 @@ interface Opened extends Split {
 }
 
 export async function loadSplits(
-  splits: readonly Split[],
-  shapes: ReadonlyMap<string, readonly Column[] | undefined>,
-  request: ScanRequest,
-  db: DuckDb,
-  task: TaskScope,
+  splits: readonly ParquetSplit[],
+  { request, db, task }: QueryScope,
+  shapes: Shapes,
 ): Promise<string> {
-  const opened = await inParallel(joinNeighbours(splits), (split) => open(split, shapes.get(split.file.key), task));
+  const opened = await inParallel(joinNeighbours(splits), (split) => open(split, shapes[split.shape], task));
   const groups = await rowGroupsOf(db, opened);
   // Statistics are text in the file's own type, so they count only where that is the table's.
   const limits = request.limits.filter(({ name, type }) =>
@@ -45,25 +50,27 @@ export async function loadSplits(
     PARALLEL_FILES,
   );
 
-  // Neighbours that are read alike share a reader.
-  const readers: { select: string; paths: string[]; where: string }[] = [];
+  // Neighbours share a reader only if they have the same columns, as it gives all its files the types of the first.
+  const readers: { select: string; shape: readonly Column[]; paths: string[]; where: string }[] = [];
   for (const [index, file] of opened.entries()) {
     const select = selectList(request.columns.map((column) => `${sqlOf(column, file)} AS ${column.as}`));
     for (const where of known(pieces[index])) {
       const last = readers.at(-1);
-      if (last?.select === select && last.where === where && where === "") last.paths.push(file.path);
-      else readers.push({ select, paths: [file.path], where });
+      const isAlike = last?.shape === file.shape && last.select === select;
+      if (isAlike && last.where === "" && where === "") last.paths.push(file.path);
+      else readers.push({ select, shape: file.shape, paths: [file.path], where });
     }
   }
   const selects = readers.map(({ select, paths, where }) => `SELECT ${select} FROM ${readParquet(paths)}${where}`);
   return selects.join(" UNION ALL ") || noRows(request.columns.map(({ as, type }) => ({ name: as, type })));
 }
 
-function joinNeighbours(splits: readonly Split[]): Split[] {
-  const joined: Split[] = [];
+function joinNeighbours(splits: readonly ParquetSplit[]): ParquetSplit[] {
+  const joined: ParquetSplit[] = [];
   for (const split of splits) {
     const last = joined.at(-1);
-    if (last?.file === split.file && last.end === split.start) joined[joined.length - 1] = { ...last, end: split.end };
+    const goesOn = last?.file.key === split.file.key && last.end === split.start;
+    if (goesOn) joined[joined.length - 1] = { ...last, end: split.end };
     else joined.push(split);
   }
   return joined;

@@ -1,14 +1,23 @@
 import { known } from "../../core/known.ts";
 import type { Steps } from "../../core/runtime.ts";
 import type { InputPath, ReadOptions } from "../formats/options.ts";
-import { cutEvenly, packSplits, splitSize, totalBytes, wholeFile } from "../formats/splits.ts";
+import { cutAndPack, splitSize, totalBytes } from "../formats/splits.ts";
+import type { InputFile } from "../paths.ts";
+import type { OpenTable } from "../tables/contract.ts";
 import { DuckDb } from "./duckdb.ts";
 import { type Footers, isPartOf, readFooters } from "./parquet-footers.ts";
-import { loadSplits, ROW_NUMBER } from "./parquet-scan.ts";
+import { loadSplits, type ParquetSplit, ROW_NUMBER, type Shapes } from "./parquet-scan.ts";
 import { parseSchema, withChoices } from "./schema.ts";
 import { NotParquetError } from "./sparse-file.ts";
 import { type Column, nullRow } from "./sql-text.ts";
-import { type FileTable, folderColumns, groupByFolder, listTable, type Schema } from "./table-source.ts";
+import {
+  folderColumns,
+  groupByFolder,
+  listTable,
+  type Queries,
+  type QuerySource,
+  type Schema,
+} from "./table-source.ts";
 
 export interface TableOptions extends ReadOptions {
   /** The only columns that the table has. */
@@ -22,7 +31,15 @@ export interface TableOptions extends ReadOptions {
 /** A scan that reads only counts or folders still reads footers. */
 const MIN_SHARE = 0.02;
 
-export async function openParquet(steps: Steps, path: InputPath, options: TableOptions): Promise<FileTable> {
+export function parquetTable(path: InputPath, options: TableOptions): QuerySource<ParquetSplit, Shapes> {
+  return { open: (steps) => open(steps, path, options), read: loadSplits };
+}
+
+async function open(
+  steps: Steps,
+  path: InputPath,
+  options: TableOptions,
+): Promise<OpenTable<Queries, ParquetSplit, Shapes>> {
   const { files, examples } = await listTable(steps, path, options);
   const footers = await readFooters(steps, examples);
   if (examples.length > 0 && footers.shapes.length === 0) {
@@ -34,33 +51,28 @@ export async function openParquet(steps: Steps, path: InputPath, options: TableO
   const [united, declared] =
     more.length === 0 && !options.schema
       ? [only, []]
-      : await steps.step("unite columns", [], () =>
+      : await steps.step("unite columns", [options.schema], () =>
           DuckDb.use(async (db) => [await unite(db, footers), await parseSchema(db, options.schema)]),
         );
   const found = [...(united ?? []), ...inFolders.map((name) => ({ name, type: "VARCHAR" }))];
   const columns = withChoices(found, declared ?? [], options.columns);
   const { folders, filesIn } = groupByFolder(files, inFolders);
-  const shapes = new Map(examples.map((file, index) => [file.key, footers.shapes[known(footers.shapeOf[index])]]));
+  const shapeOf = new Map(examples.map((file, index) => [file.key, known(footers.shapeOf[index])]));
 
   return {
-    description: { columns, rows: footers.rows, distinct: distinctOf(footers), folders },
+    describe: async () => ({ columns, rows: footers.rows, distinct: distinctOf(footers), folders }),
     async scan({ conf }, request) {
       const kept = filesIn(request.folders);
       // A task's work follows the columns that it reads, and not the size of their files.
       const share = shareOf(footers, request.columns);
       const scaled = kept.map((file) => ({ ...file, size: Math.ceil(file.size * share) }));
       const size = Math.ceil(splitSize(scaled, conf, options) / share);
-      const mayCut = (key: string): boolean => !shapes.get(key)?.some(({ name }) => name.toLowerCase() === ROW_NUMBER);
-      const partitions = packSplits(
-        kept.flatMap((file) => (mayCut(file.key) ? cutEvenly(file, size) : wholeFile(file))),
-        size,
+      const shapeIn = ({ key }: InputFile): number => known(shapeOf.get(key));
+      const isWhole = footers.shapes.map((shape) => shape.some(({ name }) => name.toLowerCase() === ROW_NUMBER));
+      const partitions = cutAndPack(kept, size, (file) => !isWhole[shapeIn(file)]).map((splits) =>
+        splits.map((split) => ({ ...split, shape: shapeIn(split.file) })),
       );
-      return {
-        partitions: Math.max(1, partitions.length),
-        bytes: totalBytes(scaled),
-        files: kept.length,
-        load: (from, to, db, task) => loadSplits(partitions.slice(from, to).flat(), shapes, request, db, task),
-      };
+      return { partitions, common: footers.shapes, bytes: totalBytes(scaled), files: kept.length };
     },
   };
 }

@@ -2,6 +2,7 @@ import type { Steps, TaskScope } from "../../core/runtime.ts";
 import type { InputPath, ReadOptions } from "../formats/options.ts";
 import { partitionValues } from "../hive-partitions.ts";
 import type { InputFile } from "../paths.ts";
+import type { Api, Source } from "../tables/contract.ts";
 import { listInput } from "../tables/folder/listing/list-input.ts";
 import type { DuckDb } from "./duckdb.ts";
 import type { Column } from "./sql-text.ts";
@@ -26,7 +27,7 @@ export interface Folders {
 
 /** What one scan needs of a table. */
 export interface ScanRequest {
-  /** `as` is its name in the SQL that `load` returns. */
+  /** `as` is its name in the SQL that `read` gives. */
   readonly columns: readonly (Column & { readonly as: string })[];
   /** A row passes only if, for each of these, its column compares so with one of the values. */
   readonly limits: readonly (Column & { readonly operator: string; readonly values: readonly string[] })[];
@@ -34,19 +35,21 @@ export interface ScanRequest {
   readonly folders?: readonly number[];
 }
 
-export interface FileScan {
-  readonly partitions: number;
-  readonly bytes: number;
-  readonly files: number;
-  /** Brings some partitions to the task's disk, and returns the query that reads them there. */
-  load(from: number, to: number, db: DuckDb, task: TaskScope): Promise<string>;
+export interface QueryScope {
+  readonly db: DuckDb;
+  readonly task: TaskScope;
+  readonly request: ScanRequest;
 }
 
-/** Files that have been listed and described, in recorded steps. */
-export interface FileTable {
+/** SQL's side of the tables' contract. A read brings its splits to the task's disk, and gives the query of them there. */
+export interface Queries extends Api {
   readonly description: Description;
-  scan(steps: Steps, request: ScanRequest): Promise<FileScan>;
+  readonly request: ScanRequest;
+  readonly scope: QueryScope;
+  readonly rows: Promise<string>;
 }
+
+export type QuerySource<Split = unknown, Common = unknown> = Source<Queries, Split, Common>;
 
 /** The files to read, and those that say what the columns are. With a bookmark and nothing new, they are old ones. */
 export async function listTable(

@@ -11,20 +11,28 @@ import { isRow, type Row } from "../columns/rows.ts";
 import { readLayout } from "../formats/csv/csv-layout.ts";
 import { csvParser } from "../formats/csv/csv-parser.ts";
 import type { CsvOptions, InputPath, JsonlOptions } from "../formats/options.ts";
-import { planLines } from "../formats/read-lines.ts";
-import type { SourcePlan } from "../formats/splits.ts";
-import { totalBytes, wholeFile } from "../formats/splits.ts";
+import { readLines } from "../formats/read-lines.ts";
+import { type RecordFormat, type Split, totalBytes, wholeFile } from "../formats/splits.ts";
 import { partitionValues } from "../hive-partitions.ts";
 import type { InputFile } from "../paths.ts";
-import { planCsv } from "../tables/folder/sources/csv-source.ts";
-import { planJson, planJsonl } from "../tables/folder/sources/json-sources.ts";
+import type { OpenTable } from "../tables/contract.ts";
+import { csvFormat } from "../tables/folder/sources/csv-source.ts";
+import { jsonFormat, jsonlFormat } from "../tables/folder/sources/json-sources.ts";
 import { DuckDb } from "./duckdb.ts";
 import { type Guess, settle, type TextFormat, typeOf, widen } from "./guess-types.ts";
 import type { TableOptions } from "./parquet-table.ts";
 import { RowsFile } from "./rows-file.ts";
 import { parseSchema, withChoices } from "./schema.ts";
 import { nullRow } from "./sql-text.ts";
-import { type FileTable, folderColumns, groupByFolder, listTable, type ScanRequest } from "./table-source.ts";
+import {
+  folderColumns,
+  groupByFolder,
+  listTable,
+  type Queries,
+  type QuerySource,
+  type ScanRequest,
+  type Schema,
+} from "./table-source.ts";
 
 interface Skipping {
   /** What a malformed record does: fail the query (the default), or be left out and counted. */
@@ -41,23 +49,50 @@ const BYTES_PER_ROW = 100;
 /** By each column's name in lower case. */
 type Guesses = Map<string, { readonly name: string; readonly guess: Guess }>;
 
-export async function openText(
+/** What a scan's tasks must know of the table. */
+interface Reading {
+  readonly isLines: boolean;
+  /** The columns whose types are guesses, by their names in lower case. */
+  readonly guessed: ReadonlyMap<string, Guess>;
+  readonly wantsAll: boolean;
+}
+
+export function textTable(format: TextFormat, path: InputPath, given: CsvTableOptions): QuerySource<Split, Reading> {
+  const { schema, decimals: _, ...options } = given;
+  return {
+    open: (steps) => open(steps, format, path, options, schema),
+    async read(splits, { request, task }, reading) {
+      const file = new RowsFile(request.columns, task);
+      const valuesOf = valueReader(format, request, reading, task);
+      for await (const batch of formatOf(format, reading.isLines, options).read(splits, task)) {
+        file.append(batch.map(valuesOf), (row, at) => row[at]);
+      }
+      return file.query;
+    },
+  };
+}
+
+async function open(
   steps: Steps,
   format: TextFormat,
   path: InputPath,
-  given: CsvTableOptions,
-): Promise<FileTable> {
-  const { schema, decimals: _, ...options } = given;
+  options: CsvOptions,
+  schema: Schema | undefined,
+): Promise<OpenTable<Queries, Split, Reading>> {
   const { files, examples } = await listTable(steps, path, options);
-  const { guesses, overridden, found, declared } = await steps.step("sample input", [], async (io) => {
-    const sampled = await sample(steps, format, examples, options, io.files);
-    const columns = [...sampled.guesses.values()].map(({ name, guess }) => ({ name, type: typeOf(guess) }));
-    return DuckDb.use(async (db) => ({
-      ...sampled,
-      found: columns.length > 0 ? await db.describe(nullRow(columns)) : [],
-      declared: await parseSchema(db, schema),
-    }));
-  });
+  const { guesses, overridden, found, declared } = await steps.step(
+    "sample input",
+    [format, options, schema],
+    async (io) => {
+      const sampled = await sample(format, examples, options, io.files);
+      const columns = [...sampled.guesses.values()].map(({ name, guess }) => ({ name, type: typeOf(guess) }));
+      return DuckDb.use(async (db) => ({
+        ...sampled,
+        found: columns.length > 0 ? await db.describe(nullRow(columns)) : [],
+        declared: await parseSchema(db, schema),
+      }));
+    },
+  );
   const columns = withChoices(found, declared, options.columns);
   const inFolders = folderColumns(examples).filter((name) => !overridden.has(name));
   const { folders, filesIn } = groupByFolder(files, inFolders);
@@ -65,34 +100,25 @@ export async function openText(
   const guessed = new Map([...guesses].flatMap(([key, { guess }]) => (isDeclared(key) ? [] : [[key, guess] as const])));
 
   return {
-    description: { columns, rows: totalBytes(files) / BYTES_PER_ROW, distinct: {}, folders },
+    describe: async () => ({ columns, rows: totalBytes(files) / BYTES_PER_ROW, distinct: {}, folders }),
     async scan(steps, request) {
       const kept = filesIn(request.folders);
-      const plan = await (format === "csv" ? planCsv(steps, kept, options) : planAnyJson(steps, kept, options));
+      const isLines = kept.every(isNamedAsLines);
       // A query that reads every column would otherwise lose one that the sample missed.
       const wantsAll = !options.columns && request.columns.length === columns.length;
-      return {
-        partitions: Math.max(1, plan.numPartitions),
-        bytes: plan.bytes,
-        files: kept.length,
-        async load(from, to, _, task) {
-          const file = new RowsFile(request.columns, task);
-          const valuesOf = valueReader(format, request, guessed, wantsAll, task);
-          for (let partition = from; partition < Math.min(to, plan.numPartitions); partition++) {
-            for await (const batch of await plan.read(partition, task))
-              file.append(batch.map(valuesOf), (row, at) => row[at]);
-          }
-          return file.query;
-        },
-      };
+      const partitions = await formatOf(format, isLines, options).cut(steps, kept);
+      return { partitions, common: { isLines, guessed, wantsAll }, bytes: totalBytes(kept), files: kept.length };
     },
   };
 }
 
+function formatOf(format: TextFormat, isLines: boolean, options: CsvOptions): RecordFormat<unknown> {
+  return (format === "csv" ? csvFormat : isLines ? jsonlFormat : jsonFormat)(options);
+}
+
 /** Only a file whose name says that it is JSON Lines is cut. */
-function planAnyJson(steps: Steps, files: readonly InputFile[], options: JsonlOptions): SourcePlan<unknown> {
-  const isLines = files.every(({ key }) => /\.(jsonl|ndjson)(\.\w+)?$/i.test(key));
-  return (isLines ? planJsonl : planJson)(steps.conf, files, options);
+function isNamedAsLines({ key }: InputFile): boolean {
+  return /\.(jsonl|ndjson)(\.\w+)?$/i.test(key);
 }
 
 function asRow(record: unknown): Row {
@@ -103,8 +129,7 @@ function asRow(record: unknown): Row {
 function valueReader(
   format: TextFormat,
   { columns }: ScanRequest,
-  guessed: ReadonlyMap<string, Guess>,
-  wantsAll: boolean,
+  { guessed, wantsAll }: Reading,
   task: TaskScope,
 ): (record: unknown) => unknown[] {
   const keys = columns.map(({ name }) => name.toLowerCase());
@@ -140,7 +165,6 @@ function valueReader(
 
 /** `overridden` are the folders' columns that some file has values of its own for. */
 async function sample(
-  steps: Steps,
   format: TextFormat,
   files: readonly InputFile[],
   options: CsvOptions,
@@ -150,11 +174,7 @@ async function sample(
   const chosen = Array.from({ length: count }, (_, at) =>
     known(files[Math.round((at * (files.length - 1)) / (count - 1 || 1))]),
   );
-  const heads = await inParallel(
-    chosen,
-    (file) => headOf(steps, format, file, options, blobs, SAMPLED_ROWS / count),
-    8,
-  );
+  const heads = await inParallel(chosen, (file) => headOf(format, file, options, blobs, SAMPLED_ROWS / count), 8);
   const guesses: Guesses = new Map();
   const overridden = new Set<string>();
   for (const [index, { rows }] of heads.entries()) {
@@ -185,7 +205,6 @@ async function sample(
 
 /** A file's first rows. What is wrong with it is for the task that reads it to say, if one does. */
 async function headOf(
-  steps: Steps,
   format: TextFormat,
   file: InputFile,
   given: CsvOptions,
@@ -196,10 +215,10 @@ async function headOf(
   // All of a task that a reader uses.
   const task = { files, metrics: emptyMetrics(), memory: 2 ** 30, progress() {}, warn() {} } as unknown as TaskScope;
   let top: readonly string[] | undefined;
-  const plan =
+  const batches =
     format === "json"
-      ? planAnyJson(steps, [file], options)
-      : planLines([wholeFile(file)], file.size, options, (scope) => {
+      ? formatOf(format, isNamedAsLines(file), options).read([wholeFile(file)], task)
+      : readLines([wholeFile(file)], options, task, (scope) => {
           const parser = csvParser(options, scope);
           return {
             ...parser,
@@ -211,10 +230,8 @@ async function headOf(
         });
   const rows: Row[] = [];
   try {
-    for (let partition = 0; partition < plan.numPartitions; partition++) {
-      for await (const batch of await plan.read(partition, task)) {
-        for (const record of batch) if (rows.push(asRow(record)) >= most) return { rows };
-      }
+    for await (const batch of batches) {
+      for (const record of batch) if (rows.push(asRow(record)) >= most) return { rows };
     }
     // A header with nothing below it still names the columns.
     const names = rows.length === 0 && top ? (options.columns ?? readLayout(top, file.key, options)?.names) : undefined;

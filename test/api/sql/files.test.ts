@@ -24,6 +24,21 @@ describe("Parquet", () => {
     ]);
   });
 
+  test("files that share a task each keep their own types", async () => {
+    const path = await folderOf({
+      "t/a.parquet": "select 1.5::decimal(4, 1) as n, {a: 1} as s",
+      "t/b.parquet": "select 1.125::decimal(6, 3) as n, {a: 2, b: 3} as s",
+      "t/c.parquet": "select 0.1::double as n, {c: 4} as s",
+    });
+    const { result, jobs } = await observeSql((db) => db.parquet(path("t")).collect());
+    expect(jobs.at(-1).partitions).toHaveLength(1);
+    expect(result).toEqual([
+      { n: 1.5, s: { a: 1, b: null, c: null } },
+      { n: 1.125, s: { a: 2, b: 3, c: null } },
+      { n: 0.1, s: { a: null, b: null, c: 4 } },
+    ]);
+  });
+
   test("a scan reads only the folders, row groups and columns that it needs", async () => {
     const rows = "select i, md5(i::varchar) as text from range(20480) t(i)";
     const files = { "t/y=1/a.parquet": rows, "t/y=2/a.parquet": rows, "t/y=10/a.parquet": new Uint8Array(99) };

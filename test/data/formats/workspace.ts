@@ -11,9 +11,8 @@ import { emptyMetrics } from "../../../lib/core/protocol/tasks.ts";
 import type { Steps, TaskScope } from "../../../lib/core/runtime.ts";
 import { systemClock } from "../../../lib/core/system-clock.ts";
 import { decodeValue, encodeValue } from "../../../lib/data/codec/values.ts";
-import type { SourcePlan } from "../../../lib/data/formats/splits.ts";
 import type { Batches } from "../../../lib/data/shuffle/batches.ts";
-import type { Sink, Source } from "../../../lib/data/tables/contract.ts";
+import type { RecordSink, RecordSource, WriteJob } from "../../../lib/data/tables/contract.ts";
 import { removeTemporary } from "../../../lib/data/tables/folder/publishing/plan.ts";
 
 /** A temporary folder, and just enough of a driver and its tasks to run sources and sinks. Every step runs twice. */
@@ -70,11 +69,16 @@ export class Workspace {
     return fetched;
   }
 
-  plan<T>(source: Source<T>, conf: ConfInput = {}) {
-    return source.plan(this.steps(conf));
+  /** Splits reach a task as they would in a run: encoded. */
+  async plan<T>(source: RecordSource<T>, conf: ConfInput = {}) {
+    const steps = this.steps(conf);
+    const scan = await (await source.open(steps)).scan(steps, undefined);
+    const read = async (partition: number, task: TaskScope) =>
+      source.read(decodeValue(encodeValue(scan.partitions[partition])), task, scan.common);
+    return { numPartitions: scan.partitions.length, bytes: scan.bytes, read };
   }
 
-  async partitions<T>(plan: SourcePlan<T>) {
+  async partitions<T>(plan: { numPartitions: number; read(partition: number, task: TaskScope): Promise<Batches<T>> }) {
     const partitions: T[][] = [];
     for (let partition = 0; partition < plan.numPartitions; partition++) {
       const batches: T[][] = [];
@@ -84,15 +88,15 @@ export class Workspace {
     return partitions;
   }
 
-  async read<T>(source: Source<T>, splitBytes?: number) {
+  async read<T>(source: RecordSource<T>, splitBytes?: number) {
     const conf = splitBytes ? { "files.maxPartitionBytes": `${splitBytes}b` } : {};
     return (await this.partitions(await this.plan(source, conf))).flat() as T[];
   }
 
   /** `losers` are attempts that finish, but do not win. */
-  async save<T>(sink: Sink<T>, partitions: (T[] | (() => Batches<T>))[], losers: T[][] = []) {
+  async save<T>(sink: RecordSink<T>, partitions: (T[] | (() => Batches<T>))[], losers: T[][] = []) {
     try {
-      return await sink.save(this.steps({}), async (write) => {
+      const run: WriteJob<T> = async (write) => {
         const results = [];
         for (const [partition, records] of partitions.entries()) {
           const batches = Array.isArray(records) ? [[...records]] : records();
@@ -100,7 +104,8 @@ export class Workspace {
         }
         for (const [partition, records] of losers.entries()) await write([records], this.task(partition));
         return decodeValue(encodeValue(results));
-      });
+      };
+      return await sink.save(this.steps({}), { run, inputColumns: async () => new Map() });
     } finally {
       for (const folder of this.temporary.splice(0)) await removeTemporary(this.files, folder);
     }

@@ -1,8 +1,10 @@
+import { known } from "../../../core/known.ts";
 import { copyBatch } from "../../../data/codec/values.ts";
 import { batchesOf, pipeSync } from "../../../data/shuffle/batches.ts";
-import type { Source } from "../../../data/tables/contract.ts";
+import type { OpenTable, RecordSource, Records } from "../../../data/tables/contract.ts";
 import type { Node } from "../node.ts";
 import type { Builder } from "../plan.ts";
+import { shareScan } from "../scan.ts";
 
 const MAX_BATCH = 2048;
 
@@ -44,14 +46,22 @@ export function fromRange(b: Builder, start: number, step: number, count: number
   });
 }
 
-export async function fromFiles<T>(b: Builder, source: Source<T>): Promise<Node<T>> {
-  const plan = await source.plan(b.action.state.runtime);
-  if (plan.numPartitions === 0) return fromItems(b, [], 1);
+export async function fromFiles<T>(b: Builder, source: RecordSource<T>): Promise<Node<T>> {
+  let table: OpenTable<Records<T>> | undefined;
+  const { partitions, splitsOf, common } = await shareScan(b.action.state.runtime, async (steps) => {
+    table = await source.open(steps);
+    return table.scan(steps, undefined);
+  });
+  if (partitions === 0) return fromItems(b, [], 1);
+  const { count } = source;
   return b.node({
-    numPartitions: plan.numPartitions,
-    source: plan,
+    numPartitions: partitions,
+    source: {
+      columns: (steps) => known(table).describe(steps),
+      count: count && (async (partition, task) => count(await splitsOf(partition, partition + 1, task), task)),
+    },
     edges: [],
-    compute: (partition, { task }) => plan.read(partition, task),
+    compute: async (partition, { task }) => source.read(await splitsOf(partition, partition + 1, task), task, common),
   });
 }
 

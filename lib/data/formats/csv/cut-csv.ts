@@ -26,7 +26,9 @@ const SCAN_BYTES_PER_STEP = 256 * 2 ** 20;
  * from the top and cuts where none is open, unless `multiline: false` has ruled such line breaks out.
  */
 export async function cutCsv(steps: Steps, file: InputFile, size: number, options: CsvOptions): Promise<CsvSplit[]> {
-  const head = await steps.step("read CSV header", [], ({ files }) => readHead(files, file, size, options));
+  const head = await steps.step("read CSV header", [file, size, options], ({ files }) =>
+    readHead(files, file, size, options),
+  );
   if (!head) return [wholeFile(file)];
   const { layout, bodyStart } = head;
   const even = cutEvenly(file, size).map(({ start }) => start);
@@ -39,7 +41,9 @@ export async function cutCsv(steps: Steps, file: InputFile, size: number, option
       if ((marks.at(-1)?.start ?? 0) >= last) break;
       const from = scan;
       const goals = even.filter((start) => start > (marks.at(-1)?.start ?? 0));
-      const found = await steps.step("scan CSV", [], ({ files }) => scanPart(files, file, size, layout, from, goals));
+      const found = await steps.step("scan CSV", [file, from, goals], ({ files }) =>
+        scanPart(files, file, size, layout, from, goals),
+      );
       marks.push(...found.marks);
       scan = found.scan;
     }

@@ -5,13 +5,12 @@ import type { TaskScope } from "../../../core/runtime.ts";
 import type { ReadAs } from "../../columns/column-type.ts";
 import { Unholdable } from "../../columns/leaf-types.ts";
 import { partitionValues } from "../../hive-partitions.ts";
-import type { InputFile } from "../../paths.ts";
 import type { RecordOptions } from "../options.ts";
 import { readFiles } from "../read-files.ts";
 import { RecordCollector } from "../record-collector.ts";
 import type { Split } from "../splits.ts";
 import { decompressors, TextParsers } from "./decoders.ts";
-import { findColumn, TableColumns } from "./file-columns.ts";
+import { findColumn } from "./file-columns.ts";
 import { PARALLEL_FOOTERS } from "./footers.ts";
 import { ParquetFile } from "./parquet-file.ts";
 import { orNull, takeOverConversion } from "./stored-schema.ts";
@@ -29,17 +28,14 @@ export interface RowGroupOptions extends RecordOptions {
 /** An empty file is what a writer leaves when it fails or has nothing to say. Spark passes over those too. */
 const hasBytes = ({ file }: Split): boolean => file.size > 0;
 
-/** `input` is all the files that are read, of which `splits` are this task's part. */
 export function readRowGroups(
   splits: readonly Split[],
-  input: readonly InputFile[],
   options: RowGroupOptions,
   task: TaskScope,
 ): AsyncGenerator<unknown[]> {
-  const table = new TableColumns(input);
   return readFiles(splits.filter(hasBytes), options, task, {
     open: (split) => new ParquetFile(split.file, task),
-    read: (split, file) => readSplit(split, file, table, options, task),
+    read: (split, file) => readSplit(split, file, options, task),
   });
 }
 
@@ -62,7 +58,6 @@ export async function countRows(splits: readonly Split[], task: TaskScope): Prom
 async function* readSplit(
   split: Split,
   file: ParquetFile,
-  table: TableColumns,
   options: RowGroupOptions,
   task: TaskScope,
 ): AsyncGenerator<unknown[]> {
@@ -72,7 +67,6 @@ async function* readSplit(
   const fromFolders = partitionValues(split.file);
   const available = [...new Set([...stored.keys(), ...fromFolders.keys()])];
   const wanted = (options.columns ?? available).map((name) => ({ name, column: findColumn(name, available) }));
-  for (const { name, column } of wanted) if (column === undefined) await table.require(name, key, available, task);
   const template: Record<string, unknown> = Object.fromEntries(
     wanted.map(({ name, column = name }) => [name, fromFolders.get(column) ?? null]),
   );

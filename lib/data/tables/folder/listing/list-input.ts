@@ -44,7 +44,7 @@ export function listInput(
     // A glob is the name of no folder, so it never matches a destination.
     for (const path of [input].flat()) steps.holdings.wholeFolders.add(asFolder(resolvePath(path, steps.cwd)));
   }
-  return steps.inDriver("list", (steps) => selectInput(steps, { paths, basePath, partitionFilter }, bookmark, list));
+  return selectInput(steps, { paths, basePath, partitionFilter }, bookmark, list);
 }
 
 /** Each matching file once, in the order of the paths and then of the keys. */

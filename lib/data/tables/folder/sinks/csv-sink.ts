@@ -4,7 +4,7 @@ import { preview } from "../../../../core/preview.ts";
 import { toText } from "../../../columns/json.ts";
 import { asRow } from "../../../columns/rows.ts";
 import type { CsvSaveOptions } from "../../../formats/options.ts";
-import type { Sink } from "../../contract.ts";
+import type { RecordSink } from "../../contract.ts";
 import { delimiter, names, SAVE_RULES } from "../../option-rules.ts";
 import { fileSink } from "./file-sink.ts";
 import { type LineEncoder, lineFormat } from "./line-format.ts";
@@ -18,7 +18,7 @@ const FORMULA = /^(?![+-]\d*\.?\d+(e[+-]?\d+)?$)(\s*[=+\-@]|[\t\r])/i;
 const NEEDS_QUOTES = /[",;\t|\r\n\uFEFF]|^\s|\s$/;
 
 /** Records are objects or, for a file with no header unless `columns` names one, arrays. */
-export function csvSink<T>(path: string, options: CsvSaveOptions = {}): Sink<T> {
+export function csvSink<T>(path: string, options: CsvSaveOptions = {}): RecordSink<T> {
   checkOptions(options, RULES);
   const format = lineFormat(options.delimiter === "\t" ? ".tsv" : ".csv", options, () => csvEncoder(options));
   return fileSink(path, options, { ...format, writesEmpty: options.columns !== undefined });

@@ -7,7 +7,7 @@ import type { TaskScope } from "../../../../core/runtime.ts";
 import type { SaveOptions } from "../../../formats/options.ts";
 import { asFolder, checkPath, isHidden, isS3, resolvePath } from "../../../paths.ts";
 import type { Batches } from "../../../shuffle/batches.ts";
-import type { Sink } from "../../contract.ts";
+import type { RecordSink } from "../../contract.ts";
 import type { StagedFile } from "../publishing/destination.ts";
 import { saveFiles } from "../publishing/save-files.ts";
 
@@ -21,16 +21,16 @@ const MAX_KEY_BYTES = 1024;
 const PARALLEL_UPLOADS = 16;
 
 /** One file for each record. */
-export function namedFilesSink(path: string, options: NamedFilesOptions = {}): Sink<NamedFile> {
+export function namedFilesSink(path: string, options: NamedFilesOptions = {}): RecordSink<NamedFile> {
   checkPath(path);
   checkOptions(options, { overwrite: flag, append: flag });
   const mode = { ...options, named: true };
   return {
-    save(steps, runJob) {
+    save(steps, { run }) {
       const folder = asFolder(resolvePath(path, steps.cwd));
       return saveFiles(steps, path, mode, {
         async stage(staging) {
-          const files = (await runJob((batches, task) => stageEach(batches, task, folder, staging))).flat();
+          const files = (await run((batches, task) => stageEach(batches, task, folder, staging))).flat();
           checkDistinct(files, !isS3(folder) && process.platform !== "linux");
           return files;
         },

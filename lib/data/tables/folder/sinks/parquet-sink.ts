@@ -3,7 +3,7 @@ import { isLeafType } from "../../../columns/leaf-types.ts";
 import { isRow } from "../../../columns/rows.ts";
 import type { ParquetSaveOptions } from "../../../formats/options.ts";
 import { checkPath } from "../../../paths.ts";
-import type { Sink } from "../../contract.ts";
+import type { RecordSink } from "../../contract.ts";
 import { SAVE_RULES } from "../../option-rules.ts";
 import { saveParquet } from "./save-parquet.ts";
 
@@ -26,10 +26,10 @@ function isType(type: unknown): boolean {
   return "list" in type ? isType(type.list) : areFields(type.struct);
 }
 
-export function parquetSink<T>(path: string, options: ParquetSaveOptions = {}): Sink<T> {
+export function parquetSink<T>(path: string, options: ParquetSaveOptions = {}): RecordSink<T> {
   checkOptions(options, { ...SAVE_RULES, schema, compression: oneOf("snappy", "gzip", "zstd", "none") });
   checkPath(path);
   return {
-    save: (steps, runJob, inputColumns) => saveParquet(steps, runJob, inputColumns, path, options),
+    save: (steps, jobs) => saveParquet(steps, jobs, path, options),
   };
 }

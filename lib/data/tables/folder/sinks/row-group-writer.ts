@@ -120,7 +120,7 @@ async function rewrite(from: readonly BlobInfo[], to: string, columns: Columns, 
   const reader: TaskScope = Object.create(task, { metrics: { value: emptyMetrics() } });
   let rows: Row[] = [];
   let held = 0;
-  for await (const batch of readRowGroups(files.map(wholeFile), files, { readAs: schema.readAs }, reader)) {
+  for await (const batch of readRowGroups(files.map(wholeFile), { readAs: schema.readAs }, reader)) {
     rows.push(...(batch as Row[]));
     held += sizeOf(batch);
     if (rows.length < MAX_GROUP_ROWS && held < heldLimit(task)) continue;

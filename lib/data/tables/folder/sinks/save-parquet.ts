@@ -8,7 +8,7 @@ import { RETYPE_HELP, SaveSchema, type TypeSources } from "../../../columns/save
 import type { ParquetSaveOptions } from "../../../formats/options.ts";
 import { type DateNaming, partitionIdentity } from "../../../hive-partitions.ts";
 import { asFolder, folderOf, resolvePath } from "../../../paths.ts";
-import type { InputColumns, WriteJob } from "../../contract.ts";
+import type { RecordJobs } from "../../contract.ts";
 import { type SaveResult, saveFiles } from "../publishing/save-files.ts";
 import { gathered } from "./gather.ts";
 import { type FileFormat, type WrittenFile, writePartition } from "./write-partition.ts";
@@ -28,8 +28,7 @@ const tables = (): Promise<typeof import("./table-columns.ts")> => import("./tab
 
 export function saveParquet<T>(
   steps: Steps,
-  runJob: WriteJob<T>,
-  inputColumns: InputColumns | undefined,
+  { run: runJob, inputColumns }: RecordJobs<T>,
   path: string,
   options: ParquetSaveOptions,
 ): Promise<SaveResult> {
@@ -48,7 +47,7 @@ export function saveParquet<T>(
   }
 
   async function stage(staging: string): Promise<ParquetPart[]> {
-    const input = new Map((!schema && (await inputColumns?.())) || []);
+    const input = new Map((!schema && (await inputColumns())) || []);
     // A copy keeps even the null type, but a table that will grow must not begin with it.
     const willGrow = options.append || partitionBy.length > 0;
     for (const [name, { type }] of input) if (willGrow && type === "null") input.delete(name);

@@ -1,9 +1,7 @@
-import type { FileMetaData } from "hyparquet";
 import { FlintworkError } from "../../../../core/errors.ts";
 import type { BlobInfo, Blobs } from "../../../../core/ports.ts";
 import { type Columns, mergeColumns } from "../../../columns/column-type.ts";
-import { sampleFooters } from "../../../formats/parquet/footers.ts";
-import { storedColumns } from "../../../formats/parquet/stored-schema.ts";
+import { sampleColumns } from "../../../formats/parquet/footers.ts";
 import { isHidden } from "../../../paths.ts";
 
 const PAGES = 5;
@@ -40,10 +38,7 @@ export async function tableColumns(
   partitionBy: readonly string[],
   schema: Columns | undefined,
 ): Promise<Columns> {
-  const sampled = await sampleFooters(table, FOOTERS, { files, metrics: { bytesRead: 0 } }, (footer) => ({
-    stored: storedColumns(footer),
-    meant: typedColumns(footer),
-  }));
+  const sampled = await sampleColumns(table, FOOTERS, files);
   const foreign = sampled.length === 0 && table.find(({ size }) => size > 0);
   if (foreign) {
     throw new FlintworkError(
@@ -57,17 +52,4 @@ export async function tableColumns(
   }
   for (const name of partitionBy) columns.delete(name);
   return columns;
-}
-
-/** A file's columns, with the null type for a string column that holds only nulls. */
-export function typedColumns(footer: FileMetaData): Columns {
-  const holdsValues = (name: string): boolean =>
-    footer.row_groups.some(({ columns, num_rows }) => {
-      const chunk = columns.find(({ meta_data }) => meta_data?.path_in_schema[0] === name);
-      return chunk?.meta_data?.statistics?.null_count !== num_rows;
-    });
-  const isUntyped = (name: string): boolean => footer.num_rows > 0n && !holdsValues(name);
-  return new Map(
-    [...storedColumns(footer)].map(([name, type]) => [name, type === "string" && isUntyped(name) ? "null" : type]),
-  );
 }

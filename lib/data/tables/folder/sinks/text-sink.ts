@@ -4,20 +4,20 @@ import { preview } from "../../../../core/preview.ts";
 import { toJson, toText } from "../../../columns/json.ts";
 import type { Row } from "../../../columns/rows.ts";
 import type { SaveOptions } from "../../../formats/options.ts";
-import type { Sink } from "../../contract.ts";
+import type { RecordSink } from "../../contract.ts";
 import { SAVE_RULES } from "../../option-rules.ts";
 import { fileSink } from "./file-sink.ts";
 import { lineFormat } from "./line-format.ts";
 
 /** Strings as they are, objects and arrays as JSON. */
-export function textSink<T>(path: string, options: SaveOptions = {}): Sink<T> {
+export function textSink<T>(path: string, options: SaveOptions = {}): RecordSink<T> {
   checkOptions(options, SAVE_RULES);
   const toLine = options.partitionBy === undefined ? (record: unknown): string => toText(record) : onlyField;
   const format = lineFormat("", options, () => (records) => records.map(toLine));
   return fileSink(path, options, format);
 }
 
-export function jsonlSink<T>(path: string, options: SaveOptions = {}): Sink<T> {
+export function jsonlSink<T>(path: string, options: SaveOptions = {}): RecordSink<T> {
   checkOptions(options, SAVE_RULES);
   const format = lineFormat(".jsonl", options, () => (records) => records.map(toJson));
   return fileSink(path, options, format);

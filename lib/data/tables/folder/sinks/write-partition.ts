@@ -14,8 +14,6 @@ export interface FileFormat<Signature = string | undefined> {
   readonly writesEmpty: boolean;
   dateNaming?(column: string): DateNaming;
   open(file: string): FileWriter<Signature> | Promise<FileWriter<Signature>>;
-  /** Runs in the driver, and throws if the files would not be readable as one table. */
-  checkTogether?(files: readonly WrittenFile<Signature>[]): void;
 }
 
 export interface FileWriter<Signature = string | undefined> {

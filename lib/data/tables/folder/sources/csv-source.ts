@@ -1,17 +1,14 @@
 import { checkOptions, either, flag, oneOf, wholeFrom } from "../../../../core/checks.ts";
-import type { Steps } from "../../../../core/runtime.ts";
 import { type CsvSplit, csvParser } from "../../../formats/csv/csv-parser.ts";
 import { cutCsv } from "../../../formats/csv/cut-csv.ts";
 import { isPlain } from "../../../formats/file-bytes.ts";
 import type { CsvOptions, CsvRow, InputPath } from "../../../formats/options.ts";
 import { mayCut } from "../../../formats/read-files.ts";
-import { planLines } from "../../../formats/read-lines.ts";
-import type { SourcePlan } from "../../../formats/splits.ts";
-import { splitSize, totalBytes, wholeFile } from "../../../formats/splits.ts";
-import type { InputFile } from "../../../paths.ts";
-import type { Source } from "../../contract.ts";
+import { readLines } from "../../../formats/read-lines.ts";
+import { packSplits, type RecordFormat, splitSize, totalBytes, wholeFile } from "../../../formats/splits.ts";
+import type { RecordSource } from "../../contract.ts";
 import { delimiter, names, RECORD_RULES, TEXT_RULES } from "../../option-rules.ts";
-import { checkInput, listInput } from "../listing/list-input.ts";
+import { folderSource } from "./folder-source.ts";
 
 export const CSV_RULES = {
   ...TEXT_RULES,
@@ -32,30 +29,25 @@ const MAX_UNCUT_BYTES = 2 * 2 ** 30;
 export function csvSource<const O extends CsvOptions = CsvOptions>(
   path: InputPath,
   options: O = {} as O,
-): Source<CsvRow<O>> {
-  checkInput(path);
+): RecordSource<CsvRow<O>> {
   checkOptions<CsvOptions>(options, CSV_RULES);
-  return {
-    async plan(steps) {
-      const files = await listInput(steps, path, options);
-      return (await planCsv(steps, files, options)) as SourcePlan<CsvRow<O>>;
-    },
-  };
+  return folderSource(path, options, csvFormat(options)) as RecordSource<CsvRow<O>>;
 }
 
-export async function planCsv(
-  steps: Steps,
-  files: readonly InputFile[],
-  options: CsvOptions,
-): Promise<SourcePlan<unknown>> {
-  const size = splitSize(files, steps.conf, options);
-  // The driver scans one file at a time, which is slower than giving each of many files a task.
-  const eager = options.multiline === false || (options.minPartitions ?? 0) > files.length;
-  const cutAbove = eager ? size : Math.max(size, Math.min(MAX_UNCUT_BYTES, totalBytes(files) / 4));
-  const splits: CsvSplit[][] = [];
-  for (const file of files) {
-    const isCut = file.size > cutAbove && mayCut(options) && isPlain(file, options);
-    splits.push(isCut ? await cutCsv(steps, file, size, options) : [wholeFile(file)]);
-  }
-  return planLines(splits.flat(), size, options, (scope) => csvParser(options, scope));
+export function csvFormat(options: CsvOptions): RecordFormat<unknown, CsvSplit> {
+  return {
+    async cut(steps, files) {
+      const size = splitSize(files, steps.conf, options);
+      // The driver scans one file at a time, which is slower than giving each of many files a task.
+      const eager = options.multiline === false || (options.minPartitions ?? 0) > files.length;
+      const cutAbove = eager ? size : Math.max(size, Math.min(MAX_UNCUT_BYTES, totalBytes(files) / 4));
+      const splits: CsvSplit[][] = [];
+      for (const file of files) {
+        const isCut = file.size > cutAbove && mayCut(options) && isPlain(file, options);
+        splits.push(isCut ? await cutCsv(steps, file, size, options) : [wholeFile(file)]);
+      }
+      return packSplits(splits.flat(), size);
+    },
+    read: (splits, task) => readLines(splits, options, task, (scope) => csvParser(options, scope)),
+  };
 }

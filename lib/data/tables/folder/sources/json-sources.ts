@@ -1,5 +1,4 @@
 import { checkOptions } from "../../../../core/checks.ts";
-import type { Conf } from "../../../../core/conf/settings.ts";
 import { CorruptFileError, messageOf, PermanentError } from "../../../../core/errors.ts";
 import type { TaskScope } from "../../../../core/runtime.ts";
 import { fromJson } from "../../../columns/json.ts";
@@ -10,16 +9,13 @@ import { JsonCutter } from "../../../formats/json-cutter.ts";
 import { recordLimit } from "../../../formats/line-cutter.ts";
 import type { InputPath, JsonlOptions, JsonlRow } from "../../../formats/options.ts";
 import { readFiles } from "../../../formats/read-files.ts";
-import { BLOCK_BYTES, type LineParser, type ParseScope } from "../../../formats/read-lines.ts";
+import { BLOCK_BYTES, type LineParser, linesFormat, type ParseScope } from "../../../formats/read-lines.ts";
 import { excerpt, RecordCollector } from "../../../formats/record-collector.ts";
-import type { SourcePlan } from "../../../formats/splits.ts";
-import { packSplits, type Split, splitSize, totalBytes, wholeFile } from "../../../formats/splits.ts";
+import { cutAndPack, type RecordFormat, type Split, splitSize } from "../../../formats/splits.ts";
 import { partitionValues } from "../../../hive-partitions.ts";
-import type { InputFile } from "../../../paths.ts";
-import type { Source } from "../../contract.ts";
+import type { RecordSource } from "../../contract.ts";
 import { RECORD_RULES, TEXT_RULES } from "../../option-rules.ts";
-import { checkInput, listInput } from "../listing/list-input.ts";
-import { lineSource, planLineFiles } from "./line-source.ts";
+import { folderSource } from "./folder-source.ts";
 
 const USE_JSON = "JSON Lines has one whole value on each line; read other JSON with sc.json. ";
 const SAMPLE_LINES = 20;
@@ -28,35 +24,29 @@ const SAMPLE_LINES = 20;
 export function jsonlSource<const O extends JsonlOptions = JsonlOptions>(
   path: InputPath,
   options: O = {} as O,
-): Source<JsonlRow<O>> {
+): RecordSource<JsonlRow<O>> {
   checkOptions<JsonlOptions>(options, { ...TEXT_RULES, ...RECORD_RULES });
-  return lineSource(path, options, (scope) => jsonlParser(options, scope)) as Source<JsonlRow<O>>;
+  return folderSource(path, options, jsonlFormat(options)) as RecordSource<JsonlRow<O>>;
 }
 
 /** Any other JSON. Only the top of a file says where its records begin, so a file is never cut. */
 export function jsonSource<const O extends JsonlOptions = JsonlOptions>(
   path: InputPath,
   options: O = {} as O,
-): Source<JsonlRow<O>> {
-  checkInput(path);
+): RecordSource<JsonlRow<O>> {
   checkOptions<JsonlOptions>(options, { ...TEXT_RULES, ...RECORD_RULES });
-  return {
-    plan: async (steps) =>
-      planJson(steps.conf, await listInput(steps, path, options), options) as SourcePlan<JsonlRow<O>>,
-  };
+  return folderSource(path, options, jsonFormat(options)) as RecordSource<JsonlRow<O>>;
 }
 
-export function planJsonl(conf: Conf, files: readonly InputFile[], options: JsonlOptions): SourcePlan<unknown> {
-  return planLineFiles(conf, files, options, (scope) => jsonlParser(options, scope));
+export function jsonlFormat(options: JsonlOptions): RecordFormat<unknown> {
+  return linesFormat(options, (scope) => jsonlParser(options, scope));
 }
 
-export function planJson(conf: Conf, files: readonly InputFile[], options: JsonlOptions): SourcePlan<unknown> {
-  const partitions = packSplits(files.map(wholeFile), splitSize(files, conf, options));
+export function jsonFormat(options: JsonlOptions): RecordFormat<unknown> {
   return {
-    numPartitions: partitions.length,
-    bytes: totalBytes(files),
-    read: async (partition, task) =>
-      readFiles(partitions[partition] ?? [], options, task, {
+    cut: ({ conf }, files) => cutAndPack(files, splitSize(files, conf, options)),
+    read: (splits, task) =>
+      readFiles(splits, options, task, {
         open: (split) => readChunks(split, options, task),
         read: (split, chunks) => readJson(split, chunks, options, task),
         verify: (split) => verifyPacking(split, options, task),

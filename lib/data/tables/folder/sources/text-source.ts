@@ -1,17 +1,18 @@
 import { checkOptions } from "../../../../core/checks.ts";
 import type { InputPath, TextFileOptions, TextRow } from "../../../formats/options.ts";
-import type { LineParser, ParseScope } from "../../../formats/read-lines.ts";
+import { type LineParser, linesFormat, type ParseScope } from "../../../formats/read-lines.ts";
 import { RecordCollector } from "../../../formats/record-collector.ts";
-import type { Source } from "../../contract.ts";
+import type { RecordSource } from "../../contract.ts";
 import { LINE_RULES, TEXT_RULES } from "../../option-rules.ts";
-import { lineSource } from "./line-source.ts";
+import { folderSource } from "./folder-source.ts";
 
 export function textSource<const O extends TextFileOptions = TextFileOptions>(
   path: InputPath,
   options: O = {} as O,
-): Source<TextRow<O>> {
+): RecordSource<TextRow<O>> {
   checkOptions<TextFileOptions>(options, { ...TEXT_RULES, ...LINE_RULES });
-  return lineSource(path, options, (scope) => textParser(options, scope)) as Source<TextRow<O>>;
+  const format = linesFormat(options, (scope) => textParser(options, scope));
+  return folderSource(path, options, format) as RecordSource<TextRow<O>>;
 }
 
 function textParser(options: TextFileOptions, scope: ParseScope): LineParser<unknown> {

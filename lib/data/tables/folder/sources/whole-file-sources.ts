@@ -6,13 +6,14 @@ import { type Chunks, readChunks } from "../../../formats/file-bytes.ts";
 import { recordLimit, splitLines, tooLarge, withoutBom } from "../../../formats/line-cutter.ts";
 import type { BinaryOptions, InputPath, TextOptions } from "../../../formats/options.ts";
 import { readFiles } from "../../../formats/read-files.ts";
-import { packSplits, type Split, splitSize, totalBytes, wholeFile } from "../../../formats/splits.ts";
-import type { Source } from "../../contract.ts";
+import { cutAndPack, type RecordFormat, type Split, splitSize } from "../../../formats/splits.ts";
+import type { RecordSource } from "../../contract.ts";
 import { BINARY_RULES, TEXT_RULES } from "../../option-rules.ts";
-import { checkInput, type Listing, listInput } from "../listing/list-input.ts";
+import type { Listing } from "../listing/list-input.ts";
+import { folderSource } from "./folder-source.ts";
 
 /** One `[path, content]` pair for each file. */
-export function wholeTextSource(path: InputPath, options: TextOptions = {}): Source<[string, string]> {
+export function wholeTextSource(path: InputPath, options: TextOptions = {}): RecordSource<[string, string]> {
   checkOptions(options, TEXT_RULES);
   return wholeFileSource("wholeTextFiles", path, options, {}, (chunks, key) => {
     const bytes = Buffer.concat(chunks);
@@ -25,7 +26,7 @@ export function wholeTextSource(path: InputPath, options: TextOptions = {}): Sou
 }
 
 /** One `[path, bytes]` pair for each file. Whatever its name, a file is unpacked only if `compression` says so. */
-export function binarySource(path: InputPath, options: BinaryOptions = {}): Source<[string, Uint8Array]> {
+export function binarySource(path: InputPath, options: BinaryOptions = {}): RecordSource<[string, Uint8Array]> {
   checkOptions(options, BINARY_RULES);
   const asStored = { ...options, compression: options.compression ?? "none" };
   return wholeFileSource("binaryFiles", path, asStored, { asFiles: true }, (chunks) => {
@@ -46,9 +47,7 @@ function wholeFileSource<T>(
   options: TextOptions,
   listing: Listing,
   convert: (chunks: Buffer[], key: string) => T,
-): Source<[string, T]> {
-  checkInput(path);
-
+): RecordSource<[string, T]> {
   async function* read({ file }: Split, stored: Chunks, task: TaskScope): AsyncGenerator<[string, T][]> {
     const limit = recordLimit(task.memory);
     const chunks: Buffer[] = [];
@@ -64,19 +63,13 @@ function wholeFileSource<T>(
     yield [[file.key, content]];
   }
 
-  return {
-    async plan(steps) {
-      const files = await listInput(steps, path, options, listing);
-      const partitions = packSplits(files.map(wholeFile), splitSize(files, steps.conf, options));
-      return {
-        numPartitions: partitions.length,
-        bytes: totalBytes(files),
-        read: async (partition, task) =>
-          readFiles(partitions[partition] ?? [], options, task, {
-            open: (split) => readChunks(split, options, task),
-            read: (split, stored) => read(split, stored, task),
-          }),
-      };
-    },
+  const format: RecordFormat<[string, T]> = {
+    cut: ({ conf }, files) => cutAndPack(files, splitSize(files, conf, options)),
+    read: (splits, task) =>
+      readFiles(splits, options, task, {
+        open: (split) => readChunks(split, options, task),
+        read: (split, stored) => read(split, stored, task),
+      }),
   };
+  return folderSource(path, options, format, listing);
 }
