@@ -3,4 +3,4 @@
  * recorded steps. A run's program is pinned, but Flintwork is not, so an unfinished run of an older engine starts again
  * under this one. Raising this needs a new `FORMAT_VERSION` too, which keeps older functions away from the run.
  */
-export const ENGINE_VERSION = 2;
+export const ENGINE_VERSION = 3;

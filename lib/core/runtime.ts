@@ -1,6 +1,7 @@
 import type { Conf } from "./conf/settings.ts";
 import type { BookmarkHold, Holdings } from "./holdings.ts";
 import type { Blobs, Clock, SharedStore } from "./ports.ts";
+import type { SaveAsked, Written } from "./protocol/carried-work.ts";
 import type { CancelTarget, JobGraph } from "./protocol/graph.ts";
 import type { BlockId, MapOutput, TaskMetrics } from "./protocol/tasks.ts";
 import type { Transfer } from "./protocol/transfers.ts";
@@ -83,6 +84,8 @@ export interface Steps {
   mention(mention: Mention): void;
   /** Tasks' replays list and publish nothing, so only what runs `inDriver` may decide anything by these. */
   readonly holdings: Holdings;
+  /** Every save says this first. If it gets a result, the run made it under an older engine, and it must do nothing. */
+  beginSave(asked: SaveAsked): Promise<Written | undefined> | undefined;
   /** Has a bookmark's batch closed if the run succeeds. */
   closeOnSuccess(hold: BookmarkHold): void;
   /** Puts a batch that was taken, or a save that was published, in the run's history. For the body. */

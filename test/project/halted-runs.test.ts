@@ -1,6 +1,7 @@
 import { existsSync, readFileSync } from "node:fs";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { DEFAULT_CONF } from "../../lib/core/conf/parse-conf.ts";
+import { ENGINE_VERSION } from "../../lib/core/engine-version.ts";
 import { FORMAT_VERSION } from "../../lib/core/protocol/messages.ts";
 import { decodeValue } from "../../lib/data/codec/values.ts";
 import { runMachine } from "../../lib/engine/driver/run-machine.ts";
@@ -37,18 +38,10 @@ async function finish(format: number, name: string, prepare = async (_: Stack) =
   return { stack, history, spec: await store.spec("halted"), result: decodeValue(await store.result("halted")) };
 }
 
-/** The numbers below 120 that leave `k` when divided by 6 add up to 1140 + 20k. */
-const SUMS = [0, 1, 2, 3, 4, 5].flatMap((k) =>
-  [BigInt(k - 2), 2n ** 70n + BigInt(k), k - 2, k + 0.5, `é${k}`, [k, `k${k}`, BigInt(k)]].map((key) => [
-    key,
-    1140 + 20 * k,
-  ]),
-);
-
-/** From format 2, a number and a bigint of equal value are one key, spelt as the first was. */
-const MERGED_SUMS = SUMS.filter(([key]) => !Number.isInteger(key)).map(([key, sum]) => [
-  key,
-  typeof key === "bigint" && key < 4n ? 2 * Number(sum) : sum,
+/** The numbers below 120 that leave `k` when divided by 6 add up to 1140 + 20k. `BigInt(k - 2)` and `k - 2` are one key. */
+const SUMS = [0, 1, 2, 3, 4, 5].flatMap((k) => [
+  [BigInt(k - 2), 2 * (1140 + 20 * k)],
+  ...[2n ** 70n + BigInt(k), k + 0.5, `é${k}`, [k, `k${k}`, BigInt(k)]].map((key) => [key, 1140 + 20 * k]),
 ]);
 
 /** Leaves a snapshot as the only way to know what its entries said. A reader needs the last, to see none is lost. */
@@ -60,18 +53,18 @@ describe.each(formats)("what format %i stored", (format) => {
   test.each([
     ["its journals", "mid-shuffle", undefined],
     ["its snapshots", "snapshots", dropCoveredEntries],
-  ])("a run in mid-shuffle goes on from %s, and keeps the maps that were done", async (_, name, prepare) => {
+  ])("a run in mid-shuffle goes on from %s", async (_, name, prepare) => {
     const { result, history, spec } = await finish(format, name, prepare);
-    const sums = format === 1 ? SUMS : MERGED_SUMS;
-    expect(result).toHaveLength(sums.length);
-    expect(result).toEqual(expect.arrayContaining(sums));
+    expect(result).toHaveLength(SUMS.length);
+    expect(result).toEqual(expect.arrayContaining(SUMS));
 
     const ofType = (type: string) => history.filter((event) => event.type === type);
+    const isOlder = ofType("RunSubmitted")[0].spec.engine < ENGINE_VERSION;
+    expect(ofType("RunRestarted")).toMatchObject(isOlder ? [{ spec }] : []);
     const maps = ofType("TaskLaunched").filter(({ taskSetId }) => taskSetId.startsWith("0."));
     const attemptsAt = (partition: number) => maps.filter((map) => map.partition === partition).length;
-    expect([0, 1, 2, 3, 4, 5].map(attemptsAt)).toEqual([1, 2, 1, 2, 1, 2]);
-    expect(ofType("RunSubmitted")).toMatchObject([{ spec }]);
-    expect(spec.engine).toEqual(format === 1 ? 1 : expect.any(Number));
+    if (!isOlder) expect([0, 1, 2, 3, 4, 5].map(attemptsAt)).toEqual([1, 2, 1, 2, 1, 2]);
+    expect(spec.engine).toBe(ENGINE_VERSION);
     expect(Object.keys(spec.conf).sort()).toEqual(Object.keys(DEFAULT_CONF).sort());
   });
 

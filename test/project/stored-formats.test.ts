@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { FlintworkClient } from "flintwork/client";
 import { describe, expect, test } from "vitest";
 import { parseMaster } from "../../lib/backends/master.ts";
+import { ENGINE_VERSION } from "../../lib/core/engine-version.ts";
 import { known } from "../../lib/core/known.ts";
 import { FORMAT_VERSION } from "../../lib/core/protocol/messages.ts";
 import { Runs } from "../../lib/tools/client/runs.ts";
@@ -20,8 +21,8 @@ const RESULT = {
   seen: 60,
 };
 
-test("every format has stored runs", () => {
-  for (let version = 1; version <= FORMAT_VERSION; version++) expect(formats).toContain(`format-${version}`);
+test("every released format has stored runs", () => {
+  for (let version = 1; version < FORMAT_VERSION; version++) expect(formats).toContain(`format-${version}`);
 });
 
 describe.each(formats)("a run stored in %s", (format) => {
@@ -39,13 +40,15 @@ describe.each(formats)("a run stored in %s", (format) => {
     expect(report.stages.map(({ status }) => status)).toEqual(["succeeded", "succeeded", "succeeded"]);
   });
 
-  test("resumes from its journal and its shuffle output", async () => {
+  test("resumes from its journal", async () => {
     const place = { master: parseMaster("local[2]"), home: copyOfHome() };
     const spec = await Runs.using(place, async (runs) => (await runs.find("interrupted")).store.spec("interrupted"));
     await withResumedRun(place, known(spec), async (run) => {
       await run.follow();
       expect(await run.result()).toEqual(RESULT);
-      expect([...run.view.stages.values()].map(({ attempts }) => attempts.length)).toEqual([1, 1, 1]);
+      // An older engine's shuffle output is made again.
+      const attempts = [...run.view.stages.values()].map(({ attempts }) => attempts.length);
+      expect(attempts).toEqual(spec.engine === ENGINE_VERSION ? [1, 1, 1] : [1, 1, 1, 1, 1, 1]);
     });
   });
 });

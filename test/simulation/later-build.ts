@@ -9,17 +9,11 @@ const EDITS = [
     with: 'SETTINGS = { "later.salt": setting(is.count, "7", ""),',
   },
   { file: "lib/core/engine-version.ts", replace: "ENGINE_VERSION = ", with: "ENGINE_VERSION = 1 + " },
-  { file: "lib/core/engine-version.ts", replace: "CHANGES = {", with: "CHANGES = { salted: ENGINE_VERSION," },
-  {
-    file: "lib/engine/replay/replay.ts",
-    replace: "import {",
-    with: 'import { hasChange } from "../../core/engine-version.ts"; import {',
-  },
-  // A replay that takes a run for the wrong engine's diverges, and one that lacks the setting throws.
+  // A replay of the earlier engine's outcomes diverges, and one that lacks the setting throws.
   {
     file: "lib/engine/replay/replay.ts",
     replace: ".update(text)",
-    with: '.update(text).update(this.conf["later.salt"].toString().repeat(hasChange(this, "salted") ? 1 : 0))',
+    with: '.update(text).update(this.conf["later.salt"].toString())',
   },
 ];
 

@@ -25,9 +25,9 @@ test("a redeploy in mid-run fails no run, changes no answer and charges no task"
 });
 
 test("a release that forgets a run's engine is caught", { timeout: 120_000 }, async () => {
-  const bug = { file: "lib/core/engine-version.ts", replace: "run.engine >=", with: "ENGINE_VERSION >=" };
+  const bug = { file: "lib/engine/driver/restart/restart-run.ts", replace: "spec.engine ===", with: "spec.engine <=" };
   const { simulateRedeploy } = await loadLaterBuild(bug);
   let violation: string | undefined;
   for (let seed = 1; seed <= SEEDS && !violation; seed += 2) ({ violation } = await simulateRedeploy(seed, THIS_BUILD));
-  expect(violation).toMatch(/did something different|wrong answer/);
+  expect(violation).toMatch(/did something different|was upgraded after/);
 });

@@ -33,10 +33,11 @@ export function simulateRedeploy(seed: number, from: Build, print?: (line: strin
     audit.onFact.push((fact) => {
       const fellSilent = fact.type === "ExecutorRemoved" && fact.cause === "crash" && faults === NO_FAULTS;
       around.check(!fellSilent, () => "an older executor held its tasks until it was given up for lost");
+      if (fact.type === "RunRestarted" && fact.spec.carried?.saves.length) around.reached.add("a save carried over");
       if (fact.type !== "TaskEnded" || fact.reason.type === "Success") return;
       const { reason, counted } = fact;
       const told = JSON.stringify(reason);
-      if (told.includes("was upgraded")) around.reached.add("a task given up to a newer executor");
+      if (told.includes("was upgraded under")) around.reached.add("a task given up to a newer executor");
       around.check(
         !counted || !told.includes("NewerFormatError"),
         () => `a task was charged with the redeploy: ${told}`,

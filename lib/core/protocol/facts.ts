@@ -53,6 +53,8 @@ export type RunFact =
       }
     >
   | Fact<"RunStarted">
+  /** Under a newer engine. All that the program had asked for is forgotten, and the ids of its jobs begin again. */
+  | Fact<"RunRestarted", { spec: RunSpec }>
   | Fact<"RunResumed", { interruption: Interruption }>
   | Fact<"NoticesRead", { through: number }>
   | Fact<"LetterSent">
@@ -71,6 +73,8 @@ export type RunFact =
     >
   | Fact<"ProgramLogged", { lines: readonly LogLine[] }>
   | Fact<"Warned", RunWarning>
+  /** A save has begun that is to replace all of this folder. */
+  | Fact<"OverwriteBegan", { folder: string }>
   | Fact<"Transferred", { transfer: Transfer }>
   | Fact<"StepRequested", { stepId: number; name: string; atomic: boolean }>
   /** It is requested once it is due. */

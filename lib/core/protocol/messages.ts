@@ -5,7 +5,7 @@ import type { RunRequest } from "./runs.ts";
 import { upgrade } from "./upgrades.ts";
 
 /** Stamped on every message and stored record. Readers bring earlier ones up to it, by `upgrade`. */
-export const FORMAT_VERSION = 2;
+export const FORMAT_VERSION = 3;
 
 /** Written by a later release. Whoever meets it leaves it for a function that can read it. */
 export class NewerFormatError extends FlintworkError {

@@ -1,5 +1,6 @@
 import type { Conf, PoolSpec } from "../conf/settings.ts";
 import { type ErrorInfo, UsageError } from "../errors.ts";
+import type { CarriedWork } from "./carried-work.ts";
 import type { AccumulatorValues, Payload } from "./tasks.ts";
 
 /** A request for a run. A second request with the same id starts nothing. */
@@ -26,8 +27,11 @@ export interface RunRequest {
 
 export interface RunSpec extends Omit<RunRequest, "conf"> {
   readonly conf: Conf;
-  /** The `ENGINE_VERSION` that the run began with. */
+  /** The `ENGINE_VERSION` that the run's program last started under. */
   readonly engine: number;
+  /** Once it has started again under a newer engine: where its outcomes begin, after those of the older one. */
+  readonly firstOutcome?: number;
+  readonly carried?: CarriedWork;
   /** Present in a retry, once the run that it goes on from has been read. */
   readonly origin?: Origin;
   readonly submittedAt: number;

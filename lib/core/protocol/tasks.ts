@@ -141,6 +141,8 @@ export type TaskSetEnding =
 
 /** What an executor needs to run any task of a set. */
 export interface TaskSetRecord {
+  /** The run's engine when the tasks were planned. No other can run them. */
+  readonly engine: number;
   readonly stageId: number;
   readonly attempt: number;
   readonly numTasks: number;

@@ -67,6 +67,9 @@ const UPGRADES: Readonly<Record<number, Upgrade>> = {
       warnings: [],
     }),
   },
+  2: {
+    taskSetRecord: () => ({ engine: 2 }),
+  },
 };
 
 /** Brings a value that has just been read, in format `version`, to the current format. It changes it in place. */

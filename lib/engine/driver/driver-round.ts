@@ -2,12 +2,14 @@ import { DEFAULT_CONF, parseConf } from "../../core/conf/parse-conf.ts";
 import { ENGINE_VERSION } from "../../core/engine-version.ts";
 import { type ErrorInfo, internalError, messageOf } from "../../core/errors.ts";
 import { overBudget } from "../../core/protocol/budget.ts";
+import type { CarriedWork } from "../../core/protocol/carried-work.ts";
 import { type Letter, type Notice, SCHEDULER_ID } from "../../core/protocol/letters.ts";
 import type { RunRequest } from "../../core/protocol/runs.ts";
 import type { Turn } from "../replay/sandbox.ts";
 import { endSteps, type StepResult, startSteps } from "./background-steps.ts";
 import { advanceJobs, cancel, cancelJobs, handleTaskSetNews } from "./dag-scheduler.ts";
 import { releaseDueSteps } from "./delayed-steps.ts";
+import { restartRun } from "./restart/restart-run.ts";
 import { beginRetry, inheritedSpec, keepUntil } from "./retry/begin.ts";
 import type { EarlierRun } from "./retry/earlier-run.ts";
 import { confOf, type RunRound, submit } from "./run-state.ts";
@@ -31,6 +33,8 @@ export interface DriverNews {
   readonly request?: RunRequest;
   /** The run that `request` retries. */
   readonly earlier?: EarlierRun;
+  /** Present for a run of an older engine: what it had finished, or why that cannot be read. */
+  readonly restart?: { readonly carried?: CarriedWork; readonly error?: ErrorInfo };
   readonly turnResult?: TurnResult;
   readonly stepResults?: readonly StepResult[];
   /** The background steps that this function is running. */
@@ -55,6 +59,8 @@ export function driverRound(round: RunRound, news: DriverNews): NextTurn | undef
   if (news.request && !state.spec) submitRun(round, news.request, news.earlier);
   if (!state.spec || state.endedAt !== undefined) return undefined;
 
+  if (news.restart) restartRun(round, news.restart.carried);
+  if (news.restart?.error) failRun(round, news.restart.error);
   if (news.turnResult && "turn" in news.turnResult) endTurn(round, news.turnResult.turn);
   endSteps(round, news.stepResults ?? []);
   if (news.turnResult && "error" in news.turnResult) failRun(round, news.turnResult.error);

@@ -1,8 +1,9 @@
+import { FlintworkError } from "../../core/errors.ts";
 import { known } from "../../core/known.ts";
 import type { Platform } from "../../core/ports.ts";
 import type { RunFact } from "../../core/protocol/facts.ts";
 import { type Letter, type Notice, SCHEDULER_ID } from "../../core/protocol/letters.ts";
-import { encodeMessage } from "../../core/protocol/messages.ts";
+import { encodeMessage, NewerFormatError } from "../../core/protocol/messages.ts";
 import { originOf } from "../../core/protocol/retries.ts";
 import type { RunRequest } from "../../core/protocol/runs.ts";
 import { isBusy, readBookmark } from "../../data/bookmarks/bookmark.ts";
@@ -18,6 +19,8 @@ import { carryOut } from "./carry-out.ts";
 import { dueSteps } from "./delayed-steps.ts";
 import { type DriverCall, DriverProgram } from "./driver-program.ts";
 import { abandonRun, type DriverNews, driverRound, type TurnResult } from "./driver-round.ts";
+import { readCarriedWork } from "./restart/read-carried.ts";
+import { needsRestart } from "./restart/restart-run.ts";
 import { readEarlierRun } from "./retry/earlier-run.ts";
 import { runMachine } from "./run-machine.ts";
 import type { RunCommand, RunState } from "./run-state.ts";
@@ -107,12 +110,14 @@ export class RunDriver {
       const { letters, spent } = await this.collect();
       const stored = await this.listIfFetchFailed(letters);
       const busyBookmarks = await this.findBusyBookmarks();
+      const restart = needsRestart(this.journal.state) ? await this.readForRestart() : undefined;
       const wasBusy = program.isBusy;
       const stepNews = program.takeStepNews();
       const isInTime = clock.now() <= call.lastTurnAt;
       const { turn, stepIds } = await this.round(decide, {
         request: newRun,
         earlier,
+        restart,
         turnResult,
         ...stepNews,
         letters,
@@ -146,6 +151,15 @@ export class RunDriver {
       if (round.facts.length > 0) round.record({ type: "UsageRecorded", usage: this.meter.take() });
     });
     return { turn, stepIds };
+  }
+
+  private async readForRestart(): Promise<DriverNews["restart"]> {
+    try {
+      return { carried: await readCarriedWork(this.platform, this.journal.state) };
+    } catch (error) {
+      if (!(error instanceof FlintworkError) || error instanceof NewerFormatError) throw error;
+      return { error: { name: "RetryError", message: error.message } };
+    }
   }
 
   /** No doorbell reaches a function that is busy, so while its steps run it looks for letters. */

@@ -22,26 +22,10 @@ export const runMachine: Machine<RunState, RunFact> = {
     noticesRead: 0,
     lettersSent: 0,
     usage: noUsage(),
-    position: 0,
-    fingerprint: undefined,
-    unfinishedTurns: 0,
-    ready: [],
-    steps: new Map(),
-    backgroundSteps: new Map(),
-    delayedSteps: new Map(),
     temporaries: [],
-    ledger: emptyLedger(),
-    batches: [],
     warnings: [],
-    rdds: new Map(),
-    formerDependencies: new Map(),
-    jobs: new Map(),
-    stages: new Map(),
     stagesCreated: 0,
-    shuffles: new Map(),
-    cacheLocs: new Map(),
-    accumulators: new Map(),
-    closedGroups: [],
+    ...noProgress(),
   }),
 
   apply(state, fact, at) {
@@ -49,6 +33,12 @@ export const runMachine: Machine<RunState, RunFact> = {
     switch (fact.type) {
       case "RunSubmitted":
         state.spec = fact.spec;
+        break;
+      case "RunRestarted":
+        Object.assign(state, noProgress(), {
+          spec: fact.spec,
+          ledger: { ...emptyLedger(), keptUntil: state.ledger.keptUntil },
+        });
         break;
       case "RunStarted":
         state.startedAt = at;
@@ -69,6 +59,7 @@ export const runMachine: Machine<RunState, RunFact> = {
         turnEnded(state, fact);
         break;
       case "ProgramLogged":
+      case "OverwriteBegan":
       case "Transferred":
       case "RetryBegan":
       case "WorkNoted":
@@ -162,6 +153,31 @@ export const runMachine: Machine<RunState, RunFact> = {
     }
   },
 };
+
+type OfTheRun = "spec" | "startedAt" | "ending" | "removal" | "endedAt" | "noticesRead" | "lettersSent" | "usage";
+
+/** What a program that starts again forgets. */
+function noProgress(): Omit<RunState, OfTheRun | "temporaries" | "warnings" | "stagesCreated"> {
+  return {
+    position: 0,
+    fingerprint: undefined,
+    unfinishedTurns: 0,
+    ready: [],
+    steps: new Map(),
+    backgroundSteps: new Map(),
+    delayedSteps: new Map(),
+    ledger: emptyLedger(),
+    batches: [],
+    rdds: new Map(),
+    formerDependencies: new Map(),
+    jobs: new Map(),
+    stages: new Map(),
+    shuffles: new Map(),
+    cacheLocs: new Map(),
+    accumulators: new Map(),
+    closedGroups: [],
+  };
+}
 
 function stepEnded(state: RunState, { stepId, value, error }: Extract<RunFact, { type: "StepEnded" }>): void {
   const request = { type: "step", id: stepId } as const;

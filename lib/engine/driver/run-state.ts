@@ -135,6 +135,11 @@ export function confOf(state: RunState): Conf {
   return known(state.spec).conf;
 }
 
+/** Where the next outcome is stored. */
+export function outcomeIndex({ spec, position }: RunState): number {
+  return (spec?.firstOutcome ?? 0) + position;
+}
+
 export function isAvailable(shuffle: Shuffle): boolean {
   return shuffle.outputs.size === shuffle.numMaps;
 }

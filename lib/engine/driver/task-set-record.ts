@@ -12,6 +12,7 @@ export function taskSetRecord(state: RunState, { stageId, attempt, partitions }:
   const job = shuffleId === undefined ? oldestJob(state, stage) : known(state.shuffles.get(shuffleId)).job;
   const share = Math.floor(INLINE_BYTES.perSet / partitions.length);
   return {
+    engine: known(state.spec).engine,
     stageId,
     attempt,
     numTasks: partitions.length,

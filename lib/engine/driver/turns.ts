@@ -3,9 +3,10 @@ import { known } from "../../core/known.ts";
 import type { ProgramRequest, Settlement, Turn } from "../replay/sandbox.ts";
 import { cancel, startJob } from "./dag-scheduler.ts";
 import { delayStep } from "./delayed-steps.ts";
+import { owesPublish } from "./restart/restart-run.ts";
 import { earlierOutcome, keepJob, repeatedSave } from "./retry/keep.ts";
 import { noteWork } from "./retry/work-keys.ts";
-import { type RunRound, type RunState, submit } from "./run-state.ts";
+import { outcomeIndex, type RunRound, type RunState, submit } from "./run-state.ts";
 import { recordWarnings } from "./warnings.ts";
 
 /** A program that takes its whole function down with it is given up on after this many tries. */
@@ -20,7 +21,10 @@ export interface NextTurn {
 
 export function nextTurn(state: RunState): NextTurn | undefined {
   if (state.startedAt === undefined || state.unfinishedTurns >= MAX_UNFINISHED_TURNS) return undefined;
-  if (state.fingerprint === undefined) return state.ending ? undefined : { atomic: false };
+  if (state.fingerprint === undefined) {
+    if (!state.ending) return { atomic: false };
+    return owesPublish(state) ? { atomic: true } : undefined;
+  }
   const isAtomic = ({ request }: Settlement): boolean =>
     request.type === "step" && known(state.steps.get(request.id)).atomic;
   // A run that is ending still finishes publishing an output that it has begun to.
@@ -32,7 +36,7 @@ export function endTurn(round: RunRound, turn: Turn): void {
   const { state } = round;
   const { outcome, fingerprint, logs, requests, exit } = turn;
   const refusal = repeatedSave(state, noteWork(round, turn));
-  if (outcome) round.send({ type: "StoreOutcome", position: state.position, outcome });
+  if (outcome) round.send({ type: "StoreOutcome", position: outcomeIndex(state), outcome });
   round.record({ type: "TurnEnded", settled: outcome?.request, fingerprint });
   if (logs.length > 0) round.record({ type: "ProgramLogged", lines: logs });
   if (exit && "error" in exit) failRun(round, exit.error);
@@ -68,16 +72,26 @@ function handleRequest(round: RunRound, request: ProgramRequest): void {
       round.record({ type: "BatchHeld", hold: request.hold });
       break;
     case "backgroundStep": {
-      const { id: stepId, name, callSite } = request;
+      const { id: stepId, name, callSite, carried } = request;
       // One whose result a retry keeps does not run, and is ready at once.
       if (earlierOutcome(round.state, { type: "step", id: stepId })?.keep) {
         round.record({ type: "WorkKept", kept: { type: "step", name, callSite } });
         round.record({ type: "StepRequested", stepId, name, atomic: false });
       } else {
+        if (carried) round.record({ type: "WorkKept", kept: { type: "step", name, callSite } });
         round.record({ type: "BackgroundStepRequested", stepId, name, callSite });
+        if (carried) round.record({ type: "StepEnded", stepId, ...carried });
       }
       break;
     }
+    case "keptSave": {
+      const { callSite, added } = request;
+      round.record({ type: "WorkKept", kept: { type: "job", name: "the save", callSite }, added });
+      break;
+    }
+    case "overwrite":
+      round.record({ type: "OverwriteBegan", folder: request.folder });
+      break;
     case "cancel":
       cancel(round, request.target);
       break;

@@ -3,6 +3,7 @@ import type { Clock } from "../../core/ports.ts";
 import type { LogLine } from "../../core/protocol/runs.ts";
 import type { TaskSetRecord } from "../../core/protocol/tasks.ts";
 import { Recent } from "../../core/recent.ts";
+import type { RunReader } from "../../state/run-store.ts";
 import type { Waiter } from "./body-promises.ts";
 import { currentWorld } from "./body-world.ts";
 import { loadProgram, type ProgramLoader } from "./loaded-program.ts";
@@ -37,7 +38,7 @@ export class ProgramRunner implements Sandbox {
   private lastInOrder: Promise<unknown> = Promise.resolve();
 
   constructor(
-    private readonly host: SandboxHost,
+    private host: SandboxHost,
     private readonly clock: Clock,
     private readonly loader: ProgramLoader = loadProgram,
   ) {}
@@ -58,8 +59,8 @@ export class ProgramRunner implements Sandbox {
   }
 
   async runStep(request: StepRequest): Promise<StepEnd> {
-    const { host, clock } = this;
     const { ending } = await this.inOrder((replays) => {
+      const { host, clock } = this;
       if (this.logs.length === 0) this.startLog();
       return startStep(request, { host, clock, replays });
     });
@@ -67,11 +68,11 @@ export class ProgramRunner implements Sandbox {
   }
 
   async runTask(request: TaskRequest): Promise<TaskResult> {
-    const { host, clock, lazyValues } = this;
     const { taskId, taskSetId, partition, attempt } = request.task;
     this.abort = new AbortController();
     const { signal } = this.abort;
     const [replays, record] = await Promise.all([this.load(false), this.taskSet(taskSetId)]);
+    const { host, clock, lazyValues } = this;
     const { executorId } = request;
     const task = { taskId, stageId: record.stageId, stageAttempt: record.attempt, partition, attempt, executorId };
     this.print = limited((level, text) => host.events.log({ at: clock.now(), level, text, task }));
@@ -123,6 +124,7 @@ export class ProgramRunner implements Sandbox {
   private async load(isDriver: boolean): Promise<Replays> {
     if (this.replays) return this.replays;
     const { spec, code } = await this.host.run.program();
+    if (spec.firstOutcome) this.host = { ...this.host, run: readingFrom(this.host.run, spec.firstOutcome) };
     const program = this.loader(spec, code, this.log, { isRepeating: () => this.isRepeating });
     // The body is no task, even when it is replayed for one.
     const currentTask = (): TaskAttempt | undefined => (currentWorld() ? undefined : this.task);
@@ -142,4 +144,13 @@ export class ProgramRunner implements Sandbox {
       throw error;
     }
   }
+}
+
+/** For a run that has started again, whose earlier outcomes are the older engine's. */
+function readingFrom(run: RunReader, first: number): RunReader {
+  return {
+    program: () => run.program(),
+    taskSet: (id) => run.taskSet(id),
+    outcomes: (from, to) => run.outcomes(first + from, first + to),
+  };
 }

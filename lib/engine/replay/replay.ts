@@ -26,6 +26,8 @@ import { startProgram } from "../../api/rdd/program.ts";
 import type { Conf } from "../../core/conf/settings.ts";
 import { type ErrorInfo, PermanentError } from "../../core/errors.ts";
 import { type BookmarkHold, noHoldings } from "../../core/holdings.ts";
+import { known } from "../../core/known.ts";
+import type { SaveAsked, Written } from "../../core/protocol/carried-work.ts";
 import type { CancelTarget } from "../../core/protocol/graph.ts";
 import { originOf } from "../../core/protocol/retries.ts";
 import type { Outcome, RequestId } from "../../core/protocol/runs.ts";
@@ -46,6 +48,7 @@ import { ActionViews, isActionWork } from "./action-views.ts";
 import { BodyPromises, type Waiter } from "./body-promises.ts";
 import { inWindow } from "./body-window.ts";
 import { type BodyWorld, currentWorld } from "./body-world.ts";
+import { Carried } from "./carried.ts";
 import { DriverSections, FIRST_INNER_ID } from "./driver-sections.ts";
 import type { LoadedProgram } from "./loaded-program.ts";
 import { mentionRequest } from "./mentions.ts";
@@ -111,6 +114,7 @@ export class Replay implements Runtime, BodyWorld {
   private readonly steps = new Map<number, Pending<StepBody>>();
   private requests: ProgramRequest[] = [];
   private totals: AccumulatorValues = new Map();
+  private readonly carried: Carried | undefined;
   private loading = false;
   private readonly topLevelRandom: TopLevelRandom | undefined;
   private returned: { readonly value: unknown } | undefined;
@@ -139,6 +143,15 @@ export class Replay implements Runtime, BodyWorld {
         return wait(this.steps, id, fn, UNKNOWN_SITE);
       },
     });
+    this.carried =
+      place.isDriver && program.spec.carried
+        ? new Carried(program.spec.carried, {
+            holdings: this.holdings,
+            totalOf: (id) => this.totals.get(id) ?? 0,
+            keep: ({ callSite, added }) => this.requests.push({ type: "keptSave", callSite, added }),
+            stop: (error) => this.stop(error),
+          })
+        : undefined;
     this.topLevelRandom = program.spec.seed === undefined ? undefined : new TopLevelRandom(program.spec.seed);
     this.random = program.random ?? seededRandom(`${this.originId}/${this.now}`);
   }
@@ -146,6 +159,7 @@ export class Replay implements Runtime, BodyWorld {
   start(): Promise<void> {
     return this.window(async () => {
       try {
+        if (this.program.spec.carried) await this.finishOlderSaves();
         this.returned = { value: await startProgram(this.instantiate(), this, this.views, this.program.spec.args) };
       } catch (error) {
         this.failure ??= this.program.frames.describe(error);
@@ -231,6 +245,7 @@ export class Replay implements Runtime, BodyWorld {
 
   runJob<R>(job: Job<R>): Promise<R> {
     const [id, { graph }] = [this.nextJobId, job];
+    this.carried?.beforeJob();
     this.ask(graph.name, { id, graph }, () => ({ type: "job", id, graph, fingerprint: this.fingerprint }));
     this.submitted[this.views.nextId("job")] = { position: this.position, fingerprint: this.fingerprint };
     return wait(this.jobs, id, job, graph.callSite);
@@ -263,8 +278,16 @@ export class Replay implements Runtime, BodyWorld {
 
   once<T>(name: string, fn: () => T | Promise<T>): Promise<T> {
     const request = { type: "backgroundStep", id: this.views.peekId("step"), name, callSite: this.callSite() } as const;
-    this.ask(name, request, () => request);
+    this.ask(name, request, () => ({ ...request, carried: this.carried?.once(name) }));
     return wait(this.steps, this.views.nextId("step"), () => fn(), request.callSite);
+  }
+
+  beginSave(asked: SaveAsked): Promise<Written | undefined> | undefined {
+    const { folder, overwrite, named, partitionBy } = asked;
+    const isWhole = overwrite === "all" || (overwrite === true && partitionBy.length === 0);
+    if (isWhole && !named) this.requests.push({ type: "overwrite", folder });
+    if (!this.program.spec.carried) return undefined;
+    return this.inDriver("find older save", (steps) => known(this.carried).save(steps, asked));
   }
 
   failedLate(error: unknown): void {
@@ -290,6 +313,7 @@ export class Replay implements Runtime, BodyWorld {
   }
 
   transferred(transfer: Transfer): void {
+    this.carried?.transferred(transfer);
     this.requests.push({ type: "transfer", transfer });
   }
 
@@ -306,6 +330,7 @@ export class Replay implements Runtime, BodyWorld {
   }
 
   accumulated(accumulatorId: number): number {
+    this.carried?.beforeReading(accumulatorId);
     return this.totals.get(accumulatorId) ?? 0;
   }
 
@@ -320,9 +345,7 @@ export class Replay implements Runtime, BodyWorld {
       `The program's body called ${what}. The body runs again in every executor, so it must do the same each time. ` +
         `Put the call inside sc.once("name", () => …), which runs in the driver and records its result.`,
     );
-    // Kept here too, so that a `catch` cannot turn it into a wrong answer.
-    this.failure ??= this.program.frames.describe(error);
-    throw error;
+    this.stop(error);
   }
 
   /**
@@ -345,6 +368,19 @@ export class Replay implements Runtime, BodyWorld {
   isCalledByPackage(): boolean {
     const [caller] = this.program.frames.callers();
     return caller !== undefined && isInPackage(caller);
+  }
+
+  /** The error is kept too, so that a `catch` cannot turn it into a wrong answer. */
+  private stop(error: Error): never {
+    this.failure ??= this.program.frames.describe(error);
+    throw error;
+  }
+
+  /** The body then begins at the time that it first did, which may be part of its paths. */
+  private async finishOlderSaves(): Promise<void> {
+    const { now } = this;
+    await this.inDriver("finish older saves", (steps) => known(this.carried).finishPublishing(steps));
+    this.now = now;
   }
 
   private window(resume: () => void): Promise<void> {

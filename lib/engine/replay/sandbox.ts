@@ -101,7 +101,17 @@ export type ProgramRequest =
       readonly untilFree?: string | undefined;
     }
   | { readonly type: "batch"; readonly hold: BookmarkHold }
-  | { readonly type: "backgroundStep"; readonly id: number; readonly name: string; readonly callSite: string }
+  | {
+      readonly type: "backgroundStep";
+      readonly id: number;
+      readonly name: string;
+      readonly callSite: string;
+      /** How it ended under an older engine. It then does not run. */
+      readonly carried?: Outcome["result"] | undefined;
+    }
+  /** An older engine made the save, and its tasks added this. */
+  | { readonly type: "keptSave"; readonly callSite: string; readonly added: AccumulatorValues }
+  | { readonly type: "overwrite"; readonly folder: string }
   /** `about` is a hash. */
   | (Mention & { readonly type: "mention"; readonly about?: string })
   | { readonly type: "cancel"; readonly target: CancelTarget }

@@ -1,6 +1,7 @@
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import type { Conf } from "../../core/conf/settings.ts";
+import { ENGINE_VERSION } from "../../core/engine-version.ts";
 import { FetchFailedError, FlintworkError, PermanentError, UsageError } from "../../core/errors.ts";
 import type { Blobs, Clock } from "../../core/ports.ts";
 import { firstTaskId, originOf } from "../../core/protocol/retries.ts";
@@ -142,7 +143,9 @@ export class TaskAttempt implements TaskScope {
   }
 
   private async compute(): Promise<TaskOutput["value"]> {
-    const { jobId, position, fingerprint, shuffleId, inlineLimit } = this.record;
+    const { engine, jobId, position, fingerprint, shuffleId, inlineLimit } = this.record;
+    // This wakes the driver, which starts the program again before it hears of the failure.
+    if (engine !== ENGINE_VERSION) throw new PermanentError("Flintwork was upgraded after this task was planned.");
     this.replay = await this.tools.replays.at(position);
     if (this.replay.submitted[jobId]?.fingerprint !== fingerprint) diverged();
     const job = this.replay.pendingJob(jobId);

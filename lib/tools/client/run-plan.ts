@@ -3,6 +3,7 @@ import { masterConf } from "../../backends/master.ts";
 import { type ConfInput, mergeConf, parseConf } from "../../core/conf/parse-conf.ts";
 import { readPools } from "../../core/conf/pools.ts";
 import type { Conf, PoolSpec } from "../../core/conf/settings.ts";
+import { ENGINE_VERSION } from "../../core/engine-version.ts";
 import { UsageError } from "../../core/errors.ts";
 import { checkRunId, type RunSpec } from "../../core/protocol/runs.ts";
 import { shipmentOf } from "../../core/shipment.ts";
@@ -75,9 +76,9 @@ export function planRun(place: Place, program: string, options: RunOptions, warn
   return { ...plan, program: basename(program), entry: program, namesShipment, bundle, packed, pools };
 }
 
-/** Whether a run that exists has the planned code. */
+/** Whether a run that exists has the planned code. Another release's bundles have other hashes, so there the name decides. */
 export async function isSameProgram({ packed, program }: RunPlan, spec: RunSpec): Promise<boolean> {
-  if (!packed) return program === spec.program;
+  if (!packed || spec.engine !== ENGINE_VERSION || spec.firstOutcome !== undefined) return program === spec.program;
   return contentHash((await packed()).code) === spec.bundle;
 }
 

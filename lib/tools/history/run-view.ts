@@ -51,6 +51,8 @@ export class RunView {
   readonly pools = new Map<string, PoolSpec>();
   readonly warnings: Warning[] = [];
   readonly transfers: Transfer[] = [];
+  /** The folders that it has begun to replace whole. */
+  readonly overwriting = new Set<string>();
   /** What the program's body printed. */
   readonly logs: LogLine[] = [];
   readonly usage = noUsage();
@@ -73,6 +75,12 @@ export class RunView {
       case "RunSubmitted":
         this.spec = event.spec;
         for (const pool of event.spec.pools ?? []) this.pools.set(pool.name, pool);
+        break;
+      case "RunRestarted":
+        this.spec = event.spec;
+        break;
+      case "OverwriteBegan":
+        this.overwriting.add(event.folder);
         break;
       case "RunStarted":
         this.status = "running";

@@ -139,6 +139,7 @@ export class Workspace {
       transferred() {},
       warn: (_, message) => void this.warnings.push(message),
       mention() {},
+      beginSave() {},
       temporary: (folder) => void this.temporary.push(folder),
       step: async (name, _inputs, fn, { atomic = false } = {}) => {
         await fn(io);

@@ -22,15 +22,49 @@ const FILES = {
 /** Runs that today's code has left half done, by the name of their file. */
 export async function haltRuns(): Promise<Record<string, Stored>> {
   const shuffle = await midShuffle();
-  return { "mid-shuffle": shuffle, snapshots: await withSnapshots(shuffle), "mid-publish": await midPublish() };
+  const runs = { "mid-shuffle": shuffle, snapshots: await withSnapshots(shuffle), "mid-publish": await midPublish() };
+  for (const name of AFTER_SAVES) runs[name] = await afterSaves(name);
+  return runs;
 }
 
-async function submitted(args: Record<string, string>) {
+/** A scene of `saving-program.ts`, and how its run stopped: in its last `sc.once`, or at its second save's first part. */
+const AFTER_SAVES = [
+  ...["create.halted", "create.failed", "in-place.halted"],
+  ...["append.publishing", "append.failed", "bookmark.halted", "bookmark.failed", "twins.halted"],
+];
+
+export async function afterSaves(name: string) {
+  const [scene, stop] = name.split(".");
+  Object.assign(process.env, { STORED_RUN_TICKET: "first", STORED_RUN_FAILS: stop === "failed" ? "yes" : "" });
+  const stack = await submitted({ scene }, "saving-program.ts", { "s3://data/table/part-00000": "1\n2\n" });
+  let isHalted = false;
+  const halt = () => {
+    isHalted = true;
+    return NEVER;
+  };
+  const { table, files } = stack.storage;
+  const [move, putIfNewer] = [files.move.bind(files), table.putIfNewer.bind(table)];
+  files.move = async (from, to) => {
+    const isDue = stop === "publishing" && Buffer.from((await files.get(from)) ?? []).toString() === "101\n";
+    return isDue ? halt() : move(from, to);
+  };
+  table.putIfNewer = async (item) => {
+    const isPut = await putIfNewer(item);
+    const entries = stop === "halted" ? await readEntries(stack.storage, runStream("halted"), 1) : [];
+    return entries.some(({ facts }) => facts.some((fact) => fact.name === "last")) ? halt() : isPut;
+  };
+  stack.start(2);
+  await stack.until(async () => isHalted || (await new RunStore(stack.storage).summary("halted"))?.endedAt);
+  await stack.halt();
+  return stack.save();
+}
+
+async function submitted(args: Record<string, string>, program = "halted-program.ts", files = {}) {
   const stack = new Stack(Date.now());
-  await stack.files.fill(FILES, "utf8");
+  await stack.files.fill({ ...FILES, ...files }, "utf8");
   const store = new RunStore(stack.storage);
-  const bundle = await store.putBundle((await bundleProgram("halted-program.ts", "test/project/stored")).code);
-  await store.submit({ id: "halted", program: "halted-program.ts", bundle, args, conf: {} });
+  const bundle = await store.putBundle((await bundleProgram(program, "test/project/stored")).code);
+  await store.submit({ id: "halted", program, bundle, args, conf: {} });
   return stack;
 }
 

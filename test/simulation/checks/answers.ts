@@ -75,7 +75,6 @@ export class Answers {
       [exceeded.has("fetch"), /failed to fetch its input 4 times/],
       // As in Spark, nothing can replace a checkpoint.
       [SHUFFLE_FAULTS.some((fault) => struck.includes(fault)), /checkpoint .* has no lineage left/],
-      [struck.includes("redeploy"), /cannot be retried: another release/],
       [exceeded.has("turn"), /driver/],
     ];
     return excuses.some(([applies, says]) => applies && says.test(message));

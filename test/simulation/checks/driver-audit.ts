@@ -29,6 +29,10 @@ export class DriverAudit {
       case "RetryBegan":
         this.isRetry = true;
         return;
+      case "RunRestarted":
+        this.endedJobs.clear();
+        this.settled.clear();
+        return;
       case "StageSubmitted":
         require(first(this.activeStages, fact.stageId), "a stage was submitted while it was running");
         require(first(this.submitted, taskSetId(fact.stageId, fact.attempt)), "an attempt was submitted twice");

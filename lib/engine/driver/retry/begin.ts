@@ -7,8 +7,8 @@ import type { Inheritance } from "./earlier-run.ts";
 /** What a retry's spec takes from the earlier run's. Only the settings that its request names are its own. */
 export function inheritedSpec(
   request: RunRequest,
-  { spec }: Inheritance,
-): Pick<RunSpec, "args" | "conf" | "pools" | "cwd" | "seed" | "origin"> {
+  { spec, carried }: Inheritance,
+): Pick<RunSpec, "args" | "conf" | "pools" | "cwd" | "seed" | "origin" | "carried"> {
   const origin = originOf(spec);
   return {
     args: spec.args,
@@ -16,6 +16,7 @@ export function inheritedSpec(
     pools: request.pools ?? spec.pools,
     cwd: spec.cwd,
     seed: spec.seed,
+    carried,
     origin: { ...origin, retries: origin.retries + 1, isMended: origin.isMended || request.bundle !== spec.bundle },
   };
 }

@@ -2,18 +2,19 @@ import { ENGINE_VERSION } from "../../../core/engine-version.ts";
 import { type ErrorInfo, UsageError } from "../../../core/errors.ts";
 import { known } from "../../../core/known.ts";
 import type { Platform } from "../../../core/ports.ts";
+import type { CarriedWork } from "../../../core/protocol/carried-work.ts";
 import { originOf, retryIdOf } from "../../../core/protocol/retries.ts";
 import type { RequestId, RunRequest, RunSpec } from "../../../core/protocol/runs.ts";
 import type { DoneWork, FinishedTask, Work } from "../../../core/protocol/work.ts";
 import { shipmentOf } from "../../../core/shipment.ts";
 import { ArchiveStore } from "../../../state/archive-store.ts";
-import { HistoryReader } from "../../../state/journal/history-reader.ts";
 import { Journal } from "../../../state/journal/journal.ts";
 import { objects, runStream } from "../../../state/layout.ts";
 import { UnreadableRecordError } from "../../../state/record-format.ts";
 import { listKeys, requireBlob } from "../../../state/records.ts";
 import { RunStore } from "../../../state/run-store.ts";
 import type { Earlier } from "../../replay/sandbox.ts";
+import { readCarriedWork } from "../restart/read-carried.ts";
 import { runMachine } from "../run-machine.ts";
 import type { RunState } from "../run-state.ts";
 import { earlierOutcome } from "./keep.ts";
@@ -22,6 +23,8 @@ import { earlierOutcome } from "./keep.ts";
 export interface Inheritance {
   readonly spec: RunSpec;
   readonly done: DoneWork;
+  /** What was done under an older engine. */
+  readonly carried?: CarriedWork;
   readonly temporaries: readonly string[];
   /** Absent if the run left no scratch data. */
   readonly keptUntil?: number;
@@ -35,14 +38,15 @@ export async function readEarlierRun(platform: Platform, request: RunRequest): P
   try {
     const stream = runStream(known(request.retries));
     const state = await new Journal(platform, stream, runMachine, async () => {}).read();
-    const spec = await checkRetriable(platform, state, request);
+    const spec = checkRetriable(state, request);
     await renewProgram(platform, request.bundle);
     const { keptUntil } = state.ledger;
     const isKept = platform.clock.now() < (keptUntil ?? 0);
-    const done = spec.engine === ENGINE_VERSION ? await whatRemains(platform, state, isKept) : nothingDone();
+    const isOlder = spec.engine !== ENGINE_VERSION;
     return {
       spec,
-      done,
+      done: isOlder ? nothingDone() : await whatRemains(platform, state, isKept),
+      carried: isOlder ? await readCarriedWork(platform, state) : spec.carried && { ...spec.carried, hasEnded: true },
       temporaries: [...new Set(state.temporaries)],
       keptUntil,
       hasExpired: keptUntil !== undefined && !isKept,
@@ -64,20 +68,13 @@ export async function loadEarlier(
   return { outcome: known(outcome), keep: earlier.keep };
 }
 
-async function checkRetriable(platform: Platform, state: RunState, request: RunRequest): Promise<RunSpec> {
+function checkRetriable(state: RunState, request: RunRequest): RunSpec {
   const { spec, ending, endedAt } = state;
   const refuse = (why: string): UsageError => new UsageError(`Run ${request.retries} cannot be retried: ${why}`);
   if (!spec) throw refuse("its records have expired.");
   if (endedAt === undefined || ending?.status === "succeeded") throw refuse("it has not failed or been cancelled.");
   if (request.id !== retryIdOf(spec)) throw refuse(`its retry's id must be ${retryIdOf(spec)}.`);
   if (spec.retries !== undefined && !spec.origin) throw refuse(ending?.error.message ?? "");
-  if (spec.engine !== ENGINE_VERSION) {
-    const history = await new HistoryReader(platform, spec.id, [runStream(spec.id)]).read();
-    if (history.some((event) => event.type === "StepRequested" && event.atomic))
-      throw refuse(
-        "another release of Flintwork began it, and a retry would repeat a save that it made. Start a new run.",
-      );
-  }
   return spec;
 }
 

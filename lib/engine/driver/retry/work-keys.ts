@@ -4,7 +4,7 @@ import type { RequestId } from "../../../core/protocol/runs.ts";
 import type { AskedWork, Ledger, WorkOutcome } from "../../../core/protocol/work.ts";
 import { shortHash } from "../../../core/short-hash.ts";
 import type { ProgramRequest, Turn } from "../../replay/sandbox.ts";
-import type { RunRound } from "../run-state.ts";
+import { outcomeIndex, type RunRound } from "../run-state.ts";
 import { keyOf } from "./ledger.ts";
 
 // A retry keeps work whose key it finds in its ledger, so a key must stand for all that the work could depend on.
@@ -19,7 +19,8 @@ import { keyOf } from "./ledger.ts";
 
 /** Records a turn's outcome in the ledger, and gives each of its requests a key. */
 export function noteWork(round: RunRound, { outcome, isAsBefore, requests }: Turn): readonly AskedWork[] {
-  const { ledger, position, spec } = round.state;
+  const { ledger, spec } = round.state;
+  const position = outcomeIndex(round.state);
   const parentKey = outcome && keyOf(ledger, outcome.request);
   let settled: { request: RequestId; outcome: WorkOutcome } | undefined;
   if (outcome && parentKey !== undefined) {

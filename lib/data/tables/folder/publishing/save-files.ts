@@ -53,6 +53,9 @@ export async function saveFiles<File extends StagedFile>(
   steps.mention({ about: [path, mode] });
   const partitionBy = [mode.partitionBy ?? []].flat();
   const destination = { key: resolvePath(path, steps.cwd), overwrite, append, named, partitionBy };
+  const made = steps.beginSave({ ...destination, folder: asFolder(destination.key) });
+  const result = made && (await made);
+  if (result) return result;
   // Only the driver looks at the destination. Tasks' replays run `stage`, to find their jobs.
   let survey: Survey | undefined;
   const { staging, kept } = await steps.inDriver("begin save", async (steps) => {
