@@ -98,10 +98,10 @@ export const READER: Access = {
   sendsTo: [],
 };
 
-/** A client that also starts and cancels them, resets bookmarks, and may bring its own code. */
+/** A client that also starts and cancels them, repairs bookmarks, and may bring its own code. */
 export const OPERATOR: Access = {
   items: { ...READER.items, write: [NOTICES, partitions.bookmarks] },
-  objects: { ...READER.objects, write: [BUNDLES], delete: [BOOKMARK_FILES] },
+  objects: { ...READER.objects, write: [BUNDLES, BOOKMARK_FILES], delete: [BOOKMARK_FILES] },
   sendsTo: ["driverQueue", "offersQueue", "submitQueue"],
 };
 

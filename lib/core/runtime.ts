@@ -1,5 +1,5 @@
 import type { Conf } from "./conf/settings.ts";
-import type { BookmarkHold, Holdings } from "./holdings.ts";
+import type { Holdings, Use } from "./holdings.ts";
 import type { Blobs, Clock, SharedStore } from "./ports.ts";
 import type { SaveAsked, Written } from "./protocol/carried-work.ts";
 import type { CancelTarget, JobGraph } from "./protocol/graph.ts";
@@ -86,12 +86,15 @@ export interface Steps {
   readonly holdings: Holdings;
   /** Every save says this first. If it gets a result, the run made it under an older engine, and it must do nothing. */
   beginSave(asked: SaveAsked): Promise<Written | undefined> | undefined;
-  /** Has a bookmark's batch closed if the run succeeds. */
-  closeOnSuccess(hold: BookmarkHold): void;
   /** Puts a batch that was taken, or a save that was published, in the run's history. For the body. */
   transferred(transfer: Transfer): void;
   /** Puts a warning in the run's history, once however often it is raised. For the body, a step or a job's merge. */
   warn(topic: string, message: string): void;
+}
+
+/** The steps of one action. */
+export interface ActionSteps extends Steps {
+  readonly use: Use;
 }
 
 export interface Mention {

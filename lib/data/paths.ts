@@ -38,6 +38,11 @@ export function isHidden(name: string): boolean {
   return name.startsWith(".") || (name.startsWith("_") && !name.includes("=")) || name.endsWith("_$folder$");
 }
 
+/** The folder of the table that a folder is, or is a partition of. */
+export function tableOf(folder: string): string {
+  return folder.replace(/(?<=[^/]\/|^\/)([^/=]+=[^/]*\/)+$/, "");
+}
+
 export interface InputFile extends BlobInfo {
   /** The length of the part of `key` that the user named. Folders below it may hold partition values. */
   readonly rootLength: number;

@@ -1,7 +1,7 @@
 import { FlintworkError } from "../core/errors.ts";
 
-/** Of plans, marks and bookmarks, which outlive the release that wrote them. */
-const FORMAT = 1;
+/** Of plans, marks, notes and bookmarks, which outlive the release that wrote them. */
+const FORMAT = 2;
 
 export function toStored(value: object): Uint8Array {
   return new TextEncoder().encode(JSON.stringify({ ...value, v: FORMAT }));

@@ -1,7 +1,8 @@
 import { mkdtempSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import type { Args } from "../api/rdd/program.ts";
+import { HomeStore } from "../backends/local/home-store.ts";
 import { type ClusterParts, InProcessCluster } from "../backends/local/in-process-cluster.ts";
 import { MemoryBlobs } from "../backends/local/memory-blobs.ts";
 import { MemoryTable } from "../backends/local/memory-table.ts";
@@ -41,12 +42,22 @@ const FIXED: ConfInput = {
   "excludeOnFailure.enabled": false,
 };
 
+const underWay = new Set<string>();
+
+/** These runs have no folder in the home, by which to tell that one is going on. */
+class SharedHome extends HomeStore {
+  override async isRunning(runId: string): Promise<boolean | undefined> {
+    return underWay.has(runId) || super.isRunning(runId);
+  }
+}
+
 export interface InThreadOptions {
   readonly args?: Args;
   readonly conf?: ConfInput;
   /** The executor's memory in bytes, where it is to be less than the setting allows. */
   readonly memory?: number;
   readonly blobs?: Blobs;
+  readonly home?: string | undefined;
   /** Stands between the engine and each sandbox. */
   readonly watch?: (sandbox: Sandbox) => Sandbox;
 }
@@ -66,6 +77,7 @@ export async function runInThread(exported: unknown, options: InThreadOptions = 
     sandboxes.push(sandbox);
     return watch(sandbox);
   };
+  const id = `test-${realClock.uniqueId()}`;
   const { monitor, ended } = watchEnding();
   const scratchDir = mkdtempSync(join(tmpdir(), "flintwork-test-"));
   try {
@@ -73,13 +85,14 @@ export async function runInThread(exported: unknown, options: InThreadOptions = 
     const platform = cluster.start({
       table: new MemoryTable(cluster.clock),
       blobs,
+      shared: options.home === undefined ? undefined : new SharedHome(resolve(options.home)),
       monitor,
       createSandbox,
       environment: { host: "localhost", cores: settings["task.cpus"], memoryMb, scratchDir, rssMb: () => 0 },
       driverMemoryMb: settings["driver.memory"] / MIB,
     });
     const store = new RunStore(platform);
-    const id = `test-${realClock.uniqueId()}`;
+    underWay.add(id);
     await store.submit({ id, program: "test", bundle: await store.putBundle(""), args, conf, cwd: process.cwd() });
     await ended;
     const outcomes = await platform.table.query(partitions.outcomes(id));
@@ -88,6 +101,7 @@ export async function runInThread(exported: unknown, options: InThreadOptions = 
     if (error) throw program.original(error);
     return decodeValue(await store.result(id));
   } finally {
+    underWay.delete(id);
     for (const sandbox of sandboxes) sandbox.close();
     await Promise.all(sandboxes.map((sandbox) => sandbox.settled()));
     cluster.stop();

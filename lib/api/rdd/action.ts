@@ -1,6 +1,9 @@
-import { JobFailedError } from "../../core/errors.ts";
+import { FlintworkError, JobFailedError } from "../../core/errors.ts";
+import type { Purpose, Read, Use } from "../../core/holdings.ts";
 import { known } from "../../core/known.ts";
 import type { JobProperties } from "../../core/protocol/graph.ts";
+import type { ActionSteps } from "../../core/runtime.ts";
+import { stepsWith } from "../../core/steps-with.ts";
 import { ActionResult } from "./action-result.ts";
 import { placeAt } from "./call-site.ts";
 import type { Marks, Node } from "./node.ts";
@@ -9,11 +12,21 @@ import type { Plan } from "./plan.ts";
 import type { ProgramState } from "./program-state.ts";
 import { RddJob, type Reducer } from "./rdd-job.ts";
 
+export const COMMIT = "sc.commit";
+
 export interface JobOptions {
   /** All of them by default. */
   readonly partitions?: readonly number[];
   /** What the job is listed as, if not the action. */
   readonly origin?: { readonly name: string; readonly callSite: string };
+}
+
+/** What an action is for, which decides whether it delivers a bookmark's batch. */
+export interface Intent {
+  readonly name: string;
+  readonly purpose: Purpose["type"];
+  /** What it may have been about to read, if it fails before it knows. */
+  readsSoFar(): readonly Read[];
 }
 
 /** One call such as `collect()`. Its jobs, which may be several, all get the properties and the view that it began with. */
@@ -29,35 +42,64 @@ export class Action {
   readonly activeJobs = new Set<number>();
   /** Why its later jobs are refused. The driver can cancel only the jobs that it has been given. */
   cancelled: string | undefined;
+  readonly use: Use;
 
   private constructor(
     readonly state: ProgramState,
     readonly name: string,
+    purpose: Purpose["type"],
   ) {
+    this.use = { purpose: { type: purpose }, reads: [] };
     this.properties = state.properties;
     this.view = known(state.views.current);
     this.callSite = state.runtime.callSite();
   }
 
-  static start<R>(state: ProgramState, name: string, perform: (action: Action) => Promise<R>): Promise<R> {
+  static start<R>(state: ProgramState, intent: Intent, perform: (action: Action) => Promise<R>): Promise<R> {
+    const { name, purpose } = intent;
     state.requireBody(name);
+    // A commit runs alone, so it is the first if it is there.
+    if (state.actions.values().next().value?.name === COMMIT) {
+      throw new FlintworkError(`${name} was called while sc.commit() was running. Await that first.`);
+    }
     const { views } = state;
     const isNested = views.current !== undefined;
     const [action, work] = views.asAction(() => {
-      const begun = new Action(state, name);
+      const begun = new Action(state, name, purpose);
       state.actions.add(begun);
       return [begun, (async () => perform(begun))()] as const;
     });
     const result = ActionResult.of(work, (resume) => (isNested ? resume() : views.wake(resume)));
-    const forget = (): boolean => state.actions.delete(action);
-    work.then(forget, (error) => {
-      forget();
-      placeAt(error, action.callSite);
-      if (action.cancelled) return;
-      state.failures.push({ result, error });
-      if (state.hasReturnedClean) state.runtime.failedLate(error);
-    });
+    const end = (hasFailed: boolean): void => {
+      state.actions.delete(action);
+      const { purpose, reads } = action.use;
+      const { uses } = state.runtime.holdings;
+      if (reads.length > 0) uses.push({ purpose, reads, hasFailed });
+      // Another of its inputs may still be taking a batch.
+      else if (hasFailed)
+        uses.push({
+          purpose,
+          hasFailed,
+          get reads() {
+            return intent.readsSoFar();
+          },
+        });
+    };
+    work.then(
+      () => end(false),
+      (error) => {
+        end(true);
+        placeAt(error, action.callSite);
+        if (action.cancelled) return;
+        state.failures.push({ result, error });
+        if (state.hasReturnedClean) state.runtime.failedLate(error);
+      },
+    );
     return result;
+  }
+
+  get steps(): ActionSteps {
+    return stepsWith(this.state.runtime, { use: this.use });
   }
 
   /** Like awaiting the plan's node, but with no wait if it is known. */

@@ -25,6 +25,7 @@ import {
   textSource,
   wholeTextSource,
 } from "../../data/tables/index.ts";
+import { commit } from "./commit.ts";
 import type { Hint } from "./inference.ts";
 import { JobControl } from "./job-control.ts";
 import { fromFiles, fromItems, fromRange } from "./operators/sources.ts";
@@ -39,6 +40,11 @@ export class Context extends JobControl {
   /** The id of this run. In a retry it is still that of the first run, so names made from it stay the same. */
   get runId(): string {
     return this.state.runtime.originId;
+  }
+
+  /** Whether the run was started with `--dry-run`. It then publishes nothing, but `foreach` and `sc.once` still run. */
+  get isDryRun(): boolean {
+    return this.state.runtime.conf["run.dryRun"];
   }
 
   /** The number of partitions of a source that names none: the setting `default.parallelism`. */
@@ -141,6 +147,11 @@ export class Context extends JobControl {
     checkFunctions("once", fn);
     this.state.requireBody("sc.once");
     return this.state.runtime.once(name, fn);
+  }
+
+  /** Closes the run's batches now, whatever was done with their rows. A reader that is made later gets the next batch. */
+  commit(): Promise<void> {
+    return commit(this.state);
   }
 
   /** A getter for tasks, which runs `create` once in each worker and records nothing: for secrets and clients. */

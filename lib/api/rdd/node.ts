@@ -1,3 +1,4 @@
+import type { Read } from "../../core/holdings.ts";
 import type { MapOutput } from "../../core/protocol/tasks.ts";
 import type { Steps, TaskScope } from "../../core/runtime.ts";
 import type { Batches } from "../../data/shuffle/batches.ts";
@@ -37,6 +38,8 @@ export interface NodeSpec<T> {
   readonly preferredLocations?: readonly (readonly string[])[];
   /** For a stage of a query, to be shown. */
   readonly sql?: string;
+  /** The scans that its records come from. Unset, those of the RDDs that it was made from. */
+  reads?: readonly Read[];
   /** For a node that reads files. */
   readonly source?: {
     /** Only for the driver. */

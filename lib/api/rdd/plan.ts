@@ -1,4 +1,5 @@
 import { FlintworkError } from "../../core/errors.ts";
+import { mergeReads, type Read } from "../../core/holdings.ts";
 import type { Action } from "./action.ts";
 import { placeAt } from "./call-site.ts";
 import { inDependencyOrder, type Marks, type Node, type NodeSpec } from "./node.ts";
@@ -29,6 +30,8 @@ export class Plan<T = unknown> {
     private readonly name: string,
     private readonly parents: readonly Plan[],
     private readonly build: Build<T>,
+    /** What it reads besides its parents, as far as that has been listed. */
+    private readonly otherReads: () => readonly Read[] = () => [],
   ) {
     state.requireBody(name);
     this.callSite = state.runtime.callSite();
@@ -36,6 +39,12 @@ export class Plan<T = unknown> {
 
   get nodeIfBuilt(): Node<T> | undefined {
     return this.built instanceof Promise ? undefined : this.built;
+  }
+
+  /** For an action that failed before its lineage was known. */
+  get readsSoFar(): readonly Read[] {
+    const plans = inDependencyOrder<Plan>(this, (each) => (each.nodeIfBuilt ? [] : each.parents));
+    return mergeReads(plans.map((each) => each.nodeIfBuilt?.reads ?? each.otherReads()));
   }
 
   /** Synchronous unless it has to wait, so that jobs are numbered in the order of the program's calls. */
@@ -67,6 +76,7 @@ export class Plan<T = unknown> {
 
   private adopt(node: Node<T>): Node<T> {
     node.marks = this.marks;
+    node.reads ??= mergeReads(this.parents.map((parent) => parent.nodeIfBuilt?.reads ?? []));
     this.built = node;
     return node;
   }

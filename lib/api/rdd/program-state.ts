@@ -18,6 +18,7 @@ export class ProgramState {
   readonly failures: FailedAction[] = [];
   /** The body has returned without meeting a failure, so a later one must fail the run. */
   hasReturnedClean = false;
+  hasCommitted = false;
   properties: JobProperties = {};
 
   constructor(

@@ -37,7 +37,8 @@ import {
   type SaveOptions,
   textSink,
 } from "../../data/tables/index.ts";
-import { Action } from "./action.ts";
+import { Action, type Intent } from "./action.ts";
+import { beforeEffect } from "./commit.ts";
 import { type Add, aggregation, type Hint, type Sum } from "./inference.ts";
 import type { Node, StorageLevel, StoredPartition } from "./node.ts";
 import {
@@ -152,9 +153,11 @@ export class RDD<T> {
   mapAsync(fn: (record: T) => unknown, options: MapAsyncOptions = {}): RDD<unknown> {
     checkFunctions("mapAsync", fn);
     checkOptions(options, MAP_ASYNC_RULES);
-    return this.derive("mapAsync", (b, node) =>
-      transformed(b, node, false, (input, _, task) => mapAsync(keptBatches(input), fn, options, task)),
-    );
+    return this.derive("mapAsync", (b, node) => {
+      const called = transformed(b, node, false, (input, _, task) => mapAsync(keptBatches(input), fn, options, task));
+      called.reads = node.reads?.map((read) => ({ ...read, isCalled: true }));
+      return called;
+    });
   }
 
   /** Applies `fn`, which may be asynchronous, to each partition. Its records stream in, and can be read once. */
@@ -521,7 +524,7 @@ export class RDD<T> {
 
   /** The number of records. */
   count(): Promise<number> {
-    return this.act("count", (action, node) => {
+    return this.act("count", "count", (action, node) => {
       // A count is also how a cache is filled.
       const count = node.marks.storage || node.marks.checkpoint ? undefined : node.source?.count;
       if (!count) return action.runJob(node, counting);
@@ -532,17 +535,17 @@ export class RDD<T> {
   /** The first `count` records. It reads one partition, and then more only as it needs them. */
   take(count: number): Promise<T[]> {
     checkArgument("The count of take", count, wholeFrom(0));
-    return this.act("take", (action, node) => take(action, node, count));
+    return this.act("take", "peek", (action, node) => take(action, node, count));
   }
 
   /** The first record. It fails if there is none. */
   first(): Promise<T> {
-    return this.act("first", async (action, node) => only("first", await take(action, node, 1)));
+    return this.act("first", "peek", async (action, node) => only("first", await take(action, node, 1)));
   }
 
   /** Whether there are no records. */
   isEmpty(): Promise<boolean> {
-    return this.act("isEmpty", async (action, node) => (await take(action, node, 1)).length === 0);
+    return this.act("isEmpty", "peek", async (action, node) => (await take(action, node, 1)).length === 0);
   }
 
   /** The `count` least records, in order: the natural one by default. */
@@ -573,7 +576,7 @@ export class RDD<T> {
     checkArgument("withReplacement", withReplacement, flag);
     checkArgument("The count of takeSample", count, wholeFrom(0));
     checkArgument("The seed", seed, finite);
-    return this.act("takeSample", (action, node) => takeSample(action, node, withReplacement, count, seed));
+    return this.act("takeSample", "peek", (action, node) => takeSample(action, node, withReplacement, count, seed));
   }
 
   /** Combines the records with an associative function. It fails if there are none. */
@@ -666,7 +669,7 @@ export class RDD<T> {
         ? drain(mapAsync(keptBatches(batches), fn, { concurrency: 1, ...options }, task), task, () => {})
         : callEach(batches, fn, task),
     );
-    return this.run("foreach", effect);
+    return this.runEffect("foreach", effect);
   }
 
   /** Calls `fn` in the tasks, for its effect, at least once for each partition. It may be asynchronous. */
@@ -680,7 +683,7 @@ export class RDD<T> {
         records.close();
       }
     });
-    return this.run("foreachPartition", effect);
+    return this.runEffect("foreachPartition", effect);
   }
 
   /** The number of pairs that have each key. */
@@ -698,7 +701,7 @@ export class RDD<T> {
     const { inTask, merge } = collecting<V>();
     const matching = filterOperator("lookup", (pair: Pair<K, V>) => keysEqual(keyOf(pair), key));
     const values = reshape<Pair<K, V>, V>(checkedValue);
-    return this.act("lookup", (action, node) =>
+    return this.act("lookup", "peek", (action, node) =>
       action.runJob(
         node,
         { inTask: (batches, task) => inTask(through(through(batches, matching, task), values, task), task), merge },
@@ -763,7 +766,7 @@ export class RDD<T> {
 
   /** Runs a job that stores the records until the run ends. Later jobs read them there, and not from the lineage. */
   checkpoint(): Promise<void> {
-    return this.act("checkpoint", async (action, node) => {
+    return this.act("checkpoint", "plan", async (action, node) => {
       const storing: Reducer<T, StoredPartition, StoredPartition[]> = { inTask: writeCheckpoint, merge: (all) => all };
       node.marks.checkpoint ??= await action.runJob(node, storing);
     });
@@ -784,7 +787,7 @@ export class RDD<T> {
 
   /** The number of partitions. Finding it may take listing the input, or sampling it for a sort. */
   getNumPartitions(): Promise<number> {
-    return this.act("getNumPartitions", async (_, node) => node.numPartitions);
+    return this.act("getNumPartitions", "plan", async (_, node) => node.numPartitions);
   }
 
   private derive<U>(name: string, build: (b: Builder, node: Node<T>) => Built<U>): RDD<U> {
@@ -802,12 +805,26 @@ export class RDD<T> {
     return new RDD(plan);
   }
 
-  private act<R>(name: string, perform: (action: Action, node: Node<T>) => Promise<R>): Promise<R> {
-    return Action.start(this.plan.state, name, (action) => action.withNode(this.plan, (node) => perform(action, node)));
+  private act<R>(
+    name: string,
+    purpose: Intent["purpose"],
+    perform: (action: Action, node: Node<T>) => Promise<R>,
+  ): Promise<R> {
+    const { plan } = this;
+    return Action.start(plan.state, { name, purpose, readsSoFar: () => plan.readsSoFar }, (action) =>
+      action.withNode(plan, (node) => {
+        action.use.reads = node.reads ?? [];
+        return perform(action, node);
+      }),
+    );
+  }
+
+  private runEffect(name: string, effect: Reducer<T, null, void>): Promise<void> {
+    return this.act(name, "effect", (action, node) => beforeEffect(action, () => action.runJob(node, effect)));
   }
 
   private run<P, R>(name: string, reducer: Reducer<T, P, R>): Promise<R> {
-    return this.act(name, (action, node) => action.runJob(node, reducer));
+    return this.act(name, "compute", (action, node) => action.runJob(node, reducer));
   }
 
   /** @internal */
@@ -860,19 +877,21 @@ export class RDD<T> {
   }
 
   private saveTo(name: string, sink: RecordSink<T>): Promise<SaveResult> {
-    return this.act(name, (action, node) => save(action, node, sink));
+    return this.act(name, "save", (action, node) => save(action, node, sink));
   }
 
   private takeLeast(name: string, count: number, compare: Compare<T>): Promise<T[]> {
     checkArgument(`The count of ${name}`, count, wholeFrom(0));
-    return this.act(name, async (action, node) => (count === 0 ? [] : action.runJob(node, least(count, compare))));
+    return this.act(name, "compute", async (action, node) =>
+      count === 0 ? [] : action.runJob(node, least(count, compare)),
+    );
   }
 
   private reduceAs(name: string, fn: (a: T, b: T) => T): Promise<T> {
-    return this.act(name, async (action, node) => only(name, await action.runJob(node, reducing(fn))));
+    return this.act(name, "compute", async (action, node) => only(name, await action.runJob(node, reducing(fn))));
   }
 
   private statistic(this: RDD<number>, name: keyof Stats): Promise<number> {
-    return this.act(name, async (action, node) => (await action.runJob(node, summarizing()))[name]);
+    return this.act(name, "compute", async (action, node) => (await action.runJob(node, summarizing()))[name]);
   }
 }

@@ -17,7 +17,7 @@ export function save<T>(action: Action, node: Node<T>, sink: RecordSink<T>): Pro
     if (!input) return run(node);
     return action.withNode(new Plan<T>(action.state, action.name, [], (b) => inputNode(b, node, input)), run);
   }
-  return sink.save(action.state.runtime, { run: runJob, inputColumns: () => inputColumns(action, node) });
+  return sink.save(action.steps, { run: runJob, inputColumns: () => inputColumns(action, node) });
 }
 
 function inputNode<T>(b: Builder, node: Node<T>, input: WriteInput<T>): Node<T> {

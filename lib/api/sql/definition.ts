@@ -1,4 +1,5 @@
 // What a `Table` stands for: something to read, or a query of other tables.
+import type { Read } from "../../core/holdings.ts";
 import type { DuckDb } from "../../data/sql/duckdb.ts";
 import type { Decimals } from "../../data/sql/js-values.ts";
 import type { Description, ScanRequest } from "../../data/sql/table-source.ts";
@@ -17,7 +18,14 @@ export interface Feed {
 
 export interface OpenedSource {
   readonly description: Description;
-  scan(action: Action, request: ScanRequest): Promise<Feed & { readonly size: ScanSize }>;
+  /** What it was opened with, before any scan. */
+  readonly reads?: readonly Read[];
+  scan(action: Action, request: ScanRequest): Promise<SourceFeed>;
+}
+
+export interface SourceFeed extends Feed {
+  readonly size: ScanSize;
+  readonly reads: readonly Read[];
 }
 
 interface Base {
@@ -33,6 +41,8 @@ export interface SourceDefinition extends Base {
   /** Lists and describes it. */
   open(action: Action): Promise<OpenedSource>;
   opened?: Promise<OpenedSource>;
+  /** Those of `opened`, once it is. */
+  reads?: readonly Read[] | undefined;
   /** The RDD that it reads, if it reads one. */
   readonly plan?: Plan;
 }

@@ -7,12 +7,13 @@ import { canBeCarried } from "../../data/sql/carriers.ts";
 import type { Action } from "../rdd/action.ts";
 import { inDependencyOrder, type Node } from "../rdd/node.ts";
 import type { Builder } from "../rdd/plan.ts";
-import type { Definition, Feed, OpenedSource } from "./definition.ts";
-import type { NextStages, QueryStage, ScanSize, Submitted } from "./plan/stage.ts";
+import type { Definition, OpenedSource, SourceFeed } from "./definition.ts";
+import type { NextStages, QueryStage, Submitted } from "./plan/stage.ts";
 import { open, type Prepared, prepare, tablesOf } from "./prepare.ts";
+import { readsOf } from "./reads.ts";
 import { type Consumer, StageNodes } from "./stage-nodes.ts";
 
-export type Scans = ReadonlyMap<string, Feed & { readonly size: ScanSize }>;
+export type Scans = ReadonlyMap<string, SourceFeed>;
 
 /** What a cached table's row is taken to weigh when joins are ordered. */
 const BYTES_PER_ROW = 32;
@@ -94,7 +95,7 @@ async function runUntilLast(b: Builder, prepared: Prepared): Promise<{ nodes: St
   const { action } = b;
   const { runtime } = action.state;
   const scans = await openScans(action, prepared);
-  const nodes = new StageNodes(b, scans, Date.now());
+  const nodes = new StageNodes(b, scans, readsOf(prepared.query, scans), Date.now());
   const submitted: Submitted[] = [];
   const adapts = runtime.conf["sql.adaptive.enabled"];
   const settings = Object.entries(runtime.conf).filter(([name]) => name.startsWith("sql."));
@@ -121,6 +122,6 @@ async function store(b: Builder, table: Definition): Promise<OpenedSource | unde
   const size = { partitions: result.tasks.length, bytes };
   return {
     description: { columns, rows: bytes / BYTES_PER_ROW, distinct: {} },
-    scan: async (_, request) => ({ ...nodes.feed(result.id, request.columns), size }),
+    scan: async (_, request) => ({ ...nodes.feed(result.id, request.columns), size, reads: nodes.reads }),
   };
 }

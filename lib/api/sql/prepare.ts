@@ -55,7 +55,11 @@ export function tablesOf(definition: Definition): Definition[] {
 
 /** The input is listed once, by the first action to need it. */
 export function open(action: Action, definition: SourceDefinition): Promise<OpenedSource> {
-  definition.opened ??= definition.open(action).catch((error) => {
+  const note = (source: OpenedSource): OpenedSource => {
+    definition.reads = source.reads;
+    return source;
+  };
+  definition.opened ??= definition.open(action).then(note, (error) => {
     placeAt(error, definition.callSite);
     // The program may catch the failure and try again.
     definition.opened = undefined;

@@ -9,7 +9,7 @@ import type { Description, Queries, QuerySource, Schema } from "../../data/sql/t
 import type { OpenTable } from "../../data/tables/contract.ts";
 import type { Action } from "../rdd/action.ts";
 import type { Plan } from "../rdd/plan.ts";
-import { shareScan } from "../rdd/scan.ts";
+import { blankScan, shareScan } from "../rdd/scan.ts";
 import type { OpenedSource } from "./definition.ts";
 import type { Slice } from "./plan/stage.ts";
 
@@ -19,19 +19,21 @@ const UNKNOWN_ROWS = 1e6;
 /** Opens a table in the driver, which alone needs its description. */
 export async function tableSource(runtime: Runtime, source: QuerySource, minPartitions = 1): Promise<OpenedSource> {
   let opened: { table: OpenTable<Queries>; description: Description } | undefined;
+  const whole = blankScan();
   await runtime.inDriver("open table", async (steps) => {
     const table = await source.open(steps);
+    whole.batch = table.batch;
     opened = { table, description: await table.describe(steps) };
   });
   return {
     get description() {
       return known(opened).description;
     },
+    reads: [{ scan: whole }],
     async scan(_, request) {
-      const { common, splitsOf, ...size } = await shareScan(runtime, (steps) =>
-        known(opened).table.scan(steps, request),
-      );
+      const { common, splitsOf, reads, ...size } = await shareScan(runtime, () => known(opened).table, request);
       return {
+        reads,
         size: { ...size, partitions: Math.max(1, size.partitions), staysSplit: minPartitions > 1 },
         edges: () => [],
         load: async ({ partitions: [from, to] = [0, size.partitions] }, db, { task }) =>
@@ -52,6 +54,7 @@ export async function rddSource(action: Action, plan: Plan, schema: Schema): Pro
       const partitionsIn = (slice: Slice): number[] => indexesIn(slice.partitions ?? [0, node.numPartitions]);
       const names = request.columns.map(({ name }) => name);
       return {
+        reads: node.reads ?? [],
         size: { partitions: node.numPartitions },
         edges: (slices) => [{ parent: node, partitions: slices.map(partitionsIn) }],
         async load(slice, _, { read, task }) {

@@ -1,5 +1,6 @@
 // A query's stages as ordinary nodes of a lineage, so that the scheduler retries, speculates and cancels them as any.
 import { FetchFailedError } from "../../core/errors.ts";
+import type { Read } from "../../core/holdings.ts";
 import { known } from "../../core/known.ts";
 import type { TaskScope } from "../../core/runtime.ts";
 import type { DuckDb } from "../../data/sql/duckdb.ts";
@@ -21,6 +22,7 @@ export class StageNodes {
   constructor(
     private readonly b: Builder,
     private readonly scans: ReadonlyMap<string, Feed>,
+    readonly reads: readonly Read[],
     private readonly now: number,
   ) {}
 
@@ -68,6 +70,7 @@ export class StageNodes {
       numPartitions: stage.tasks.length,
       edges: [...new Set(edges)],
       sql: withLegend(stage),
+      reads: this.reads,
       compute,
     });
   }

@@ -5,10 +5,10 @@ import { saveQuery } from "../../data/sql/save-query.ts";
 import type { Column } from "../../data/sql/sql-text.ts";
 import type { SaveResult } from "../../data/tables/folder/publishing/save-files.ts";
 import type { CsvSaveOptions, ParquetSaveOptions, SaveOptions } from "../../data/tables/index.ts";
-import { Action } from "../rdd/action.ts";
+import { Action, type Intent } from "../rdd/action.ts";
 import type { Node } from "../rdd/node.ts";
 import { take } from "../rdd/operators/take.ts";
-import { type Builder, builderFor, Plan } from "../rdd/plan.ts";
+import { type Build, type Builder, builderFor, Plan } from "../rdd/plan.ts";
 import type { ProgramState } from "../rdd/program-state.ts";
 import { RDD } from "../rdd/rdd.ts";
 import { collecting } from "../rdd/reducers.ts";
@@ -17,6 +17,7 @@ import { lastNode, prepareToRun } from "./execute.ts";
 import { explain } from "./explain.ts";
 import type { Relation } from "./plan/relation.ts";
 import { type Prepared, prepare } from "./prepare.ts";
+import { readsSoFar } from "./reads.ts";
 
 export interface RowOptions {
   /** A decimal becomes the nearest number (the default), or text with all its digits. */
@@ -50,23 +51,23 @@ export class Table<Row = Record<string, unknown>> {
   /** All the rows, in the query's order if it has one. */
   collect(options: RowOptions = {}): Promise<Row[]> {
     checkRowOptions(options);
-    return this.#act("collect", async (b) => collect(b, await prepareToRun(b, this.definition), options));
+    return this.#act("collect", "compute", async (b) => collect(b, await prepareToRun(b, this.definition), options));
   }
 
   /** The first rows. */
   take(count: number, options: RowOptions = {}): Promise<Row[]> {
     checkArgument("The count of take", count, wholeFrom(0, 2 ** 49));
     checkRowOptions(options);
-    return this.#act("take", async (b) => {
+    return this.#act("take", "peek", async (b) => {
       const whole = await prepareToRun(b, this.definition);
       // A plain scan is read a few partitions at a time, where a limit would read them all.
-      if (isScan(whole.query.root)) return take(b.action, await rowsOf<Row>(b, whole, options), count);
+      if (isScan(whole.query.root)) return take(b.action, taken(b, await rowsOf<Row>(b, whole, options)), count);
       return collect(b, await prepareToRun(b, queryOf(this.definition, `FROM t LIMIT ${count}`)), options);
     });
   }
 
   count(): Promise<number> {
-    return this.#act("count", async (b) => {
+    return this.#act("count", "count", async (b) => {
       const counting = await prepareToRun(b, queryOf(this.definition, "SELECT count(*) AS n FROM t"));
       return Number((await collect<{ n: bigint }>(b, counting, {}))[0]?.n);
     });
@@ -74,12 +75,12 @@ export class Table<Row = Record<string, unknown>> {
 
   /** The columns' names and SQL types. It runs no task. */
   schema(): Promise<Column[]> {
-    return this.#act("schema", async ({ action }) => [...(await prepare(action, this.definition)).columns]);
+    return this.#act("schema", "plan", async ({ action }) => [...(await prepare(action, this.definition)).columns]);
   }
 
   /** Each stage's SQL, inputs and exchange, as planned before any size has been measured. It runs none of them. */
   explain(): Promise<string> {
-    return this.#act("explain", ({ action }) => explain(action, this.definition));
+    return this.#act("explain", "plan", ({ action }) => explain(action, this.definition));
   }
 
   /** Stores the rows when an action first needs them, for later queries to read, until the run ends. */
@@ -92,9 +93,8 @@ export class Table<Row = Record<string, unknown>> {
   /** The rows as objects, for TypeScript to go on with. */
   rdd(options: RowOptions = {}): RDD<Row> {
     checkRowOptions(options);
-    return new RDD(
-      new Plan<Row>(this.state, "sql", [], async (b) => rowsOf(b, await prepareToRun(b, this.definition), options)),
-    );
+    const build: Build<Row> = async (b) => rowsOf(b, await prepareToRun(b, this.definition), options);
+    return new RDD(new Plan(this.state, "sql", [], build, () => readsSoFar(this.definition)));
   }
 
   /** Writes a folder of Parquet files, in the query's own types. */
@@ -113,21 +113,22 @@ export class Table<Row = Record<string, unknown>> {
   }
 
   #save(name: string, output: Output): Promise<SaveResult> {
-    return this.#act(name, async (b) => {
+    return this.#act(name, "save", async (b) => {
       const prepared = await prepareToRun(b, this.definition);
       const by = [output.mode.partitionBy ?? []].flat();
       const query = { ...prepared.query, files: output.fileBytes ? { by, bytes: output.fileBytes } : undefined };
-      return saveQuery(this.state.runtime, output, prepared.columns, async (write) => {
+      return saveQuery(b.action.steps, output, prepared.columns, async (write) => {
         const node = await lastNode(b, { ...prepared, query }, async function* (db, sql, task) {
           yield await write(db, sql, task);
         });
-        return b.action.runJob(node, collecting());
+        return b.action.runJob(taken(b, node), collecting());
       });
     });
   }
 
-  #act<R>(name: string, perform: (b: Builder) => Promise<R>): Promise<R> {
-    return Action.start(this.state, name, (action) => perform(builderFor(action, "sql", this.definition.callSite)));
+  #act<R>(name: string, purpose: Intent["purpose"], perform: (b: Builder) => Promise<R>): Promise<R> {
+    const intent = { name, purpose, readsSoFar: () => readsSoFar(this.definition) };
+    return Action.start(this.state, intent, (action) => perform(builderFor(action, "sql", this.definition.callSite)));
   }
 }
 
@@ -135,8 +136,14 @@ function isScan(relation: Relation): boolean {
   return relation.kind === "filter" || relation.kind === "project" ? isScan(relation.input) : relation.kind === "scan";
 }
 
+/** Says that a node's rows are the ones that its action is for. */
+function taken<T>({ action }: Builder, node: Node<T>): Node<T> {
+  action.use.reads = node.reads ?? [];
+  return node;
+}
+
 async function collect<Row>(b: Builder, prepared: Prepared, options: RowOptions): Promise<Row[]> {
-  return b.action.runJob(await rowsOf<Row>(b, prepared, options), collecting());
+  return b.action.runJob(taken(b, await rowsOf<Row>(b, prepared, options)), collecting());
 }
 
 function rowsOf<Row>(b: Builder, prepared: Prepared, options: RowOptions): Promise<Node<Row>> {

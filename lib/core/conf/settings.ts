@@ -28,6 +28,7 @@ export const SETTINGS = {
     "3d",
     "How long a run that did not succeed keeps its work for a retry, at most `3d`.",
   ),
+  "run.dryRun": setting(is.flag, "false", "Does the work, and neither publishes a save nor moves a bookmark."),
   "run.maxInvocations": setting(is.count, "200000", "A run fails past this many function invocations."),
   "run.maxRequests": setting(
     is.count,

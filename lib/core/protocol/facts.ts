@@ -82,6 +82,7 @@ export type RunFact =
       "StepDelayed",
       { stepId: number; name: string; dueAt: number; delaySeconds: number; untilFree?: string | undefined }
     >
+  /** Only engine 2 recorded this. */
   | Fact<"BatchHeld", { hold: BookmarkHold }>
   | Fact<"BackgroundStepRequested", { stepId: number; name: string; callSite: string }>
   /** These two are of background steps alone. */

@@ -8,6 +8,8 @@ export type Transfer =
       readonly bytes: number;
       readonly takenFrom?: string;
     }
+  /** The run succeeded, and left the batch for the next. */
+  | { readonly type: "open batch"; readonly bookmark: string; readonly why: string }
   | {
       readonly type: "save";
       readonly path: string;
@@ -17,4 +19,6 @@ export type Transfer =
       readonly bytes: number;
       /** How many `partitionBy` folders were written to. */
       readonly folders: number;
+      /** Nothing was published. */
+      readonly isDryRun?: boolean;
     };

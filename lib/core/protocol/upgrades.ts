@@ -63,7 +63,6 @@ const UPGRADES: Readonly<Record<number, Upgrade>> = {
       ledger: emptyLedger(),
       backgroundSteps: new Map(),
       delayedSteps: new Map(),
-      batches: [],
       warnings: [],
     }),
   },

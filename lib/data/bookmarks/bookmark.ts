@@ -1,7 +1,7 @@
 /**
  * A bookmark is one small record, changed only by compare-and-swap, and the objects that it points to.
  *
- *     closed ──take──▶ held ──record the batch──▶ open ──the run succeeds──▶ closed
+ *     closed ──take──▶ held ──record the batch──▶ open ──its rows are delivered──▶ closed
  *                       ▲                           │
  *                       └─ the run has ended in any other way, and the next takes over
  *
@@ -9,19 +9,32 @@
  * appends published before it reads anything, so a file's rows are in a table once when its batch closes.
  */
 import { FlintworkError } from "../../core/errors.ts";
-import type { BookmarkHold } from "../../core/holdings.ts";
+import type { BookmarkHold, InputPattern } from "../../core/holdings.ts";
 import type { SharedRecord, SharedStore } from "../../core/ports.ts";
 import type { StepIo } from "../../core/runtime.ts";
 import { fromStored, toStored } from "../stored.ts";
 
-/** This keeps the record far inside a table's item. */
-const MAX_APPENDS_BYTES = 200 * 1024;
+/** These keep the record far inside a table's item. */
+const MAX_APPENDS_BYTES = 100 * 1024;
+const MAX_OUTPUTS = 50;
 
 export interface Bookmark {
   /** How many have been closed. */
   readonly batches: number;
+  readonly read?: ReadSoFar | undefined;
   readonly closed?: (Batch & { readonly runId: string; readonly at: number }) | undefined;
   readonly open?: OpenBatch | undefined;
+  /** The tables that closed batches were appended to, the latest last. */
+  readonly tables: readonly string[];
+  /** Folders inside its input that its own runs save to. */
+  readonly outputs: readonly string[];
+  readonly owed?: Owed | undefined;
+}
+
+/** `token` names the objects that list the files. */
+export interface ReadSoFar {
+  readonly token: string;
+  readonly files: number;
 }
 
 export interface Batch {
@@ -30,6 +43,8 @@ export interface Batch {
   readonly files: number;
   /** With those of all earlier batches. */
   readonly totalFiles: number;
+  /** The first few paths that it was read from. Format 1 has none. */
+  readonly input?: readonly InputPattern[];
 }
 
 export interface OpenBatch {
@@ -40,29 +55,67 @@ export interface OpenBatch {
   readonly appends: readonly Append[];
   /** Another bookmark, which the holder is waiting for. */
   readonly waitsFor?: string | undefined;
+  /** The batch whose closing closes this one too. */
+  readonly leader?: BookmarkHold | undefined;
+  /** The tables that it will have fed then. */
+  readonly feeds?: readonly string[];
 }
 
 export interface Append {
   /** The save's. */
   readonly id: string;
   readonly folder: string;
+  /** Where its mark and the bookmark's receipt are: `folder`, or the table that it is a partition of. */
+  readonly table?: string;
+  /** The number of the receipt that the table gets when the batch closes. Absent if it holds none of the batch's rows. */
+  readonly receipt?: number | undefined;
+  /** Its files have the program's names, so a later holder replaces them instead of taking them back. */
+  readonly isNamed?: boolean;
 }
 
-type Store = Pick<StepIo, "shared" | "clock">;
+/** What is still to be done for a batch that has closed. The next holder does it if the run could not. */
+export interface Owed {
+  readonly appends: readonly Append[];
+  readonly followers: readonly BookmarkHold[];
+  /** The keys of objects that nothing points to any more. */
+  readonly litter: readonly string[];
+}
 
-export const NEW_BOOKMARK: Bookmark = { batches: 0 };
+export type Store = Pick<StepIo, "shared" | "clock">;
+
+export const NEW_BOOKMARK: Bookmark = { batches: 0, tables: [], outputs: [] };
 
 export const objectKeys = {
   /** The batch's files. */
   files: (name: string, token: string): string => `${name}/${token}.files`,
   /** The hashes of those, and of all earlier batches' files. */
   seen: (name: string, token: string): string => `${name}/${token}.seen`,
-  /** The holds of a run that has succeeded, while it closes them. */
-  succeeded: (runId: string): string => `_succeeded/${runId}`,
+  /** The same files' keys and fingerprints. */
+  log: (name: string, token: string): string => `${name}/${token}.log`,
+  /** The names of the files that a save with the program's own names appended. */
+  names: (name: string, save: string): string => `${name}/${save}.names`,
 };
 
+/** The objects that list what had been read as of a token. */
+export function listKeys(name: string, list: Pick<ReadSoFar, "token"> | undefined): string[] {
+  return list ? [objectKeys.seen(name, list.token), objectKeys.log(name, list.token)] : [];
+}
+
+export function batchKeys(name: string, batch: Batch | undefined): string[] {
+  return batch ? [objectKeys.files(name, batch.token), ...listKeys(name, batch)] : [];
+}
+
+/** Nothing points to them any more, so one that stays is only litter. */
+export async function dropObjects(shared: SharedStore, keys: readonly string[]): Promise<void> {
+  if (keys.length > 0) await shared.deleteObjects(keys).catch(() => {});
+}
+
 export function bookmarkIn(record: SharedRecord | undefined): Bookmark {
-  return record ? fromStored<Bookmark>(record.body, `The bookmark ${record.name}`) : NEW_BOOKMARK;
+  if (!record) return NEW_BOOKMARK;
+  const stored = fromStored<Partial<Bookmark>>(record.body, `The bookmark ${record.name}`);
+  // In format 1 the last batch named what had been read.
+  const read = stored.closed && { token: stored.closed.token, files: stored.closed.totalFiles };
+  return { ...NEW_BOOKMARK, read, ...stored };
 }
 
 export async function readBookmark(shared: SharedStore, name: string): Promise<Bookmark> {
@@ -93,16 +146,27 @@ export async function updateBookmark(
 export function updateHeld(
   store: Store,
   { name, token }: BookmarkHold,
-  change: (open: OpenBatch) => OpenBatch | undefined,
+  change: (open: OpenBatch, bookmark: Bookmark) => Partial<Bookmark> | undefined,
 ): Promise<Bookmark> {
   return updateBookmark(store, name, (bookmark) => {
     if (bookmark.open?.token !== token) throw takenOver(name, bookmark);
-    const open = change(bookmark.open);
-    return open && { ...bookmark, open };
+    const changed = change(bookmark.open, bookmark);
+    return changed && { ...bookmark, ...changed };
   });
 }
 
-function takenOver(name: string, { open, closed }: Bookmark): FlintworkError {
+/** Ends a hold, if it stands, so that neither its run nor a retry can save or close. The batch stays for the next run. */
+export async function revoke(store: Store, { name, token }: BookmarkHold): Promise<Bookmark> {
+  return updateBookmark(store, name, (bookmark) =>
+    bookmark.open?.token === token ? { ...bookmark, open: revoked(bookmark.open) } : undefined,
+  );
+}
+
+export function revoked({ runId, batch, appends }: OpenBatch): OpenBatch | undefined {
+  return batch || appends.length > 0 ? { token: "", runId, batch, appends } : undefined;
+}
+
+export function takenOver(name: string, { open, closed }: Bookmark): FlintworkError {
   const latest = open?.runId ?? closed?.runId;
   return new FlintworkError(
     `This run's batch of the bookmark ${name} has been taken over${latest ? `, most recently by run ${latest}` : " or reset"}. ` +
@@ -110,62 +174,35 @@ function takenOver(name: string, { open, closed }: Bookmark): FlintworkError {
   );
 }
 
-/** Lets a save go on only if its run still has its batches, and notes an append in each. */
-export async function joinBatches(store: Store, holds: readonly BookmarkHold[], append?: Append): Promise<void> {
-  for (const hold of holds) {
-    await updateHeld(store, hold, (open) => {
-      if (!append || open.appends.some(({ id }) => id === append.id)) return undefined;
-      const appends = [...open.appends, append];
-      if (toStored(appends).length <= MAX_APPENDS_BYTES) return { ...open, appends };
-      throw new FlintworkError(
-        `One batch of the bookmark ${hold.name} cannot have over ${open.appends.length} appends. Use partitionBy, to save once.`,
-      );
-    });
-  }
-}
-
-/** The saves whose files may yet be taken back. */
-export async function unsettledSaves(shared: SharedStore): Promise<string[]> {
-  return (await shared.list()).flatMap((record) => bookmarkIn(record).open?.appends.map(({ id }) => id) ?? []);
-}
-
-/** For a run that has succeeded. It is safe to repeat, even late. */
-export async function closeBatches(store: Store, runId: string, holds: readonly BookmarkHold[]): Promise<void> {
-  const { shared } = store;
-  // One append may hold rows of several batches, so they close together or not at all.
-  if (holds.length > 1) {
-    for (const { name, token } of holds) {
-      const { open, closed } = await readBookmark(shared, name);
-      if (open?.token !== token && closed?.token !== token && !(await shared.getObject(objectKeys.succeeded(runId))))
-        return;
-    }
-    await shared.putObject(objectKeys.succeeded(runId), toStored({ holds }));
-  }
-  for (const hold of holds) await closeBatch(store, runId, hold);
-  if (holds.length > 1) await shared.deleteObjects([objectKeys.succeeded(runId)]);
-}
-
-/** Closes the batches of a run that succeeded, and stopped between one and the next. */
-export async function finishClosing(store: Store, { runId, token }: OpenBatch): Promise<boolean> {
-  const stored = await store.shared.getObject(objectKeys.succeeded(runId));
-  const holds = stored ? fromStored<{ holds: BookmarkHold[] }>(stored, `The success of run ${runId}`).holds : [];
-  if (!holds.some((hold) => hold.token === token)) return false;
-  await closeBatches(store, runId, holds);
-  return true;
-}
-
-async function closeBatch(store: Store, runId: string, { name, token }: BookmarkHold): Promise<void> {
-  const { open, closed } = await updateBookmark(store, name, ({ batches, open }) => {
-    if (open?.token !== token || open.batch?.token !== token) return undefined;
-    return { batches: batches + 1, closed: { ...open.batch, runId, at: store.clock.now() } };
+/** Lets a save go on only if its run still has the batch, and notes an append in it. */
+export async function joinBatch(store: Store, hold: BookmarkHold, append?: Append): Promise<void> {
+  await updateHeld(store, hold, (open) => {
+    if (!append || open.appends.some(({ id }) => id === append.id)) return undefined;
+    const appends = [...open.appends, append];
+    if (toStored(appends).length <= MAX_APPENDS_BYTES) return { open: { ...open, appends } };
+    throw new FlintworkError(
+      `One batch of the bookmark ${hold.name} cannot have over ${open.appends.length} appends. Use partitionBy, to save once.`,
+    );
   });
-  if (open?.token === token && open.batch?.token === token) await dropObjects(store.shared, name, closed);
 }
 
-/** Nothing points to them any more, so one that stays is only litter. */
-export async function dropObjects(shared: SharedStore, name: string, ...batches: (Batch | undefined)[]): Promise<void> {
-  const keys = batches.flatMap((batch) =>
-    batch ? [objectKeys.files(name, batch.token), objectKeys.seen(name, batch.token)] : [],
+/** Keeps a folder inside the bookmark's input out of its batches. */
+export async function noteOutput(store: Store, name: string, folder: string): Promise<void> {
+  await updateBookmark(store, name, (bookmark) => {
+    if (bookmark.outputs.includes(folder)) return undefined;
+    if (bookmark.outputs.length < MAX_OUTPUTS) return { ...bookmark, outputs: [...bookmark.outputs, folder] };
+    throw new FlintworkError(
+      `The bookmark ${name} would read its own output, ${folder}, and already leaves out ${MAX_OUTPUTS} such folders. ` +
+        "Save outside its input.",
+    );
+  });
+}
+
+export async function requireObject(shared: SharedStore, name: string, key: string): Promise<Uint8Array> {
+  const bytes = await shared.getObject(key);
+  if (bytes) return bytes;
+  throw new FlintworkError(
+    `The bookmark ${name} no longer has its list of files, ${key}. Another run has taken this run's batch over, or ` +
+      `the list was deleted. In that case, "flintwork bookmarks reset ${name}" starts the bookmark afresh.`,
   );
-  if (keys.length > 0) await shared.deleteObjects(keys).catch(() => {});
 }

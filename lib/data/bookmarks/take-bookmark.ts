@@ -1,16 +1,9 @@
 import { FlintworkError } from "../../core/errors.ts";
-import type { BookmarkHold } from "../../core/holdings.ts";
+import { type BookmarkHold, heldBatches } from "../../core/holdings.ts";
 import type { StepIo, Steps } from "../../core/runtime.ts";
 import { newToken, Waiting } from "../turns.ts";
-import {
-  type Bookmark,
-  bookmarkIn,
-  finishClosing,
-  isBusy,
-  readBookmark,
-  updateBookmark,
-  updateHeld,
-} from "./bookmark.ts";
+import { type Bookmark, bookmarkIn, isBusy, readBookmark, updateBookmark, updateHeld } from "./bookmark.ts";
+import { followLeader } from "./close-batches.ts";
 
 /** A bookmark that nobody is working on, as it stood at `version`. */
 interface Free {
@@ -23,11 +16,11 @@ interface Free {
  * Looking and taking are two steps, so that a driver that repeats the second one late takes nothing.
  */
 export async function takeBookmark(steps: Steps, name: string): Promise<{ hold: BookmarkHold; bookmark: Bookmark }> {
-  const others = [...steps.holdings.batches];
+  const others = heldBatches(steps.holdings);
   for (const waiting = new Waiting(); ; waiting.pause()) {
     // A run that holds other bookmarks has to look for itself, to find a deadlock.
     const wait = { delaySeconds: waiting.delaySeconds, untilFree: others.length === 0 ? name : undefined };
-    const free = await steps.step("wait for bookmark", [], (io) => look(io, steps.runId, name, others), wait);
+    const free = await steps.step("wait for bookmark", [name], (io) => look(io, steps.runId, name, others), wait);
     const bookmark = free && (await steps.step("take bookmark", [], (io) => take(io, steps.runId, name, free)));
     if (free && bookmark) return { hold: { name, token: free.token }, bookmark };
   }
@@ -45,10 +38,10 @@ async function look(
   const mustWait = await isBusy(io.shared, bookmark, runId);
   const waitsFor = mustWait ? name : undefined;
   for (const hold of others) {
-    await updateHeld(io, hold, (held) => (held.waitsFor === waitsFor ? undefined : { ...held, waitsFor }));
+    await updateHeld(io, hold, (held) => (held.waitsFor === waitsFor ? undefined : { open: { ...held, waitsFor } }));
   }
   if (mustWait && others.length > 0) await refuseDeadlock(io, runId, name);
-  if (mustWait || (open && (await finishClosing(io, open)))) return undefined;
+  if (mustWait || (open && (await followLeader(io, name, open)))) return undefined;
   return { version: record?.version ?? 0, token: newToken(io.clock) };
 }
 

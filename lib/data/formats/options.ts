@@ -1,4 +1,5 @@
 import type { StandardSchemaV1 } from "@standard-schema/spec";
+import type { BookmarkOptions } from "../bookmarks/options.ts";
 import type { ParquetType } from "../columns/column-type.ts";
 
 /** A file, folder or glob, local or `s3://`, or several of them. */
@@ -9,8 +10,8 @@ export interface ReadOptions {
   readonly minPartitions?: number;
   /** Reads a path that matches no file as empty, instead of failing. */
   readonly allowEmpty?: boolean;
-  /** Reads only the files that no successful run with this bookmark has read. `maxFiles` leaves the rest for later. */
-  readonly bookmark?: string | { readonly name: string; readonly maxFiles?: number };
+  /** Reads only the files whose rows no earlier run with this bookmark has delivered. */
+  readonly bookmark?: string | BookmarkOptions;
   /** The folder below which `column=value/` folders become fields, when the paths lie deeper than that. */
   readonly basePath?: string;
   /** Which values of which partition columns to read. Other folders are not even listed. */
@@ -119,9 +120,18 @@ export type CsvRow<O = CsvOptions> = RecordOf<Record<ColumnOf<O>, string>, O>;
 export type JsonlRow<O = JsonlOptions> = RecordOf<unknown, O>;
 export type ParquetRow<O = ParquetOptions> = RecordOf<Record<ColumnOf<O>, unknown>, O>;
 
+/** A value of a `partitionBy` column. */
+export type PartitionValue = string | number | bigint | boolean | Date | null;
+
+/**
+ * `true` replaces an earlier output or, with `partitionBy`, the folders that are written to. `partitions` replaces
+ * exactly those, and empties any that get no rows. `"all"` replaces everything, with no check.
+ */
+export type Overwrite =
+  boolean | "all" | { readonly partitions: Readonly<Record<string, PartitionValue | readonly PartitionValue[]>> };
+
 export interface SaveOptions {
-  /** Replaces an earlier output. With `partitionBy`, only the folders that are written to. */
-  readonly overwrite?: boolean;
+  readonly overwrite?: Overwrite;
   /** Adds files to an earlier output, or begins one. */
   readonly append?: boolean;
   readonly compression?: "none" | "gzip";

@@ -40,7 +40,7 @@ async function open(
   path: InputPath,
   options: TableOptions,
 ): Promise<OpenTable<Queries, ParquetSplit, Shapes>> {
-  const { files, examples } = await listTable(steps, path, options);
+  const { files, batch, examples } = await listTable(steps, path, options);
   const footers = await readFooters(steps, examples);
   if (examples.length > 0 && footers.shapes.length === 0) {
     throw new NotParquetError(`${examples[0]?.key} is not Parquet, or is cut short.`);
@@ -60,6 +60,7 @@ async function open(
   const shapeOf = new Map(examples.map((file, index) => [file.key, known(footers.shapeOf[index])]));
 
   return {
+    batch,
     describe: async () => ({ columns, rows: footers.rows, distinct: distinctOf(footers), folders }),
     async scan({ conf }, request) {
       const kept = filesIn(request.folders);
@@ -72,7 +73,7 @@ async function open(
       const partitions = cutAndPack(kept, size, (file) => !isWhole[shapeIn(file)]).map((splits) =>
         splits.map((split) => ({ ...split, shape: shapeIn(split.file) })),
       );
-      return { partitions, common: footers.shapes, bytes: totalBytes(scaled), files: kept.length };
+      return { partitions, common: footers.shapes, bytes: totalBytes(scaled), files: kept };
     },
   };
 }

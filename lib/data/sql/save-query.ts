@@ -4,7 +4,7 @@ import { FlintworkError, PermanentError } from "../../core/errors.ts";
 import { inParallel } from "../../core/in-parallel.ts";
 import { known } from "../../core/known.ts";
 import type { BlobInfo } from "../../core/ports.ts";
-import type { Steps, TaskScope } from "../../core/runtime.ts";
+import type { ActionSteps, Steps, TaskScope } from "../../core/runtime.ts";
 import { FolderNamer } from "../hive-partitions.ts";
 import type { StagedFile } from "../tables/folder/publishing/destination.ts";
 import { type SaveResult, saveFiles } from "../tables/folder/publishing/save-files.ts";
@@ -25,7 +25,7 @@ const NUMBER_OR_BOOLEAN = /^(BOOLEAN|U?\w*INT(EGER)?|FLOAT|DOUBLE|DECIMAL.*)$/;
 const FOLDER = "flintwork_folder";
 
 export function saveQuery(
-  steps: Steps,
+  steps: ActionSteps,
   output: Output,
   columns: readonly Column[],
   runJob: (write: WriteFiles) => Promise<StagedFile[]>,

@@ -4,6 +4,7 @@ import { partitionValues } from "../hive-partitions.ts";
 import type { InputFile } from "../paths.ts";
 import type { Api, Source } from "../tables/contract.ts";
 import { listInput } from "../tables/folder/listing/list-input.ts";
+import type { Selected } from "../tables/folder/listing/whole-input.ts";
 import type { DuckDb } from "./duckdb.ts";
 import type { Column } from "./sql-text.ts";
 
@@ -56,11 +57,11 @@ export async function listTable(
   steps: Steps,
   path: InputPath,
   options: ReadOptions,
-): Promise<{ files: InputFile[]; examples: InputFile[] }> {
-  const files = await listInput(steps, path, options);
-  if (files.length > 0 || options.bookmark === undefined) return { files, examples: files };
+): Promise<Selected & { examples: InputFile[] }> {
+  const { files, batch } = await listInput(steps, path, options);
+  if (files.length > 0 || !batch) return { files, batch, examples: files };
   const old = await listInput(steps, path, { ...options, bookmark: undefined, allowEmpty: true });
-  return { files, examples: old.slice(-16) };
+  return { files, batch, examples: old.files.slice(-16) };
 }
 
 export function folderColumns(files: readonly InputFile[]): string[] {

@@ -79,7 +79,7 @@ async function open(
   options: CsvOptions,
   schema: Schema | undefined,
 ): Promise<OpenTable<Queries, Split, Reading>> {
-  const { files, examples } = await listTable(steps, path, options);
+  const { files, batch, examples } = await listTable(steps, path, options);
   const { guesses, overridden, found, declared } = await steps.step(
     "sample input",
     [format, options, schema],
@@ -100,6 +100,7 @@ async function open(
   const guessed = new Map([...guesses].flatMap(([key, { guess }]) => (isDeclared(key) ? [] : [[key, guess] as const])));
 
   return {
+    batch,
     describe: async () => ({ columns, rows: totalBytes(files) / BYTES_PER_ROW, distinct: {}, folders }),
     async scan(steps, request) {
       const kept = filesIn(request.folders);
@@ -107,7 +108,7 @@ async function open(
       // A query that reads every column would otherwise lose one that the sample missed.
       const wantsAll = !options.columns && request.columns.length === columns.length;
       const partitions = await formatOf(format, isLines, options).cut(steps, kept);
-      return { partitions, common: { isLines, guessed, wantsAll }, bytes: totalBytes(kept), files: kept.length };
+      return { partitions, common: { isLines, guessed, wantsAll }, bytes: totalBytes(kept), files: kept };
     },
   };
 }

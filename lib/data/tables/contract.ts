@@ -8,7 +8,9 @@
  * | Write | descriptions of new files | tasks |
  * | Commit | those files in the table, or a refusal | the driver |
  */
-import type { Steps, TaskScope } from "../../core/runtime.ts";
+import type { HeldBatch } from "../../core/holdings.ts";
+import type { BlobInfo } from "../../core/ports.ts";
+import type { ActionSteps, Steps, TaskScope } from "../../core/runtime.ts";
 import type { InputColumn } from "../columns/column-type.ts";
 import type { Batches } from "../shuffle/batches.ts";
 import type { SaveResult } from "./folder/publishing/save-files.ts";
@@ -35,6 +37,8 @@ export interface Source<A extends Api, Split = unknown, Common = unknown> {
 
 /** A table as it was when it was opened. Only the driver has one. */
 export interface OpenTable<A extends Api, Split = unknown, Common = unknown> {
+  /** What its bookmark gave, if it was opened with one. */
+  readonly batch?: HeldBatch | undefined;
   describe(steps: Steps): Promise<A["description"]>;
   scan(steps: Steps, request: A["request"]): Promise<Scan<Split, Common>>;
 }
@@ -45,13 +49,14 @@ export interface Scan<Split = unknown, Common = unknown> {
   /** Every task loads this, so it must not grow with the number of files. */
   readonly common: Common;
   readonly bytes: number;
-  readonly files: number;
+  /** Those that are left after pruning. */
+  readonly files: readonly BlobInfo[];
 }
 
 /** A table to write. `Jobs` is how an API lends its tasks. */
 export interface Sink<Jobs> {
   /** Checks the table, has tasks write files where no reader looks, and commits those of the winning attempts. */
-  save(steps: Steps, jobs: Jobs): Promise<SaveResult>;
+  save(steps: ActionSteps, jobs: Jobs): Promise<SaveResult>;
 }
 
 /** The types that files give their columns, for a save to keep. Text has none. */

@@ -1,6 +1,8 @@
 import { either, flag, oneOf, type Rule, wholeFrom } from "../../core/checks.ts";
 import { positiveSize } from "../../core/conf/value-types.ts";
+import { bookmarkRule } from "../bookmarks/options.ts";
 import { partitionChoices } from "./folder/listing/partition-filter.ts";
+import { overwriteRule } from "./folder/publishing/overwrite-scope.ts";
 
 const name: Rule = { expected: "a name", accepts: (value) => typeof value === "string" && value !== "" };
 
@@ -25,19 +27,10 @@ const encoding: Rule = {
   },
 };
 
-const bookmark: Rule = {
-  expected: 'a name of up to 128 letters, digits, "_", "-" and ".", or { name, maxFiles } with maxFiles from 1',
-  accepts(value) {
-    const { name, maxFiles = 1, ...others } = typeof value === "string" ? { name: value } : Object(value);
-    const isName = typeof name === "string" && /^[A-Za-z0-9][\w.-]{0,127}$/.test(name);
-    return isName && wholeFrom(1).accepts(maxFiles) && Object.keys(others).length === 0;
-  },
-};
-
 export const READ_RULES = {
   minPartitions: wholeFrom(1),
   allowEmpty: flag,
-  bookmark,
+  bookmark: bookmarkRule,
   basePath: { ...name, expected: "a folder's path" },
   partitionFilter: partitionChoices,
 };
@@ -57,7 +50,7 @@ export const RECORD_RULES = {
 };
 
 export const SAVE_RULES = {
-  overwrite: flag,
+  overwrite: overwriteRule,
   append: flag,
   compression: oneOf("none", "gzip"),
   partitionBy: either(name, names),

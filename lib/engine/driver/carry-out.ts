@@ -6,12 +6,10 @@ import { type DriverRequest, senders } from "../../core/protocol/letters.ts";
 import { encodeMessage } from "../../core/protocol/messages.ts";
 import { originOf } from "../../core/protocol/retries.ts";
 import type { RunEnding, RunSpec, RunSummary } from "../../core/protocol/runs.ts";
-import { closeBatches } from "../../data/bookmarks/bookmark.ts";
 import { removeTemporary } from "../../data/tables/folder/publishing/plan.ts";
 import { items, objects, partitions } from "../../state/layout.ts";
 import { Mailbox } from "../../state/mailbox.ts";
 import { Records } from "../../state/records.ts";
-import { sharedStoreOf } from "../../state/shared-store.ts";
 import { leave, leftoversKey, sweepLeftovers } from "./retry/leftovers.ts";
 import type { RunCommand, RunState } from "./run-state.ts";
 import { taskSetRecord } from "./task-set-record.ts";
@@ -109,11 +107,7 @@ async function finish(platform: Platform, state: RunState): Promise<void> {
   } else {
     await leave(blobs, spec.id, state.ledger.keptUntil, { scratch, temporaries });
   }
-  if (ending.status === "succeeded") {
-    // Once the summary says that the run has ended, the next one takes over any batch that is still open.
-    await closeBatches({ shared: sharedStoreOf(platform), clock: platform.clock }, spec.id, state.batches);
-    await new Records(platform).put(items.result(spec.id), ending.result);
-  }
+  if (ending.status === "succeeded") await new Records(platform).put(items.result(spec.id), ending.result);
   await storeSummary(platform, state);
 
   const { status } = ending;

@@ -62,6 +62,7 @@ export const runMachine: Machine<RunState, RunFact> = {
       case "OverwriteBegan":
       case "Transferred":
       case "RetryBegan":
+      case "BatchHeld":
       case "WorkNoted":
       case "WorkKept":
       case "TasksSalvaged":
@@ -74,9 +75,6 @@ export const runMachine: Machine<RunState, RunFact> = {
         state.delayedSteps.set(stepId, { name, dueAt, delaySeconds, untilFree });
         break;
       }
-      case "BatchHeld":
-        state.batches.push(fact.hold);
-        break;
       case "StepRequested":
         state.delayedSteps.delete(fact.stepId);
         state.steps.set(fact.stepId, { name: fact.name, atomic: fact.atomic });
@@ -167,7 +165,6 @@ function noProgress(): Omit<RunState, OfTheRun | "temporaries" | "warnings" | "s
     backgroundSteps: new Map(),
     delayedSteps: new Map(),
     ledger: emptyLedger(),
-    batches: [],
     rdds: new Map(),
     formerDependencies: new Map(),
     jobs: new Map(),

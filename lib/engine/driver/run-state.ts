@@ -1,5 +1,4 @@
 import type { Conf } from "../../core/conf/settings.ts";
-import type { BookmarkHold } from "../../core/holdings.ts";
 import { known } from "../../core/known.ts";
 import type { JobInfo, RunFact, StageInfo } from "../../core/protocol/facts.ts";
 import type { Dependency, RddInfo } from "../../core/protocol/graph.ts";
@@ -62,8 +61,6 @@ export interface RunState {
   readonly backgroundSteps: Map<number, { readonly name: string; readonly callSite: string; starts: number }>;
   /** Steps that are not due yet, by id. */
   readonly delayedSteps: Map<number, DelayedStep>;
-  /** Bookmarks' batches to close if the run succeeds. */
-  readonly batches: BookmarkHold[];
   /** Folders to delete when the run ends. */
   readonly temporaries: string[];
   readonly ledger: Ledger;

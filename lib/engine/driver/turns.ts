@@ -68,9 +68,6 @@ function handleRequest(round: RunRound, request: ProgramRequest): void {
       if (!earlierOutcome(round.state, { type: "step", id: request.id })?.keep) delayStep(round, request.id, request);
       else round.record({ type: "StepRequested", stepId: request.id, name: request.name, atomic: false });
       break;
-    case "batch":
-      round.record({ type: "BatchHeld", hold: request.hold });
-      break;
     case "backgroundStep": {
       const { id: stepId, name, callSite, carried } = request;
       // One whose result a retry keeps does not run, and is ready at once.

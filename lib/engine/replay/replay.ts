@@ -25,7 +25,7 @@ import { placed, UNKNOWN_SITE } from "../../api/rdd/call-site.ts";
 import { startProgram } from "../../api/rdd/program.ts";
 import type { Conf } from "../../core/conf/settings.ts";
 import { type ErrorInfo, PermanentError } from "../../core/errors.ts";
-import { type BookmarkHold, noHoldings } from "../../core/holdings.ts";
+import { noHoldings } from "../../core/holdings.ts";
 import { known } from "../../core/known.ts";
 import type { SaveAsked, Written } from "../../core/protocol/carried-work.ts";
 import type { CancelTarget } from "../../core/protocol/graph.ts";
@@ -44,6 +44,8 @@ import type {
   Steps,
   TaskScope,
 } from "../../core/runtime.ts";
+import { encodeValue } from "../../data/codec/values.ts";
+import { commitAtEnd, hasUncommitted } from "../../data/tables/commit.ts";
 import { ActionViews, isActionWork } from "./action-views.ts";
 import { BodyPromises, type Waiter } from "./body-promises.ts";
 import { inWindow } from "./body-window.ts";
@@ -121,6 +123,7 @@ export class Replay implements Runtime, BodyWorld {
   private failure: ErrorInfo | undefined;
   /** The program has met a failure or asked to cancel, so it may have walked away from other actions on purpose. */
   private mayAbandon = false;
+  private isCommitting = false;
 
   constructor(
     private readonly program: LoadedProgram,
@@ -195,8 +198,10 @@ export class Replay implements Runtime, BodyWorld {
     this.position++;
     this.now = at;
     this.totals = accumulators;
-    const settle = (tell: () => void): Promise<void> =>
-      this.window(pending.isTheBodys ? () => this.views.wake(tell) : tell);
+    const settle = async (tell: () => void): Promise<void> => {
+      await this.window(pending.isTheBodys ? () => this.views.wake(tell) : tell);
+      if (this.place.isDriver && !this.guide) await this.commitIfDue();
+    };
     if ("value" in result) return settle(() => pending.resolve(value));
 
     const error = placed(result.error, pending.callSite);
@@ -207,6 +212,26 @@ export class Replay implements Runtime, BodyWorld {
     }
     const onLost = (message: string): void => this.warn("errors' fields", `${this.callSite()}: ${message}`);
     return settle(() => pending.reject(this.program.frames.revive(error, onLost)));
+  }
+
+  /**
+   * Once the body has returned and nothing is under way, the driver closes the run's batches, in steps like any other.
+   * No job follows, so no task's replay needs to.
+   */
+  private async commitIfDue(): Promise<void> {
+    const { exit } = this;
+    if (!exit || "error" in exit || this.isCommitting || !hasUncommitted(this.holdings)) return;
+    this.isCommitting = true;
+    await this.window(async () => {
+      try {
+        // A result that cannot be stored fails the run, and may be where the batch's rows went.
+        encodeValue(exit.value);
+        this.mention({ byProgram: true });
+        await this.inDriver("commit", commitAtEnd);
+      } catch (error) {
+        this.failure ??= this.program.frames.describe(error);
+      }
+    });
   }
 
   /** How the program has ended, if it has. One that has returned still waits for the actions that it began. */
@@ -315,10 +340,6 @@ export class Replay implements Runtime, BodyWorld {
   transferred(transfer: Transfer): void {
     this.carried?.transferred(transfer);
     this.requests.push({ type: "transfer", transfer });
-  }
-
-  closeOnSuccess(hold: BookmarkHold): void {
-    this.ask("Reading", hold, () => ({ type: "batch", hold }));
   }
 
   currentTask(): TaskScope | undefined {

@@ -1,5 +1,4 @@
 import { type ErrorInfo, FlintworkError } from "../../core/errors.ts";
-import type { BookmarkHold } from "../../core/holdings.ts";
 import type { Blobs, SharedStore } from "../../core/ports.ts";
 import type { CancelTarget, JobGraph } from "../../core/protocol/graph.ts";
 import type { AssignedTask, TaskEnd } from "../../core/protocol/letters.ts";
@@ -100,7 +99,6 @@ export type ProgramRequest =
       readonly delaySeconds: number;
       readonly untilFree?: string | undefined;
     }
-  | { readonly type: "batch"; readonly hold: BookmarkHold }
   | {
       readonly type: "backgroundStep";
       readonly id: number;

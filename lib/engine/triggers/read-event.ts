@@ -3,6 +3,8 @@ import * as z from "zod";
 import { PermanentError } from "../../core/errors.ts";
 import type { Blobs } from "../../core/ports.ts";
 import { EVENT_SOURCE } from "../../core/protocol/runs.ts";
+import { isFeederFile } from "../../data/tables/folder/feeding/feeders.ts";
+import { REWRITES } from "../../data/tables/folder/feeding/rewrites.ts";
 import { parseMark } from "../../data/tables/folder/publishing/marks.ts";
 import { type Causes, STAGED_FILE } from "./causes.ts";
 import { argsSchema, type BusEvent, parseAs } from "./parse-message.ts";
@@ -66,9 +68,14 @@ async function readObjectCreated(
   const isMarker = input.endsWith("/") || (input.endsWith("/_SUCCESS") && suffix === "");
   const matches =
     input.startsWith(`s3://${bucket.name}/${prefix}`) && input.toLowerCase().endsWith(suffix.toLowerCase());
-  if (!matches || isMarker || STAGED_FILE.test(input) || parseMark(input)) return undefined;
+  if (!matches || isMarker || STAGED_FILE.test(input) || isOwnNote(input)) return undefined;
   // Two uploads of the same bytes to one key differ only in their sequencers.
   return { identity: [written, object.sequencer ?? event.id], args: { input }, cause: await causes.writerOf(input) };
+}
+
+/** The hidden files that saves keep beside a table's data. */
+function isOwnNote(key: string): boolean {
+  return parseMark(key) !== undefined || isFeederFile(key) || key.endsWith(`/${REWRITES}`);
 }
 
 /**

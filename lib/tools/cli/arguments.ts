@@ -13,6 +13,7 @@ export type Arguments =
       readonly name: CommandName;
       readonly operand: string;
       readonly second?: string;
+      readonly third?: string;
       readonly options: Options;
     };
 
@@ -29,14 +30,21 @@ export function parseArguments(args: string[]): Arguments {
 
   for (const token of tokens) if (token.kind === "option") checkOption(name, token);
   const { operand, optional }: CommandUsage = USAGES[name];
-  const extra = operands[optional ? 2 : operand ? 1 : 0];
+  const extra = operands[[operand, optional].flatMap((words) => words?.split(" ") ?? []).length];
   if (operand && !operands[0]) throw new UsageError(`${operand} is missing. Usage: flintwork ${synopsis(name)}`);
   if (extra !== undefined) {
     const hint =
       operand === "PROGRAM" ? "Give a program's arguments as --arg KEY=VALUE." : `Usage: flintwork ${synopsis(name)}`;
     throw new UsageError(`Did not expect "${extra}". ${hint}`);
   }
-  return { type: "command", name, operand: operands[0] ?? "", second: operands[1], options: values as Options };
+  return {
+    type: "command",
+    name,
+    operand: operands[0] ?? "",
+    second: operands[1],
+    third: operands[2],
+    options: values as Options,
+  };
 }
 
 function commandNamed(word: string | undefined): CommandName {

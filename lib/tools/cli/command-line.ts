@@ -8,6 +8,7 @@ export interface CommandInput {
   /** The PROGRAM or the RUN. */
   readonly operand: string;
   readonly second?: string | undefined;
+  readonly third?: string | undefined;
   readonly options: Options;
   readonly master: Master;
   readonly masterUrl: string;
@@ -39,11 +40,11 @@ export async function runCommandLine(args: string[]): Promise<void> {
     case "help":
       return print(parsed.name ? commandHelp(parsed.name) : generalHelp());
     case "command": {
-      const { name, operand, second, options } = parsed;
+      const { name, operand, second, third, options } = parsed;
       const masterUrl = options.master ?? (process.env.FLINTWORK_MASTER || DEFAULT_MASTER);
       const master = parseMaster(masterUrl);
       const command = await COMMANDS[name]();
-      return command({ operand, second, options, master, masterUrl });
+      return command({ operand, second, third, options, master, masterUrl });
     }
   }
 }

@@ -15,6 +15,7 @@ export const OPTIONS = {
   },
   "node-module": { type: "string", multiple: true, value: "NAME", help: "a package to ship unbundled; repeatable" },
   id: { type: "string", value: "ID", help: "the run's id; a run that has it already is joined or resumed" },
+  "dry-run": { type: "boolean", help: "do the work, but publish no save and move no bookmark" },
   detach: { type: "boolean", help: "print the run's id and leave it running" },
   json: { type: "boolean", help: "print JSON, and nothing else, on standard output" },
   follow: { type: "boolean", short: "f", help: "keep printing until the run ends" },
@@ -43,7 +44,7 @@ export const USAGES = {
   run: {
     operand: "PROGRAM",
     help: "Run a .ts or .js file, or a deployed program",
-    options: ["arg", "conf", "asset", "node-module", "id", "detach", "json"],
+    options: ["arg", "conf", "asset", "node-module", "id", "dry-run", "detach", "json"],
   },
   retry: {
     operand: "RUN",
@@ -61,7 +62,11 @@ export const USAGES = {
     help: "Print the first job's stages without running tasks",
     options: ["arg", "conf", "asset", "node-module", "json"],
   },
-  bookmarks: { optional: "[show|reset NAME]", help: "List bookmarks, or show or reset one", options: ["json"] },
+  bookmarks: {
+    optional: "[VERB NAME PATH]",
+    help: "List bookmarks, or show, reset, forget, mark-read or take-over",
+    options: ["json"],
+  },
   ui: { help: "Serve a web page of the runs", options: ["port"] },
   "event-log": { operand: "RUN", help: "Print a run as Spark's event log", options: [] },
   worker: { help: "Lend this machine to --master aws://STACK as an executor", options: ["cores", "rack"] },

@@ -1,16 +1,25 @@
+import { localFiles } from "../../backends/local/local-files.ts";
 import { openCatalog } from "../../backends/open-backend.ts";
+import { checkArgument } from "../../core/checks.ts";
+import { parseConf } from "../../core/conf/parse-conf.ts";
 import { FlintworkError, UsageError } from "../../core/errors.ts";
-import type { SharedStore } from "../../core/ports.ts";
+import { noHoldings } from "../../core/holdings.ts";
+import type { Blobs, SharedStore } from "../../core/ports.ts";
+import type { Steps } from "../../core/runtime.ts";
 import { systemClock } from "../../core/system-clock.ts";
 import { filesOf } from "../../data/bookmarks/batch-files.ts";
-import { type Bookmark, bookmarkIn, dropObjects, NEW_BOOKMARK, updateBookmark } from "../../data/bookmarks/bookmark.ts";
+import { type Bookmark, bookmarkIn, readBookmark } from "../../data/bookmarks/bookmark.ts";
+import { bookmarkName } from "../../data/bookmarks/options.ts";
+import { type Command, forget, markRead, reset, takeOver } from "../../data/tables/folder/feeding/repairs.ts";
 import type { Place } from "./runs.ts";
 
 export interface BookmarkInfo {
   readonly name: string;
-  /** How many batches successful runs have read, and how many files those held. */
+  /** How many batches have closed, and how many files it has read. */
   readonly batches: number;
   readonly files: number;
+  /** Those that it has fed. */
+  readonly tables: readonly string[];
   readonly lastBatch?: { readonly runId: string; readonly files: number; readonly closedAt: number } | undefined;
   /** A batch whose run is going on, or has left it for the next to take over. */
   readonly openBatch?: { readonly runId: string; readonly files: number; readonly running: boolean } | undefined;
@@ -23,12 +32,17 @@ export interface BookmarkDetails extends BookmarkInfo {
 
 /** The bookmarks of a master. */
 export class Bookmarks {
-  constructor(private readonly shared: SharedStore) {}
+  constructor(
+    private readonly shared: SharedStore,
+    /** Absent for a stack, whose runs reach no local path. */
+    private readonly cwd?: string,
+    private readonly files: Blobs = localFiles(),
+  ) {}
 
   static async using<T>({ master, home }: Place, use: (bookmarks: Bookmarks) => Promise<T>): Promise<T> {
     const catalog = await openCatalog(master, home);
     try {
-      return await use(new Bookmarks(catalog.shared));
+      return await use(new Bookmarks(catalog.shared, master.type === "aws" ? undefined : process.cwd()));
     } finally {
       await catalog.close();
     }
@@ -39,38 +53,76 @@ export class Bookmarks {
   }
 
   async show(name: string): Promise<BookmarkDetails> {
-    const { bookmark } = await this.find(name);
+    const bookmark = await this.find(name);
     const files = await filesOf(this.shared, name, bookmark.open ? bookmark.open.batch : bookmark.closed);
     return { ...(await this.infoOf(name, bookmark)), paths: files.map(({ key }) => key) };
   }
 
   /** Forgets every file, and returns the bookmark as it was. What its runs have saved stays. */
   async reset(name: string): Promise<BookmarkInfo> {
-    const { bookmark, version } = await this.find(name);
-    const info = await this.infoOf(name, bookmark);
-    const inUse = (by: string): Error =>
-      new FlintworkError(`The bookmark ${name} is in use by ${by}. Wait for it to end, or cancel it.`);
-    if (info.openBatch?.running) throw inUse(`run ${info.openBatch.runId}`);
-    await updateBookmark({ shared: this.shared, clock: systemClock }, name, ({ open }, found) => {
-      if (found !== version && open) throw inUse(`run ${open.runId}`);
-      return NEW_BOOKMARK;
-    });
-    await dropObjects(this.shared, name, bookmark.closed, bookmark.open?.batch);
+    const info = await this.infoOf(name, await this.find(name));
+    await reset(await this.command(name), name);
     return info;
   }
 
-  private async find(name: string): Promise<{ bookmark: Bookmark; version: number }> {
+  /** Has the next run read again the files that a path matches. Returns how many. */
+  async forget(name: string, path: string): Promise<number> {
+    await this.find(name);
+    return forget(await this.command(name), name, path);
+  }
+
+  /** Has runs pass over the files that a path matches. Returns how many of them were unread. */
+  async markRead(name: string, path: string): Promise<number> {
+    return markRead(await this.command(name), name, path);
+  }
+
+  /** Goes on from the bookmark of this name that fed a table. Returns how many files it had read. */
+  async takeOver(name: string, table: string): Promise<number> {
+    return takeOver(await this.command(name), name, table);
+  }
+
+  private async find(name: string): Promise<Bookmark> {
     const record = (await this.shared.list()).find((each) => each.name === name);
-    if (record) return { bookmark: bookmarkIn(record), version: record.version };
+    if (record) return bookmarkIn(record);
     throw new UsageError(`There is no bookmark ${JSON.stringify(name)}. "flintwork bookmarks" lists them.`);
   }
 
-  private async infoOf(name: string, { batches, closed, open }: Bookmark): Promise<BookmarkInfo> {
+  private async command(name: string): Promise<Command> {
+    checkArgument("A bookmark", name, bookmarkName, UsageError);
+    const { openBatch } = await this.infoOf(name, await readBookmark(this.shared, name));
+    if (openBatch?.running) {
+      throw new FlintworkError(
+        `The bookmark ${name} is in use by run ${openBatch.runId}. Wait for it to end, or cancel it.`,
+      );
+    }
+    const io = { shared: this.shared, files: this.files, clock: systemClock };
+    const steps: Steps = {
+      runId: "bookmarks-command",
+      conf: parseConf({}),
+      cwd: this.cwd,
+      holdings: noHoldings(),
+      async step(_name, _inputs, fn, { delaySeconds = 0 } = {}) {
+        await systemClock.sleep(1000 * delaySeconds);
+        return fn(io);
+      },
+      inDriver: (_, work) => work(steps),
+      // The rest are for a run's history and its retries.
+      beginSave: () => undefined,
+      temporary() {},
+      mention() {},
+      transferred() {},
+      warn() {},
+    };
+    return { steps, io };
+  }
+
+  private async infoOf(name: string, { batches, read, closed, open, tables }: Bookmark): Promise<BookmarkInfo> {
     const running = open !== undefined && (await this.shared.isRunning(open.runId)) === true;
     return {
       name,
       batches,
-      files: closed?.totalFiles ?? 0,
+      files: read?.files ?? 0,
+      tables,
       lastBatch: closed && { runId: closed.runId, files: closed.files, closedAt: closed.at },
       openBatch: open && { runId: open.runId, files: open.batch?.files ?? 0, running },
     };

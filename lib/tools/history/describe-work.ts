@@ -8,15 +8,26 @@ const MAX_KEPT_LISTED = 12;
 const VERBS = { create: "Saved", overwrite: "Saved", append: "Appended" };
 
 export function describeTransfer(transfer: Transfer): string {
+  if (transfer.type === "open batch") {
+    return `The batch of the bookmark ${transfer.bookmark} stays open for the next run, because ${transfer.why}`;
+  }
   const files = `${plural(transfer.files, "file")} (${formatBytes(transfer.bytes)})`;
   if (transfer.type === "save") {
-    const { mode, rows, folders, path } = transfer;
+    const { mode, rows, folders, path, isDryRun } = transfer;
+    const verb = isDryRun ? `Would have ${VERBS[mode].toLowerCase()}` : VERBS[mode];
     const spread = folders > 0 ? ` in ${plural(folders, "folder")}` : "";
-    return `${VERBS[mode]} ${plural(rows, "row")} to ${path}${mode === "overwrite" ? " with overwrite" : ""}, as ${files}${spread}`;
+    return `${verb} ${plural(rows, "row")} to ${path}${mode === "overwrite" ? " with overwrite" : ""}, as ${files}${spread}`;
   }
   const { bookmark, takenFrom } = transfer;
   if (transfer.files === 0) return `The bookmark ${bookmark} had no new files`;
   return `Took ${files} from the bookmark ${bookmark}${takenFrom ? `, with the batch that run ${takenFrom} had left open` : ""}`;
+}
+
+/** What a run that succeeded has left undone: the saves of a dry run, and batches that stay open. */
+export function unfinishedLines(transfers: readonly Transfer[]): string[] {
+  return transfers
+    .filter((each) => each.type === "open batch" || (each.type === "save" && each.isDryRun))
+    .map(describeTransfer);
 }
 
 /** With the same arguments, a run that was refused would be refused again. */

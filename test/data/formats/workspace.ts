@@ -51,7 +51,9 @@ export class Workspace {
   /** Every file under a folder, with its text. */
   tree(folder = "") {
     const entries = readdirSync(this.path(folder), { recursive: true, withFileTypes: true });
-    const paths = entries.filter((entry) => entry.isFile()).map((entry) => join(entry.parentPath, entry.name));
+    const paths = entries
+      .filter((entry) => entry.isFile() && entry.name !== "_rewritten")
+      .map((entry) => join(entry.parentPath, entry.name));
     return Object.fromEntries(
       paths.sort().map((path) => [relative(this.path(folder), path), readFileSync(path, "utf8")]),
     );
@@ -135,7 +137,7 @@ export class Workspace {
       conf: parseConf(conf),
       cwd: this.cwd,
       holdings: noHoldings(),
-      closeOnSuccess() {},
+      use: { purpose: { type: "save" }, reads: [] },
       transferred() {},
       warn: (_, message) => void this.warnings.push(message),
       mention() {},

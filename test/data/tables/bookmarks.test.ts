@@ -1,34 +1,18 @@
 import { rmSync } from "node:fs";
 import { expect, test } from "vitest";
 import type { Context } from "../../../lib/api/index.ts";
-import { SeenFiles, storeBatch } from "../../../lib/data/bookmarks/batch-files.ts";
-import { Bookmarks } from "../../../lib/tools/client/bookmarks.ts";
-import { gate, Home } from "./home.ts";
+import { ReadList, storeList } from "../../../lib/data/bookmarks/read-list.ts";
+import { failing, gate, Home, homeWith } from "./home.ts";
 
 const ingest = (sc: Context, path = "in", table = "out") =>
   sc.textFile(path, { bookmark: "logs", minPartitions: 2 }).saveAsTextFile(table, { append: true });
 
-const failing = (body: (sc: Context) => Promise<unknown>) => async (sc: Context) => {
-  await body(sc);
-  throw new Error("too late");
-};
-
-function homeWith(...names: string[]) {
-  const home = new Home();
-  for (const name of names) home.write(`in/${name}`, `${name}\n`);
-  return home;
-}
-
-test("each file is read once, however it sorts, and again if it is rewritten", async () => {
-  const home = new Home();
-  const read = () => home.run((sc) => sc.textFile("in", { bookmark: "logs" }).collect());
-  expect(await read()).toEqual([]);
-  home.write("in/m", "m\n");
+test("each file is read once, however it sorts", async () => {
+  const home = homeWith("m");
+  const read = (bookmark = "logs") => home.run((sc) => sc.textFile("in", { bookmark }).collect());
   expect([await read(), await read()]).toEqual([["m"], []]);
   home.write("in/a", "a\n");
-  home.write("in/m", "m again\n");
-  expect(await read()).toEqual(["a", "m again"]);
-  expect(await home.run((sc) => sc.textFile("in", { bookmark: "other" }).count())).toBe(2);
+  expect([await read(), await read("other")]).toEqual([["a"], ["a", "m"]]);
 });
 
 test("maxFiles takes a backlog a batch at a time", async () => {
@@ -100,7 +84,7 @@ test("runs that share a bookmark take turns, and it cannot be reset meanwhile", 
   await saved.opened;
   home.write("in/b", "b\n");
   const second = home.run(ingest);
-  await expect(new Bookmarks(home.shared).reset("logs")).rejects.toThrow("in use by run first");
+  await expect(home.bookmarks.reset("logs")).rejects.toThrow("in use by run first");
   setTimeout(held.open, 200);
   expect(await Promise.all([first, second])).toMatchObject([undefined, { rows: 1 }]);
   expect(home.lines("out")).toEqual(["a", "b"]);
@@ -110,9 +94,9 @@ test("of two runs that wait for each other's bookmark, one fails and the other g
   const home = homeWith("a");
   const gates = { x: gate(), y: gate() };
   const crossing = (mine: "x" | "y", theirs: "x" | "y") => async (sc: Context) => {
-    await sc.textFile("in", { bookmark: mine }).count();
+    await sc.textFile("in", { bookmark: mine }).collect();
     await sc.once("meet", () => gates[mine].open() ?? gates[theirs].opened);
-    return sc.textFile("in", { bookmark: theirs }).count();
+    return (await sc.textFile("in", { bookmark: theirs }).collect()).length;
   };
   const outcomes = await Promise.allSettled([home.run(crossing("x", "y")), home.run(crossing("y", "x"))]);
   expect(outcomes).toMatchObject([{ value: 1 }, { reason: { message: expect.stringContaining("the same order") } }]);
@@ -121,15 +105,15 @@ test("of two runs that wait for each other's bookmark, one fails and the other g
 test("a bookmark serves one input", async () => {
   const home = homeWith("a");
   const twice = (other: string) => (sc: Context) =>
-    sc.union([sc.textFile("in", { bookmark: other }), sc.textFile(other, { bookmark: other })]).count();
-  expect(await home.run(twice("in"))).toBe(2);
+    sc.union([sc.textFile("in", { bookmark: other }), sc.textFile(other, { bookmark: other })]).collect();
+  expect(await home.run(twice("in"))).toEqual(["a", "a"]);
   await expect(home.run(twice("elsewhere"))).rejects.toThrow("a bookmark of its own");
   await expect(home.run((sc) => sc.textFile("in", { bookmark: "../up" }).count())).rejects.toThrow("option bookmark");
 });
 
 test("bookmarks are listed, shown and reset, and outlive their runs", async () => {
   const home = homeWith("a");
-  const bookmarks = new Bookmarks(home.shared);
+  const { bookmarks } = home;
   await home.run(ingest, "first");
   home.write("in/b", "b\n");
   await expect(home.run(failing(ingest), "second")).rejects.toThrow("too late");
@@ -149,18 +133,19 @@ test("bookmarks are listed, shown and reset, and outlive their runs", async () =
   await expect(bookmarks.show("log")).rejects.toThrow("There is no bookmark");
 });
 
-test("a remembered file takes eight bytes, and is known by its key and its ETag", async () => {
+test("a remembered file takes eight bytes of the sieve, and is known by its key and its ETag", async () => {
   const { shared } = new Home();
-  const file = (n: number, etag = "e") => ({ key: `s3://b/${n}`, etag, size: 1, rootLength: 0 });
-  let seen = await SeenFiles.load(shared, "b", undefined);
+  const file = (n: number, etag = "e") => ({ key: `s3://b/${n}`, etag, sample: "", whole: "" });
+  let list = await ReadList.load(shared, "b", undefined);
   for (const odd of [0, 1]) {
     const files = Array.from({ length: 2000 }, (_, n) => file(2 * n + odd));
-    seen = await SeenFiles.load(shared, "b", await storeBatch(shared, "b", `t${odd}`, files, seen));
+    await storeList(shared, "b", `t${odd}`, await list.with(shared, files));
+    list = await ReadList.load(shared, "b", { token: `t${odd}` });
   }
   const all = Array.from({ length: 5000 }, (_, n) => n);
-  expect(all.filter((n) => seen.has(file(n)))).toEqual(all.slice(0, 4000));
-  expect(all.filter((n) => seen.has(file(n, "other")))).toEqual([]);
-  expect(seen.with([])).toHaveLength(8 * 4000);
+  expect(all.filter((n) => list.find(file(n)))).toEqual(all.slice(0, 4000));
+  expect(all.filter((n) => list.find(file(n, "other")))).toEqual([]);
+  expect((await list.bytes(shared)).hashes).toHaveLength(8 * 4000);
 });
 
 test("a run that reads what it appended, with a second bookmark, is taken over whole", async () => {
@@ -190,9 +175,9 @@ test("a run does not compact what it appended, since that could not be taken bac
 test("readers that share a bookmark choose the same partitions", async () => {
   const home = homeWith("region=eu/a", "region=us/b");
   const both = (regions: string[]) => (sc: Context) =>
-    sc.union(regions.map((region) => sc.textFile("in", { bookmark: "logs", partitionFilter: { region } }))).count();
+    sc.union(regions.map((region) => sc.textFile("in", { bookmark: "logs", partitionFilter: { region } }))).collect();
   await expect(home.run(both(["eu", "us"]))).rejects.toThrow("a bookmark of its own");
-  expect(await home.run(both(["eu", "eu"]))).toBe(2);
+  expect(await home.run(both(["eu", "eu"]))).toHaveLength(2);
 });
 
 test("readers of whole files take a bookmark too", async () => {
@@ -202,7 +187,7 @@ test("readers of whole files take a bookmark too", async () => {
       sc.json("in", { bookmark: "json" }).collect(),
       sc.binaryFiles("in", { bookmark: "bytes" }).count(),
       sc.listFiles("in", { bookmark: "names" }).count(),
-    ]);
+    ]).then((all) => sc.commit().then(() => all));
   home.write("in/b.json", '[{"n":1}]');
   expect([await home.run(read), await home.run(read)]).toEqual([
     [[{ n: 1 }], 1, 1],

@@ -1,4 +1,4 @@
-import { mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { onTestFinished, vi } from "vitest";
 import { defineProgram } from "../../../lib/api/index.ts";
@@ -12,20 +12,37 @@ import { InThreadSandbox } from "../../../lib/engine/replay/in-thread-sandbox.ts
 import { UnbundledProgram } from "../../../lib/engine/replay/unbundled-program.ts";
 import { announceRestart } from "../../../lib/engine/scheduler/restart.ts";
 import { RunStore } from "../../../lib/state/run-store.ts";
+import { Bookmarks } from "../../../lib/tools/client/bookmarks.ts";
 import { temporaryFolder } from "../../backends/temporary-folder.ts";
 
 const CONF = { "default.parallelism": "1", "task.maxFailures": "1", "executor.memory": "1g", "locality.wait": "0s" };
 
 /** Local runs that share a home and a disk, as the command's do, but all in this thread. */
 export class Home {
-  readonly dir = temporaryFolder();
-  readonly home = join(this.dir, ".flintwork");
-  readonly shared = new HomeStore(this.home);
+  readonly shared: HomeStore;
+  readonly bookmarks: Bookmarks;
   private readonly killers = new Map<string, () => void>();
   private runs = 0;
 
+  constructor(
+    readonly dir = temporaryFolder(),
+    readonly home = join(dir, ".flintwork"),
+  ) {
+    this.shared = new HomeStore(home);
+    this.bookmarks = new Bookmarks(this.shared, dir);
+  }
+
+  /** Another home on the same disk. */
+  stranger() {
+    return new Home(this.dir, temporaryFolder());
+  }
+
+  dryRun<R>(body: (sc: Context) => Promise<R>) {
+    return this.run(body, undefined, { "run.dryRun": "true" });
+  }
+
   /** Gives `"killed"` if `kill` stops it. Under the id of a killed run, it resumes that run. */
-  async run<R>(body: (sc: Context) => Promise<R>, id = `run-${++this.runs}`): Promise<R | "killed"> {
+  async run<R>(body: (sc: Context) => Promise<R>, id = `run-${++this.runs}`, conf = {}): Promise<R | "killed"> {
     const cluster = new InProcessCluster();
     const folder = await RunFolder.open(this.home, id, () => {}, cluster.clock);
     const program = new UnbundledProgram(defineProgram((sc) => body(sc)));
@@ -51,7 +68,7 @@ export class Home {
         program: "test",
         bundle: await store.putBundle(""),
         args: {},
-        conf: CONF,
+        conf: { ...CONF, ...conf },
         cwd: this.dir,
       });
       if ((await ending) === "killed") return "killed";
@@ -95,13 +112,19 @@ export class Home {
     writeFileSync(this.path(name), text);
   }
 
-  /** The files and folders in one whose names start with `_`. */
+  /** The files and folders in one whose names start with `_`, less a bookmark's receipts and the note of rewrites. */
   hidden(folder: string) {
-    return readdirSync(this.path(folder)).filter((name) => name.startsWith("_"));
+    return readdirSync(this.path(folder)).filter((name) => /^_(?!rewritten$|bookmark.*\.receipt-)/.test(name));
+  }
+
+  /** The marks of appends whose batches have not closed. */
+  openMarks(folder: string) {
+    return this.hidden(folder).filter((name) => name.startsWith("_bookmark."));
   }
 
   /** The lines of all its part files, sorted. */
   lines(folder: string) {
+    if (!existsSync(this.path(folder))) return [];
     const names = readdirSync(this.path(folder), { recursive: true, encoding: "utf8" });
     const parts = names.filter((name) => /(^|\/)part-/.test(name));
     return parts
@@ -113,6 +136,18 @@ export class Home {
       .sort();
   }
 }
+
+/** A home whose folder `in` has a file for each name, which holds that name. */
+export function homeWith(...names: string[]) {
+  const home = new Home();
+  for (const name of names) home.write(`in/${name}`, `${name}\n`);
+  return home;
+}
+
+export const failing = (body: (sc: Context) => Promise<unknown>) => async (sc: Context) => {
+  await body(sc);
+  throw new Error("too late");
+};
 
 export function gate() {
   let open = () => {};

@@ -88,9 +88,9 @@ test("a listing that would outgrow memory is refused as it grows", async () => {
     const keys = Array.from({ length: 100 }, (_, at) => `${prefix}${page}-${at}-${"x".repeat(900)}`);
     return { blobs: keys.map((key) => ({ key, size: 1, etag: "" })), more: page < 249 };
   };
-  const [space, conf] = [new Workspace({}, files), { "executor.memory": "64m" }];
+  const [space, conf] = [new Workspace({}, files), { "driver.memory": "64m" }];
   await expect(space.plan(binarySource("s3://b/in/"), conf)).rejects.toThrow(
-    /s3:..b.in. has more than \d+ files, and a listing may take 21 MB.* raise executor.memory/,
+    /s3:..b.in. has more than \d+ files, and a listing may take 21 MB.* raise driver.memory/,
   );
   expect(page).toBe(200);
 });

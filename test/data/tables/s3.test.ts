@@ -49,6 +49,7 @@ test("partitioned CSV and Parquet are saved, overwritten and read back, leaving 
   await space.save(parquetSink("s3://data/out2", { partitionBy: "key" }), [rows]);
   expect(await space.read(parquetSource("s3://data/out2"))).toEqual(rows);
   expect((await space.files.list("s3://data/out")).blobs.map(({ key }) => key.slice("s3://data/".length))).toEqual([
+    "out/_rewritten",
     "out/_SUCCESS",
     "out/part-00000.csv",
     "out2/_SUCCESS",

@@ -36,33 +36,32 @@ export const PIPELINE_BUGS: readonly Bug[] = [
   {
     name: "A reader takes no notice of a half-written folder",
     file: `${FOLDER}/listing/whole-input.ts`,
-    replace: "if (open.length === 0) return files;",
-    with: "return files;",
+    replace: "if (open.length === 0) return listed;",
+    with: "return listed;",
   },
   {
     name: "A compaction deletes what was saved after it read",
-    file: `${FOLDER}/publishing/replacement.ts`,
+    file: `${FOLDER}/publishing/overwrite-rules.ts`,
     replace: "if (!unread) return;",
     with: "return;",
   },
   {
     name: "A failed run's appends are not taken back",
-    file: `${FOLDER}/listing/read-batch.ts`,
-    replace: "await takeBack(steps, bookmark.open?.appends ?? []);",
+    file: `${FOLDER}/feeding/read-batch.ts`,
+    replace: "await takeBack(steps, name, bookmark.open?.appends ?? []);",
     with: "",
   },
   {
     name: "An append is taken back while it is still half published",
-    file: `${FOLDER}/listing/read-batch.ts`,
+    file: `${FOLDER}/feeding/settle.ts`,
     replace: "for (const append of appends) await outlast(steps, append);",
     with: "",
   },
   {
-    name: "A batch is closed however its run ends",
-    file: "lib/engine/driver/carry-out.ts",
-    replace: 'if (ending.status === "succeeded") {',
-    with: `await closeBatches({ shared: sharedStoreOf(platform), clock: platform.clock }, spec.id, state.batches);
-      if (ending.status === "succeeded") {`,
+    name: "An append's open mark outlives its batch",
+    file: `${FOLDER}/feeding/settle.ts`,
+    replace: "await deleteMarks(io, name, owed.appends);",
+    with: "",
   },
   {
     name: "A bookmark is taken from a run that is going on",

@@ -19,7 +19,9 @@ async function play(sc: Context, plan: Plan): Promise<unknown> {
     case "ingest": {
       const { inboxes, maxFiles, second } = plan;
       const rows = sc.union(
-        inboxes.map((path, index) => sc.jsonl(path, { bookmark: { name: `inbox-${index}`, maxFiles } })),
+        inboxes.map((path, index) =>
+          sc.jsonl(path, { bookmark: { name: `inbox-${index}`, maxFiles }, allowEmpty: true }),
+        ),
       );
       const tables = second ? [table, second] : [table];
       const [saved] = await Promise.all(tables.map((each) => rows.saveAsJsonl(each, { append: true, partitionBy })));

@@ -1,4 +1,6 @@
+import { readsInBody } from "../../../core/holdings.ts";
 import { known } from "../../../core/known.ts";
+import type { Steps } from "../../../core/runtime.ts";
 import { copyBatch } from "../../../data/codec/values.ts";
 import { batchesOf, pipeSync } from "../../../data/shuffle/batches.ts";
 import type { OpenTable, RecordSource, Records } from "../../../data/tables/contract.ts";
@@ -19,6 +21,7 @@ export function fromItems<T>(
     numPartitions,
     edges: [],
     preferredLocations,
+    reads: readsInBody(b.action.state.runtime.holdings),
     compute(partition, { task }) {
       const slice = items.slice(...share(items.length, partition, numPartitions));
       return pipeSync(batchesOf(slice), (batch) => {
@@ -48,13 +51,15 @@ export function fromRange(b: Builder, start: number, step: number, count: number
 
 export async function fromFiles<T>(b: Builder, source: RecordSource<T>): Promise<Node<T>> {
   let table: OpenTable<Records<T>> | undefined;
-  const { partitions, splitsOf, common } = await shareScan(b.action.state.runtime, async (steps) => {
+  const open = async (steps: Steps): Promise<OpenTable<Records<T>>> => {
     table = await source.open(steps);
-    return table.scan(steps, undefined);
-  });
-  if (partitions === 0) return fromItems(b, [], 1);
+    return table;
+  };
+  const { partitions, splitsOf, common, reads } = await shareScan(b.action.state.runtime, open, undefined);
+  if (partitions === 0) return b.node({ numPartitions: 1, edges: [], reads, compute: () => [] });
   const { count } = source;
   return b.node({
+    reads,
     numPartitions: partitions,
     source: {
       columns: (steps) => known(table).describe(steps),

@@ -143,7 +143,7 @@ export class PastWork {
   private noteTransfer(transfer: Transfer): void {
     if (transfer.type === "batch") {
       this.batches.push({ bookmark: transfer.bookmark, files: transfer.files, bytes: transfer.bytes });
-    } else if (this.save) {
+    } else if (transfer.type === "save" && this.save) {
       this.save.transfer = transfer;
       this.save = undefined;
     }

@@ -1,5 +1,6 @@
 import { UsageError } from "../../../core/errors.ts";
 import { type BookmarkInfo, Bookmarks } from "../../client/bookmarks.ts";
+import { plural } from "../../history/units.ts";
 import type { CommandInput } from "../command-line.ts";
 import { toJson } from "../json.ts";
 import { timeOf } from "../lines.ts";
@@ -8,33 +9,71 @@ import { table } from "../table.ts";
 
 const HEADER = ["BOOKMARK", "BATCHES", "FILES", "LAST BATCH", "OPEN BATCH"];
 
-export function bookmarks({ operand: verb, second: name, options, master }: CommandInput): Promise<void> {
-  const isList = (verb === "" || verb === "list") && name === undefined;
-  if (!isList && (name === undefined || (verb !== "show" && verb !== "reset"))) {
-    throw new UsageError(
-      "Usage: flintwork bookmarks, flintwork bookmarks show NAME, or flintwork bookmarks reset NAME",
-    );
-  }
-  return Bookmarks.using({ master }, async (all) => {
-    if (name === undefined) {
+interface Verb {
+  readonly operands: readonly string[];
+  perform(all: Bookmarks, name: string, path: string, asJson: boolean): Promise<void>;
+}
+
+const VERBS: Readonly<Record<string, Verb>> = {
+  list: {
+    operands: [],
+    async perform(all, _name, _path, asJson) {
       const list = await all.list();
-      if (options.json) return print(toJson(list));
+      if (asJson) return print(toJson(list));
       if (list.length > 0) return print(table(list.map(rowOf), HEADER));
       return note('There are no bookmarks yet. A reader with the option bookmark: "name" makes one.');
-    }
-    if (verb === "show") {
+    },
+  },
+  show: {
+    operands: ["NAME"],
+    async perform(all, name, _path, asJson) {
       const shown = await all.show(name);
-      if (options.json) return print(toJson(shown));
-      const files = table(
-        shown.paths.map((path) => [path]),
-        [`FILES OF THE ${shown.openBatch ? "OPEN" : "LAST"} BATCH`],
-      );
-      return print(`${table([rowOf(shown)], HEADER)}\n\n${files}`);
-    }
-    const before = await all.reset(name);
-    note(`Bookmark ${name} is reset: its next run reads every file. What its runs have saved is still there.`);
-    if (options.json) await print(toJson(before));
-  });
+      if (asJson) return print(toJson(shown));
+      const column = (title: string, lines: readonly string[]): string =>
+        table(
+          lines.map((line) => [line]),
+          [title],
+        );
+      const files = column(`FILES OF THE ${shown.openBatch ? "OPEN" : "LAST"} BATCH`, shown.paths);
+      const tables = shown.tables.length > 0 ? [column("TABLES THAT IT FEEDS", shown.tables)] : [];
+      return print([table([rowOf(shown)], HEADER), ...tables, files].join("\n\n"));
+    },
+  },
+  reset: {
+    operands: ["NAME"],
+    async perform(all, name, _path, asJson) {
+      const before = await all.reset(name);
+      note(`Bookmark ${name} is reset: its next run reads every file. What its runs have saved is still there.`);
+      if (asJson) await print(toJson(before));
+    },
+  },
+  forget: repair("forget", "PATH", (files) => `has forgotten ${files}. Its next run reads any that are there again.`),
+  "mark-read": repair("markRead", "PATH", (files) => `now passes over ${files} that it had not read.`),
+  "take-over": repair(
+    "takeOver",
+    "TABLE",
+    (files) => `goes on from the one that fed the table, which had read ${files}.`,
+  ),
+};
+
+export function bookmarks({ operand, second: name, third: path, options, master }: CommandInput): Promise<void> {
+  const verb = Object.entries(VERBS).find(([word]) => word === (operand || "list"))?.[1];
+  if (verb?.operands.length !== [name, path].filter(Boolean).length) {
+    const forms = Object.entries(VERBS).map(([word, { operands }]) => [word, ...operands].join(" "));
+    throw new UsageError(`Usage: flintwork bookmarks, followed by one of: ${forms.join(", ")}`);
+  }
+  return Bookmarks.using({ master }, (all) => verb.perform(all, name ?? "", path ?? "", Boolean(options.json)));
+}
+
+function repair(method: "forget" | "markRead" | "takeOver", operand: string, say: (files: string) => string): Verb {
+  return {
+    operands: ["NAME", operand],
+    async perform(all, name, path, asJson) {
+      const files = await all[method](name, path);
+      note(`Bookmark ${name} ${say(plural(files, "file"))}`);
+      if (asJson) await print(toJson({ name, files }));
+    },
+  };
 }
 
 function rowOf({ name, batches, files, lastBatch, openBatch }: BookmarkInfo): (string | number)[] {

@@ -4,7 +4,7 @@ import { planRun, type RunPlan } from "../../client/run-plan.ts";
 import { type Start, withRun } from "../../client/start-run.ts";
 import type { StoredRun } from "../../client/stored-run.ts";
 import { costOf } from "../../history/cost.ts";
-import { isWorthRetrying } from "../../history/describe-work.ts";
+import { isWorthRetrying, unfinishedLines } from "../../history/describe-work.ts";
 import { pairs } from "../arguments.ts";
 import type { CommandInput } from "../command-line.ts";
 import { catchInterrupts, type Interrupts, whenAborted } from "../interrupts.ts";
@@ -19,7 +19,8 @@ import { openScreen } from "../screen.ts";
 export async function run(input: CommandInput): Promise<void> {
   const { operand: program, options, master } = input;
   const shipping = { assets: options.asset, nodeModules: options["node-module"] };
-  const asked = { ...shipping, args: pairs("arg", options.arg), conf: pairs("conf", options.conf), id: options.id };
+  const conf = { ...pairs("conf", options.conf), ...(options["dry-run"] && { "run.dryRun": "true" }) };
+  const asked = { ...shipping, args: pairs("arg", options.arg), conf, id: options.id };
   if (options.detach) {
     const { detachRun } = await import("../../client/detach.ts");
     const id = await detachRun({ place: { master }, program, options: asked }, warn);
@@ -32,7 +33,7 @@ export async function runAndPrint(plan: RunPlan, { options, master, masterUrl }:
   const prices = await loadPrices();
   // A run on a stack outlives a terminal that is closed.
   const interrupts = catchInterrupts(master.type === "aws" ? ["SIGINT", "SIGTERM"] : undefined);
-  const { summary, value } = await withRun(plan, async (run, start) => {
+  const { summary, unfinished, value } = await withRun(plan, async (run, start) => {
     if (start !== "new") note(`${start === "resumed" ? "Resuming" : "Joining"} run ${run.id}`);
     else if (plan.retries) note(`Retrying run ${plan.retries.runId} as ${run.id}`);
     else if (run.access.remote) note(`Submitted run ${run.id}`);
@@ -43,14 +44,14 @@ export async function runAndPrint(plan: RunPlan, { options, master, masterUrl }:
     const summary = summaryLine(run.id, run.view, cost);
     // A program that fails before its first job has done nothing worth summing up.
     if (run.view.error && run.view.jobs.size > 0) note(summary);
-    return { summary, value: await run.result() };
+    return { summary, unfinished: unfinishedLines(run.view.transfers), value: await run.result() };
   }).catch((error) => {
     // Ctrl-C reaches esbuild too, which then fails in its own words.
     throw interrupts.first.aborted && !(error instanceof FlintworkError) ? new FlintworkError("Interrupted") : error;
   });
   interrupts.release();
   await printResult(value, options.json);
-  note(summary);
+  for (const line of [summary, ...unfinished]) note(line);
 }
 
 /** Shows the run until it ends. Ctrl-C cancels it, and a second Ctrl-C stops the waiting. */

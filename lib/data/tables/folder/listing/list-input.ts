@@ -1,16 +1,19 @@
-import picomatch from "picomatch";
 import { FlintworkError } from "../../../../core/errors.ts";
+import type { InputPattern } from "../../../../core/holdings.ts";
 import { inParallel } from "../../../../core/in-parallel.ts";
-import type { Blobs } from "../../../../core/ports.ts";
-import type { Steps } from "../../../../core/runtime.ts";
+import { known } from "../../../../core/known.ts";
+import type { StepIo, Steps } from "../../../../core/runtime.ts";
 import type { InputPath, ReadOptions } from "../../../formats/options.ts";
 import type { InputFile } from "../../../paths.ts";
 import { asFolder, checkPath, isS3, resolvePath } from "../../../paths.ts";
+import { type Mark, marksAbove } from "../publishing/marks.ts";
+import { patternOf } from "./input-pattern.ts";
 import { type ListingLimit, listingLimit } from "./listing-limit.ts";
 import { checkFiltered, filterOf, type PartitionFilter } from "./partition-filter.ts";
 import { type Found, keptOf, type SearchScope, searchFolder } from "./search-folder.ts";
 import { selectInput } from "./select-input.ts";
 import { isTableData, type LoggedTable, refuseTables, tablesAround } from "./table-formats.ts";
+import type { Attempt, Listed, Selected } from "./whole-input.ts";
 
 /** What a reader, rather than its user, asks of a listing. */
 export interface Listing {
@@ -20,60 +23,76 @@ export interface Listing {
   readonly asFiles?: boolean;
 }
 
+type ScopeOf = (io: StepIo) => Promise<SearchScope>;
+
 const PATHS_PER_STEP = 32;
 const FOLDERS_PER_STEP = 96;
 
-/** Every executor loads every step, so a million files must not take a thousand of them. */
+/** Every step is a commit, so a million files must not take a thousand of them. */
 const PAGES_PER_STEP = 25;
 
 export function checkInput(input: InputPath): void {
   for (const path of [input].flat()) checkPath(path);
 }
 
-/** The files that a reader is to read. With a bookmark, a path that matches nothing only has nothing new. */
+/** The files that a reader is to read. */
 export function listInput(
   steps: Steps,
   input: InputPath,
   options: ReadOptions,
   listing: Listing = {},
-): Promise<InputFile[]> {
+): Promise<Selected> {
   const { bookmark, basePath, partitionFilter, allowEmpty = bookmark !== undefined } = options;
-  const paths = [input].flat().join(", ");
-  const list = (steps: Steps): Promise<InputFile[]> => listAll(steps, input, { ...options, allowEmpty }, listing);
+  const patterns = [input].flat().map((path) => patternOf(path, steps.cwd));
   if (bookmark === undefined && !partitionFilter && !listing.filter) {
     // A glob is the name of no folder, so it never matches a destination.
-    for (const path of [input].flat()) steps.holdings.wholeFolders.add(asFolder(resolvePath(path, steps.cwd)));
+    for (const { key } of patterns) steps.holdings.wholeFolders.add(asFolder(key));
   }
-  return selectInput(steps, { paths, basePath, partitionFilter }, bookmark, list);
+  return selectInput(steps, { paths: [input].flat().join(", "), basePath, partitionFilter }, bookmark, {
+    patterns,
+    allowEmpty: options.allowEmpty === true,
+    list: (attempt) => listAll(steps, input, { ...options, allowEmpty }, { ...listing, ...attempt }),
+  });
 }
 
 /** Each matching file once, in the order of the paths and then of the keys. */
-async function listAll(steps: Steps, input: InputPath, options: ReadOptions, listing: Listing): Promise<InputFile[]> {
+export async function listAll(
+  steps: Steps,
+  input: InputPath,
+  options: ReadOptions,
+  listing: Listing & Attempt,
+): Promise<Listed> {
   const paths = [input].flat();
   steps.mention({ about: [paths, options] });
   if (paths.length === 0 && !options.allowEmpty) throw noMatch("an empty array of paths");
   const base = options.basePath === undefined ? undefined : asFolder(resolvePath(options.basePath, steps.cwd));
   const filter = filterOf(options.partitionFilter, listing.filter);
-  const scopeOf = (files: Blobs): SearchScope => ({ files, base, filter });
+  const scopeOf: ScopeOf = async (io) => {
+    return { files: io.files, base, filter, keeps: (await listing.sieve?.(io)) ?? (() => true) };
+  };
   const limit = listingLimit(steps, paths);
+  const marks = new Map<string, Mark>();
+  const unmatched: InputPattern[] = [];
   const lists: InputFile[][] = [];
   for (let from = 0; from < paths.length; from += PATHS_PER_STEP) {
-    const batch = paths.slice(from, from + PATHS_PER_STEP).map((path) => ({ path, key: resolvePath(path, steps.cwd) }));
+    const batch = paths.slice(from, from + PATHS_PER_STEP).map((path) => ({ path, ...patternOf(path, steps.cwd) }));
     const outside = batch.find(({ key }) => !asFolder(key).startsWith(base ?? ""));
     if (outside) throw new FlintworkError(`${outside.key} is not inside basePath, ${base}`);
-    const firsts = await steps.step("find input", [], ({ files }) => {
-      const around = listing.asFiles ? async () => [] : tablesAround(files);
-      return Promise.all(
-        batch.map(async ({ path, key }) => ({ key, ...(await find(scopeOf(files), key, path, steps.cwd, around)) })),
-      );
-    });
-    for (const first of firsts) {
+    const findAll = async (io: StepIo): Promise<Found[]> => {
+      const [scope, around] = [await scopeOf(io), listing.asFiles ? async () => [] : tablesAround(io.files)];
+      return Promise.all(batch.map(({ path, ...pattern }) => find(scope, pattern, path.endsWith("/"), around)));
+    };
+    const firsts = await steps.step("find input", [], findAll, { delaySeconds: from === 0 ? listing.delaySeconds : 0 });
+    for (const [index, first] of firsts.entries()) {
+      const { path: _, ...pattern } = known(batch[index]);
       const pages = await followUp(steps, first, scopeOf, limit);
       if (listing.asFiles) warnOfPassedOver(steps, pages);
-      if (!options.allowEmpty && !pages.some((page) => page.matched)) {
+      for (const mark of pages.flatMap((page) => page.marks ?? [])) marks.set(mark.key, mark);
+      if (!pages.some((page) => page.matched)) unmatched.push(pattern);
+      if (!options.allowEmpty && unmatched.length > 0) {
         // The input may have arrived by the time of a retry.
         steps.mention({ isFailure: true });
-        throw noMatch(first.key);
+        throw noMatch(pattern.key);
       }
       const files = pages.flatMap((page) => page.files);
       if (filter) files.sort((a, b) => (a.key < b.key ? -1 : 1));
@@ -87,7 +106,7 @@ async function listAll(steps: Steps, input: InputPath, options: ReadOptions, lis
   }
   const files = lists.length === 1 ? (lists[0] ?? []) : onceEach(lists.flat());
   checkFiltered(files, options.partitionFilter);
-  return files;
+  return { files, marks: [...marks.values()], unmatched };
 }
 
 function warnOfPassedOver(steps: Steps, pages: readonly Found[]): void {
@@ -104,37 +123,37 @@ function noMatch(what: string): Error {
 /** A name that exists is taken literally, even if it looks like a glob. */
 async function find(
   scope: SearchScope,
-  key: string,
-  path: string,
-  cwd: string | undefined,
+  { key, glob }: InputPattern,
+  isFolder: boolean,
   around: (folder: string) => Promise<LoggedTable[]>,
 ): Promise<Found> {
   async function search(folder: string, glob?: string): Promise<Found> {
+    // The folder may be a partition of a table that is being published to.
+    const before = await marksAbove(scope.files, folder);
     const found = await searchFolder(scope, { folder, ...(glob !== undefined && { glob }) }, 1);
+    const above = [...before, ...(await marksAbove(scope.files, folder))].filter(({ isOpen }) => isOpen);
     const outer = found.rest || found.inner || found.files.some(isTableData) ? await around(folder) : [];
-    return outer.length > 0 ? { ...found, tables: outer } : found;
+    return {
+      ...found,
+      ...(outer.length > 0 && { tables: outer }),
+      ...(above.length > 0 && { marks: [...above, ...(found.marks ?? [])] }),
+    };
   }
 
-  const file = /^s3:\/\/[^/]*$|\/$/.test(key) || path.endsWith("/") ? undefined : await scope.files.head(key);
+  const file = /^s3:\/\/[^/]*$|\/$/.test(key) || isFolder ? undefined : await scope.files.head(key);
   // On S3, some tools mark the folder `t/` with an empty object `t`.
   if (!file || (file.size === 0 && isS3(key))) {
     const inFolder = await search(asFolder(key));
     if (inFolder.matched || inFolder.rest || inFolder.inner) return inFolder;
-    const { isGlob, base, glob, prefix } = picomatch.scan(path, { nonegate: true });
-    if (!file) return isGlob ? search(asFolder(resolvePath(prefix + base, cwd)), glob.replace(/\/+$/, "")) : inFolder;
+    if (!file) return glob ? search(glob.folder, glob.pattern) : inFolder;
   }
   const rootLength = (scope.base ?? key).length;
   const kept = await keptOf([key], rootLength, scope.filter);
-  return { files: kept(key) ? [{ ...file, rootLength }] : [], matched: true };
+  return { files: kept(key) && scope.keeps(file) ? [{ ...file, rootLength }] : [], matched: true };
 }
 
 /** All that one path leads to. */
-async function followUp(
-  steps: Steps,
-  first: Found,
-  scopeOf: (files: Blobs) => SearchScope,
-  limit: ListingLimit,
-): Promise<Found[]> {
+async function followUp(steps: Steps, first: Found, scopeOf: ScopeOf, limit: ListingLimit): Promise<Found[]> {
   const pages: Found[] = [];
   const add = (page: Found): void => {
     limit(page.files);
@@ -143,14 +162,15 @@ async function followUp(
   add(first);
   for (let rest = first.rest; rest; rest = pages.at(-1)?.rest) {
     const search = rest;
-    add(await steps.step("list input", [], ({ files }) => searchFolder(scopeOf(files), search, PAGES_PER_STEP)));
+    add(await steps.step("list input", [], async (io) => searchFolder(await scopeOf(io), search, PAGES_PER_STEP)));
   }
   const waiting = pages.flatMap((page) => page.inner ?? []);
   while (waiting.length > 0) {
     const batch = waiting.splice(0, FOLDERS_PER_STEP);
-    const found = await steps.step("list partitions", [], ({ files }) =>
-      inParallel(batch, (search) => searchFolder(scopeOf(files), search, Math.ceil(PAGES_PER_STEP / batch.length))),
-    );
+    const found = await steps.step("list partitions", [], async (io) => {
+      const scope = await scopeOf(io);
+      return inParallel(batch, (search) => searchFolder(scope, search, Math.ceil(PAGES_PER_STEP / batch.length)));
+    });
     for (const page of found) {
       add(page);
       for (const search of [page.rest ?? [], page.inner ?? []].flat()) waiting.push(search);

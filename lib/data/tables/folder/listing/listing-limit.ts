@@ -4,7 +4,7 @@ import type { Steps } from "../../../../core/runtime.ts";
 
 /** What a listed file takes of a heap, beside its key. */
 const BYTES_PER_FILE = 260;
-/** The driver and every task hold the whole listing, and a task has only a part of its executor's memory. */
+/** The driver holds the whole listing, beside the splits that it cuts from it. */
 const MEMORY_SHARE = 1 / 3;
 
 /** Takes each page of a reader's listing, and throws before they outgrow the memory that must hold them. */
@@ -12,8 +12,7 @@ export type ListingLimit = (files: readonly { readonly key: string }[]) => void;
 
 /** It goes by the settings alone, so that every replay agrees. */
 export function listingLimit(steps: Pick<Steps, "conf">, paths: readonly string[]): ListingLimit {
-  const { "driver.memory": driver, "executor.memory": executor = Infinity } = steps.conf;
-  const room = Math.min(driver, executor) * MEMORY_SHARE;
+  const room = steps.conf["driver.memory"] * MEMORY_SHARE;
   let [count, bytes] = [0, 0];
   return (files) => {
     for (const { key } of files) {
@@ -22,7 +21,7 @@ export function listingLimit(steps: Pick<Steps, "conf">, paths: readonly string[
         throw new FlintworkError(
           `${paths[0]}${paths.length > 1 ? " with the other paths" : ""} has more than ${count} files, and a listing ` +
             `may take ${Math.round(room / MIB)} MB. Read a part in each run, with a narrower path or partitionFilter, ` +
-            `or raise ${executor < driver ? "executor.memory" : "driver.memory"}.`,
+            "or raise driver.memory.",
         );
       }
       count++;

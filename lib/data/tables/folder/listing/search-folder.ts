@@ -3,6 +3,8 @@ import type { BlobInfo, Blobs } from "../../../../core/ports.ts";
 import { partitionValues } from "../../../hive-partitions.ts";
 import type { InputFile } from "../../../paths.ts";
 import { isHidden } from "../../../paths.ts";
+import { type Mark, parseMark } from "../publishing/marks.ts";
+import { globMatcher } from "./input-pattern.ts";
 import type { PartitionFilter, PartitionValues } from "./partition-filter.ts";
 import { type LoggedTable, tablesAmong } from "./table-formats.ts";
 
@@ -24,6 +26,8 @@ export interface Found {
   /** Inner folders that are still to be listed. */
   readonly inner?: readonly Search[];
   readonly tables?: readonly LoggedTable[];
+  /** Of saves that are half way through publishing. */
+  readonly marks?: readonly Mark[];
   /** A file that was left out for the `_` at its start, but does not look like a marker. */
   readonly passedOver?: string;
 }
@@ -33,6 +37,8 @@ export interface SearchScope {
   /** The folder that partition values start from, if not the one searched. */
   readonly base: string | undefined;
   readonly filter: PartitionFilter | undefined;
+  /** Leaves files out before they are recorded, as a bookmark does those that it has read. */
+  readonly keeps: (file: BlobInfo) => boolean;
 }
 
 /** Markers have no extension. Cameras give names such as `_DSC0001.JPG`. */
@@ -45,6 +51,7 @@ export async function searchFolder(scope: SearchScope, search: Search, pages: nu
   for (; rest && all.length < pages; rest = all.at(-1)?.rest) all.push(await searchPage(scope, rest));
   const inner = all.flatMap((page) => page.inner ?? []);
   const tables = all.flatMap((page) => page.tables ?? []);
+  const marks = all.flatMap((page) => page.marks ?? []);
   const passedOver = all.find((page) => page.passedOver)?.passedOver;
   return {
     files: all.flatMap((page) => page.files),
@@ -52,18 +59,19 @@ export async function searchFolder(scope: SearchScope, search: Search, pages: nu
     ...(rest && { rest }),
     ...(inner.length > 0 && { inner }),
     ...(tables.length > 0 && { tables }),
+    ...(marks.length > 0 && { marks }),
     ...(passedOver && { passedOver }),
   };
 }
 
-async function searchPage({ files, base, filter }: SearchScope, search: Search): Promise<Found> {
+async function searchPage({ files, base, filter, keeps }: SearchScope, search: Search): Promise<Found> {
   const { folder, glob, within = folder } = search;
   const rootLength = (base ?? folder).length;
   const settled = valuesOf(within, rootLength);
   const shallow = filter?.columns.some((column) => !settled.has(column)) ?? false;
   const { blobs, folders = [], more } = await files.list(within, search.after, shallow);
 
-  const matches = glob === undefined ? () => true : picomatch([glob, `${glob}/**`], { dot: true, nonegate: true });
+  const matches = globMatcher(glob);
   const wanted = (name: string): boolean => !name.split("/").some(isHidden) && matches(name);
   const found = blobs.filter(({ key }) => !key.endsWith("/") && wanted(key.slice(folder.length)));
   const isPassedOver = (name: string): boolean =>
@@ -78,10 +86,11 @@ async function searchPage({ files, base, filter }: SearchScope, search: Search):
   const lastFolder = folders.at(-1)?.slice(folder.length) ?? "";
   const endsInFolder = Buffer.compare(Buffer.from(lastFolder), Buffer.from(last)) > 0;
   return {
-    files: found.filter(({ key }) => kept(key)).map((blob) => ({ ...blob, rootLength })),
+    files: found.filter((blob) => kept(blob.key) && keeps(blob)).map((blob) => ({ ...blob, rootLength })),
     matched: found.length > 0 || blobs.some(isOutput) || !open.every(kept),
     ...(more && { rest: { ...search, after: folder + (endsInFolder ? lastFolder + PAST : skipAhead(last, glob)) } }),
     inner: open.filter(kept).map((key) => ({ folder, glob, within: key })),
+    marks: blobs.flatMap(({ key }) => parseMark(key) ?? []).filter(({ isOpen }) => isOpen),
     passedOver: blobs.find(({ key }) => isPassedOver(key.slice(folder.length)))?.key,
     tables: tablesAmong([...blobs, ...folders.map((key) => ({ key, size: 0, etag: "" }))], folder),
   };

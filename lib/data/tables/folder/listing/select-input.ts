@@ -2,61 +2,58 @@ import { isDeepStrictEqual } from "node:util";
 import { FlintworkError } from "../../../../core/errors.ts";
 import type { InputIdentity } from "../../../../core/holdings.ts";
 import type { Steps } from "../../../../core/runtime.ts";
-import type { BatchFile } from "../../../bookmarks/batch-files.ts";
-import { unsettledSaves } from "../../../bookmarks/bookmark.ts";
-import { appenderOf } from "../publishing/destination.ts";
-import { readBatch } from "./read-batch.ts";
-import { listWhole, type Sieve } from "./whole-input.ts";
-
-export type BookmarkOption = string | { readonly name: string; readonly maxFiles?: number };
-
-type List = (steps: Steps) => Promise<BatchFile[]>;
+import { type BookmarkOptions, optionsOf } from "../../../bookmarks/options.ts";
+import { readBatch } from "../feeding/read-batch.ts";
+import { rootOf } from "./input-pattern.ts";
+import { type Input, listSettled, type Selected } from "./whole-input.ts";
 
 /**
- * Which of the files that `list` finds a reader is given: none of a half-written folder, none that may yet be taken
- * back, and with a bookmark only its next batch.
+ * Which of an input's files a reader is given: none of a half-written folder, none that may yet be taken back, and
+ * with a bookmark only its next batch.
  */
 export async function selectInput(
   steps: Steps,
-  input: InputIdentity,
-  bookmark: BookmarkOption | undefined,
-  list: List,
-): Promise<BatchFile[]> {
-  const { bookmarks, listings } = steps.holdings;
+  asked: Omit<InputIdentity, "isBackfill">,
+  bookmark: string | BookmarkOptions | undefined,
+  input: Input,
+): Promise<Selected> {
+  const { bookmarks, listings, unpublished } = steps.holdings;
+  refuseUnpublished(unpublished, input);
   if (bookmark === undefined) {
-    const files = await listSettled(steps, list);
+    const { files } = await listSettled(steps, input);
     listings.push(files);
-    return files;
+    return { files };
   }
 
-  const { name, maxFiles = Infinity } = typeof bookmark === "string" ? { name: bookmark } : bookmark;
-  const earlier = bookmarks.get(name);
-  if (earlier && isDeepStrictEqual(earlier.input, input)) return [...(await earlier.files)] as BatchFile[];
+  const options = optionsOf(bookmark);
+  const { name, backfill = false } = options;
+  const [earlier, identity] = [bookmarks.get(name), { ...asked, isBackfill: backfill }];
+  if (earlier && isDeepStrictEqual(earlier.input, identity)) return earlier.taken as Promise<Selected>;
   if (earlier) {
     const { paths } = earlier.input;
-    const how = paths === input.paths ? ", with another partitionFilter or basePath" : "";
+    const how = paths === asked.paths ? ", with another partitionFilter, basePath or backfill" : "";
     throw new FlintworkError(
       `The bookmark ${name} is already in use for ${paths}${how}. Give this reader a bookmark of its own.`,
     );
   }
   // One at a time, so that two runs of a program never each get one of its bookmarks, and wait for the other's.
-  const before = Promise.allSettled([...bookmarks.values()].map(({ files }) => files));
-  const files = before.then(() => readBatch(steps, name, maxFiles, (sieve) => listSettled(steps, list, sieve)));
-  bookmarks.set(name, { input, files });
+  const before = Promise.allSettled([...bookmarks.values()].map(({ taken }) => taken));
+  const taken = before.then(() => readBatch(steps, options, input));
+  bookmarks.set(name, { input: identity, taken });
   try {
-    return await files;
+    return await taken;
   } catch (error) {
     bookmarks.delete(name);
     throw error;
   }
 }
 
-/** What a batch has appended counts once its run has succeeded. Until then only that run reads it. */
-async function listSettled(steps: Steps, list: List, sieve?: Sieve): Promise<BatchFile[]> {
-  const files = await listWhole(steps, list, sieve);
-  const isOthers = (save: string | undefined): save is string => save !== undefined && !steps.holdings.saves.has(save);
-  if (!files.some(({ key }) => isOthers(appenderOf(key)))) return files;
-  const saves = await steps.step("check appends", [], ({ shared }) => unsettledSaves(shared));
-  const unsettled = new Set<string | undefined>(saves.filter(isOthers));
-  return files.filter(({ key }) => !unsettled.has(appenderOf(key)));
+function refuseUnpublished(unpublished: readonly string[], { patterns }: Input): void {
+  const roots = unpublished.length > 0 ? patterns.map(rootOf) : [];
+  const folder = unpublished.find((each) => roots.some((root) => root.startsWith(each) || each.startsWith(root)));
+  if (folder === undefined) return;
+  throw new FlintworkError(
+    `A dry run cannot go on to read ${folder}, since it has not published its save there. ` +
+      "Return before this point if sc.isDryRun is true.",
+  );
 }

@@ -1,36 +1,67 @@
 import { FlintworkError } from "../../../../core/errors.ts";
-import type { BlobInfo, BlobPage, Blobs } from "../../../../core/ports.ts";
+import type { InputPattern, Scanned } from "../../../../core/holdings.ts";
+import type { BlobInfo } from "../../../../core/ports.ts";
 import type { StepIo, Steps } from "../../../../core/runtime.ts";
-import { withStep } from "../../../../core/with-step.ts";
 import { partitionIdentity } from "../../../hive-partitions.ts";
-import { folderOf } from "../../../paths.ts";
+import { folderOf, type InputFile } from "../../../paths.ts";
 import { Waiting } from "../../../turns.ts";
+import { unsettledAmong } from "../feeding/feeders.ts";
 import { lostFiles } from "../publishing/carry-out-plan.ts";
-import { isAlive, type Mark, marksAbove, parseMark } from "../publishing/marks.ts";
+import { appenderOf } from "../publishing/destination.ts";
+import { isAlive, type Mark } from "../publishing/marks.ts";
 import { type PublishPlan, planOf } from "../publishing/plan.ts";
 
-/** Leaves objects out of a page before it is recorded. */
-export type Sieve = (io: StepIo) => Promise<(blob: BlobInfo) => boolean>;
+/** Leaves files out of a page before it is recorded. */
+export type Sieve = (io: StepIo) => Promise<(file: BlobInfo) => boolean>;
 
-/**
- * Lists an input that no save is half way through writing. It waits for a publish that is going on, and refuses one
- * that was cut short. The marks are picked out of the pages that `list` reads anyway.
- */
-export async function listWhole<File extends BlobInfo>(
-  steps: Steps,
-  list: (steps: Steps) => Promise<File[]>,
-  sieve?: Sieve,
-): Promise<File[]> {
+/** How to list an input this time. */
+export interface Attempt {
+  readonly sieve?: Sieve | undefined;
+  readonly delaySeconds?: number;
+}
+
+export interface Listed {
+  readonly files: InputFile[];
+  /** Of saves that were half way through publishing. */
+  readonly marks: readonly Mark[];
+  readonly unmatched: readonly InputPattern[];
+}
+
+/** A reader's paths. */
+export interface Input {
+  readonly patterns: readonly InputPattern[];
+  readonly allowEmpty: boolean;
+  list(attempt: Attempt): Promise<Listed>;
+}
+
+/** What a reader is given. */
+export interface Selected extends Scanned {
+  readonly files: InputFile[];
+}
+
+/** Lists an input less what other runs' open batches have appended, since that may yet be taken back. */
+export async function listSettled(steps: Steps, input: Input, sieve?: Sieve): Promise<Listed> {
+  const listed = await listWhole(steps, input, sieve);
+  const isOthers = (save: string | undefined): boolean => save !== undefined && !steps.holdings.saves.has(save);
+  const appended = listed.files.filter(({ key }) => isOthers(appenderOf(key)));
+  if (appended.length === 0) return listed;
+  const unsettled = await steps.step("check appends", [], (io) => unsettledAmong(io, appended));
+  const hidden = new Set<string | undefined>([...unsettled.keys()].filter(isOthers));
+  return { ...listed, files: listed.files.filter(({ key }) => !hidden.has(appenderOf(key))) };
+}
+
+/** It waits for a publish that is going on, and refuses one that was cut short. */
+async function listWhole(steps: Steps, input: Input, sieve?: Sieve): Promise<Listed> {
   for (const waiting = new Waiting(); ; ) {
-    const marks = new Map<string, Mark>();
-    const files = await list(watching(steps, marks, waiting.delaySeconds, sieve));
-    const open = [...marks.values()].filter(({ folder }) => files.some(({ key }) => key.startsWith(folder)));
-    if (open.length === 0) return files;
+    const listed = await input.list({ sieve, delaySeconds: waiting.delaySeconds });
+    const { files, marks } = listed;
+    const open = marks.filter(({ folder }) => files.some(({ key }) => key.startsWith(folder)));
+    if (open.length === 0) return listed;
     const isWhole = await steps.step("check input", [], async (io) => {
       const verdicts = await Promise.all(open.map((mark) => leavesWhole(steps, io, mark, files, waiting)));
       return verdicts.every(Boolean);
     });
-    if (isWhole) return files;
+    if (isWhole) return listed;
     waiting.pause(open);
   }
 }
@@ -60,42 +91,4 @@ function touches({ folder, moves, stale }: PublishPlan, files: readonly BlobInfo
   const written = new Set(identitiesOf([...moves, ...stale].map(({ name }) => name)));
   const names = files.filter(({ key }) => key.startsWith(folder)).map(({ key }) => key.slice(folder.length));
   return identitiesOf(names).some((identity) => written.has(identity));
-}
-
-function watching(steps: Steps, marks: Map<string, Mark>, delaySeconds: number, sieve?: Sieve): Steps {
-  let isFirst = true;
-  return withStep(steps, async (name, inputs, fn, options) => {
-    const delay = isFirst && delaySeconds > 0 ? { delaySeconds } : {};
-    isFirst = false;
-    const step = async (io: StepIo): Promise<{ value: Awaited<ReturnType<typeof fn>>; open: Mark[] }> => {
-      const found: Mark[] = [];
-      const files = watchedFiles(io.files, found, await sieve?.(io), name === "find input");
-      return { value: await fn({ ...io, files }), open: found.filter((mark) => mark.isOpen) };
-    };
-    const { value, open } = await steps.step(name, inputs, step, { ...options, ...delay });
-    for (const mark of open) marks.set(mark.key, mark);
-    return value;
-  });
-}
-
-/** `areRoots`: the folders listed are those that the user named, which may be partitions of a table. */
-function watchedFiles(
-  files: Blobs,
-  found: Mark[],
-  keeps: ((blob: BlobInfo) => boolean) | undefined,
-  areRoots: boolean,
-): Blobs {
-  const list = async (prefix: string, after?: string, shallow?: boolean): Promise<BlobPage> => {
-    const lookAbove = async (): Promise<unknown> => areRoots && found.push(...(await marksAbove(files, prefix)));
-    await lookAbove();
-    const page = await files.list(prefix, after, shallow);
-    await lookAbove();
-    found.push(...page.blobs.flatMap(({ key }) => parseMark(key) ?? []));
-    // The last one says where the next page begins.
-    return keeps ? { ...page, blobs: page.blobs.filter((blob) => blob === page.blobs.at(-1) || keeps(blob)) } : page;
-  };
-  return new Proxy(files, {
-    get: (_, name) =>
-      name === "list" ? list : (...args: unknown[]) => Reflect.apply(Reflect.get(files, name), files, args),
-  });
 }

@@ -84,7 +84,10 @@ async function nextPart(io: StepIo, plan: PublishPlan, done: number, budgetMs: n
 
   if (done > 0 && done >= moves.length + stale.length) return close(files, plan, Boolean(isOpen));
   if (!isOpen) return "gone";
-  if (done === 0) await removeSuccess(files, plan);
+  if (done === 0) {
+    await removeSuccess(files, plan);
+    for (const { key, to } of plan.notes ?? []) await moveIfThere(files, key, to);
+  }
   if (done >= moves.length) {
     const batch = stale.slice(done - moves.length).slice(0, FILES_PER_STEP);
     await deleteParts(files, folder, batch);

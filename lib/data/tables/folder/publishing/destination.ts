@@ -1,6 +1,7 @@
 import { FlintworkError } from "../../../../core/errors.ts";
 import type { BlobInfo, Blobs } from "../../../../core/ports.ts";
 import type { Steps } from "../../../../core/runtime.ts";
+import type { Overwrite } from "../../../formats/options.ts";
 import { escapeName } from "../../../hive-partitions.ts";
 import { asFolder, folderOf, isHidden } from "../../../paths.ts";
 import { SUCCESS } from "./carry-out-plan.ts";
@@ -15,7 +16,7 @@ const ELSEWHERE = "Choose another path, or empty this one yourself.";
 
 export interface Destination {
   readonly key: string;
-  readonly overwrite: boolean;
+  readonly overwrite: Overwrite;
   readonly append: boolean;
   readonly named: boolean;
   readonly partitionBy: readonly string[];
@@ -124,6 +125,7 @@ function checkContents(destination: Destination, names: readonly string[], hasSu
       `${key} holds ${foreign}, which is not a part file, so overwrite will not replace it. ${ELSEWHERE}`,
     );
   }
+  if (overwrite === "all") return;
   const layout = partitionBy.map((column) => `${escapeName(column)}=/`).join("");
   const misplaced = (layout || append) && names.find((name) => folderOf(name).replace(/=[^/]*/g, "=") !== layout);
   if (misplaced) {

@@ -54,7 +54,7 @@ export async function marksAbove(files: Blobs, folder: string): Promise<Mark[]> 
 /** Whether a mark's save can be expected to go on. A wrong answer costs time or fails a run, and loses nothing. */
 export async function isAlive(steps: Steps, { shared }: StepIo, mark: Mark, waiting: Waiting): Promise<boolean> {
   const own = steps.holdings.saves.get(mark.save);
-  if (own) return own === "under way";
+  if (own) return own.state === "under way";
   const isRunning = mark.runId !== steps.runId && (await shared.isRunning(mark.runId));
   return isRunning !== false && waiting.secondsSpentOn(mark.key) < PATIENCE_SECONDS[isRunning ? "running" : "unknown"];
 }

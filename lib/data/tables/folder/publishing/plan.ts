@@ -10,6 +10,8 @@ export interface PublishPlan {
   readonly claim: string;
   /** The ETag of the `_SUCCESS` that was there. */
   readonly success?: string | undefined;
+  /** Hidden files about the output, which go in before it. `to` is a whole key. */
+  readonly notes?: readonly { readonly key: string; readonly to: string }[];
   readonly moves: readonly Move[];
   /** Old files that no new one takes the place of. */
   readonly stale: readonly { readonly name: string; readonly etag: string }[];

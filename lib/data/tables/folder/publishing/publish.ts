@@ -3,23 +3,26 @@
  * plan, and rename the claim to the open mark. Until then a failure leaves the destination as it was.
  */
 import { FlintworkError } from "../../../../core/errors.ts";
+import { heldBatches } from "../../../../core/holdings.ts";
+import { known } from "../../../../core/known.ts";
 import type { BlobInfo, Blobs } from "../../../../core/ports.ts";
 import type { StepIo, Steps } from "../../../../core/runtime.ts";
-import { withStep } from "../../../../core/with-step.ts";
-import { joinBatches } from "../../../bookmarks/bookmark.ts";
+import { stepsWith } from "../../../../core/steps-with.ts";
 import { folderOf } from "../../../paths.ts";
 import { toStored } from "../../../stored.ts";
 import { Waiting } from "../../../turns.ts";
+import { unsettledAmong } from "../feeding/feeders.ts";
+import { noteAfter, REWRITES } from "../feeding/rewrites.ts";
+import { askTable, type BatchSave, type Consent, joinBatches } from "../feeding/save-batch.ts";
 import { carryOutPlan, confirm, cutShort, removeEmptyFolders, SUCCESS } from "./carry-out-plan.ts";
-import { type Destination, type StagedFile, type Survey, surveyDestination } from "./destination.ts";
+import { appenderOf, type Destination, type Survey, surveyDestination } from "./destination.ts";
 import { openKeyOf } from "./marks.ts";
+import { isChecked, refuseUnmeant, refuseUnsettled, scannedIn } from "./overwrite-rules.ts";
 import { type PublishPlan, planKey } from "./plan.ts";
-import { replacementOf } from "./replacement.ts";
+import { type Replacement, replacementOf } from "./replacement.ts";
 import { claimFolder, giveWay, type Save } from "./rivals.ts";
 
-export interface Publication extends Save {
-  readonly destination: Destination;
-  readonly files: readonly StagedFile[];
+export interface Publication extends Save, BatchSave {
   /** The format's say, given a sample of the files that stay. */
   check(kept: readonly BlobInfo[], steps: Steps): void | Promise<void>;
 }
@@ -31,8 +34,7 @@ export async function publish(steps: Steps, publication: Publication): Promise<v
     try {
       if (rivals.length === 0) {
         const { destination, id } = publication;
-        const wanted = destination.append && !destination.named ? "sample" : "all";
-        const survey = await surveyDestination(atomic(steps), destination, wanted);
+        const survey = await surveyFor(atomic(steps), destination);
         // Those of saves to a partition's own folder.
         rivals.push(...survey.marks.filter((mark) => mark.save !== id && mark.folder !== publication.folder));
         if (rivals.length === 0) plan = await prepare(atomic(steps), publication, survey, claim);
@@ -47,27 +49,63 @@ export async function publish(steps: Steps, publication: Publication): Promise<v
   }
 }
 
+/** For a dry run: makes the checks that publishing would, and changes nothing. */
+export async function rehearse(steps: Steps, publication: Publication): Promise<void> {
+  await approve(steps, publication, await surveyFor(steps, publication.destination));
+}
+
+function surveyFor(steps: Steps, destination: Destination): Promise<Survey> {
+  return surveyDestination(steps, destination, destination.append && !destination.named ? "sample" : "all");
+}
+
+async function approve(steps: Steps, publication: Publication, survey: Survey): Promise<Replacement & Consent> {
+  const { destination, files, reads } = publication;
+  const consent = await askTable(steps, publication);
+  const replacement = replacementOf(destination, files, survey.existing, consent.replaceable);
+  if (isChecked(destination)) {
+    const { going, staying } = replacement;
+    const appended = going.filter(({ key }) => appenderOf(key));
+    if (appended.length > 0) {
+      refuseUnsettled(
+        steps.holdings,
+        going,
+        await steps.step("check appends", [], (io) => unsettledAmong(io, appended)),
+      );
+    }
+    refuseUnmeant(steps.holdings, destination, reads, going, staying);
+  }
+  await publication.check(replacement.kept, steps);
+  return { ...replacement, ...consent };
+}
+
 async function prepare(steps: Steps, publication: Publication, survey: Survey, claim: string): Promise<PublishPlan> {
-  const { id, folder, staging, destination } = publication;
-  const { replaced, stale, kept } = replacementOf(steps.holdings, publication, survey.existing);
-  await publication.check(kept, steps);
+  const { id, folder, staging, destination, files, reads } = publication;
+  const approved = await approve(steps, publication, survey);
+  const { replaced, stale, going } = approved;
   const etags = await checkStaged(steps, publication);
-  const moves = publication.files.map(({ key, name, size }) => {
-    return { key, name, size, etag: etags.get(key) as string, replaces: replaced.get(name) };
+  const moves = files.map(({ key, name, size }) => {
+    return { key, name, size, etag: known(etags.get(key)), replaces: replaced.get(name) };
   });
-  const batches = [...steps.holdings.batches];
-  const success = await steps.step("plan output", [], async (io) => {
-    await joinBatches(io, batches, destination.append ? { id, folder } : undefined);
+  const batches = heldBatches(steps.holdings);
+  known(steps.holdings.saves.get(id)).isJoined = destination.append && batches.some(({ kind }) => kind === "new files");
+  const found = await steps.step("plan output", [], async (io) => {
+    const contents = await joinBatches(io, batches, publication, approved);
+    if (going.length > 0 && !destination.named) {
+      const written = new Set(files.map(({ name }) => folderOf(name)));
+      const emptied = new Set(going.map(({ key }) => folderOf(key).slice(folder.length)));
+      const isOwnRows = scannedIn(folder, reads).length > 0;
+      contents.set(folder + REWRITES, await noteAfter(io.files, folder, written, emptied, isOwnRows));
+    }
+    const notes = [...contents.keys()].map((to, index) => ({ key: `${staging}_note-${index}`, to }));
+    await Promise.all(notes.map(({ key, to }) => io.files.put(key, known(contents.get(to)))));
     // An append's survey may have stopped short of it.
     const success = survey.success ?? (await io.files.head(folder + SUCCESS))?.etag;
     await io.files.put(staging + SUCCESS, new Uint8Array());
-    await io.files.put(
-      planKey(staging, claim),
-      toStored({ folder, staging, claim, success, moves, stale } satisfies PublishPlan),
-    );
-    return success;
+    const plan: PublishPlan = { folder, staging, claim, success, notes, moves, stale };
+    await io.files.put(planKey(staging, claim), toStored(plan));
+    return { success, notes };
   });
-  return { folder, staging, claim, success, moves, stale };
+  return { folder, staging, claim, ...found, moves, stale };
 }
 
 /** Returns the ETag of each staged file, by key, if all are there as their tasks reported them. */
@@ -135,5 +173,6 @@ async function withdraw(steps: Steps, { folder, staging }: Save, claim: string):
 
 /** A save that has the folder goes on even if its run is cancelled, so that it leaves no claim behind. */
 function atomic(steps: Steps): Steps {
-  return withStep(steps, (name, inputs, fn, options) => steps.step(name, inputs, fn, { ...options, atomic: true }));
+  const step: Steps["step"] = (name, inputs, fn, options) => steps.step(name, inputs, fn, { ...options, atomic: true });
+  return stepsWith(steps, { step });
 }

@@ -1,14 +1,20 @@
 import { existsSync, statSync } from "node:fs";
 import { posix } from "node:path";
 import { FlintworkError } from "../../../../core/errors.ts";
+import { batchesIn, type OwnSave, type Read } from "../../../../core/holdings.ts";
 import { known } from "../../../../core/known.ts";
 import type { BlobInfo } from "../../../../core/ports.ts";
-import type { Steps } from "../../../../core/runtime.ts";
-import { asFolder, isS3, resolvePath } from "../../../paths.ts";
+import type { ActionSteps, Steps } from "../../../../core/runtime.ts";
+import type { Overwrite } from "../../../formats/options.ts";
+import { asFolder, isS3, resolvePath, tableOf } from "../../../paths.ts";
 import { newToken } from "../../../turns.ts";
+import { refuseClosed } from "../../commit.ts";
+import { carriedBy, keepOutOfInput } from "../feeding/save-batch.ts";
 import { withDatesAlike } from "./date-folders.ts";
 import { appendedName, type Destination, type StagedFile, type Survey, surveyDestination } from "./destination.ts";
-import { type Publication, publish } from "./publish.ts";
+import { refuseBatchOverwrite } from "./overwrite-rules.ts";
+import { checkScope } from "./overwrite-scope.ts";
+import { type Publication, publish, rehearse } from "./publish.ts";
 
 /** What a save has written. */
 export interface SaveResult {
@@ -20,7 +26,7 @@ export interface SaveResult {
 }
 
 export interface SaveMode {
-  readonly overwrite?: boolean;
+  readonly overwrite?: Overwrite;
   readonly append?: boolean;
   readonly partitionBy?: string | readonly string[];
   /** The program chooses the files' names, so they are never changed, and only a file of the same name is replaced. */
@@ -43,7 +49,7 @@ export interface Stager<File extends StagedFile> {
 
 /** Every save goes through here. The destination is not touched until all of its tasks have succeeded. */
 export async function saveFiles<File extends StagedFile>(
-  steps: Steps,
+  steps: ActionSteps,
   path: string,
   mode: SaveMode,
   stager: Stager<File>,
@@ -53,18 +59,41 @@ export async function saveFiles<File extends StagedFile>(
   steps.mention({ about: [path, mode] });
   const partitionBy = [mode.partitionBy ?? []].flat();
   const destination = { key: resolvePath(path, steps.cwd), overwrite, append, named, partitionBy };
+  const { use } = steps;
+  use.purpose = {
+    type: "save",
+    to: { destination: destination.key, table: tableOf(asFolder(destination.key)), isAppend: append },
+  };
+  checkScope(destination);
   const made = steps.beginSave({ ...destination, folder: asFolder(destination.key) });
   const result = made && (await made);
   if (result) return result;
   // Only the driver looks at the destination. Tasks' replays run `stage`, to find their jobs.
   let survey: Survey | undefined;
   const { staging, kept } = await steps.inDriver("begin save", async (steps) => {
+    refuseMisuse(steps, destination, use.reads);
     survey = await surveyDestination(steps, destination, "sample");
     return { staging: await chooseStaging(steps, destination), kept: append ? survey.existing : [] };
   });
   const staged = await stager.stage(staging, kept);
-  return steps.inDriver("end save", async (steps) =>
-    report(steps, destination, await publishStaged(steps, destination, known(survey), staging, staged, stager)),
+  return steps.inDriver("end save", async (steps) => {
+    // A query knows what it reads only once it has been planned.
+    refuseMisuse(steps, destination, use.reads);
+    const save = { destination, staging, reads: use.reads };
+    return report(steps, destination, await publishStaged(steps, save, known(survey), staged, stager));
+  });
+}
+
+function refuseMisuse({ holdings }: Steps, destination: Destination, reads: readonly Read[]): void {
+  refuseClosed(reads);
+  refuseBatchOverwrite(holdings, destination, reads);
+  const { key, append } = destination;
+  const again = batchesIn(reads).find(
+    ({ kind, tables }) => kind === "backfill" && tables.includes(tableOf(asFolder(key))),
+  );
+  if (!append || !again) return;
+  throw new FlintworkError(
+    `The bookmark ${again.name} has already given these rows to ${key}, so a backfill may overwrite there, and not append.`,
   );
 }
 
@@ -78,15 +107,15 @@ function report(steps: Steps, destination: Destination, files: readonly StagedFi
     bytes: files.reduce((sum, { size }) => sum + size, 0),
   };
   const how = append ? "append" : overwrite ? "overwrite" : "create";
-  steps.transferred({ type: "save", path: destination.key, mode: how, ...written, folders: partitions.length });
+  const dry = steps.conf["run.dryRun"] && { isDryRun: true };
+  steps.transferred({ type: "save", path: destination.key, mode: how, ...written, folders: partitions.length, ...dry });
   return { ...written, partitions };
 }
 
 async function publishStaged<File extends StagedFile>(
   steps: Steps,
-  destination: Destination,
+  { destination, staging, reads }: Pick<Publication, "destination" | "staging" | "reads">,
   { existing, success }: Survey,
-  staging: string,
   written: readonly File[],
   stager: Stager<File>,
 ): Promise<readonly File[]> {
@@ -103,13 +132,23 @@ async function publishStaged<File extends StagedFile>(
   // An hour with nothing new leaves no trace.
   if (destination.append && files.length === 0 && (existing.length > 0 || success !== undefined)) return files;
 
-  const { saves, listings, wholeFolders } = steps.holdings;
+  const { saves, listings, wholeFolders, unpublished } = steps.holdings;
   const check: Publication["check"] = (kept, held) => stager.check?.(files, kept, held);
-  saves.set(id, "under way");
+  const publication = { id, folder, staging, destination, files, reads, check };
+  await keepOutOfInput(steps, publication);
+  if (steps.conf["run.dryRun"]) {
+    await rehearse(steps, publication);
+    unpublished.push(folder);
+    return files;
+  }
+  const own: OwnSave = { folder, state: "under way", isJoined: false, carries: carriedBy(reads) };
+  saves.set(id, own);
   try {
-    await publish(steps, { id, folder, staging, destination, files, check });
-  } finally {
-    saves.set(id, "ended");
+    await publish(steps, publication);
+    own.state = "published";
+  } catch (error) {
+    own.state = "failed";
+    throw error;
   }
   // What this run has written or replaced itself is no sign of a rival.
   for (const root of destination.append && !destination.named ? [] : wholeFolders) {

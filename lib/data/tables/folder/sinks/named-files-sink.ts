@@ -14,7 +14,7 @@ import { saveFiles } from "../publishing/save-files.ts";
 /** A path inside the destination, such as `"small/cat.webp"`, and what the file holds. Text is written as UTF-8. */
 export type NamedFile = readonly [name: string, content: Uint8Array | string];
 
-export type NamedFilesOptions = Pick<SaveOptions, "overwrite" | "append">;
+export type NamedFilesOptions = Pick<SaveOptions, "append"> & { readonly overwrite?: boolean };
 
 const MAX_PART_BYTES = 255;
 const MAX_KEY_BYTES = 1024;

@@ -1,7 +1,7 @@
 import { closest } from "fastest-levenshtein";
 import { FlintworkError } from "../../../../core/errors.ts";
 import type { BlobInfo } from "../../../../core/ports.ts";
-import type { Steps, TaskScope } from "../../../../core/runtime.ts";
+import type { ActionSteps, Steps, TaskScope } from "../../../../core/runtime.ts";
 import { type Columns, sameColumns, sameType, typeName } from "../../../columns/column-type.ts";
 import { addSeen, losesDigits } from "../../../columns/inference.ts";
 import { RETYPE_HELP, SaveSchema, type TypeSources } from "../../../columns/save-schema.ts";
@@ -27,7 +27,7 @@ const writing = (): Promise<typeof import("./row-group-writer.ts")> => import(".
 const tables = (): Promise<typeof import("./table-columns.ts")> => import("./table-columns.ts");
 
 export function saveParquet<T>(
-  steps: Steps,
+  steps: ActionSteps,
   { run: runJob, inputColumns }: RecordJobs<T>,
   path: string,
   options: ParquetSaveOptions,
@@ -72,7 +72,8 @@ export function saveParquet<T>(
     if (all.length === 0) return all;
 
     // Which folders an overwrite leaves alone is known only now.
-    if (options.overwrite && partitionBy.length > 0) table = await readTable(notReplacedBy(all));
+    if (options.overwrite && options.overwrite !== "all" && partitionBy.length > 0)
+      table = await readTable(notReplacedBy(all));
     const whole = new SaveSchema({ table, schema, input });
     for (const { seen } of results) addSeen(whole.seen, seen);
     if (schema && all.some(({ rows }) => rows > 0)) warnOfUnused(steps, path, schema, [...whole.seen.keys()]);

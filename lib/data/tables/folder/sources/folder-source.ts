@@ -15,9 +15,10 @@ export function folderSource<T, S extends Split>(
     read,
     count,
     async open(steps) {
-      const files = await listInput(steps, path, options, listing);
-      const size = { bytes: totalBytes(files), files: files.length };
+      const { files, batch } = await listInput(steps, path, options, listing);
+      const size = { bytes: totalBytes(files), files };
       return {
+        batch,
         describe: async (steps) => (await columns?.(steps, files)) ?? new Map(),
         scan: async (steps) => ({ ...size, partitions: await cut(steps, files), common: undefined }),
       };

@@ -1,0 +1,134 @@
+/**
+ * One append may hold rows of several batches, so a run's batches close together or not at all. The first is the
+ * *leader*: the others are pointed to it, and then its closing is the point of no return. Whoever finds a follower open
+ * asks the leader, and the leader takes no new batch until its followers have closed.
+ */
+import type { BookmarkHold } from "../../core/holdings.ts";
+import { fromStored } from "../stored.ts";
+import {
+  type Append,
+  type Bookmark,
+  listKeys,
+  type OpenBatch,
+  type Owed,
+  objectKeys,
+  readBookmark,
+  revoke,
+  type Store,
+  takenOver,
+  updateBookmark,
+  updateHeld,
+} from "./bookmark.ts";
+import { ReadList } from "./read-list.ts";
+
+/** A run that saves to a new folder each time, beside a known table, must not grow the record for ever. */
+const MAX_TABLES = 100;
+
+/** A batch that is to close, and the tables that it has fed. */
+export interface Closing extends BookmarkHold {
+  readonly tables: readonly string[];
+}
+
+/** `staying` are the appends that go on belonging to a batch that is left open. Safe to repeat, even late. */
+export async function closeBatches(
+  store: Store,
+  closing: readonly Closing[],
+  staying: ReadonlySet<string>,
+): Promise<void> {
+  const [first, ...followers] = closing;
+  if (!first) return;
+  const leader = { name: first.name, token: first.token };
+  const prepared = (open: OpenBatch, { tables }: Closing): OpenBatch => {
+    return { ...open, feeds: tables, appends: open.appends.filter(({ id }) => !staying.has(id)) };
+  };
+  try {
+    for (const hold of followers)
+      await updateHeld(store, hold, (open) => ({ open: { ...prepared(open, hold), leader } }));
+    const holds = followers.map(({ name, token }) => ({ name, token }));
+    await updateHeld(store, leader, (open, bookmark) =>
+      closed(store, leader.name, { ...bookmark, open: prepared(open, first) }, holds),
+    );
+  } catch (error) {
+    if (!(await hasClosed(store, leader))) throw error;
+  }
+}
+
+export async function hasClosed({ shared }: Store, { name, token }: BookmarkHold): Promise<boolean> {
+  const { closed, read } = await readBookmark(shared, name);
+  return closed?.token === token || (await ReadList.load(shared, name, read)).hasClosed(token);
+}
+
+/** Throws unless the hold stands or its batch has closed. A retry has a batch for as long as no other run has taken it. */
+export async function renewHold(store: Store, hold: BookmarkHold, runId: string): Promise<void> {
+  const bookmark = await updateBookmark(store, hold.name, (bookmark) => {
+    const { open } = bookmark;
+    return open?.token === hold.token && open.runId !== runId ? { ...bookmark, open: { ...open, runId } } : undefined;
+  });
+  if (bookmark.open?.token !== hold.token && !(await hasClosed(store, hold))) throw takenOver(hold.name, bookmark);
+}
+
+/** Lets appends that hold none of an open batch's rows stand without it. */
+export async function releaseAppends(store: Store, hold: BookmarkHold, staying: ReadonlySet<string>): Promise<void> {
+  await updateHeld(store, hold, (open, { owed }) => {
+    const released = open.appends.filter(({ id, isNamed }) => !staying.has(id) && !isNamed);
+    if (released.length === 0) return undefined;
+    const appends = open.appends.filter((append) => !released.includes(append));
+    return { open: { ...open, appends }, owed: owing(owed, { appends: released.map(withoutReceipt) }) };
+  });
+}
+
+export async function closeFollower(store: Store, { name, token }: BookmarkHold): Promise<void> {
+  await updateBookmark(store, name, (bookmark) =>
+    bookmark.open?.token === token ? closed(store, name, bookmark, []) : undefined,
+  );
+}
+
+/**
+ * For a batch whose run has ended: closes it if its leader has closed, and otherwise sees that the leader never will.
+ * Says whether it has closed.
+ */
+export async function followLeader(store: Store, name: string, open: OpenBatch): Promise<boolean> {
+  const isDue = open.leader
+    ? (await revoke(store, open.leader)).closed?.token === open.leader.token
+    : await hadSucceeded(store, open);
+  if (isDue) await closeFollower(store, { name, token: open.token });
+  return isDue;
+}
+
+/** In format 1, a run that had succeeded stored its holds while it closed them one by one. */
+async function hadSucceeded({ shared }: Store, { runId, token, batch }: OpenBatch): Promise<boolean> {
+  const stored = batch && !batch.input && (await shared.getObject(`_succeeded/${runId}`));
+  const holds = stored ? fromStored<{ holds: BookmarkHold[] }>(stored, `The success of run ${runId}`).holds : [];
+  return holds.some((hold) => hold.token === token);
+}
+
+function closed({ clock }: Store, name: string, bookmark: Bookmark, followers: readonly BookmarkHold[]): Bookmark {
+  const { batch, runId, appends, feeds = [] } = bookmark.open as OpenBatch;
+  const done = batch as NonNullable<typeof batch>;
+  const litter = [
+    ...listKeys(name, bookmark.read),
+    ...(bookmark.closed ? [objectKeys.files(name, bookmark.closed.token)] : []),
+    ...appends.flatMap(({ id, isNamed }) => (isNamed ? [objectKeys.names(name, id)] : [])),
+  ];
+  return {
+    batches: bookmark.batches + 1,
+    read: { token: done.token, files: done.totalFiles },
+    closed: { ...done, runId, at: clock.now() },
+    open: undefined,
+    tables: [...bookmark.tables.filter((table) => !feeds.includes(table)), ...feeds].slice(-MAX_TABLES),
+    outputs: bookmark.outputs,
+    owed: owing(bookmark.owed, { appends, followers, litter }),
+  };
+}
+
+export function owing(owed: Owed | undefined, { appends = [], followers = [], litter = [] }: Partial<Owed>): Owed {
+  return {
+    appends: [...(owed?.appends ?? []), ...appends],
+    followers: [...(owed?.followers ?? []), ...followers],
+    litter: [...(owed?.litter ?? []), ...litter],
+  };
+}
+
+export function withoutReceipt(append: Append): Append {
+  return { ...append, receipt: undefined };
+}

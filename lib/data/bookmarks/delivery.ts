@@ -1,0 +1,108 @@
+// A batch closes when its rows were delivered. Otherwise it stays open, and the next run takes it.
+import { type EndedUse, type HeldBatch, type Holdings, heldBatches } from "../../core/holdings.ts";
+
+export type Verdict =
+  | { readonly type: "delivered" }
+  | { readonly type: "left open"; readonly why: string }
+  /** The run fails. */
+  | { readonly type: "only counted" }
+  | { readonly type: "saved elsewhere"; readonly table: string };
+
+/** What becomes of each batch of new files when the body has returned. */
+export function verdictsOf(holdings: Holdings): Map<HeldBatch, Verdict> {
+  const batches = heldBatches(holdings).filter(({ kind }) => kind === "new files");
+  const verdicts = new Map(batches.map((batch) => [batch, verdictOf(holdings, batch)]));
+  // An append that goes with an open batch will be taken back, and must then be made again for all whose rows it held.
+  for (let isSettled = false; !isSettled; ) {
+    isSettled = true;
+    for (const [id, open] of stayingAppends(holdings, verdicts)) {
+      const isTied = (batch: HeldBatch): boolean =>
+        batch.restsOn.includes(id) || Boolean(holdings.saves.get(id)?.carries.includes(batch));
+      for (const batch of batches.filter((each) => isTied(each) && verdicts.get(each)?.type === "delivered")) {
+        verdicts.set(batch, leftOpen(`it shares an append with the bookmark ${open.name}, which stays open`));
+        isSettled = false;
+      }
+    }
+  }
+  return verdicts;
+}
+
+/** By id, the appends that hold rows of a batch that does not close, and one such batch. */
+export function stayingAppends({ saves }: Holdings, verdicts: ReadonlyMap<HeldBatch, Verdict>): Map<string, HeldBatch> {
+  const stays = (batch: HeldBatch): boolean => (verdicts.get(batch)?.type ?? "delivered") !== "delivered";
+  return new Map(
+    [...saves].flatMap(([id, { isJoined, carries }]) => {
+      const open = isJoined ? carries.find(stays) : undefined;
+      return open ? [[id, open] as const] : [];
+    }),
+  );
+}
+
+/** The tables that the run has appended a batch to. Records that the body made tie the bookmark to no table. */
+export function tablesFedBy(holdings: Holdings, batch: HeldBatch): string[] {
+  const tables = usesOf(holdings, batch).flatMap(({ purpose, reads, hasFailed }) => {
+    const to = purpose.type === "save" && !hasFailed ? purpose.to : undefined;
+    return to?.isAppend && reads.some((read) => !read.isIndirect) ? [to.table] : [];
+  });
+  return [...new Set(tables)];
+}
+
+function verdictOf(holdings: Holdings, batch: HeldBatch): Verdict {
+  const uses = usesOf(holdings, batch);
+  const failed = unmendedSave(holdings, batch, uses);
+  if (failed) return leftOpen(`${failed} failed`);
+  const done = uses.filter(({ hasFailed }) => !hasFailed);
+  const whole = done.flatMap(({ purpose, reads }) => {
+    const all = reads.filter(({ isPartial }) => !isPartial);
+    return all.length > 0 ? [{ purpose, reads: all }] : [];
+  });
+
+  if (batch.tables.length > 0) {
+    const saves = whole.flatMap(({ purpose, reads }) =>
+      purpose.type === "save" && purpose.to ? [{ ...purpose.to, reads }] : [],
+    );
+    if (saves.some(({ table }) => batch.tables.includes(table))) return { type: "delivered" };
+    const elsewhere = saves.find(({ reads }) => reads.some(({ isIndirect }) => !isIndirect));
+    if (elsewhere) return { type: "saved elsewhere", table: elsewhere.table };
+    return leftOpen(`the run did not save all of it to ${batch.tables.join(" or ")}`);
+  }
+  const delivers = ({ purpose, reads }: (typeof whole)[number]): boolean =>
+    purpose.type === "count"
+      ? reads.some(({ isCalled }) => isCalled)
+      : purpose.type !== "plan" && purpose.type !== "peek";
+  if (whole.some(delivers)) return { type: "delivered" };
+  if (whole.some(({ purpose }) => purpose.type === "count")) return { type: "only counted" };
+  if (uses.some(({ hasFailed }) => hasFailed)) return leftOpen("the action that read it failed");
+  return leftOpen(
+    done.some(({ purpose }) => purpose.type !== "plan") ? "the run read only a part of it" : "no action read its rows",
+  );
+}
+
+/** A save that failed counts until it is made again. An append that failed while publishing may yet add its rows too. */
+function unmendedSave({ saves }: Holdings, batch: HeldBatch, uses: readonly EndedUse[]): string | undefined {
+  const failed = new Set<string | undefined>();
+  for (const { purpose, hasFailed } of uses) {
+    if (purpose.type !== "save") continue;
+    if (hasFailed) failed.add(purpose.to?.destination);
+    // One that failed before it began is taken to be made again by any other.
+    else for (const mended of [purpose.to?.destination, undefined]) failed.delete(mended);
+  }
+  const [destination] = failed;
+  if (failed.size > 0) return destination === undefined ? "a save of it" : `its save to ${destination}`;
+  const isCutShort = [...saves.values()].some(
+    ({ state, isJoined, carries }) => state === "failed" && isJoined && carries.includes(batch),
+  );
+  return isCutShort ? "the publishing of one of its appends" : undefined;
+}
+
+/** The actions that a batch's rows led to, each with only its reads of that batch. */
+export function usesOf({ uses }: Holdings, batch: HeldBatch): EndedUse[] {
+  return uses.flatMap((use) => {
+    const reads = use.reads.filter(({ scan }) => scan.batch === batch);
+    return reads.length > 0 ? [{ ...use, reads }] : [];
+  });
+}
+
+function leftOpen(why: string): Verdict {
+  return { type: "left open", why };
+}

@@ -1,0 +1,33 @@
+import { flag, oneOf, type Rule, wholeFrom } from "../../core/checks.ts";
+
+export interface BookmarkOptions {
+  readonly name: string;
+  /** Leaves the files beyond this many for later runs. */
+  readonly maxFiles?: number;
+  /** What to do with a file that was read and now has other content. Unset, the run is refused. */
+  readonly changed?: "append" | "skip";
+  /** Reads the files that the bookmark has already delivered, and leaves it as it was. */
+  readonly backfill?: boolean;
+}
+
+const RULES: Record<string, Rule> = { maxFiles: wholeFrom(1), changed: oneOf("append", "skip"), backfill: flag };
+
+export const bookmarkName: Rule = {
+  expected: 'a name of up to 128 letters, digits, "_", "-" and "."',
+  accepts: (name) => typeof name === "string" && /^[A-Za-z0-9][\w.-]{0,127}$/.test(name),
+};
+
+export const bookmarkRule: Rule = {
+  expected: `${bookmarkName.expected}, or { name } with maxFiles from 1, changed: "append" or "skip", or backfill: true without maxFiles`,
+  accepts(value) {
+    const { name, ...others } = typeof value === "string" ? { name: value } : Object(value);
+    const fits = Object.entries(others).every(
+      ([key, each]) => Object.hasOwn(RULES, key) && (each === undefined || RULES[key]?.accepts(each)),
+    );
+    return bookmarkName.accepts(name) && fits && !(others.backfill && others.maxFiles);
+  },
+};
+
+export function optionsOf(bookmark: string | BookmarkOptions): BookmarkOptions {
+  return typeof bookmark === "string" ? { name: bookmark } : bookmark;
+}

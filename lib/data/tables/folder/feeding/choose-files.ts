@@ -1,0 +1,193 @@
+// Which of an input's files make a bookmark's next batch, or its backfill.
+import { FlintworkError } from "../../../../core/errors.ts";
+import type { InputPattern } from "../../../../core/holdings.ts";
+import { inParallel } from "../../../../core/in-parallel.ts";
+import { known } from "../../../../core/known.ts";
+import type { BlobInfo } from "../../../../core/ports.ts";
+import type { StepIo, Steps } from "../../../../core/runtime.ts";
+import { type BatchFile, filesOf } from "../../../bookmarks/batch-files.ts";
+import type { Bookmark } from "../../../bookmarks/bookmark.ts";
+import type { BookmarkOptions } from "../../../bookmarks/options.ts";
+import type { Logged } from "../../../bookmarks/read-list.ts";
+import { type LoadList, linesFor, linesOf, type Recognised, recognise } from "../../../bookmarks/recognise.ts";
+import type { InputFile } from "../../../paths.ts";
+import { matcherOf, rootOf } from "../listing/input-pattern.ts";
+import { type Input, listSettled } from "../listing/whole-input.ts";
+import { withRewrites } from "./rewrites.ts";
+
+export interface Reading extends BookmarkOptions {
+  /** As the last holder left it. */
+  readonly bookmark: Bookmark;
+  readonly list: LoadList;
+}
+
+export interface Choice {
+  readonly files: InputFile[];
+  /** What the read list gains: those files, and others that need not be looked at again. */
+  readonly lines: readonly Logged[];
+}
+
+const FILES_PER_STEP = 2000;
+/** Files that were read in format 1 get their fingerprints a few at a time. */
+const LOGGED_LATE = 10_000;
+
+export async function chooseUnread(steps: Steps, reading: Reading, input: Input): Promise<Choice> {
+  const { name, bookmark, list, maxFiles = Infinity } = reading;
+  const isInput = outputFilter(bookmark, input);
+  let room = LOGGED_LATE;
+  const listed = await listSettled(steps, input, async (io) => {
+    const read = await list(io);
+    return (file) => {
+      const found = read.find(file);
+      return isInput(file) && (found === undefined || (found === "unlogged" && room-- > 0));
+    };
+  });
+  await refuseNeverMatched(steps, reading, input.allowEmpty ? [] : listed.unmatched);
+  if (listed.files.length === 0 && !bookmark.open?.batch) return { files: [], lines: [] };
+
+  const { ranks, unlisted } = await steps.step("rank files", [], async (io) => {
+    const [read, earlier] = [await list(io), await filesOf(io.shared, name, bookmark.open?.batch)];
+    const [listedKeys, earlierKeys] = [keysOf(listed.files), keysOf(earlier)];
+    return {
+      ranks: listed.files.map((file): Rank => (read.find(file) ? "read" : earlierKeys.has(file.key) ? "open" : "new")),
+      // The rows of an unsettled file come again, under another name.
+      unlisted: earlier.filter((file) => !file.isUnsettled && !listedKeys.has(file.key) && !read.find(file)),
+    };
+  });
+  const ranked = (rank: Rank): InputFile[] => listed.files.filter((_, index) => ranks[index] === rank);
+  const carried = await carryOver(steps, reading, unlisted);
+  const waiting = [...carried, ...ranked("open"), ...ranked("new")];
+  const taken = new Set<string>();
+  let all: Recognised[] = [];
+  // Files that turn out to have been read leave room for others.
+  for (const most = maxFiles + carried.length; all.length < waiting.length && taken.size < most; ) {
+    const round = waiting.slice(all.length, all.length + most - taken.size);
+    const found = await withRewrites(steps, name, await recognise(steps, round, list, all), list);
+    for (const each of found) if (isTaken(each, reading)) taken.add(each.line.key);
+    all = all.concat(found);
+  }
+  return {
+    files: [...carried, ...listed.files].filter(({ key }) => taken.has(key)),
+    lines: [...(await linesOf(steps, ranked("read"))), ...linesFor(all)],
+  };
+}
+
+/** `"read"` was so in format 1, and `"open"` is in the batch that is being taken over. */
+type Rank = "read" | "open" | "new";
+
+/** The files whose rows closed batches have delivered, as they now are. */
+export async function chooseDelivered(steps: Steps, reading: Reading, input: Input): Promise<Choice> {
+  const { name, bookmark, list } = reading;
+  if (!bookmark.read) {
+    throw new FlintworkError(
+      `The bookmark ${name} has delivered no file, so a backfill would read nothing. Use the home or stack that the ingest uses.`,
+    );
+  }
+  const { files, unmatched } = await listSettled(steps, input, async () => outputFilter(bookmark, input));
+  if (unmatched[0] && !input.allowEmpty) {
+    throw new FlintworkError(`No input file matches ${unmatched[0].key}. If that is expected, set allowEmpty: true.`);
+  }
+  const unknown = await steps.step("rank files", [], async (io) => {
+    const read = await list(io);
+    return files.flatMap((file, index) => (read.find(file) ? [] : [index]));
+  });
+  const others = await recognise(
+    steps,
+    unknown.map((index) => known(files[index])),
+    list,
+  );
+  const doubtful = others.find(({ as }) => as.type === "changed" || as.type === "unsure");
+  if (doubtful) {
+    throw new FlintworkError(
+      `${doubtful.line.key} may have changed since the bookmark ${name} read it. Before a backfill, run the ingest with ` +
+        `changed: "skip", or "flintwork bookmarks mark-read ${name} PATH".`,
+    );
+  }
+  const unread = new Set(others.flatMap(({ line, as }) => (as.type === "new" ? [line.key] : [])));
+  return { files: files.filter(({ key }) => !unread.has(key)), lines: [] };
+}
+
+function isTaken({ line: { key }, as }: Recognised, { name, changed }: Reading): boolean {
+  if (as.type === "new" || as.type === "same") return as.type === "new";
+  if (changed === "skip") return false;
+  const markRead = `"flintwork bookmarks mark-read ${name} PATH"`;
+  if (as.type === "unsure") {
+    throw new FlintworkError(
+      `The bookmark ${name} cannot tell whether ${key} is what it read${as.from === key ? " there" : ` as ${as.from}`}. ` +
+        `If it is, run ${markRead}. If not, "flintwork bookmarks forget ${name} ${as.from}" has all of its rows appended.`,
+    );
+  }
+  if (changed === "append") return true;
+  throw new FlintworkError(
+    `The bookmark ${name} has read ${key}, or what it replaced, and it now has other content. Say what to do with ` +
+      `such files: bookmark: { name: "${name}", changed: "skip" } leaves them out, and changed: "append" adds all of ` +
+      `their rows to those that they gave before. For this file alone, use ${markRead} or "forget".`,
+  );
+}
+
+/** Leaves out the folders that the bookmark's own runs save to, unless the reader names one. */
+function outputFilter({ outputs }: Bookmark, { patterns }: Input): (file: BlobInfo) => boolean {
+  const inner = outputs.filter((output) => !patterns.some((pattern) => rootOf(pattern).startsWith(output)));
+  return ({ key }) => !inner.some((output) => key.startsWith(output));
+}
+
+/** A path that matches nothing only has nothing new, if the bookmark has ever found a file there. */
+async function refuseNeverMatched(
+  steps: Steps,
+  { name, bookmark, list }: Reading,
+  unmatched: readonly InputPattern[],
+): Promise<void> {
+  const lately = new Set(
+    [bookmark.open?.batch, bookmark.closed].flatMap((batch) => batch?.input ?? []).map(({ key }) => key),
+  );
+  const doubtful = unmatched.filter(({ key }) => !lately.has(key));
+  if (doubtful.length === 0) return;
+  await steps.step("check paths", [], async (io) => {
+    let left = doubtful.map((pattern) => ({ key: pattern.key, matches: matcherOf([pattern]) }));
+    // Format 1 kept no keys, so nothing is known of where its files were.
+    let isKnown = bookmark.read === undefined && !bookmark.open?.batch;
+    for await (const lines of (await list(io)).lines(io.shared, () => true)) {
+      isKnown = true;
+      left = left.filter(({ matches }) => !lines.some(({ key }) => matches(key)));
+      if (left.length === 0) return;
+    }
+    if (!isKnown && !(bookmark.closed ?? bookmark.open?.batch)?.input) return;
+    throw new FlintworkError(
+      `No input file matches ${left[0]?.key}, and the bookmark ${name} has never read one there. ` +
+        "Check the path or, if files are yet to come, set allowEmpty: true.",
+    );
+  });
+}
+
+/**
+ * An open batch's files that this run's paths do not reach are still read if their rows are about to be taken back, or
+ * if they were named one by one, as an event names its object. Others may be what a mended path was meant to leave out.
+ */
+async function carryOver(
+  steps: Steps,
+  { name, bookmark: { open }, list }: Reading,
+  unlisted: readonly BatchFile[],
+): Promise<InputFile[]> {
+  const hasAppended = open?.appends.some(({ isNamed }) => !isNamed) ?? false;
+  const owed = unlisted.filter(({ key, rootLength }) => hasAppended || rootLength === key.length);
+  const pages: InputFile[][] = [];
+  for (let from = 0; from < owed.length; from += FILES_PER_STEP) {
+    const find = async (io: StepIo): Promise<InputFile[][]> => {
+      const read = await list(io);
+      return inParallel(owed.slice(from, from + FILES_PER_STEP), async ({ key, rootLength }) => {
+        const found = await io.files.head(key);
+        if (found || !hasAppended) return found && !read.find(found) ? [{ ...found, rootLength }] : [];
+        throw new FlintworkError(
+          `${key} is gone. It is in the open batch of the bookmark ${name}, whose rows must be appended anew. ` +
+            "Put it back or, to do without its rows, put a file with no rows in its place.",
+        );
+      });
+    };
+    pages.push((await steps.step("find open batch", [], find)).flat());
+  }
+  return pages.flat();
+}
+
+function keysOf(files: readonly BlobInfo[]): Set<string> {
+  return new Set(files.map(({ key }) => key));
+}

@@ -1,0 +1,132 @@
+import { FlintworkError } from "../../../../core/errors.ts";
+import type { BookmarkHold, HeldBatch } from "../../../../core/holdings.ts";
+import type { StepIo, Steps } from "../../../../core/runtime.ts";
+import { type BatchFile, storeFiles } from "../../../bookmarks/batch-files.ts";
+import {
+  type Bookmark,
+  batchKeys,
+  dropObjects,
+  listKeys,
+  objectKeys,
+  readBookmark,
+  takenOver,
+  updateBookmark,
+  updateHeld,
+} from "../../../bookmarks/bookmark.ts";
+import { renewHold, withoutReceipt } from "../../../bookmarks/close-batches.ts";
+import type { BookmarkOptions } from "../../../bookmarks/options.ts";
+import { type Logged, ReadList, storeList } from "../../../bookmarks/read-list.ts";
+import type { LoadList } from "../../../bookmarks/recognise.ts";
+import { takeBookmark } from "../../../bookmarks/take-bookmark.ts";
+import type { Input, Selected } from "../listing/whole-input.ts";
+import { appenderOf } from "../publishing/destination.ts";
+import { type Choice, chooseDelivered, chooseUnread } from "./choose-files.ts";
+import { settle, takeBack } from "./settle.ts";
+
+/** The record keeps this many of a batch's paths, which may be thousands. */
+const PATHS_KEPT = 20;
+
+/** Takes a bookmark, and records its next batch. A dry run only looks at it. */
+export async function readBatch(steps: Steps, options: BookmarkOptions, input: Input): Promise<Selected> {
+  const { name, backfill } = options;
+  const isDryRun = steps.conf["run.dryRun"];
+  steps.mention({ about: options });
+  const { hold, bookmark } = isDryRun ? await lookAt(steps, name) : await takeBookmark(steps, name);
+  if (bookmark.owed && !isDryRun) await steps.step("settle batch", [], (io) => settle(io, name));
+  const list = listLoader(name, bookmark);
+  const choice = await (backfill ? chooseDelivered : chooseUnread)(steps, { ...options, bookmark, list }, input);
+  const { files } = choice;
+  const restsOn = new Set(
+    files.flatMap(({ key }) => appenderOf(key) ?? []).filter((id) => steps.holdings.saves.get(id)?.isJoined),
+  );
+  const kind = backfill ? "backfill" : files.length > 0 ? "new files" : "empty";
+  const batch: HeldBatch = {
+    ...hold,
+    kind,
+    tables: bookmark.tables,
+    input: input.patterns,
+    restsOn: [...restsOn],
+    isClosed: false,
+  };
+
+  if (!isDryRun && !backfill) {
+    await takeBack(steps, name, bookmark.open?.appends ?? []);
+    await steps.step("record batch", [], (io) => record(io, batch, bookmark, choice, list));
+  }
+  const bytes = files.reduce((sum, { size }) => sum + size, 0);
+  const takenFrom = !isDryRun && !backfill && bookmark.open?.batch && bookmark.open.runId;
+  steps.transferred({ type: "batch", bookmark: name, files: files.length, bytes, ...(takenFrom && { takenFrom }) });
+  if (!isDryRun && kind !== "empty") {
+    steps.mention({ again: true });
+    await steps.step("hold batch", [], (io) => renewHold(io, hold, steps.runId));
+  }
+  steps.holdings.batches.push(batch);
+  return { files, batch };
+}
+
+/** It is loaded by the first step to need it, and never recorded. */
+export function listLoader(name: string, { read }: Bookmark): LoadList {
+  let loaded: ReadList | undefined;
+  return async ({ shared }) => {
+    loaded ??= await ReadList.load(shared, name, read);
+    return loaded;
+  };
+}
+
+async function lookAt(steps: Steps, name: string): Promise<{ hold: BookmarkHold; bookmark: Bookmark }> {
+  const bookmark = await steps.step("read bookmark", [name], ({ shared }) => readBookmark(shared, name));
+  return { hold: { name, token: "" }, bookmark };
+}
+
+async function record(io: StepIo, held: HeldBatch, before: Bookmark, choice: Choice, list: LoadList): Promise<void> {
+  const { name, token, restsOn } = held;
+  const { shared } = io;
+  const now = await readBookmark(shared, name);
+  if (now.open?.token !== token) {
+    if (held.kind === "empty") return;
+    throw takenOver(name, now);
+  }
+  if (
+    now.open.batch?.token === token &&
+    now.open.appends.some(({ id }) => !before.open?.appends.some((old) => old.id === id))
+  ) {
+    // Mended code has kept the hold and chosen other files, which would no longer be those whose rows were appended.
+    throw new FlintworkError(
+      `This retry reads the bookmark ${name} with other paths or options, and the batch has already been appended. ` +
+        "Start a new run, which takes the batch over and replaces those rows.",
+    );
+  }
+  if (held.kind === "empty") await release(io, held, before, choice.lines, list);
+  else {
+    const isUnsettled = ({ key }: BatchFile): boolean => restsOn.includes(appenderOf(key) ?? "");
+    const files = choice.files.map((file) => (isUnsettled(file) ? { ...file, isUnsettled: true } : file));
+    const next = await (await list(io)).with(shared, choice.lines, token);
+    await Promise.all([storeFiles(shared, name, token, files), storeList(shared, name, token, next)]);
+    const totalFiles = (before.read?.files ?? 0) + files.length;
+    const batch = { token, files: files.length, totalFiles, input: held.input.slice(0, PATHS_KEPT) };
+    await updateHeld(io, held, (open) => {
+      const appends = open.appends.filter(({ isNamed }) => isNamed).map(withoutReceipt);
+      return open.batch?.token === token ? undefined : { open: { ...open, batch, appends } };
+    });
+  }
+  await dropObjects(shared, batchKeys(name, before.open?.batch));
+}
+
+/** With nothing to read there is nothing to close, so the next run need not wait for this one. */
+async function release(
+  io: StepIo,
+  { name, token }: BookmarkHold,
+  { read, open }: Bookmark,
+  lines: readonly Logged[],
+  list: LoadList,
+): Promise<void> {
+  const isLonger = read !== undefined && lines.length > 0;
+  if (isLonger) await storeList(io.shared, name, token, await (await list(io)).with(io.shared, lines));
+  const before = await updateBookmark(io, name, (bookmark) => {
+    if (bookmark.open?.token !== token) return undefined;
+    return { ...bookmark, open: undefined, read: isLonger ? { ...read, token } : read };
+  });
+  if (before.open?.token !== token) return;
+  const names = open?.appends.flatMap(({ id, isNamed }) => (isNamed ? [objectKeys.names(name, id)] : [])) ?? [];
+  await dropObjects(io.shared, [...names, ...listKeys(name, isLonger ? read : undefined)]);
+}

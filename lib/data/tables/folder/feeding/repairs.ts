@@ -1,0 +1,147 @@
+// What `flintwork bookmarks` can change. Each takes the bookmark as a run does, so a failed run can no longer be retried.
+import { FlintworkError } from "../../../../core/errors.ts";
+import type { BookmarkHold } from "../../../../core/holdings.ts";
+import type { StepIo, Steps } from "../../../../core/runtime.ts";
+import {
+  type Append,
+  type Bookmark,
+  batchKeys,
+  dropObjects,
+  listKeys,
+  NEW_BOOKMARK,
+  revoke,
+  revoked,
+  updateHeld,
+} from "../../../bookmarks/bookmark.ts";
+import { closeFollower } from "../../../bookmarks/close-batches.ts";
+import { ReadList, type ReadListBytes, storeList } from "../../../bookmarks/read-list.ts";
+import { linesOf } from "../../../bookmarks/recognise.ts";
+import { takeBookmark } from "../../../bookmarks/take-bookmark.ts";
+import { asFolder, resolvePath, tableOf } from "../../../paths.ts";
+import { matcherOf, patternOf } from "../listing/input-pattern.ts";
+import { listAll } from "../listing/list-input.ts";
+import { type Feeder, feedersOf, receiptKey } from "./feeders.ts";
+import { type Receipt, readOpenMark, readReceipt, receiptBytes } from "./receipts.ts";
+import { deleteMarks, settle, takeBack } from "./settle.ts";
+
+/** A command has no record of its steps, and may use `io` between them. */
+export interface Command {
+  readonly steps: Steps;
+  readonly io: StepIo;
+}
+
+/** A bookmark's new read list, and what else changes with it. */
+interface Repair {
+  readonly list: ReadListBytes;
+  readonly files: number;
+  readonly rest?: Partial<Bookmark>;
+}
+
+/** Forgets every file. What its runs have appended stays, even for a batch that is open. */
+export async function reset({ steps, io }: Command, name: string): Promise<void> {
+  const { hold, bookmark } = await takeBookmark(steps, name);
+  const { open, owed, closed, read } = bookmark;
+  for (const follower of owed?.followers ?? []) await closeFollower(io, follower);
+  await deleteMarks(
+    io,
+    name,
+    [open, owed].flatMap((each) => each?.appends ?? []),
+  );
+  await updateHeld(io, hold, () => ({
+    ...NEW_BOOKMARK,
+    read: undefined,
+    closed: undefined,
+    open: undefined,
+    owed: undefined,
+  }));
+  const keys = [batchKeys(name, closed), batchKeys(name, open?.batch), listKeys(name, read), owed?.litter ?? []];
+  await dropObjects(io.shared, keys.flat());
+}
+
+/** Has the files that a path matches read again. Returns how many there were. */
+export async function forget(command: Command, name: string, path: string): Promise<number> {
+  const { steps, io } = command;
+  const { files } = await listAll(steps, path, { allowEmpty: true }, { asFiles: true });
+  let count = 0;
+  await repair(command, name, async (list, { read }) => {
+    const rest = await list.without(io.shared, matcherOf([patternOf(path, steps.cwd)]), files);
+    count = rest.keys.size;
+    if (count === 0) throw new FlintworkError(`The bookmark ${name} has read no file that matches ${path}.`);
+    return { list: rest, files: Math.max(0, (read?.files ?? 0) - count) };
+  });
+  return count;
+}
+
+/** Has the files that a path matches passed over, as they now are. Returns how many of them were unread. */
+export async function markRead(command: Command, name: string, path: string): Promise<number> {
+  const { steps, io } = command;
+  const { files } = await listAll(steps, path, {}, { asFiles: true });
+  let count = 0;
+  await repair(command, name, async (list, { read }) => {
+    const unread = files.filter((file) => !list.find(file));
+    count = unread.length;
+    return { list: await list.with(io.shared, await linesOf(steps, unread)), files: (read?.files ?? 0) + count };
+  });
+  return count;
+}
+
+/**
+ * Makes this home's or stack's bookmark what the one that fed a table was, and takes back what that one left open.
+ * The tables get a new receipt, so the other can feed them no more. Returns how many files it has read.
+ */
+export async function takeOver(command: Command, name: string, path: string): Promise<number> {
+  const { steps, io } = command;
+  const named = tableOf(asFolder(resolvePath(path, steps.cwd)));
+  const feederOf = async (table: string): Promise<Feeder | undefined> => (await feedersOf(io.files, table)).get(name);
+  if (!(await feederOf(named))) throw new FlintworkError(`${named} has not been fed by a bookmark ${name}.`);
+  const receiptOf = async (table: string): Promise<Receipt[]> => {
+    const [newest] = (await feederOf(table))?.receipts ?? [];
+    return newest ? [await readReceipt(io.files, newest.key)] : [];
+  };
+  const tables = [...new Set([...((await receiptOf(named))[0]?.tables ?? []), named])];
+  // A table that got no rows of the last batches has an older receipt.
+  const [latest] = (await Promise.all(tables.map(receiptOf))).flat().sort((a, b) => b.batches - a.batches);
+  const {
+    batches = 0,
+    files = 0,
+    outputs = [],
+    input = [],
+    list = await ReadList.load(io.shared, name, undefined),
+  } = latest ?? {};
+
+  await repair(command, name, async (_, { open }, { token }) => {
+    const bytes = await list.with(io.shared, [], token);
+    const fed = [...new Set([...(latest?.tables ?? []), ...tables])];
+    await takeBack(steps, name, open?.appends ?? []);
+    for (const table of fed) {
+      const { receipts = [], open = [] } = (await feederOf(table)) ?? {};
+      const header = { batches, files, outputs, input, tables: fed };
+      await io.files.put(receiptKey(table, name, (receipts[0]?.number ?? 0) + 1, token), receiptBytes(header, bytes));
+      await io.files.delete(receipts.map(({ key }) => key));
+      for (const { key, save } of open) {
+        const appends: Append[] = [{ id: save, folder: table, table }];
+        const hasClosed = list.hasClosed((await readOpenMark(io.files, key))?.token ?? "");
+        await (hasClosed ? deleteMarks(io, name, appends) : takeBack(steps, name, appends));
+      }
+    }
+    return { list: bytes, files, rest: { batches, outputs, tables: fed, open: undefined } };
+  });
+  return files;
+}
+
+async function repair(
+  { steps, io }: Command,
+  name: string,
+  change: (list: ReadList, bookmark: Bookmark, hold: BookmarkHold) => Promise<Repair>,
+): Promise<void> {
+  const { hold, bookmark } = await takeBookmark(steps, name);
+  try {
+    await settle(io, name);
+    const { list, files, rest } = await change(await ReadList.load(io.shared, name, bookmark.read), bookmark, hold);
+    await storeList(io.shared, name, hold.token, list);
+    await updateHeld(io, hold, (open) => ({ read: { token: hold.token, files }, open: revoked(open), ...rest }));
+    await dropObjects(io.shared, listKeys(name, bookmark.read));
+  } finally {
+    await revoke(io, hold);
+  }
+}

@@ -1,0 +1,85 @@
+// What becomes of a batch's appends in their tables: they stand once it has closed, or the next holder takes them back.
+import { isDeepStrictEqual } from "node:util";
+import { known } from "../../../../core/known.ts";
+import type { StepIo, Steps } from "../../../../core/runtime.ts";
+import { type Append, type Bookmark, dropObjects, readBookmark, updateBookmark } from "../../../bookmarks/bookmark.ts";
+import { closeFollower } from "../../../bookmarks/close-batches.ts";
+import { ReadList } from "../../../bookmarks/read-list.ts";
+import { deleteParts } from "../publishing/carry-out-plan.ts";
+import { appenderOf } from "../publishing/destination.ts";
+import { outlast } from "../publishing/rivals.ts";
+import { feedersOf, openMarkKey, receiptKey } from "./feeders.ts";
+import { receiptBytes } from "./receipts.ts";
+
+/** Does what a bookmark owes for a batch that has closed. Anyone may, even twice or late. */
+export async function settle(io: StepIo, name: string): Promise<void> {
+  const bookmark = await readBookmark(io.shared, name);
+  const { owed } = bookmark;
+  if (!owed) return;
+  for (const follower of owed.followers) {
+    await closeFollower(io, follower);
+    await settle(io, follower.name);
+  }
+  try {
+    await writeReceipts(io, name, bookmark, owed.appends);
+  } catch (error) {
+    // Another has seen to it, and has since replaced the list.
+    if (isDeepStrictEqual((await readBookmark(io.shared, name)).owed, owed)) throw error;
+    return;
+  }
+  await deleteMarks(io, name, owed.appends);
+  await dropObjects(io.shared, owed.litter);
+  await updateBookmark(io, name, (now) =>
+    isDeepStrictEqual(now.owed, owed) ? { ...now, owed: undefined } : undefined,
+  );
+}
+
+async function writeReceipts(
+  { files, shared }: StepIo,
+  name: string,
+  { batches, tables, outputs, read, closed }: Bookmark,
+  appends: readonly Append[],
+): Promise<void> {
+  const numbers = new Map(
+    appends.flatMap(({ table, receipt }) => (table && receipt ? [[table, receipt] as const] : [])),
+  );
+  if (numbers.size === 0) return;
+  const { token, input = [] } = known(closed);
+  const list = await (await ReadList.load(shared, name, read)).bytes(shared);
+  for (const [table, number] of numbers) {
+    const { receipts = [] } = (await feedersOf(files, table)).get(name) ?? {};
+    // Another home has taken the bookmark over meanwhile, and this batch's appends back.
+    if (receipts.some((each) => each.number >= number && each.token !== token)) continue;
+    const header = { batches, tables, outputs, input, files: known(read).files };
+    await files.put(receiptKey(table, name, number, token), receiptBytes(header, list));
+    await files.delete(receipts.flatMap((each) => (each.number < number ? each.key : [])));
+  }
+}
+
+export async function deleteMarks({ files }: StepIo, name: string, appends: readonly Append[]): Promise<void> {
+  const keys = appends.flatMap(({ table, id, isNamed }) => (table && !isNamed ? [openMarkKey(table, name, id)] : []));
+  if (keys.length > 0) await files.delete(keys);
+}
+
+/** Deletes what the appends of a batch's earlier holder have published. No later file has their ids, so it may come late. */
+export async function takeBack(steps: Steps, name: string, appends: readonly Append[]): Promise<void> {
+  for (const append of appends) await outlast(steps, append);
+  const ids = new Set<string | undefined>(appends.map(({ id }) => id));
+  for (const folder of new Set(appends.flatMap((append) => (append.isNamed ? [] : append.folder)))) {
+    let after: string | undefined;
+    do {
+      const from = after;
+      after = await steps.step("take back appends", [], async ({ files }) => {
+        const { blobs, more } = await files.list(folder, from);
+        const parts = blobs.filter(({ key }) => ids.has(appenderOf(key)));
+        await deleteParts(
+          files,
+          folder,
+          parts.map(({ key }) => ({ name: key.slice(folder.length) })),
+        );
+        return more ? blobs.at(-1)?.key : undefined;
+      });
+    } while (after !== undefined);
+  }
+  if (appends.length > 0) await steps.step("delete open marks", [], (io) => deleteMarks(io, name, appends));
+}

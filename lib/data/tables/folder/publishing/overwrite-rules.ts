@@ -1,0 +1,124 @@
+// An overwrite deletes only what its author must have meant. `overwrite: "all"` is the way to say so of everything.
+import { FlintworkError } from "../../../../core/errors.ts";
+import { batchesIn, type HeldBatch, type Holdings, heldBatches, type Read } from "../../../../core/holdings.ts";
+import type { BlobInfo } from "../../../../core/ports.ts";
+import { usesOf } from "../../../bookmarks/delivery.ts";
+import { parseFolder } from "../../../hive-partitions.ts";
+import { asFolder, folderOf, isHidden } from "../../../paths.ts";
+import { appenderOf, type Destination } from "./destination.ts";
+
+export function isChecked({ overwrite, named }: Destination): boolean {
+  return Boolean(overwrite) && overwrite !== "all" && !named;
+}
+
+/** The files inside a folder that a save's rows were made from. */
+export function scannedIn(folder: string, reads: readonly Read[]): BlobInfo[] {
+  const scans = new Set(reads.flatMap(({ scan, isIndirect, isPartial }) => (isIndirect && isPartial ? [] : scan)));
+  return [...scans].flatMap(({ files }) => files.filter(({ key }) => key.startsWith(folder)));
+}
+
+/** An overwrite cannot be taken back, and a batch holds only the newest rows. */
+export function refuseBatchOverwrite(holdings: Holdings, destination: Destination, reads: readonly Read[]): void {
+  if (!isChecked(destination)) return;
+  const isOpen = ({ kind, isClosed }: HeldBatch): boolean => kind !== "backfill" && !isClosed;
+  // Records that the body made, such as a report on the batch, may replace a whole output.
+  const rows = reads.filter(({ isIndirect }) => !isIndirect || destination.partitionBy.length > 0);
+  const isInPlace = scannedIn(asFolder(destination.key), reads).length > 0;
+  const given = batchesIn(rows).find(isOpen);
+  if (given) {
+    throw new FlintworkError(
+      `This overwrite would replace files of ${destination.key} with rows of one batch of the bookmark ${given.name}, ` +
+        "which has only what is new. Use append: true. To rebuild from the files that the bookmark has delivered, read " +
+        'them with backfill: true. If the output is meant to hold the latest batch alone, set overwrite: "all".',
+    );
+  }
+  const seen = isInPlace && holdings.batches.find((batch) => isOpen(batch) && usesOf(holdings, batch).length > 0);
+  if (!seen) return;
+  throw new FlintworkError(
+    `This run would rewrite ${destination.key} from its own rows while its batch of the bookmark ${seen.name} is open. ` +
+      "After a failure the next run would do so again, and could repeat that batch's rows. Nothing was changed. " +
+      "Rewrite the folder in a run of its own, or after await sc.commit().",
+  );
+}
+
+/** `going` are the files that the overwrite would delete, and `staying` the others. */
+export function refuseUnmeant(
+  holdings: Holdings,
+  destination: Destination,
+  reads: readonly Read[],
+  going: readonly BlobInfo[],
+  staying: readonly BlobInfo[],
+): void {
+  const { overwrite, partitionBy } = destination;
+  const folder = asFolder(destination.key);
+  const scanned = new Set(scannedIn(folder, reads).map(({ key }) => key));
+  const partitionOf = ({ key }: BlobInfo): string => folderOf(key).slice(folder.length, -1);
+  refuseUnread(holdings, folder, going);
+
+  const left = overwrite === true && staying.find(({ key }) => scanned.has(key));
+  if (left) {
+    const values = partitionOf(left)
+      .split("/")
+      .flatMap((each) => [parseFolder(each) ?? []]);
+    const example = values
+      .map(([column, value]) => `${JSON.stringify(column)}: [${JSON.stringify(value)}, …]`)
+      .join(", ");
+    throw new FlintworkError(
+      `This save read the partition ${partitionOf(left)} of ${folder} and has no rows for it, so it would keep its old ` +
+        `ones. Nothing was changed. Name the partitions to replace, as in overwrite: { partitions: { ${example} } }, ` +
+        "which empties any that get no rows. If it is meant to stay, leave it out of the read, as with partitionFilter.",
+    );
+  }
+  const isData = ({ key }: BlobInfo): boolean => !isHidden(key.slice(folderOf(key).length));
+  const dropped =
+    partitionBy.length === 0 && going.find((file) => partitionOf(file) && isData(file) && !scanned.has(file.key));
+  if (!dropped) return;
+  throw new FlintworkError(
+    `This save has no partitionBy, so it would delete every partition of ${folder}, such as ${partitionOf(dropped)}, ` +
+      'which it has not read. Nothing was changed. Set partitionBy to replace some, or overwrite: "all" to replace them all.',
+  );
+}
+
+/** `unsettled` has the bookmarks of each save that may yet be taken back. Its run, or a retry, may also yet close its batch. */
+export function refuseUnsettled(
+  holdings: Holdings,
+  going: readonly BlobInfo[],
+  unsettled: ReadonlyMap<string, readonly string[]>,
+): void {
+  // A backfill has taken the bookmark from that run.
+  const taken = heldBatches(holdings).flatMap(({ name, kind }) => (kind === "backfill" ? [name] : []));
+  for (const { key } of going) {
+    const names = unsettled.get(appenderOf(key) ?? "");
+    if (!names || names.some((name) => taken.includes(name))) continue;
+    throw new FlintworkError(
+      `${key} belongs to a batch of the bookmark ${names[0]} that is still open, so it cannot be overwritten. Nothing ` +
+        "was changed. Run this again once a run has closed that batch, or rebuild from its input with backfill: true.",
+    );
+  }
+}
+
+/**
+ * A run that rewrites a folder from its own contents must not delete what another has saved there meanwhile.
+ * Where only some files were read, an unread one shows that if it was appended, or if one that was read has gone.
+ * Otherwise it was left out on purpose.
+ */
+function refuseUnread({ listings, wholeFolders, saves }: Holdings, folder: string, going: readonly BlobInfo[]): void {
+  const read = listings.flatMap((files) => files.filter(({ key }) => key.startsWith(folder)));
+  const idOf = ({ key, etag }: BlobInfo): string => `${etag}\n${key}`;
+  const [wasRead, isThere] = [new Set(read.map(idOf)), new Set(going.map(idOf))];
+  const folders = new Set(read.map(({ key }) => folderOf(key)));
+  const rewritten = new Set(read.filter((file) => !isThere.has(idOf(file))).map(({ key }) => folderOf(key)));
+  const whole = [...wholeFolders].filter((root) => root.startsWith(folder) || folder.startsWith(root));
+  const unread = going.find((file) => {
+    const save = appenderOf(file.key);
+    if (wasRead.has(idOf(file)) || saves.has(save ?? "")) return false;
+    if (whole.some((root) => file.key.startsWith(root) && !file.key.slice(root.length).split("/").some(isHidden)))
+      return true;
+    return (save === undefined ? rewritten : folders).has(folderOf(file.key));
+  });
+  if (!unread) return;
+  throw new FlintworkError(
+    `This run read ${folderOf(unread.key)} without ${unread.key}, which another run has saved, so overwriting ` +
+      "the folder would lose those rows. Nothing was changed. Run it again once that run has succeeded.",
+  );
+}
