@@ -180,6 +180,8 @@ export interface TaskScope {
   inputFile?: string;
   /** Amounts added by this attempt, by accumulator id. */
   readonly accumulators: Map<number, number>;
+  /** The records now passing through are counted in another pass, so the program's accumulators leave them out. */
+  isRecount?: boolean;
   /** Lives as long as the thread serves this run. It holds `sc.lazy` values, by id. */
   readonly lazyValues: Map<number, unknown>;
   /** Each map's output; `undefined` where it has been lost, which the reader reports with `FetchFailedError`. */

@@ -19,6 +19,8 @@ export interface JobOptions {
   readonly partitions?: readonly number[];
   /** What the job is listed as, if not the action. */
   readonly origin?: { readonly name: string; readonly callSite: string };
+  /** A node that the action computes in another job too, where accumulators count its records. */
+  readonly recounts?: Node | undefined;
 }
 
 /** What an action is for, which decides whether it delivers a bookmark's batch. */
@@ -117,15 +119,18 @@ export class Action {
     if (this.cancelled) throw new JobFailedError(`${this.name} was cancelled ${this.cancelled}`);
     const { name, callSite } = options.origin ?? this;
     const partitions = options.partitions ?? Array.from({ length: node.numPartitions }, (_, index) => index);
-    const job = new RddJob(this, node, reducer, { name, callSite, partitions, properties: this.properties });
+    const about = { name, callSite, partitions, properties: this.properties };
+    const job = new RddJob(this, node, reducer, about, options.recounts);
     this.activeJobs.add(job.id);
     this.state.jobs.set(job.id, job);
     try {
-      return await this.state.runtime.runJob(job);
+      const result = await this.state.runtime.runJob(job);
+      for (const each of job.nodes) JoinKeys.check(each, this.state.runtime);
+      if (!options.partitions) job.markFilled();
+      return result;
     } finally {
       this.activeJobs.delete(job.id);
       this.state.jobs.delete(job.id);
-      JoinKeys.checkAll(this.state);
     }
   }
 }

@@ -57,8 +57,13 @@ export interface StoredPartition {
 /** All that can change about an RDD after it is made. */
 export interface Marks {
   name?: string;
-  /** `firstJobId` is the job whose view of the program's variables every cached partition is computed with. */
-  storage?: { readonly level: StorageLevel; readonly firstJobId?: number };
+  storage?: {
+    readonly level: StorageLevel;
+    /** The job whose view of the program's variables every cached partition is computed with. */
+    readonly firstJobId?: number;
+    /** A job has computed every partition, so one that is computed now had been lost. */
+    readonly isFilled?: boolean;
+  };
   checkpoint?: readonly StoredPartition[];
 }
 

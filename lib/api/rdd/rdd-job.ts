@@ -1,3 +1,4 @@
+import { PermanentError } from "../../core/errors.ts";
 import { known } from "../../core/known.ts";
 import type { Dependency, JobGraph, RddInfo } from "../../core/protocol/graph.ts";
 import type { MapOutput } from "../../core/protocol/tasks.ts";
@@ -39,6 +40,7 @@ export class RddJob<T, P, R> implements Job<R | Promise<R>> {
     readonly last: Node<T>,
     private readonly reducer: Reducer<T, P, R>,
     about: Omit<JobGraph, "rdds" | "finalRddId">,
+    private readonly recounts?: Node,
   ) {
     const { runtime } = action.state;
     this.id = runtime.nextJobId;
@@ -53,8 +55,21 @@ export class RddJob<T, P, R> implements Job<R | Promise<R>> {
     this.graph = { ...about, rdds: nodes.map(describe), finalRddId: last.id };
   }
 
+  /** Parents before children. */
+  get nodes(): Node[] {
+    return [...this.#vertices.values()].map(({ node }) => node);
+  }
+
+  /** For a job that has computed all its partitions. */
+  markFilled(): void {
+    for (const { node, storage } of this.#vertices.values()) {
+      if (storage && node.marks.storage) node.marks.storage = { ...node.marks.storage, isFilled: true };
+    }
+  }
+
   async runResultTask(task: TaskScope): Promise<Uint8Array> {
     const job = await this.#inView();
+    task.isRecount = this.last === this.recounts;
     const batches = await this.#reader(task).read(job.last, task.context.partitionId);
     return encodeValue(await job.reducer.inTask(batches, task));
   }
@@ -64,6 +79,7 @@ export class RddJob<T, P, R> implements Job<R | Promise<R>> {
     const edges = reader && (await this.#asFirstUsed(reader.id, (action) => action.built.has(reader.id))).edges;
     const edge = edges?.find((each): each is ShuffleEdge => "shuffleId" in each && each.shuffleId === shuffleId);
     if (!edge) throw new Error(`Job ${this.id} has no shuffle ${shuffleId}`);
+    task.isRecount = edge.parent.id === this.recounts?.id;
     return edge.write(task.context.partitionId, this.#reader(task));
   }
 
@@ -78,13 +94,11 @@ export class RddJob<T, P, R> implements Job<R | Promise<R>> {
     const twin = jobs.get(this.id) as RddJob<T, P, R> | undefined;
     if (twin?.last.id === this.last.id) return twin;
     // Something that the body did later has changed the action's way to this job, so that view never gets here.
-    const { name, callSite, state } = this.action;
-    (state.runtime.currentTask() ?? state.runtime).warn(
-      "late views",
-      `${callSite}: This ${name} depends on what the body did after calling it, so its functions see variables as ` +
-        "they were later. If the body changes any that they use, await it first.",
+    const { name, callSite } = this.action;
+    throw new PermanentError(
+      `${callSite}: The body changed an RDD or a table that this ${name} reads, as by caching it, while the ${name} ` +
+        "was under way. Make the change before you call it, or await it first.",
     );
-    return this;
   }
 
   /** An earlier action may have used the node first, and still be on its way to its job. */
@@ -123,13 +137,16 @@ export class RddJob<T, P, R> implements Job<R | Promise<R>> {
         // Awaited even when there is no cache, so that a long lineage does not fill the stack.
         const cached = await (storage && readCached<U>(blockId, task));
         if (cached) return cached;
+        if (!storage) return stored ? readCheckpoint<U>(stored, task) : node.compute(partition, reader);
+        // A cached partition's records count when the cache is first filled, whichever pass does that.
+        const { isRecount } = task;
+        task.isRecount = storage.isFilled;
         const batches = stored
           ? readCheckpoint<U>(stored, task)
-          : await (storage ? await this.#asCached(node, known(storage.firstJobId), task) : node).compute(
-              partition,
-              reader,
-            );
-        return storage ? writeCached(blockId, storage.level, batches, task) : batches;
+          : await (await this.#asCached(node, known(storage.firstJobId), task)).compute(partition, reader);
+        const kept = await writeCached(blockId, storage.level, batches, task);
+        task.isRecount = isRecount;
+        return kept;
       },
     };
     return reader;

@@ -262,7 +262,8 @@ export class RDD<T> {
   zipWithIndex(): RDD<[T, number]> {
     return this.derive("zipWithIndex", async (b, node) => {
       const partitions = Array.from({ length: node.numPartitions - 1 }, (_, index) => index);
-      const counts = partitions.length > 0 ? await b.action.runJob(node, countingEach, { partitions, origin: b }) : [];
+      const options = { partitions, origin: b, recounts: node };
+      const counts = partitions.length > 0 ? await b.action.runJob(node, countingEach, options) : [];
       const starts = startsOf(counts);
       return numbered(b, node, (partition) => starts[partition] as number, 1);
     });

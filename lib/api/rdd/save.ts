@@ -12,8 +12,11 @@ const MAX_TYPED_SOURCES = 32;
 
 /** Lends a sink the jobs that it needs. */
 export function save<T>(action: Action, node: Node<T>, sink: RecordSink<T>): Promise<SaveResult> {
+  let isCounted = false;
   function runJob<W>(inTask: Write<T, W>, input?: WriteInput<T>): Promise<W[]> {
-    const run = (over: Node<T>): Promise<W[]> => action.runJob(over, { inTask, merge: (written) => written });
+    const recounts = isCounted ? node : undefined;
+    isCounted ||= !(input && "emptyPartitions" in input);
+    const run = (over: Node<T>): Promise<W[]> => action.runJob(over, { inTask, merge: (all) => all }, { recounts });
     if (!input) return run(node);
     return action.withNode(new Plan<T>(action.state, action.name, [], (b) => inputNode(b, node, input)), run);
   }

@@ -1,4 +1,5 @@
 import { checkArgument, finite } from "../../core/checks.ts";
+import { rememberCredentials } from "../../core/credentials.ts";
 import { PermanentError } from "../../core/errors.ts";
 import type { ProgramState } from "./program-state.ts";
 
@@ -23,8 +24,9 @@ export function accumulator(state: ProgramState, initial: number): Accumulator {
   return {
     add(amount) {
       checkArgument("An accumulator's amount", amount, finite);
-      const totals = runtime.currentTask()?.accumulators;
-      if (totals) totals.set(id, (totals.get(id) ?? 0) + amount);
+      const task = runtime.currentTask();
+      if (task?.isRecount) return;
+      if (task) task.accumulators.set(id, (task.accumulators.get(id) ?? 0) + amount);
       else if (state.isInBody) addedInBody += amount;
       else throw new PermanentError("An accumulator can be added to in a task or the program's body, and nowhere else");
     },
@@ -49,7 +51,8 @@ export function lazy<T>(state: ProgramState, create: () => T): () => T {
       const value = create();
       values.set(id, value);
       // A failure is not kept, so that a retry can succeed.
-      if (value instanceof Promise) value.catch(() => values.delete(id));
+      if (value instanceof Promise) value.then(rememberCredentials, () => values.delete(id));
+      else rememberCredentials(value);
     }
     return values.get(id) as T;
   };

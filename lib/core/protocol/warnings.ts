@@ -1,3 +1,5 @@
+import { withoutCredentials } from "../credentials.ts";
+
 /** Something that a user should know of a run, though it did not fail for it. */
 export interface RunWarning {
   /** What it is about, such as "corrupt files". Each has its own limit, so that a flood hides no other. */
@@ -9,7 +11,8 @@ export const MAX_WARNINGS_OF_A_TOPIC = 100;
 const MAX_LENGTH = 1500;
 
 /** What to add to `raised` for this warning, if anything: nothing twice, and one last word past the limit. */
-export function admitWarning(raised: readonly RunWarning[], { topic, message }: RunWarning): RunWarning | undefined {
+export function admitWarning(raised: readonly RunWarning[], warning: RunWarning): RunWarning | undefined {
+  const [topic, message] = [warning.topic, withoutCredentials(warning.message)];
   const text = message.length > MAX_LENGTH ? `${message.slice(0, MAX_LENGTH - 1)}…` : message;
   const alike = raised.filter((each) => each.topic === topic);
   if (alike.length > MAX_WARNINGS_OF_A_TOPIC || alike.some((each) => each.message === text)) return undefined;

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import { refusal } from "./kinds.ts";
 
 /** A property that a value's kind does not cover: `groups` on a regex match, or one that is not enumerable. */
@@ -6,50 +7,28 @@ export type ExtraProperty = [name: string, value: unknown, enumerable: boolean];
 /** In place of an extra property's value that cannot be stored, such as a function or a link to a parent. */
 export const LOST: unique symbol = Symbol("lost");
 
-/** A prime, so that the looks do not fall in step with the shape of the records. */
-const STRIDE = 61;
-/** For an array this long, a look is cheap beside the work on its items. */
-const LONG = 32;
-const MAX_LISTED = 256;
+/** Listing a typed array's properties makes a string of each index, so a longer one is compared with a bare view. */
+const MAX_LISTED = 32;
+/** From here on `Object.values` is quicker than `Object.keys`, as it makes no such strings. */
+const LONG = 16;
+const INDICES = Array.from({ length: LONG }, (_, index) => String(index));
 
-/**
- * V8 takes longer to list a short array's properties, or an object's symbols, than we take to encode it. So this says
- * yes to the first `thorough` values, then to a sample, and to all once one has had something to find.
- */
-export class SpotCheck {
-  #toSkip = 0;
-
-  constructor(private thorough: number) {}
-
-  isDue(): boolean {
-    if (this.#toSkip-- > 0) return false;
-    this.#toSkip = --this.thorough > 0 ? 0 : STRIDE - 1;
-    return true;
-  }
-
-  /** A regex match is never missed. */
-  extrasOfArray(array: readonly unknown[]): ExtraProperty[] | undefined {
-    if ((array as RegExpMatchArray).index === undefined && array.length < LONG && !this.isDue()) return undefined;
-    return this.#look(array);
-  }
-
-  /** Listing them boxes every item, so a long one is taken to have none. */
-  extrasOfTypedArray(array: ArrayLike<unknown>): ExtraProperty[] | undefined {
-    return array.length <= MAX_LISTED && this.isDue() ? this.#look(array) : undefined;
-  }
-
-  #look(items: ArrayLike<unknown>): ExtraProperty[] | undefined {
-    const extras = extrasOfItems(items);
-    if (extras) [this.thorough, this.#toSkip] = [Infinity, 0];
-    return extras;
-  }
+export function extrasOfArray(array: ArrayLike<unknown>): ExtraProperty[] | undefined {
+  const { length } = array;
+  if (length >= LONG && Object.values(array).length === length && !hasHoles(array)) return undefined;
+  const names = Object.keys(array);
+  // Indices come first, so if the last name is one, all are.
+  if (names.length === 0 || names[names.length - 1] === (INDICES[length - 1] ?? String(length - 1))) return undefined;
+  const others = names.filter((name) => String(Number(name) >>> 0) !== name);
+  return named(array, others, true);
 }
 
-/** Of an array or a typed array. `Object.values` spares V8 from making a string of each index. */
-function extrasOfItems(items: ArrayLike<unknown>): ExtraProperty[] | undefined {
-  if (Object.values(items).length === items.length) return undefined;
-  const names = Object.keys(items).filter((name) => String(Number(name) >>> 0) !== name);
-  return named(items, names, true);
+export function extrasOfTypedArray(array: Uint8Array): ExtraProperty[] | undefined {
+  return array.length > MAX_LISTED && isDeepStrictEqual(array, array.subarray()) ? undefined : extrasOfArray(array);
+}
+
+function hasHoles(array: ArrayLike<unknown>): boolean {
+  return Array.prototype.includes.call(array, undefined);
 }
 
 /** Of a `Date`, a `Map` or a `Set`. */

@@ -1,4 +1,11 @@
-import { defineExtra, type ExtraProperty, extrasOfInstance, hiddenProperties, SpotCheck } from "./extra-properties.ts";
+import {
+  defineExtra,
+  type ExtraProperty,
+  extrasOfArray,
+  extrasOfInstance,
+  extrasOfTypedArray,
+  hiddenProperties,
+} from "./extra-properties.ts";
 import { extraNanos, fineDate } from "./fine-dates.ts";
 
 type Fields = Record<string, unknown>;
@@ -16,7 +23,6 @@ const MAX_DEPTH = 512;
 export class Snapshots {
   /** Whether the latest copy shares something with its original that could change. */
   isPartial = false;
-  readonly #check = new SpotCheck(256);
   #partsLeft = 0;
   #copies: Map<object, unknown> | undefined;
 
@@ -28,7 +34,7 @@ export class Snapshots {
       const first = value.at(0);
       const second = value.at(1);
       const isFlat = typeof first !== "object" && typeof second !== "object";
-      if (isFlat && !this.#check.extrasOfArray(value)) return [first, second] as T;
+      if (isFlat && !extrasOfArray(value)) return [first, second] as T;
     }
     this.#partsLeft = QUICK_PARTS;
     const quick = this.#copy(value, 0);
@@ -64,7 +70,7 @@ export class Snapshots {
       const item = copy.at(i);
       if (typeof item === "object") copy[i] = this.#copy(item, depth);
     }
-    return this.#withExtras(copy, this.#check.extrasOfArray(array), depth);
+    return this.#withExtras(copy, extrasOfArray(array), depth);
   }
 
   #copyFields(object: object, copy: Fields, depth: number): Fields {
@@ -82,7 +88,7 @@ export class Snapshots {
     if (ArrayBuffer.isView(value) && !(value instanceof DataView)) {
       // A `Buffer`'s own `slice` makes no copy.
       const copy = Uint8Array.prototype.slice.call(value);
-      return this.#withExtras(copy, this.#check.extrasOfTypedArray(value as Uint8Array), depth);
+      return this.#withExtras(copy, extrasOfTypedArray(value as Uint8Array), depth);
     }
     let copy: object;
     if (prototype === Date.prototype) {

@@ -9,11 +9,11 @@ const VERSION = 1;
  * Equal records always give equal bytes, which `v8.serialize` does not promise and a map's checksum needs.
  * Throws `PermanentError`, naming the culprit, if a record would not come back the same.
  */
-export function encodeBatch(records: readonly unknown[]): Uint8Array {
+export function encodeBatch(records: readonly unknown[], areUnpacked = false): Uint8Array {
   const out = new ByteWriter();
   out.uint8(VERSION);
   out.uint32(records.length);
-  writeColumn(out, records);
+  writeColumn(out, records, { path: "", depth: 0, areUnpacked });
   return out.finish();
 }
 

@@ -1,5 +1,12 @@
 import type { ByteWriter } from "./bytes.ts";
-import { type ExtraProperty, extrasOfInstance, hiddenProperties, LOST, SpotCheck } from "./extra-properties.ts";
+import {
+  type ExtraProperty,
+  extrasOfArray,
+  extrasOfInstance,
+  extrasOfTypedArray,
+  hiddenProperties,
+  LOST,
+} from "./extra-properties.ts";
 import { extraNanos } from "./fine-dates.ts";
 import { isStorable, Kind, kindOf, MAX_DEPTH, refusal, refuseCycles } from "./kinds.ts";
 
@@ -16,8 +23,6 @@ export const ENUMERABLE = 1;
 export const REPEAT = 2;
 export const LEFT_OUT = 4;
 
-/** Every value of a column this short is checked for properties that are slow to find. */
-const SHORT_COLUMN = 128;
 const MAX_TUPLE = 4;
 /** Few records are this deep, so few pay for the search for cycles. */
 const SUSPICIOUS_DEPTH = 4;
@@ -28,6 +33,8 @@ type Fields = Record<string, unknown>;
 interface Place {
   readonly path: string;
   readonly depth: number;
+  /** Its values are pairs that nobody will see whole again, so the slow search for their extra properties is spared. */
+  readonly areUnpacked?: boolean;
 }
 
 /** Takes values apart until only columns of numbers and strings are left, which are quick to write and to read. */
@@ -44,7 +51,7 @@ export function writeColumn(out: ByteWriter, values: readonly unknown[], place: 
     writeKind(out, primitive, values, place);
     return;
   }
-  const extras = findExtras(values, path);
+  const extras = findExtras(place.areUnpacked ? [] : values, path);
   if (extras.size > 0) out.uint8(WITH_EXTRAS);
   const hasNanos = values.some(nanosIn);
   if (hasNanos) out.uint8(WITH_NANOS);
@@ -70,11 +77,10 @@ function primitiveKindOf(values: readonly unknown[]): Kind | undefined {
 /** By the index of the value that has them. */
 function findExtras(values: readonly unknown[], path: string): Map<number, ExtraProperty[]> {
   const found = new Map<number, ExtraProperty[]>();
-  const check = new SpotCheck(values.length <= SHORT_COLUMN ? SHORT_COLUMN : 2);
   for (let i = 0; i < values.length; i++) {
     const value = values[i];
     if (typeof value !== "object" || value === null) continue;
-    const extras = Array.isArray(value) ? check.extrasOfArray(value) : extrasOfObject(value, check, path);
+    const extras = Array.isArray(value) ? extrasOfArray(value) : extrasOfObject(value, path);
     if (!extras) continue;
     for (const extra of extras) if (!isStorable(extra[1], [value])) extra[1] = LOST;
     found.set(i, extras);
@@ -82,12 +88,12 @@ function findExtras(values: readonly unknown[], path: string): Map<number, Extra
   return found;
 }
 
-function extrasOfObject(value: object, check: SpotCheck, path: string): ExtraProperty[] | undefined {
+function extrasOfObject(value: object, path: string): ExtraProperty[] | undefined {
   const kind = kindOf(value, path);
-  if (kind === Kind.typedArray) return check.extrasOfTypedArray(value as Uint8Array);
+  if (kind === Kind.typedArray) return extrasOfTypedArray(value as Uint8Array);
   if (kind !== Kind.object && kind !== Kind.bareObject) return extrasOfInstance(value);
   const isVisible = (key: symbol): boolean => Object.prototype.propertyIsEnumerable.call(value, key);
-  if (check.isDue() && Object.getOwnPropertySymbols(value).some(isVisible)) {
+  if (Object.getOwnPropertySymbols(value).some(isVisible)) {
     throw refusal("a property keyed by a symbol", path);
   }
   return hiddenProperties(value, Object.keys(value).length);

@@ -10,8 +10,8 @@ export type Frame = Uint8Array;
 
 export const FRAME_HEADER = 12;
 
-export function toFrame(records: readonly unknown[], tag = 0): Frame {
-  const payload = encodeBatch(records);
+export function toFrame(records: readonly unknown[], tag = 0, areUnpacked = false): Frame {
+  const payload = encodeBatch(records, areUnpacked);
   const frame = Buffer.allocUnsafe(FRAME_HEADER + payload.length);
   frame.writeUInt32LE(frame.length, 4);
   frame.writeUInt32LE(tag, 8);

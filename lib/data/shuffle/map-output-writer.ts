@@ -90,6 +90,8 @@ export function concat(parts: readonly Uint8Array[]): Uint8Array {
 export interface Buckets<T> {
   readonly count: number;
   readonly perBlock: number;
+  /** The records are pairs, of which the reader takes only the key and the value. */
+  readonly areUnpacked?: boolean | undefined;
   of(record: T): number;
 }
 
@@ -111,7 +113,7 @@ export async function writeShuffle<T>(input: Batches<T>, buckets: Buckets<T>, ta
       byBucket[bucket].push(pending[i] as T);
     }
     for (const [bucket, records] of byBucket.entries()) {
-      if (records) writer.append(Math.floor(bucket / buckets.perBlock), toFrame(records, bucket));
+      if (records) writer.append(Math.floor(bucket / buckets.perBlock), toFrame(records, bucket, buckets.areUnpacked));
     }
     task.metrics.shuffleRecordsWritten += pending.length;
     pending.length = bytes = copied = 0;
@@ -127,10 +129,14 @@ export async function writeShuffle<T>(input: Batches<T>, buckets: Buckets<T>, ta
 
   if (input instanceof Flow) {
     const flow: Flow<T> = input;
+    const stored = (record: T): T => {
+      if (!buckets.areUnpacked || !Array.isArray(record) || record.length !== 2) return flow.stored(record);
+      return [flow.stored(record.at(0)), flow.stored(record.at(1))] as T;
+    };
     await flow.each((record) => {
       batches = flow.batchesRead;
       bytes += sizeOfRecord(record, task);
-      pending.push(bytes >= flushAt ? record : flow.stored(record));
+      pending.push(bytes >= flushAt ? record : stored(record));
       if (bytes >= flushAt) flush();
       if (batches >= unpinAt) unpinPending();
     });

@@ -1,3 +1,4 @@
+import { shownArgs } from "../../core/credentials.ts";
 import { messageOf, withoutDetails } from "../../core/errors.ts";
 import { inParallel } from "../../core/in-parallel.ts";
 import { known } from "../../core/known.ts";
@@ -112,7 +113,7 @@ async function finish(platform: Platform, state: RunState): Promise<void> {
 
   const { status } = ending;
   const error = "error" in ending ? ending.error.message : undefined;
-  await monitor.runEnded({ runId: spec.id, program: spec.program, status, args: spec.args, error });
+  await monitor.runEnded({ runId: spec.id, program: spec.program, status, args: shownArgs(spec.args), error });
   monitor.count(METRICS[status]);
   monitor.log("info", "Run ended", { runId: spec.id, status });
   await cleanUp(platform, spec.id, () => sweepLeftovers(platform, clock.now()));
@@ -130,7 +131,7 @@ async function cleanUp({ monitor }: Platform, runId: string, remove: () => Promi
 }
 
 function previewArgs({ args }: RunSpec): string {
-  const text = Object.entries(args)
+  const text = Object.entries(shownArgs(args))
     .map(([name, value]) => `${name}=${value}`)
     .join(" ");
   return text.length > MAX_ARGS_PREVIEW ? `${text.slice(0, MAX_ARGS_PREVIEW)}…` : text;

@@ -8,6 +8,12 @@ export type Waiter = (promise: Promise<unknown>) => Promise<void>;
 const { then } = Promise.prototype;
 /** Past this many in one window, those that have been resolved are let go, though one may follow a pending one. */
 const MOST_NOTED = 20_000;
+const madeInWindows = new WeakSet<Promise<unknown>>();
+
+/** In an executor: whether a promise is a replay's, and not a task's own. */
+export function isMadeByBody(promise: Promise<unknown>): boolean {
+  return madeInWindows.has(promise);
+}
 
 /**
  * The promises that a replay's body has made and that are still pending. In an executor nothing would settle them, so
@@ -28,7 +34,10 @@ export class BodyPromises {
   async watch(window: () => Promise<void>, isTheBodys: () => boolean): Promise<void> {
     const made = new Set<Promise<unknown>>();
     const stopHooks = promiseHooks.createHook({
-      init: (promise) => isTheBodys() && made.add(promise),
+      init(promise) {
+        madeInWindows.add(promise);
+        if (isTheBodys()) made.add(promise);
+      },
       settled: (promise) => made.size > MOST_NOTED && made.delete(promise),
     });
     await window().finally(() => stopHooks());

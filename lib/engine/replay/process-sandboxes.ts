@@ -1,6 +1,7 @@
 import { type ChildProcess, fork } from "node:child_process";
 import { createRequire } from "node:module";
 import { setTimeout as sleep } from "node:timers/promises";
+import { withoutCredentials } from "../../core/credentials.ts";
 import { sandboxPids } from "../../core/machine.ts";
 import { Channel } from "./channel.ts";
 import type { LoadWatcher } from "./program-modules.ts";
@@ -78,7 +79,7 @@ export class ProcessSandboxes {
     child.stdout?.on("data", (chunk: Buffer) => process.stderr.write(chunk));
     child.stderr?.setEncoding("utf8").on("data", (text: string) => {
       printed = (printed + text).slice(-LAST_WORDS.keptChars);
-      process.stderr.write(text);
+      process.stderr.write(withoutCredentials(text));
     });
     const drained = new Promise((resolve) => child.on("close", resolve));
     const failure = await new Promise<Error | undefined>((resolve) => {
@@ -111,6 +112,9 @@ function describeDeath({ exitCode, signalCode }: ChildProcess, printed: string, 
     return new SandboxDiedError(`its process was killed, most likely for its memory: ${limit}`, "memory");
   }
   const how = signalCode ? `its process crashed with ${signalCode}` : `its process exited with code ${exitCode}`;
-  const lastWords = printed.split("----- Native stack trace")[0]?.trim().slice(-LAST_WORDS.shownChars);
+  const lastWords = withoutCredentials(printed)
+    .split("----- Native stack trace")[0]
+    ?.trim()
+    .slice(-LAST_WORDS.shownChars);
   return new SandboxDiedError(lastWords ? `${how}, after printing: ${lastWords}` : how, "crash");
 }

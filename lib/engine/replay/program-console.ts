@@ -1,5 +1,6 @@
 import { Console } from "node:console";
 import fs from "node:fs";
+import { rememberEnvironment, withoutCredentials } from "../../core/credentials.ts";
 import type { LogLine } from "../../core/protocol/runs.ts";
 
 export type Print = (level: LogLine["level"], text: string) => void;
@@ -47,7 +48,10 @@ export function limited(print: Print): Print {
   let left = MAX_TOTAL;
   return (level, text) => {
     if (left <= 0) return;
-    const line = text.length > MAX_LINE ? `${text.slice(0, MAX_LINE)}… (${text.length - MAX_LINE} more)` : text;
+    if (left === MAX_TOTAL) rememberEnvironment();
+    const more = text.length > MAX_LINE ? `… (${text.length - MAX_LINE} more)` : "";
+    // A credential may lie across the cut.
+    const line = withoutCredentials(text.slice(0, 2 * MAX_LINE)).slice(0, more ? MAX_LINE : undefined) + more;
     // An empty line takes room too.
     left -= line.length + 32;
     print(level, line);

@@ -1,4 +1,3 @@
-import { messageOf } from "../../core/errors.ts";
 import type { Clock } from "../../core/ports.ts";
 import type { LogLine } from "../../core/protocol/runs.ts";
 import type { TaskSetRecord } from "../../core/protocol/tasks.ts";
@@ -22,6 +21,7 @@ import type {
 } from "./sandbox.ts";
 import { startStep, takeTurn } from "./take-turn.ts";
 import { TaskAttempt } from "./task-attempt.ts";
+import type { ThreadFaults } from "./thread-faults.ts";
 
 /** The inside of a sandbox: it runs one run's code in the thread that it is on. */
 export class ProgramRunner implements Sandbox {
@@ -41,17 +41,18 @@ export class ProgramRunner implements Sandbox {
     private host: SandboxHost,
     private readonly clock: Clock,
     private readonly loader: ProgramLoader = loadProgram,
+    private readonly faults?: ThreadFaults,
   ) {}
 
   turn(request: TurnRequest): Promise<Turn> {
     return this.inOrder(async (replays) => {
-      const { host, clock } = this;
+      const { host, clock, faults } = this;
       this.startLog();
       const goLive = (): void => {
         this.isLive = true;
       };
       try {
-        return { ...(await takeTurn(request, { host, clock, replays, goLive })), logs: this.logs.splice(0) };
+        return { ...(await takeTurn(request, { host, clock, replays, goLive, faults })), logs: this.logs.splice(0) };
       } finally {
         this.isLive = false;
       }
@@ -76,7 +77,7 @@ export class ProgramRunner implements Sandbox {
     const { executorId } = request;
     const task = { taskId, stageId: record.stageId, stageAttempt: record.attempt, partition, attempt, executorId };
     this.print = limited((level, text) => host.events.log({ at: clock.now(), level, text, task }));
-    this.task = new TaskAttempt(request, record, { host, clock, replays, lazyValues, signal });
+    this.task = new TaskAttempt(request, record, { host, clock, replays, lazyValues, signal, faults: this.faults });
     try {
       return await this.task.run();
     } finally {
@@ -97,10 +98,6 @@ export class ProgramRunner implements Sandbox {
   readonly log: Print = (level, text) => {
     if (!this.isRepeating || !currentWorld()) this.print?.(level, this.replays?.program.frames.mapStacks(text) ?? text);
   };
-
-  noteUnhandled(reason: unknown): void {
-    if (this.task) this.print?.("warn", `A promise that nothing awaits was rejected: ${messageOf(reason)}`);
-  }
 
   private get isRepeating(): boolean {
     return !this.isLive || this.replays?.isLookingBack === true;

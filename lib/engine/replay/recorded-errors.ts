@@ -7,12 +7,10 @@ import {
   UsageError,
 } from "../../core/errors.ts";
 import { decodeValue, encodeValue } from "../../data/codec/values.ts";
+import { keptFields, MAX_FIELD_BYTES, type Path, read, sizeOf, UNSTORABLE } from "./error-fields.ts";
 
 // The body catches a copy of what a step or a task threw, the same in every replay. This file is what the copy keeps.
 
-/** An error rides in reports and journal entries. */
-const MAX_FIELD_BYTES = 16 * 1024;
-const MAX_PROPERTIES = 100;
 const DESCRIBED = ["name", "message", "stack", "cause"];
 
 const CLASSES = new Map<string, { readonly prototype: Error }>(
@@ -31,6 +29,8 @@ interface Details {
   readonly fields?: ReadonlyMap<string, unknown>;
   /** The names of the fields that could not be kept. */
   readonly lost?: readonly string[];
+  /** The same for what lay deeper, or inside what was thrown. */
+  readonly lostInside?: readonly Path[];
   /** Fields that hold an error, or a list of them. */
   readonly inner?: ReadonlyMap<string, ErrorInfo | ErrorInfo[]>;
 }
@@ -40,62 +40,71 @@ const classesOfCopy = new WeakMap<object, readonly string[]>();
 
 /** All that `name`, `message`, `stack` and `cause` leave out. `describe` is absent where errors nest too deep. */
 export function detailsOf(error: unknown, describe?: (inner: Error) => ErrorInfo): string | undefined {
-  if (!(error instanceof Error))
-    return sizeOf(error) <= MAX_FIELD_BYTES ? pack({ thrown: { value: error } }) : undefined;
-  const [fields, inner, lost] = [
-    new Map<string, unknown>(),
-    new Map<string, ErrorInfo | ErrorInfo[]>(),
-    [] as string[],
-  ];
+  if (!(error instanceof Error)) {
+    const { fields, lost } = keptFields([["value", error]]);
+    return fields.has("value") ? pack({ thrown: { value: fields.get("value") }, lostInside: lost }) : undefined;
+  }
   const hidden = ["errors", "code"].filter((name) => name in error);
-  const names = [...new Set([...hidden, ...Object.keys(error)])].filter((name) => !DESCRIBED.includes(name));
+  const names = new Set([...hidden, ...Object.getOwnPropertyNames(error), ...gettersOf(Object.getPrototypeOf(error))]);
+  const inner = new Map<string, ErrorInfo | ErrorInfo[]>();
+  const others: [string, unknown][] = [];
   let room = MAX_FIELD_BYTES;
-  const entries = names.slice(0, MAX_PROPERTIES).map((name) => {
+  for (const name of names) {
+    if (DESCRIBED.includes(name)) continue;
     const value = read(error, name);
     const isErrors = Array.isArray(value) && value.length > 0 && value.every((each) => each instanceof Error);
-    const isInner = isErrors || value instanceof Error;
-    const described = isErrors
-      ? describe && value.map(describe)
-      : value instanceof Error
-        ? describe?.(value)
-        : undefined;
-    const kept = isInner ? (described ?? LOST) : dataIn(value);
-    return { name, isInner, kept, size: sizeOf(kept) };
-  });
-  // The smallest have first call on the room: a code or a status matters more than a response's body.
-  for (const { name, size } of entries.toSorted((a, b) => a.size - b.size)) {
-    room -= size;
-    if (room < 0) lost.push(name);
+    const held = isErrors ? describe && value.map(describe) : value instanceof Error && describe?.(value);
+    room -= held ? sizeOf(held) : 0;
+    if (held && room >= 0) inner.set(name, held);
+    else others.push([name, isErrors || value instanceof Error ? UNSTORABLE : value]);
   }
-  for (const { name, isInner, kept } of entries) {
-    if (!lost.includes(name)) (isInner ? (inner as Map<string, unknown>) : fields).set(name, kept);
-  }
+  const { fields, lost } = keptFields(others);
   const classes = classesOfCopy.get(error) ?? lineOf(Object.getPrototypeOf(error));
-  return classes.length + entries.length === 0 ? undefined : pack({ classes, fields, inner, lost });
+  const isBare = classes.length + inner.size + others.length === 0;
+  return isBare ? undefined : pack({ classes, fields, inner, lostInside: lost });
 }
 
-/** `onLost` is told when the program reads a field that the copy lacks. */
-export function copyOf(info: ErrorInfo, onLost: (message: string) => void): unknown {
+export function copyOf(info: ErrorInfo): unknown {
   const details: Details = info.details ? decodeValue(Buffer.from(info.details, "base64")) : {};
-  const { thrown, classes = [], fields = [], inner = [], lost = [] } = details;
-  if (thrown) return thrown.value;
+  const { thrown, classes = [], fields = [], inner = [], lost = [], lostInside = [] } = details;
+  if (thrown) {
+    for (const [, ...path] of lostInside) refuseReading(thrown.value, path, info);
+    return thrown.value;
+  }
   const error = reviveError({ ...info, cause: undefined });
-  const define = (name: string, value: unknown, enumerable = true): unknown =>
-    Object.defineProperty(error, name, { value, enumerable, writable: true, configurable: true });
   const shared = classes.map((name) => CLASSES.get(name)).find(Boolean);
   if (shared) Object.setPrototypeOf(error, shared.prototype);
   if (classes.length > 0) classesOfCopy.set(error, classes);
-  if (info.cause) define("cause", copyOf(info.cause, onLost), false);
-  for (const [name, value] of fields) define(name, value);
-  for (const [name, held] of inner) {
-    define(name, Array.isArray(held) ? held.map((each) => copyOf(each, onLost)) : copyOf(held, onLost));
-  }
-  for (const name of lost) {
-    const why = `it is not plain data, or the error's fields are over ${MAX_FIELD_BYTES / 1024} KB`;
-    const get = (): void => void onLost(`The field "${name}" of a recorded ${info.name} is undefined: ${why}.`);
-    Object.defineProperty(error, name, { get, set: (value) => void define(name, value), configurable: true });
-  }
+  if (info.cause) define(error, "cause", copyOf(info.cause), false);
+  for (const [name, value] of fields) define(error, name, value);
+  for (const [name, held] of inner) define(error, name, Array.isArray(held) ? held.map(copyOf) : copyOf(held));
+  for (const path of [...lost.map((name) => [name]), ...lostInside]) refuseReading(error, path, info);
   return error;
+}
+
+/** If it read as `undefined`, the body might take an outage for an answer. */
+function refuseReading(copy: unknown, path: Path, { name: errorName }: ErrorInfo): void {
+  const [name = "", owner] = [path.at(-1), path.slice(0, -1).reduce((held, each) => Object(held)[each], copy)];
+  if (typeof owner !== "object" || owner === null) return;
+  const get = (): never => {
+    throw new PermanentError(
+      `The field "${path.join(".")}" of a caught ${errorName} cannot be read. The body gets a copy of the error, ` +
+        `without credentials, and with only ${MAX_FIELD_BYTES / 1024} KB of plain data. Read the field where the ` +
+        "error is thrown, inside the task or sc.once.",
+    );
+  };
+  Object.defineProperty(owner, name, { get, set: (value) => define(owner, name, value), configurable: true });
+}
+
+function define(owner: object, name: string, value: unknown, enumerable = true): void {
+  Object.defineProperty(owner, name, { value, enumerable, writable: true, configurable: true });
+}
+
+/** Those of an error's own classes. They may read `#private` fields, which no copy has. */
+function gettersOf(prototype: unknown): string[] {
+  if (!(prototype instanceof Error) || prototype === DOMException.prototype) return [];
+  const own = Object.entries(Object.getOwnPropertyDescriptors(prototype));
+  return [...own.flatMap(([name, { get }]) => (get ? [name] : [])), ...gettersOf(Object.getPrototypeOf(prototype))];
 }
 
 /**
@@ -118,36 +127,6 @@ function lineOf(prototype: unknown): string[] {
   // Bundling may rename Flintwork's own classes.
   const [name = prototype.constructor.name] = [...CLASSES].find(([, type]) => type.prototype === prototype) ?? [];
   return [String(name), ...lineOf(Object.getPrototypeOf(prototype))];
-}
-
-const LOST = Symbol("lost");
-
-/** The value, or if that cannot be recorded, those of its properties that can: a response's status, but no socket. */
-function dataIn(value: unknown): unknown {
-  const fits = (data: unknown): boolean => sizeOf(data) <= MAX_FIELD_BYTES;
-  if (fits(value)) return value;
-  if (typeof value !== "object" || value === null || Symbol.iterator in value) return LOST;
-  const properties = Object.keys(value)
-    .slice(0, MAX_PROPERTIES)
-    .map((name) => [name, read(value, name)]);
-  const kept = properties.filter(([, each]) => fits(each));
-  return kept.length > 0 ? Object.fromEntries(kept) : LOST;
-}
-
-function read(object: object, name: string): unknown {
-  try {
-    return Reflect.get(object, name);
-  } catch {
-    return LOST;
-  }
-}
-
-function sizeOf(value: unknown): number {
-  try {
-    return encodeValue(value).length;
-  } catch {
-    return Infinity;
-  }
 }
 
 function pack(details: Details): string {

@@ -57,8 +57,8 @@ import { mentionRequest } from "./mentions.ts";
 import type { ProgramRequest } from "./sandbox.ts";
 import { seededRandom } from "./seeded-random.ts";
 import type { SharedThread } from "./shared-thread.ts";
-import { isInPackage, isLoadingModule } from "./source-frames.ts";
-import { TopLevelRandom } from "./top-level-random.ts";
+import { isInPackage } from "./source-frames.ts";
+import { DRAW_ONCE, TopLevelRandom } from "./top-level-random.ts";
 
 export type Exit = { readonly value: unknown } | { readonly error: ErrorInfo };
 export type StepBody = (io: StepIo) => unknown;
@@ -111,6 +111,8 @@ export class Replay implements Runtime, BodyWorld {
   /** Once its body has been held: the replay that it follows, and the outcomes that it has passed over. */
   guide: Replay | undefined;
   readonly missed: Outcome[] = [];
+  /** A package has drawn a random value as the bundle loaded, and so another in each replay. */
+  hasPackageDrawn = false;
 
   private readonly jobs = new Map<number, Pending<Job>>();
   private readonly steps = new Map<number, Pending<StepBody>>();
@@ -210,8 +212,7 @@ export class Replay implements Runtime, BodyWorld {
       if (this.returned && !this.mayAbandon) this.failure ??= error;
       this.mayAbandon = true;
     }
-    const onLost = (message: string): void => this.warn("errors' fields", `${this.callSite()}: ${message}`);
-    return settle(() => pending.reject(this.program.frames.revive(error, onLost)));
+    return settle(() => pending.reject(this.program.frames.revive(error)));
   }
 
   /**
@@ -376,14 +377,18 @@ export class Replay implements Runtime, BodyWorld {
   draw(what: string, args: readonly unknown[], call: () => unknown): unknown {
     this.refuse(what);
     const real = call();
-    const repeated = this.isCalledByPackage() ? undefined : this.topLevelRandom?.replace(what, args, real);
-    if (repeated !== undefined) return repeated;
-    const line = this.program.frames.callers().find((frame) => !isInPackage(frame));
-    if (line && this.topLevelRandom && !isLoadingModule()) {
-      const remedy = "If tasks use it, make it in sc.once, or with randomUUID from node:crypto, which repeats here.";
-      this.warn("random values", `${line.file}:${line.line}: This random value differs in each executor. ${remedy}`);
+    if (this.isCalledByPackage()) {
+      this.hasPackageDrawn = true;
+      return real;
     }
-    return real;
+    const repeated = this.topLevelRandom ? this.topLevelRandom.replace(what, args, real) : real;
+    if (repeated !== undefined) return repeated;
+    throw new PermanentError(`At the top of a file, ${what} would give each executor another value. ${DRAW_ONCE}`);
+  }
+
+  /** Ends the run, whatever the body catches. */
+  fail(error: unknown): void {
+    this.failure ??= this.program.frames.describe(error);
   }
 
   isCalledByPackage(): boolean {

@@ -2,8 +2,9 @@ import type { Outcome } from "../../core/protocol/runs.ts";
 import { decodeValue } from "../../data/codec/values.ts";
 import { loadPayload } from "../../state/payloads.ts";
 import type { LoadedProgram } from "./loaded-program.ts";
-import { Replay, type ReplayPlace } from "./replay.ts";
+import { diverged, Replay, type ReplayPlace } from "./replay.ts";
 import type { SandboxHost } from "./sandbox.ts";
+import { differenceBetween, type TopLevelVariable } from "./top-level-random.ts";
 
 export type ReplayHost = Pick<SandboxHost, "blobs" | "run">;
 
@@ -47,6 +48,21 @@ export class Replays {
     await replay.start();
     this.kept.push(replay);
     return replay;
+  }
+
+  /** Fails a replay if what packages drew at random, as it loaded, has become the value of a variable of the user's. */
+  async checkTopLevel(replay: Replay): Promise<void> {
+    const { topLevelVariables } = this.program;
+    if (!replay.hasPackageDrawn || !topLevelVariables) return;
+    const loads: TopLevelVariable[][] = [];
+    const program = { ...this.program, instantiate: () => loads.push(topLevelVariables()) };
+    // Each has a replay of its own, for the same clock and `Math.random`. With no program to run, it ends at once.
+    const load = (): Promise<void> => new Replay(program, { ...this.place, heldAt: diverged }).start();
+    this.isLookingBack = true;
+    await load().then(load);
+    this.isLookingBack = false;
+    const difference = differenceBetween(loads[0] ?? [], loads[1] ?? []);
+    if (difference) replay.fail(difference);
   }
 
   release(): void {

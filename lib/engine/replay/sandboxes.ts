@@ -5,13 +5,14 @@ import { ProcessSandboxes } from "./process-sandboxes.ts";
 import { type Sandbox, SandboxDiedError, type SandboxFactory, type SandboxHost } from "./sandbox.ts";
 import { checkInPlace, ShippedFiles } from "./shipped-files.ts";
 import { ThreadSandboxes } from "./thread-sandboxes.ts";
+import { setsTimeZone } from "./time-zone.ts";
 
 /** A run's program, and the folder that its paths start from if it has a shipment. */
 export type PlacedProgram = Awaited<ReturnType<RunReader["program"]>> & {
   readonly shipped?: { readonly shipment: Shipment; readonly cwd: string };
 };
 
-/** Gives a program the sandbox that it needs: a process if packages are shipped with it, and otherwise a thread. */
+/** Gives a program the sandbox that it needs: a thread, unless it has shipped packages or its own time zone. */
 export class Sandboxes {
   private readonly threads = new ThreadSandboxes();
   private readonly processes = new ProcessSandboxes();
@@ -29,9 +30,9 @@ export class Sandboxes {
     // Started on a guess, so that it loads while the program is fetched.
     let inner = this.lastWasThread ? this.threads.create(host, heapMb) : undefined;
     const placed = this.place(outer, closed.signal);
-    const chosen = placed.then(({ shipped }) => {
+    const chosen = placed.then(({ code, shipped }) => {
       closed.signal.throwIfAborted();
-      this.lastWasThread = Object.keys(shipped?.shipment.packages ?? {}).length === 0;
+      this.lastWasThread = Object.keys(shipped?.shipment.packages ?? {}).length === 0 && !setsTimeZone(code);
       if (this.lastWasThread && inner) return inner;
       inner?.close();
       inner = (this.lastWasThread ? this.threads : this.processes).create(host, heapMb);

@@ -2,6 +2,7 @@ import { SourceMap } from "node:module";
 import querystring from "node:querystring";
 import { inspect } from "node:util";
 import { MAPPED_FRAME, UNKNOWN_SITE } from "../../api/rdd/call-site.ts";
+import { rememberEnvironment, withoutCredentials } from "../../core/credentials.ts";
 import type { ErrorInfo } from "../../core/errors.ts";
 import { copyOf, detailsOf } from "./recorded-errors.ts";
 
@@ -40,17 +41,18 @@ export abstract class UserFrames {
 
   /** Takes anything that can be thrown. The result is small enough to ride in a report. */
   describe(error: unknown, depth = 0): ErrorInfo {
+    if (depth === 0) rememberEnvironment();
     const details = detailsOf(error, depth < MAX_INNER_DEPTH ? (inner) => this.describe(inner, depth + 1) : undefined);
     if (!(error instanceof Error)) {
-      const message = shorten(typeof error === "string" ? error : inspect(error));
+      const message = shown(typeof error === "string" ? error : inspect(error));
       return { name: "Error", message, ...(details && { details }) };
     }
-    const lines = String(error.stack).split("\n");
+    const lines = String(error.stack).replace(error.message, "").split("\n");
     const own = lines.flatMap((line) => this.format(line));
     const frames = own.length > 0 ? own : lines.filter((line) => MAPPED_FRAME.test(line));
     return {
       name: String(error.name),
-      message: shorten(String(error.message)),
+      message: shown(String(error.message)),
       ...(frames.length > 0 && { stack: frames.slice(0, MAX_FRAMES).join("\n") }),
       ...(error.cause !== undefined && depth < MAX_CAUSES && { cause: this.describe(error.cause, depth + 1) }),
       ...(details && { details }),
@@ -69,8 +71,8 @@ export abstract class UserFrames {
   }
 
   /** The error that the body is given for one that was recorded. */
-  revive(info: ErrorInfo, onLost: (message: string) => void): unknown {
-    return copyOf(info, onLost);
+  revive(info: ErrorInfo): unknown {
+    return copyOf(info);
   }
 
   /** The place in the user's files that a line of a stack stands for, if any. */
@@ -94,12 +96,16 @@ export class SourceFrames extends UserFrames {
 
   protected locate(text: string): StackFrame | undefined {
     const match = FRAME.exec(text);
-    if (!match) return undefined;
+    return match ? this.at(Number(match[2]), Number(match[3]), match[1]) : undefined;
+  }
+
+  /** Takes a line and a column of the bundle, from 1. */
+  at(line: number, column: number, name?: string): StackFrame | undefined {
     this.map ??= this.readMap();
-    const entry = this.map.findEntry(Number(match[2]) - 1, Number(match[3]) - 1);
+    const entry = this.map.findEntry(line - 1, column - 1);
     if (!("originalSource" in entry)) return undefined;
     return {
-      name: match[1],
+      name,
       // A source map names files as URLs.
       file: querystring.unescape(entry.originalSource),
       line: entry.originalLine + 1,
@@ -117,11 +123,7 @@ export function isInPackage({ file }: StackFrame): boolean {
   return file.includes("node_modules/");
 }
 
-/** The bundler's name for what runs a CommonJS file's top level. */
-export function isLoadingModule(): boolean {
-  return /^\s+at __(require|init)\d* \(flintwork-program/m.test(String(new Error().stack));
-}
-
-function shorten(message: string): string {
+function shown(text: string): string {
+  const message = withoutCredentials(text.slice(0, 2 * MAX_MESSAGE));
   return message.length > MAX_MESSAGE ? `${message.slice(0, MAX_MESSAGE)}…` : message;
 }

@@ -11,6 +11,7 @@ import { diverged, type Replay, type StepBody } from "./replay.ts";
 import type { Replays } from "./replays.ts";
 import type { SandboxHost, Settlement, StepRequest, Turn, TurnRequest } from "./sandbox.ts";
 import { asStep } from "./step-context.ts";
+import type { ThreadFaults } from "./thread-faults.ts";
 
 const INLINE_LIMIT = 16 * 1024;
 const STEP_ATTEMPTS = 4;
@@ -21,11 +22,14 @@ export interface TurnTools {
   readonly replays: Replays;
   /** What the program prints from here on is new. Before, it was only catching up. */
   goLive(): void;
+  readonly faults?: ThreadFaults | undefined;
 }
 
 /** The user's errors become part of the turn. Any other rejects it, so that it is taken again. */
 export async function takeTurn(request: TurnRequest, tools: TurnTools): Promise<Omit<Turn, "logs">> {
   const { replay, ...settled } = request.settle ? await resume(request, request.settle, tools) : await begin(tools);
+  const fault = tools.faults?.afterBody();
+  if (fault) replay.fail(fault);
   const turn = { ...settled, requests: replay.takeRequests(), fingerprint: replay.fingerprint };
   const { exit } = replay;
   if (!exit || "error" in exit) return { ...turn, exit };
@@ -49,7 +53,9 @@ export async function startStep(
 
 async function begin(tools: TurnTools): Promise<{ replay: Replay; outcome?: undefined }> {
   tools.goLive();
-  return { replay: await tools.replays.started() };
+  const replay = await tools.replays.started();
+  await tools.replays.checkTopLevel(replay);
+  return { replay };
 }
 
 async function resume(

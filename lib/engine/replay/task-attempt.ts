@@ -22,6 +22,7 @@ import { diverged, type Replay } from "./replay.ts";
 import type { Replays } from "./replays.ts";
 import type { SandboxHost, TaskRequest, TaskResult } from "./sandbox.ts";
 import { TaskWaits } from "./task-waits.ts";
+import type { ThreadFaults } from "./thread-faults.ts";
 
 const PROGRESS_INTERVAL_MS = 250;
 
@@ -31,6 +32,7 @@ export interface TaskTools {
   readonly replays: Replays;
   readonly lazyValues: Map<number, unknown>;
   readonly signal: AbortSignal;
+  readonly faults?: ThreadFaults | undefined;
 }
 
 /** One attempt at one task, inside its sandbox. */
@@ -99,6 +101,7 @@ export class TaskAttempt implements TaskScope {
     try {
       const value = await this.compute().finally(() => this.waits.end());
       if (this.waits.failure) throw this.waits.failure;
+      await this.tools.faults?.afterTask();
       const output = {
         value,
         ...(this.accumulators.size > 0 && { accumulators: this.accumulators }),

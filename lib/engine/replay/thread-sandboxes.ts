@@ -1,6 +1,7 @@
 import { createRequire } from "node:module";
 import { setFlagsFromString } from "node:v8";
 import { Worker } from "node:worker_threads";
+import { withoutCredentials } from "../../core/credentials.ts";
 import { Channel } from "./channel.ts";
 import { type Sandbox, SandboxDiedError, type SandboxFactory, type SandboxHost } from "./sandbox.ts";
 
@@ -88,5 +89,5 @@ export function youngGenerationMb(heapMb: number): number {
 function describeDeath(error: NodeJS.ErrnoException, heapMb: number): SandboxDiedError {
   return error?.code === "ERR_WORKER_OUT_OF_MEMORY"
     ? new SandboxDiedError(`it ran out of memory, with a heap of ${Math.round(heapMb)} MB`, "memory")
-    : new SandboxDiedError(`a callback threw ${String(error)}`, "crash");
+    : new SandboxDiedError(`a callback threw ${withoutCredentials(String(error))}`, "crash");
 }

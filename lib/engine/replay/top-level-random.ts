@@ -1,4 +1,41 @@
 import { createHash } from "node:crypto";
+import { isDeepStrictEqual } from "node:util";
+import { PermanentError } from "../../core/errors.ts";
+import { isStorable } from "../../data/codec/kinds.ts";
+
+export const DRAW_ONCE =
+  "Make it in sc.once, which gives all the same value, or in sc.lazy, if each worker is to have its own.";
+
+/** A variable at the top of one of the user's files, as one load of the bundle left it. */
+export interface TopLevelVariable {
+  readonly name: string;
+  /** Its `file:line`. */
+  readonly place: string;
+  readonly value: unknown;
+}
+
+/**
+ * A package's random values cannot be made to repeat, and most are harmless, such as a client's own id. One does harm
+ * when it ends up as the user's data, which two loads of the bundle show.
+ */
+export function differenceBetween(
+  one: readonly TopLevelVariable[],
+  other: readonly TopLevelVariable[],
+): Error | undefined {
+  const found = one.find(({ value }, index) => !isDeepStrictEqual(dataOf(value), dataOf(other[index]?.value)));
+  const problem = "holds a random value from a package, and would differ between the body and its tasks";
+  return found && new PermanentError(`${found.place}: ${found.name} ${problem}. ${DRAW_ONCE}`);
+}
+
+/** An instance counts by its text, which is what an id has and a client has not. */
+function dataOf(value: unknown): unknown {
+  if (isStorable(value, [])) return value;
+  try {
+    return typeof value === "function" ? undefined : String(value);
+  } catch {
+    return undefined;
+  }
+}
 
 /** Gives each replay the same ids and bytes, which are as hard to guess as the run's secret seed. */
 export class TopLevelRandom {

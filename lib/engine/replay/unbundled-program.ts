@@ -83,8 +83,8 @@ export class UnbundledProgram extends UserFrames {
   }
 
   /** The body gets a copy, as it would in any run. */
-  override revive(info: ErrorInfo, onLost: (message: string) => void): unknown {
-    const error = super.revive(info, onLost);
+  override revive(info: ErrorInfo): unknown {
+    const error = super.revive(info);
     let part: ErrorInfo | undefined = info;
     for (let copy = error; part && copy instanceof Error; copy = copy.cause, part = part.cause) {
       this.revived.set(copy, { info: part, fields: { ...copy } });

@@ -2,12 +2,14 @@ import { parentPort } from "node:worker_threads";
 import { systemClock } from "../../core/system-clock.ts";
 import type { RunReader } from "../../state/run-store.ts";
 import { Channel } from "./channel.ts";
+import { loadProgram } from "./loaded-program.ts";
 import { connectToParent } from "./parent-process.ts";
 import { captureOutput } from "./program-console.ts";
 import { loadShipment } from "./program-modules.ts";
 import { ProgramRunner } from "./program-runner.ts";
 import type { PlacedProgram } from "./sandboxes.ts";
 import { keepStandIns } from "./stand-ins.ts";
+import { watchThread } from "./thread-faults.ts";
 
 // Deep enough to reach the user's frames through a chain of fused steps.
 Error.stackTraceLimit = 30;
@@ -32,11 +34,9 @@ const sandbox = new ProgramRunner(
     events: channel.oneWay("events"),
   },
   systemClock,
+  loadProgram,
+  watchThread(),
 );
 channel.serve({ sandbox });
 keepStandIns();
 captureOutput(sandbox.log);
-
-// A promise that is awaited only after the next action has ended looks unhandled until then.
-process.on("unhandledRejection", (reason) => sandbox.noteUnhandled(reason));
-process.on("rejectionHandled", () => {});

@@ -1,5 +1,6 @@
 import { asciiJson } from "../../core/ascii-json.ts";
 import { mergeConf, parseConf } from "../../core/conf/parse-conf.ts";
+import { REDACTED, shownArgs } from "../../core/credentials.ts";
 import { messageOf, UsageError } from "../../core/errors.ts";
 import type { Platform, Queue } from "../../core/ports.ts";
 import { FORMAT_VERSION } from "../../core/protocol/messages.ts";
@@ -69,7 +70,7 @@ export function createTriggers(
     // The copy is what pins the run: a redeploy replaces this function's programs, and leaves the bucket alone.
     await archives.put(program.archives);
     const [bundle] = await Promise.all([runs.putBundle(program.code), causes.record(id, chain)]);
-    const args = { ...occurrence.args, ...message.args };
+    const args = await withHiddenArgs({ ...occurrence.args, ...message.args }, occurrence.cause, runs);
     await runs.submit({ id, program: program.name, bundle, args, conf, pools: program.pools, retries });
     monitor.log("info", "Submitted a run", { runId: id, messageId });
   }
@@ -115,4 +116,17 @@ function idIn(body: string): string | undefined {
   } catch {
     return undefined;
   }
+}
+
+/** An event shows a run's arguments without their credentials. The run that follows it gets them from the store. */
+async function withHiddenArgs(
+  args: Readonly<Record<string, string>>,
+  cause: string | undefined,
+  runs: RunStore,
+): Promise<Record<string, string>> {
+  const hidden = Object.keys(args).filter((name) => args[name]?.includes(REDACTED));
+  const earlier = hidden.length > 0 && cause !== undefined ? (await runs.spec(cause))?.args : undefined;
+  const shown = shownArgs(earlier ?? {});
+  const restored = hidden.flatMap((name) => (earlier && shown[name] === args[name] ? [[name, earlier[name]]] : []));
+  return { ...args, ...Object.fromEntries(restored) };
 }

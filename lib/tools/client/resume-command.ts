@@ -1,8 +1,9 @@
+import { shownArgs } from "../../core/credentials.ts";
 import type { RunSpec } from "../../core/protocol/runs.ts";
 
 /** The command that resumes an interrupted run, in the folder that it was started from. */
 export function resumeCommand({ id, program, entry = program, args, retries }: RunSpec): string {
-  const given = Object.entries(args).flatMap(([name, value]) => ["--arg", `${name}=${value}`]);
+  const given = Object.entries(shownArgs(args)).flatMap(([name, value]) => ["--arg", `${name}=${value}`]);
   const words = retries === undefined ? ["run", entry, "--id", id, ...given] : ["retry", retries];
   return ["flintwork", ...words].map(forShell).join(" ");
 }

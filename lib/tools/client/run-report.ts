@@ -1,3 +1,4 @@
+import { shownArgs } from "../../core/credentials.ts";
 import type { Transfer } from "../../core/protocol/transfers.ts";
 import type { Usage } from "../../core/protocol/usage.ts";
 import { adviceFor } from "../history/advice.ts";
@@ -66,7 +67,7 @@ export function reportOn(info: RunInfo, view: RunView, estimate: boolean, prices
   const stages = [...view.stages.values()].sort((a, b) => a.id - b.id);
   return {
     ...info,
-    args: view.spec?.args ?? {},
+    args: shownArgs(view.spec?.args ?? {}),
     ...(view.retry && { retry: view.retry }),
     transfers: view.transfers,
     jobs: [...view.jobs.values()].map((job) => {

@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import type { Backend, BackendOptions } from "../../backends/backend.ts";
 import { openBackend } from "../../backends/open-backend.ts";
 import type { ConfKey } from "../../core/conf/settings.ts";
+import { shownArgs } from "../../core/credentials.ts";
 import { RunOwnedError, UsageError } from "../../core/errors.ts";
 import type { RunSpec } from "../../core/protocol/runs.ts";
 import { systemClock } from "../../core/system-clock.ts";
@@ -132,7 +133,8 @@ async function checkSameRun(plan: RunPlan, spec: RunSpec): Promise<void> {
       plan.program === spec.program ? `another version of ${spec.program}` : `a different program, ${spec.program}`,
     );
   }
-  if (!isDeepStrictEqual({ ...plan.args }, { ...spec.args })) refuse(`other arguments: ${JSON.stringify(spec.args)}`);
+  if (!isDeepStrictEqual({ ...plan.args }, { ...spec.args }))
+    refuse(`other arguments: ${JSON.stringify(shownArgs(spec.args))}`);
   const changed = (Object.keys(plan.written) as ConfKey[]).filter((key) => plan.conf[key] !== spec.conf[key]);
   if (changed.length > 0) plan.warn(`Run ${spec.id} keeps the settings that it began with: ${changed.join(", ")}`);
 }

@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { stripVTControlCharacters as withoutColours } from "node:util";
+import { shownArgs } from "../../core/credentials.ts";
 import { retryIdOf } from "../../core/protocol/retries.ts";
 import type { LogLine } from "../../core/protocol/runs.ts";
 import { resumeCommand } from "../client/resume-command.ts";
@@ -73,7 +74,7 @@ export class WatchedRun {
       interruptions: view.interruptions,
       resumeCommand: interrupted && view.spec ? resumeCommand(view.spec) : undefined,
       fatalTask: fatalTask && taskRow(fatalTask),
-      args: view.spec?.args ?? {},
+      args: shownArgs(view.spec?.args ?? {}),
       retry: view.retry && { of: view.retry.of, kept: describeKept(view.retry) },
       transfers: view.transfers.map(describeTransfer),
       counts: view.counts,

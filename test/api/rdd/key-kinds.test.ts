@@ -1,6 +1,9 @@
+import { existsSync, readdirSync } from "node:fs";
+import { join } from "node:path";
 import { expect, test } from "vitest";
 import { RangePartitioner } from "../../../lib/api/index.ts";
 import { hashKey, keysEqual } from "../../../lib/data/shuffle/keys.ts";
+import { temporaryFolder } from "../../backends/temporary-folder.ts";
 import { observe, upTo } from "./run.ts";
 
 const SHAPES = { alone: (id) => id, "in an array": (id) => ["a", id], "in an object": (id) => ({ id }) };
@@ -41,11 +44,24 @@ test.each([
   ["join", [1, 2], [3], undefined],
   ["join", ["1", 2, "3"], [2, 4], undefined],
   ["join", ["1"], [], undefined],
-])("%s of the keys %o and %o warns only if their kinds differ", async (method, lefts, rights, words) => {
-  const { warnings } = await observe(async (sc) => {
+])("%s of the keys %o and %o is refused only if their kinds differ", async (method, lefts, rights, words) => {
+  const { result } = await observe(async (sc) => {
     const [left, right] = [lefts, rights].map((keys) => sc.parallelize(keys, 7).keyBy((key) => key));
     const joined = left[method](right);
-    return [await joined.count(), await joined.count()];
+    return [await joined.count().catch(String), await joined.count().catch(String)];
   });
-  expect(warnings).toEqual(words ? [expect.stringContaining(words)] : []);
+  expect(result).toEqual(Array(2).fill(words ? expect.stringContaining(words) : expect.any(Number)));
+});
+
+test("a save of a join that cannot match publishes nothing", async () => {
+  const out = join(temporaryFolder(), "out");
+  const saving = observe((sc) =>
+    sc
+      .parallelize([["1", 0]])
+      .subtractByKey(sc.parallelize([[1, 0]]))
+      .keys()
+      .saveAsTextFile(out),
+  );
+  await expect(saving).rejects.toThrow(/subtractByKey at \S*key-kinds.test.ts:\d+ matches nothing/);
+  expect(existsSync(out) ? readdirSync(out) : []).toEqual([]);
 });

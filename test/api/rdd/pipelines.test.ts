@@ -194,6 +194,12 @@ const partitions = fc.integer({ min: 1, max: 5 });
 const memory = fc.constantFrom(2 ** 30, 1000);
 const step = (names: string[]) => fc.record({ name: fc.constantFrom(...names), n: partitions });
 
+/** A few keys may by chance be all of one kind on the left, and all of another on the right. */
+function skipUnmatchable(error: Error): never {
+  fc.pre(!error.message.includes("matches nothing"));
+  throw error;
+}
+
 function agreesWithArrays(steps: fc.Arbitrary<{ name: string; n: number }[]>) {
   const input = fc.record({ rows: rowsOf(40), others: rowsOf(15), width: partitions, memory, steps });
   return fc.asyncProperty(input, async ({ rows, others, width, memory, steps }) => {
@@ -206,7 +212,7 @@ function agreesWithArrays(steps: fc.Arbitrary<{ name: string; n: number }[]>) {
         return rdd.collect();
       },
       { memory },
-    );
+    ).catch(skipUnmatchable);
     const expected = operations.reduce((now, operation) => operation.plain(now, others), rows);
     if (operations.every((operation) => operation.ordered)) expect(got.map(id)).toEqual(expected.map(id));
     else expect(bag(got)).toEqual(bag(expected));
@@ -231,7 +237,7 @@ test("a pipeline gives its rows in the same order whether or not it spills", () 
       for (const { name, n } of steps) rdd = await OPERATIONS[name].rdd(rdd, { sc, other: sc.parallelize(others), n });
       return rdd.glom().collect();
     };
-    const { result, metrics } = await observe(body, { memory: 1000 });
+    const { result, metrics } = await observe(body, { memory: 1000 }).catch(skipUnmatchable);
     spilled += Math.sign(metrics.bytesSpilled);
     expect(result).toEqual(await run(body));
   });

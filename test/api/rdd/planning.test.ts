@@ -127,13 +127,12 @@ test.each([
 ] as const)(
   "a partition too large for memory, with %s, is computed for %i records in two jobs",
   async (level, calls) => {
-    const computed = await run(
+    let computed = 0;
+    await run(
       async (sc) => {
-        const seen = sc.accumulator();
-        const rdd = sc.range(0, 5000, 1, 1).map((x) => [x, seen.add(1)]);
+        const rdd = sc.range(0, 5000, 1, 1).map((x) => [x, computed++]);
         rdd.persist(level);
         expect([await rdd.count(), await rdd.keys().sum()]).toEqual([5000, 12_497_500]);
-        return seen.value;
       },
       { memory: 10_000 },
     );

@@ -13,6 +13,14 @@ describe.each([
     expect(copied.indices.groups.letter).toEqual([1, 2]);
   });
 
+  test.each([() => [1], () => Array(40).fill(0), () => Array(20).fill(0, 1), () => new Float32Array(1000)])(
+    "keeps a property that one value in a thousand has: %s",
+    (make) => {
+      const values = Array.from({ length: 1000 }, (_, n) => Object.assign(make(), n === 777 && { flagged: true }));
+      expect(copy(values).findIndex((value) => value.flagged)).toBe(777);
+    },
+  );
+
   test("keeps properties that were added to a built-in value, and hidden ones", () => {
     const values = [[1], new Date(0), new Map(), new Set(), new Uint8Array(2)].map((value) =>
       Object.assign(value, { unit: { name: "kg" } }),
@@ -32,8 +40,8 @@ test("an extra property that cannot be stored is refused by name when it is read
   expect(() => copyBatch([Object.assign([1], { sum() {} })])[0].sum).toThrow('the property "sum"');
 });
 
-test("a symbol's property is refused in any record of a small batch", () => {
-  expect(() => encodeBatch([{}, { [Symbol("id")]: 1 }])).toThrow("keyed by a symbol");
+test("a symbol's property is refused in any record", () => {
+  expect(() => encodeBatch([...Array(777).fill({}), { [Symbol("id")]: 1 }])).toThrow("keyed by a symbol");
 });
 
 test("the matches in one text share their input", () => {

@@ -19,8 +19,8 @@ const raise = (thrown: unknown) => () => {
   throw thrown;
 };
 
-function copy(thrown: unknown, told: string[] = []) {
-  return copyOf(new SourceFrames("").describe(thrown), (message) => told.push(message));
+function copy(thrown: unknown) {
+  return copyOf(new SourceFrames("").describe(thrown));
 }
 
 test("the body catches a step's and a task's error with its class and its fields", async () => {
@@ -63,18 +63,33 @@ test.each([["text"], [{ code: 5, at: new Date(0) }], [undefined]])(
   },
 );
 
-test("a field that cannot be kept costs no other, and reading it is told", () => {
-  const told: string[] = [];
+test("a field that cannot be kept costs no other, and reading it fails", () => {
   const error = Object.assign(new Error("x"), {
     body: "x".repeat(100_000),
     retry() {},
     response: { status: 503, data: { why: "busy" }, socket: new AbortController() },
   });
   Object.assign(error, { self: error });
-  const caught = copy(error, told);
-  expect([caught.response, told]).toEqual([{ status: 503, data: { why: "busy" } }, []]);
-  expect([caught.body, caught.retry]).toEqual([undefined, undefined]);
-  expect(told).toEqual([expect.stringContaining('"body"'), expect.stringContaining('"retry"')]);
+  const caught = copy(error);
+  expect(caught.response).toEqual({ status: 503, data: { why: "busy" } });
+  expect(() => caught.body).toThrow('The field "body" of a caught Error cannot be read');
+  expect(() => caught.retry).toThrow('"retry"');
+  expect(() => caught.response.socket.signal).toThrow('"response.socket"');
+  expect(() => copy(caught).response.socket).toThrow('"response.socket"');
+  expect(() => copy({ status: 5, again() {} }).again).toThrow('"again"');
+});
+
+test("a response's status is kept, and so is what a getter reads from a private field", () => {
+  class Outage extends Error {
+    #code = 7;
+    response = new Response(null, { status: 503 });
+    get reason() {
+      return this.#code;
+    }
+  }
+  const caught = copy(new Outage());
+  expect([caught.response.status, caught.response.ok, caught.reason]).toEqual([503, false, 7]);
+  expect(() => caught.response.headers).toThrow('"response.headers"');
 });
 
 test("a run's status shows its error without the fields, which may hold secrets", async () => {

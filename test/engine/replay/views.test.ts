@@ -80,8 +80,8 @@ describe("an action's view", () => {
     expect({ result, warnings }).toEqual({ result: [6, 6, 6, 60, 60, 6], warnings: [] });
   });
 
-  test("that cannot be had gives a warning at the action's line", async () => {
-    const { warnings } = await observe(async (sc) => {
+  test("that cannot be had is refused at the action's line", async () => {
+    const running = run(async (sc) => {
       const db = sqlContext(sc);
       const inner = db.table(sc.parallelize([{ x: 1 }]), { x: "int" });
       const soonest = db.sql`select 1`.schema();
@@ -90,7 +90,9 @@ describe("an action's view", () => {
       inner.cache();
       return counted;
     });
-    expect(warnings).toEqual([expect.stringMatching(/views.test.ts:\d+: This count depends on what the body did/)]);
+    await expect(running).rejects.toThrow(
+      /views.test.ts:\d+: The body changed an RDD or a table that this count reads/,
+    );
   });
 
   test("leaves no expectation in the body waiting", async () => {

@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { DEFAULT_CONF } from "../../../lib/core/conf/parse-conf.ts";
+import { shownArgs } from "../../../lib/core/credentials.ts";
 import { items } from "../../../lib/state/layout.ts";
 import { Records } from "../../../lib/state/records.ts";
 import { FrontDoor } from "./front-door.ts";
@@ -129,6 +130,15 @@ describe("an ending", () => {
     expect(door.runs.slice(1).map(({ args }) => args)).toEqual([
       { day: "Monday", stack: "Stack", runId: "first", program: "ingest", status: "succeeded" },
     ]);
+  });
+
+  test("shows no credential, and the run that follows it still gets them", async () => {
+    const door = new FrontDoor();
+    const args = { db: "postgres://ann:secret@db/shop", apiKey: "abc" };
+    await door.deliver({ program: "ingest", id: "first", args });
+    await new Records(door.platform).put(items.spec("first"), door.runs[0]);
+    await door.deliver({ program: "report", event: door.ending(door.runs[0], { args: shownArgs(args) }) });
+    expect(door.runs[1].args).toMatchObject(args);
   });
 
   test("that would close a loop of programs is set aside, with the loop named", async () => {

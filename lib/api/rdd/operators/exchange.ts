@@ -18,6 +18,7 @@ export type Pair<K = unknown, V = unknown> = readonly [K, V];
 interface Exchange<T, S, U> {
   readonly numPartitions: number;
   readonly partitioner?: Partitioner;
+  readonly areUnpacked?: boolean;
   /** Runs in each map task, before its records are sent. */
   readonly before: Transform<T, S>;
   /** Gives a map task the function that picks each record's reducer. */
@@ -36,10 +37,11 @@ export function exchangeByKey<T, S extends Pair, U>(
   partitioner: Partitioner,
   before: Transform<T, S>,
   after: Transform<S, U>,
+  areUnpacked = after !== asIs,
 ): Node<U> {
   const { numPartitions } = partitioner;
   const route = (pair: S): number => partitionOf(partitioner, keyOf(pair));
-  return exchange(b, parent, { numPartitions, partitioner, before, router: () => route, after });
+  return exchange(b, parent, { numPartitions, partitioner, areUnpacked, before, router: () => route, after });
 }
 
 /** Brings each key's pairs together, with no shuffle if they are already, and then applies `after`. */
@@ -53,9 +55,11 @@ export function byKey<P extends Pair, U>(
   return exchangeByKey<P, P, U>(b, parent, partitioner, asIs, after);
 }
 
-/** The parent itself, if it is already partitioned so. */
+/** For a join, which takes the pairs apart. It is the parent itself, if that is already partitioned so. */
 export function partitioned<P extends Pair>(b: Builder, parent: Node<P>, partitioner: Partitioner): Node<P> {
-  return samePartitioner(parent.partitioner, partitioner) ? parent : byKey<P, P>(b, parent, partitioner, asIs);
+  return samePartitioner(parent.partitioner, partitioner)
+    ? parent
+    : exchangeByKey<P, P, P>(b, parent, partitioner, asIs, asIs, true);
 }
 
 /** Deals the records out in turn. Each map starts somewhere else, so that small ones do not all fill the first. */
@@ -72,7 +76,7 @@ export function repartition<T>(b: Builder, parent: Node<T>, numPartitions: numbe
 }
 
 function exchange<T, S, U>(b: Builder, parent: Node<T>, how: Exchange<T, S, U>): Node<U> {
-  const { numPartitions, partitioner } = how;
+  const { numPartitions, partitioner, areUnpacked } = how;
   const layout = mergeLayout(parent.numPartitions, numPartitions);
   const perBlock = layout?.reducersPerBand ?? 1;
   const fromMaps: ShuffleEdge = {
@@ -80,7 +84,7 @@ function exchange<T, S, U>(b: Builder, parent: Node<T>, how: Exchange<T, S, U>):
     shuffleId: b.nextShuffleId(),
     async write(mapIndex, { read, task }) {
       const records = await how.before(await read(parent, mapIndex), mapIndex, task);
-      return writeShuffle(records, { count: numPartitions, perBlock, of: how.router(mapIndex) }, task);
+      return writeShuffle(records, { count: numPartitions, perBlock, areUnpacked, of: how.router(mapIndex) }, task);
     },
   };
   const edge = layout ? throughMergers(b, fromMaps, layout) : fromMaps;

@@ -1,8 +1,9 @@
-import type { TaskScope } from "../../../core/runtime.ts";
+import { PermanentError } from "../../../core/errors.ts";
+import type { Runtime, TaskScope } from "../../../core/runtime.ts";
 import { Kind, kindOf } from "../../../data/codec/kinds.ts";
 import type { KeyWatch } from "../../../data/shuffle/hash-join.ts";
+import type { Node } from "../node.ts";
 import type { Builder } from "../plan.ts";
-import type { ProgramState } from "../program-state.ts";
 
 /** Keys of two of these are never equal. Missing values say nothing of what a side holds. */
 const FAMILIES: readonly (readonly [name: string, ...kinds: Kind[]])[] = [
@@ -20,34 +21,34 @@ const KEYS_LOOKED_AT = 200;
 
 type Side = 0 | 1;
 
-const unchecked = new WeakMap<ProgramState, Set<JoinKeys>>();
+const unchecked = new WeakMap<Node, JoinKeys>();
 
 /**
- * Finds a join whose sides cannot match, as `"1"` and `1` cannot. Such keys go to different partitions, so no one task
+ * Refuses a join whose sides cannot match, as `"1"` and `1` cannot. Such keys go to different partitions, so no one task
  * can tell. Each counts the kinds that it sees in accumulators, whose ids are negative to keep clear of the program's.
  */
 export class JoinKeys {
   readonly #what: string;
   #rddId = 0;
 
-  constructor({ action, name, callSite }: Builder) {
+  constructor({ name, callSite }: Builder) {
     this.#what = `${name} at ${callSite}`;
-    unchecked.set(action.state, (unchecked.get(action.state) ?? new Set()).add(this));
   }
 
-  /** Called after each job. */
-  static checkAll(state: ProgramState): void {
-    const joins = unchecked.get(state);
-    for (const join of joins ?? []) if (join.#check(state)) joins?.delete(join);
+  /** Called for each node of a job that has ended, before anything is done with the job's result. */
+  static check(node: Node, runtime: Runtime): void {
+    const keys = unchecked.get(node);
+    if (keys?.check(runtime)) unchecked.delete(node);
   }
 
   /** Takes its ids from the join's node, which it gives back. */
-  of<N extends { readonly id: number }>(node: N): N {
+  of<T>(node: Node<T>): Node<T> {
     this.#rddId = node.id;
+    unchecked.set(node, this);
     return node;
   }
 
-  /** Looks at the first keys of each side, and at the first match, so that a join with any match never warns. */
+  /** Looks at the first keys of each side, and at the first match, so that a join with any match is never refused. */
   watch(task: TaskScope): KeyWatch {
     let [lefts, rights, hasMatched] = [0, 0, false];
     return (key, side) => {
@@ -67,7 +68,7 @@ export class JoinKeys {
   }
 
   /** Whether both sides have been seen. */
-  #check({ runtime }: ProgramState): boolean {
+  private check(runtime: Runtime): boolean {
     const seen = (side: Side, place: number): string[] =>
       FAMILIES.filter((_, family) => runtime.accumulated(this.#idOf(side, place, family)) > 0).map(([name]) => name);
     for (let place = 0; place < PLACES; place++) {
@@ -75,12 +76,10 @@ export class JoinKeys {
       if (left.length === 0 || right.length === 0) {
         if (place === 0) return false;
       } else if (!left.some((name) => right.includes(name))) {
-        runtime.warn(
-          "joins",
+        throw new PermanentError(
           `The ${this.#what} matches nothing: its keys ${place === 0 ? "are" : "hold"} ${left.join(" and ")} on the ` +
             `left, and ${right.join(" and ")} on the right. Convert one side's keys, as with Number(key) or String(key).`,
         );
-        break;
       }
     }
     return true;

@@ -1,5 +1,6 @@
 import { setMaxListeners } from "node:events";
 import { between, either, oneOf, type Rule, wholeFrom } from "../../../core/checks.ts";
+import { withoutCredentials } from "../../../core/credentials.ts";
 import { messageOf, PermanentError } from "../../../core/errors.ts";
 import type { TaskScope } from "../../../core/runtime.ts";
 import type { Batches } from "../../../data/shuffle/batches.ts";
@@ -90,7 +91,7 @@ export async function* mapAsync<T, U>(
 
   function giveUp(raw: T, error: unknown): Result | typeof SKIPPED {
     if (onError === "fail") throw error;
-    if (onError === "keep") return { ok: false, raw, error: messageOf(error) };
+    if (onError === "keep") return { ok: false, raw, error: withoutCredentials(messageOf(error)) };
     task.metrics.recordsSkipped++;
     return SKIPPED;
   }

@@ -54,7 +54,7 @@ export async function evenRanges<K>(
     },
     merge: (samples) => chooseBounds(samples, ranges),
   };
-  return new RangePartitioner(await b.action.runJob(parent, sampler, { origin: b }), ascending);
+  return new RangePartitioner(await b.action.runJob(parent, sampler, { origin: b, recounts: parent }), ascending);
 }
 
 function chooseBounds<K>(samples: readonly Sample<K>[], ranges: number): K[] {

@@ -50,7 +50,7 @@ export async function takeSample<T>(
       return drawn.map((position) => records.get(position) as T);
     },
   };
-  return drawn.length === 0 ? [] : action.runJob(node, fetching);
+  return drawn.length === 0 ? [] : action.runJob(node, fetching, { recounts: node });
 }
 
 /** The position of each partition's first record, and then the total. */

@@ -1,0 +1,91 @@
+// Errors, logs and events are stored and shown to others, so credentials are taken out of them on the way. One is known
+// by the name that it stands under, by its shape, or by being the value of a secret in the environment or in `sc.lazy`.
+
+export const REDACTED = "[redacted]";
+
+/** The ends of names under which any value is a credential. */
+const ALWAYS = [
+  "pass(?:word|wd|phrase)|secret(?:[-_]?string)?|authorization|cookies?|credentials?|(?<![a-z])(?:pwd|jwt)",
+  "(?:api|access|account|app|auth|client|consumer|encryption|functions|license|master|private|secret|signing|subscription)[-_]?key",
+  "(?:access|api|auth|bearer|bot|id|private|refresh|security|session)[-_]?token",
+].join("|");
+/** These also name words of a text, or of a parser, so in a text their value must look like one. */
+const OFTEN = "token|signature|(?<![a-z])(?:auth|pass)";
+const IS_ALWAYS = new RegExp(`(?:${ALWAYS})$`, "i");
+const IS_NAME = new RegExp(`(?:${ALWAYS}|${OFTEN})$`, "i");
+
+/** As in a header, JSON, JSON inside JSON, what `console.log` prints, a list of raw headers or a connection string. */
+const NAMED = new RegExp(
+  String.raw`(${ALWAYS}|${OFTEN})(\\?["']?[ \t]?(?::|=>?)[ \t]?|(?<=["'](?:[\w-]{1,40}-\w+|authorization|cookie))["'],\s{0,40}(?=["']))` +
+    String.raw`(\\".*?\\"|"(?:[^"\\\n]|\\.)*"?|'(?:[^'\\\n]|\\.)*'?|\[\s*["'][^\]]*\]|(?:(?:Bearer|Basic|Token) )?[^\s"'\\&;,{}[\]()]+)`,
+  "gi",
+);
+/** These hold spaces and semicolons, so all the rest of the line goes. */
+const HEADER_LINE = /((?:authorization|cookie): )(?![\s"'[{]|undefined|null)(?:(?!\\r)[^\r\n])+/gi;
+const IN_ADDRESS = [
+  /(:\/\/[^\s/:@"']*:)[^\s/"']+(?=@)/g,
+  /(https?:\/\/)[^\s/:@"']{16,}(?=@|:)(?=(?::[^\s/@"']*)?@)/g,
+  /([?&](?:key|sig|code|appid|token|signature|x-(?:amz|goog)-signature|auth|pass)=)[^\s&#"'\\]+/gi,
+  /(hooks\.slack\.com\/\w+\/|discord(?:app)?\.com\/api\/webhooks\/|api\.telegram\.org\/bot)[\w/:-]{16,}/g,
+];
+const SHAPES = [
+  /\b(Bearer )(?=[\w.~+/-]*[\d._-]\w|[\w]{20})[\w.~+/=-]{6,}/g,
+  /\b(Basic )(?=[a-zA-Z]+[a-z][A-Z]|[a-zA-Z]*[\d=])[A-Za-z\d+/]{8,}={0,2}/g,
+  /()\b(?:eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*|(?:gh[pousr]_|github_pat_|glpat-|xox[abprs]-|[sr]k_(?:live|test)_)[\w-]{16,})/g,
+  /(-----BEGIN [A-Z ]*PRIVATE KEY-----)[\s\S]*?(?=-----END|$)/g,
+];
+const MIN_LENGTH = 8;
+const MAX_REMEMBERED = 100;
+
+const remembered = new Set<string>();
+
+/** Whether a field, a header or a variable of this name holds a credential. */
+export function isCredentialName(name: string): boolean {
+  return IS_NAME.test(name);
+}
+
+/** Has the credentials in a value of `sc.lazy` known wherever they turn up: the value itself, or its fields by name. */
+export function rememberCredentials(value: unknown): void {
+  const fields = value?.constructor === Object ? Object.entries(Object.getOwnPropertyDescriptors(value)) : [];
+  const named = fields.flatMap(([name, field]) => (isCredentialName(name) ? [field.value] : []));
+  for (const each of [...named, ...(typeof value === "string" && looksRandom(value.trim()) ? [value] : [])]) {
+    if (typeof each === "string" && each.length >= MIN_LENGTH && remembered.size < MAX_REMEMBERED) {
+      remembered.add(each.trim());
+    }
+  }
+}
+
+/** Takes note of the environment as it is now. Listing it is too slow to do for each line that is printed. */
+export function rememberEnvironment(): void {
+  for (const [name, value = ""] of Object.entries(process.env)) {
+    const isPlain = /^[a-z]+$/.test(value) || /^(OLD)?PWD$/.test(name) || value.startsWith("/");
+    const isSecret = IS_ALWAYS.test(name) || (/(token|_key|_pass|_pat)$/i.test(name) && looksRandom(value));
+    if (isSecret && !isPlain && value.length >= MIN_LENGTH) remembered.add(value);
+  }
+}
+
+export function withoutCredentials(text: string): string {
+  let result = text;
+  for (const value of remembered) result = result.replaceAll(value, REDACTED);
+  for (const pattern of [HEADER_LINE, ...IN_ADDRESS, ...SHAPES]) result = result.replace(pattern, `$1${REDACTED}`);
+  return result.replace(NAMED, (whole, name: string, between: string, value: string, at: number, all: string) => {
+    const quote = /^\\?["']/.exec(value)?.[0] ?? "";
+    const isProse = /^[a-z]+$/i.test(value) && between.endsWith(": ") && /^ [a-z]/.test(all.slice(at + whole.length));
+    const isNothing = /^(undefined|null|true|false|required|missing|Bearer|Basic|""|'')$/i.test(value);
+    const isSecret = IS_ALWAYS.test(name) ? !isProse && !isNothing : looksRandom(value.replace(/\\?["']/g, ""));
+    return isSecret ? `${name}${between}${quote}${REDACTED}${quote}` : whole;
+  });
+}
+
+/** A run's arguments as they may be shown. */
+export function shownArgs(args: Readonly<Record<string, string>>): Record<string, string> {
+  const shown = (name: string, value: string): string =>
+    IS_ALWAYS.test(name) || (isCredentialName(name) && looksRandom(value)) ? REDACTED : withoutCredentials(value);
+  return Object.fromEntries(Object.entries(args).map(([name, value]) => [name, shown(name, value)]));
+}
+
+function looksRandom(text: string): boolean {
+  if (!/^[\w+=~-][\w+/=.:~%-]{7,4095}$/.test(text) || /:\/\/|^arn:|^[a-z]{2}-[a-z]+-\d$|\.[a-z]{2,7}$/.test(text))
+    return false;
+  return text.length >= 20 || (/\d/.test(text) && /[a-z]/i.test(text)) || /\w[-_]\w+[-_]\w/.test(text);
+}
