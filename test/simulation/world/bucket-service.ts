@@ -59,7 +59,9 @@ export class BucketService {
   private copy(from: string, to: string, by: Machine): number | undefined {
     const bytes = this.find(from)?.bytes;
     if (!bytes) return this.find(to) && 0;
-    const ms = from.includes("/_temporary-") ? bytes.length * (this.model?.copyMsPerByte ?? 0) : 0;
+    // A tiny part file stands for a large one, but a note beside it is as small as it looks.
+    const isPart = from.includes("/_temporary-") && !from.includes("/_note-");
+    const ms = isPart ? bytes.length * (this.model?.copyMsPerByte ?? 0) : 0;
     // No run can end sooner than a slow copy does.
     if (ms > 0) this.around.faults.lasts(ms);
     if (ms > 0) this.around.timeline.after(ms, () => this.set(to, bytes, by));
