@@ -5,7 +5,7 @@ import type { SaveAsked, Written } from "./protocol/carried-work.ts";
 import type { CancelTarget, JobGraph } from "./protocol/graph.ts";
 import type { BlockId, MapOutput, TaskMetrics } from "./protocol/tasks.ts";
 import type { Transfer } from "./protocol/transfers.ts";
-import type { Commit } from "./protocol/work.ts";
+import type { Commit, Replaced } from "./protocol/work.ts";
 
 /**
  * What the RDD API needs from whatever runs the program. The body is run again in the driver and in every executor,
@@ -107,6 +107,10 @@ export interface Mention {
   /** Said of the step that has just ended: its result fails the action, so a retry runs it again. */
   readonly isFailure?: boolean;
   readonly commits?: Commit;
+  /** Said with `commits`. A retry may not replace what a newer run has published. */
+  readonly replaces?: Replaced | undefined;
+  /** Said of a job whose result points to objects in the run's scratch. */
+  readonly holdsScratch?: boolean;
 }
 
 /** The pauses of a wait for another run grow to this. */

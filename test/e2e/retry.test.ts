@@ -32,7 +32,9 @@ test("a failed run's last line is the command that goes on from it, with mended 
   expect((await user.flintwork("status", "sums")).stdout).toMatch(/\nTo go on from here.*: flintwork retry sums\n$/);
 
   user.write("mended.ts", program(`// Every line has moved.\n${BODY.replace("n === 3", "n === 4")}`, FS));
-  const retry = await user.flintwork("retry", "sums", "mended.ts", "--master", CLUSTER);
+  const unchosen = await user.flintwork("retry", "sums", "mended.ts");
+  expect([unchosen.status, unchosen.stderr]).toEqual([2, expect.stringMatching(/--keep-work .* --redo/)]);
+  const retry = await user.flintwork("retry", "sums", "mended.ts", "--keep-work", "--master", CLUSTER);
   expect([retry.status, retry.stdout, user.read("calls")], retry.stderr).toEqual([0, "6\n", "0123"]);
   expect(retry.stderr).toMatch(
     /Kept from run sums, as made by the old code.*\n {2}3 of 4 tasks of reduceByKey at mended/,
@@ -40,6 +42,30 @@ test("a failed run's last line is the command that goes on from it, with mended 
   expect([...scratchOf("sums"), ...scratchOf("sums.retry1")].filter((name) => name.includes("-"))).toEqual([]);
   const runs = JSON.parse((await user.flintwork("ls", "--json")).stdout);
   expect(runs.map(({ program }) => program)).toEqual(["main.ts", "main.ts"]);
+});
+
+test("--redo has mended code do everything", async () => {
+  const { user, options } = failingProject();
+  await user.flintwork("run", "main.ts", ...options);
+  user.write("main.ts", program(BODY.replace("n === 3", "n === 4").replace("[n % 2, n]", "[n % 2, 10 * n]"), FS));
+  expect(await user.flintwork("retry", "sums", "main.ts", "--redo")).toMatchObject({ status: 0, stdout: "60\n" });
+});
+
+test("once a newer run has published, an old one's retry is refused and no longer offered", async () => {
+  const body = `return sc.textFile("inbox").map((line) => (existsSync("down") ? line.fail() : line))
+    .saveAsTextFile("mart", { overwrite: true });`;
+  const user = project({ "main.ts": program(body, FS), down: "", "inbox/1.txt": "a\n" });
+  await user.flintwork("run", "main.ts", "--id", "night");
+  rmSync(user.path("down"));
+  user.write("inbox/1.txt", "b\n");
+  await user.flintwork("run", "main.ts", "--id", "morning");
+
+  const { stdout } = await user.flintwork("status", "night");
+  expect(stdout).toContain("Run morning has since saved to");
+  expect(stdout).not.toContain("flintwork retry");
+  const retry = await user.flintwork("retry", "night");
+  expect([retry.status, retry.stderr]).toEqual([2, expect.stringContaining("Run morning has since saved to")]);
+  expect(user.read("mart/part-00000")).toBe("b\n");
 });
 
 test("two retries at once are one run, and a retry goes on from the latest failure", async () => {

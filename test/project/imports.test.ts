@@ -6,7 +6,8 @@ import { expect, test } from "vitest";
 const LAYERS = ["core", "state", "data", "api", "engine", "backends", "tools"];
 
 /** The only files of the driver and the scheduler that may do I/O. */
-const SHELLS = /(handler|carry-out|earlier-run|read-carried|leftovers|run-driver|driver-program|explain|restart)\.ts$/;
+const SHELLS =
+  /(handler|carry-out|earlier-run|read-carried|older-batches|leftovers|run-driver|driver-program|explain|restart)\.ts$/;
 
 const sources = ["lib", "functions", "infra"]
   .flatMap((folder) => readdirSync(folder, { recursive: true, encoding: "utf8" }).map((name) => join(folder, name)))

@@ -56,6 +56,14 @@ describe.each([1, 2])("a run of engine %i", (format) => {
     expect(await run.files("made")).toEqual(before);
   });
 
+  test("that failed is not retried with other code until the user chooses", async () => {
+    const run = await open(format, "create.failed");
+    const bundle = await run.store.putBundle(`${(await run.store.reader("halted").program()).code}\n`);
+    expect(await run.submit({ id: "halted.retry1", retries: "halted", bundle })).toContain("--keep-work");
+    const chosen = { id: "halted.retry2", retries: "halted.retry1", bundle, earlierWork: "keep" };
+    expect(await run.submit(chosen)).toEqual({ ticket: "first", seen: 60 });
+  });
+
   test("does not rewrite its own input twice", async () => {
     const run = await open(format, "in-place.halted");
     expect(await run.goOn()).toEqual({ ticket: "first", seen: 2 });
@@ -82,7 +90,7 @@ describe("a run of engine 2", () => {
     expect(await run.rows("log")).toEqual([...upTo(60), 100, 101]);
   });
 
-  test.each(["halted", "failed"])("that %s with a batch open delivers it once, and closes it", async (stop) => {
+  test.each(["halted", "failed", "ending"])("with a batch open delivers it once, and closes it (%s)", async (stop) => {
     const run = await open(2, `bookmark.${stop}`);
     expect(await run.goOn()).toEqual({ ticket: "first", seen: 60 });
     expect(await run.submit({ id: "next" })).toEqual({ ticket: "drawn again", seen: 0 });

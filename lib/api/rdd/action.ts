@@ -69,6 +69,8 @@ export class Action {
     const [action, work] = views.asAction(() => {
       const begun = new Action(state, name, purpose);
       state.actions.add(begun);
+      // All that it asks for may depend on what the program has seen up to here.
+      state.runtime.mention({});
       return [begun, (async () => perform(begun))()] as const;
     });
     const result = ActionResult.of(work, (resume) => (isNested ? resume() : views.wake(resume)));

@@ -769,7 +769,9 @@ export class RDD<T> {
   checkpoint(): Promise<void> {
     return this.act("checkpoint", "plan", async (action, node) => {
       const storing: Reducer<T, StoredPartition, StoredPartition[]> = { inTask: writeCheckpoint, merge: (all) => all };
-      node.marks.checkpoint ??= await action.runJob(node, storing);
+      if (node.marks.checkpoint) return;
+      action.state.runtime.mention({ holdsScratch: true });
+      node.marks.checkpoint = await action.runJob(node, storing);
     });
   }
 

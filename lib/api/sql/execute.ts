@@ -91,6 +91,8 @@ export async function plan(
   return planNext(query, sizes, action.state.runtime.conf, submitted, adapts);
 }
 
+const PLANNER_SETTINGS = /^(sql\..*|default\.parallelism|files\.maxPartitionBytes)$/;
+
 async function runUntilLast(b: Builder, prepared: Prepared): Promise<{ nodes: StageNodes; result: QueryStage }> {
   const { action } = b;
   const { runtime } = action.state;
@@ -98,7 +100,7 @@ async function runUntilLast(b: Builder, prepared: Prepared): Promise<{ nodes: St
   const nodes = new StageNodes(b, scans, readsOf(prepared.query, scans), Date.now());
   const submitted: Submitted[] = [];
   const adapts = runtime.conf["sql.adaptive.enabled"];
-  const settings = Object.entries(runtime.conf).filter(([name]) => name.startsWith("sql."));
+  const settings = Object.entries(runtime.conf).filter(([name]) => PLANNER_SETTINGS.test(name));
   for (;;) {
     const { stages, measure, result } = await runtime.step("plan query", [prepared.query, settings], () =>
       plan(action, prepared, scans, submitted, adapts),

@@ -40,12 +40,12 @@ export async function prepare(
     return { text: query.text, params: query.params, name: known(names.get(query)), tables };
   });
 
-  const bound = await action.state.runtime.step("bind query", statements, async () => {
+  const asText = inDependencyOrder(table, tablesOf).some(({ decimals }) => decimals === "string");
+  const bound = await action.state.runtime.step("bind query", [statements, asText], async () => {
     const { bindQuery } = await import("./bind/bind-query.ts");
     return bindQuery(statements, new Map([...sources].map(([name, { description }]) => [name, description])));
   });
   if ("message" in bound) throw mistakeAt(known(queries[bound.statement]).callSite, bound.message);
-  const asText = inDependencyOrder(table, tablesOf).some(({ decimals }) => decimals === "string");
   return { ...bound, sources, decimals: asText ? "string" : "number" };
 }
 

@@ -64,7 +64,12 @@ export type RunFact =
   /** The same turn, as a retry will know it. */
   | Fact<
       "WorkNoted",
-      { settled?: { request: RequestId; outcome: WorkOutcome }; asked: readonly AskedWork[]; history: string }
+      {
+        settled?: { request: RequestId; outcome: WorkOutcome };
+        asked: readonly AskedWork[];
+        history: string;
+        actions?: ReadonlyMap<number, string>;
+      }
     >
   /** A kept job brings the updates of its result tasks, and by shuffle those of its maps whose output is gone. */
   | Fact<

@@ -21,9 +21,13 @@ export interface RunRequest {
   readonly cwd?: string;
   /** The run that this one goes on from. The arguments are then that run's, as are the settings that `conf` lacks. */
   readonly retries?: string;
+  /** A retry with other code must say this, if the old code finished any work. */
+  readonly earlierWork?: EarlierWork;
   /** For the ids and bytes that the program draws at the top of its files. The driver adds it; engine 1 did not. */
   readonly seed?: string;
 }
+
+export type EarlierWork = "keep" | "redo";
 
 export interface RunSpec extends Omit<RunRequest, "conf"> {
   readonly conf: Conf;
@@ -43,8 +47,13 @@ export interface Origin {
   readonly submittedAt: number;
   /** How many retries there have been since, this one included. */
   readonly retries: number;
-  /** Whether the runs have not all had the same code. */
+  /** Whether work that it may keep was made by other code. */
   readonly isMended: boolean;
+  /** Present if this retry was refused as it began, so that another can choose better. It passes all work on. */
+  readonly declined?: { readonly hasOtherCode: boolean };
+  /** When the earlier runs were active, and the folders that they published to. Engine 2 did not note these. */
+  readonly spans?: readonly (readonly [from: number, to: number])[];
+  readonly savedTo?: readonly string[];
 }
 
 export type RunEnding =

@@ -68,6 +68,7 @@ const UPGRADES: Readonly<Record<number, Upgrade>> = {
   },
   2: {
     taskSetRecord: () => ({ engine: 2 }),
+    runState: ({ ledger }) => ({ ledger: { ...(ledger as Stored), actions: new Map() }, batches: undefined }),
   },
 };
 

@@ -9,6 +9,10 @@ export interface Work {
   /** The temporary folder of its action. */
   readonly folder?: string;
   readonly atomic?: boolean;
+  /** The action that asked for it, in the run that last did. */
+  readonly action?: number | undefined;
+  /** It runs the program's own functions, as a job or an `sc.once` does. */
+  readonly runsCode?: boolean;
   /** It must be done again by every run, as taking a lock must. */
   readonly again?: boolean;
   readonly outcome?: WorkOutcome;
@@ -21,6 +25,12 @@ export interface Commit {
   readonly destination: string;
   /** False if making the save twice would do harm, as with an append. */
   readonly isRepeatable: boolean;
+}
+
+/** The newest of the files that an overwrite is about to replace. */
+export interface Replaced {
+  readonly key: string;
+  readonly modifiedAt: number;
 }
 
 export interface WorkOutcome {
@@ -62,6 +72,8 @@ export interface Kept {
 export interface Ledger extends DoneWork {
   /** A hash of all that the program has asked for and been given. */
   history: string;
+  /** By action, the history when it began and all that it has asked for and been given since. */
+  readonly actions: Map<number, string>;
   /** The key of each request that has no outcome yet. */
   readonly pending: Map<string, string>;
   /** Where in `tasks` each shuffle's maps go, by shuffle id. */
@@ -82,6 +94,7 @@ export function emptyLedger(): Ledger {
     work: new Map(),
     tasks: new Map(),
     history: "",
+    actions: new Map(),
     pending: new Map(),
     shuffles: new Map(),
     stages: new Map(),

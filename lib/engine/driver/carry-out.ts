@@ -11,6 +11,7 @@ import { removeTemporary } from "../../data/tables/folder/publishing/plan.ts";
 import { items, objects, partitions } from "../../state/layout.ts";
 import { Mailbox } from "../../state/mailbox.ts";
 import { Records } from "../../state/records.ts";
+import { closeOlderBatches } from "./restart/older-batches.ts";
 import { leave, leftoversKey, sweepLeftovers } from "./retry/leftovers.ts";
 import type { RunCommand, RunState } from "./run-state.ts";
 import { taskSetRecord } from "./task-set-record.ts";
@@ -108,6 +109,7 @@ async function finish(platform: Platform, state: RunState): Promise<void> {
   } else {
     await leave(blobs, spec.id, state.ledger.keptUntil, { scratch, temporaries });
   }
+  if (ending.status === "succeeded" && spec.engine === 2) await closeOlderBatches(platform, spec.id);
   if (ending.status === "succeeded") await new Records(platform).put(items.result(spec.id), ending.result);
   await storeSummary(platform, state);
 

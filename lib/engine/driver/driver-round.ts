@@ -119,6 +119,7 @@ function submitRun(round: RunRound, request: RunRequest, earlier?: EarlierRun): 
   }
   const inherited = earlier && "spec" in earlier ? earlier : undefined;
   if (earlier && "error" in earlier) error = earlier.error;
+  if (inherited?.declined) error ??= { name: "RetryError", message: inherited.declined };
   const own = { ...request, conf, engine: ENGINE_VERSION, submittedAt: round.at };
   const spec = inherited ? { ...own, ...inheritedSpec(error ? { ...request, conf: {} } : request, inherited) } : own;
   round.record({ type: "RunSubmitted", spec });

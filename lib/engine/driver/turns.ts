@@ -4,7 +4,7 @@ import type { ProgramRequest, Settlement, Turn } from "../replay/sandbox.ts";
 import { cancel, startJob } from "./dag-scheduler.ts";
 import { delayStep } from "./delayed-steps.ts";
 import { owesPublish } from "./restart/restart-run.ts";
-import { earlierOutcome, keepJob, repeatedSave } from "./retry/keep.ts";
+import { earlierOutcome, keepJob } from "./retry/keep.ts";
 import { noteWork } from "./retry/work-keys.ts";
 import { outcomeIndex, type RunRound, type RunState, submit } from "./run-state.ts";
 import { recordWarnings } from "./warnings.ts";
@@ -35,7 +35,7 @@ export function nextTurn(state: RunState): NextTurn | undefined {
 export function endTurn(round: RunRound, turn: Turn): void {
   const { state } = round;
   const { outcome, fingerprint, logs, requests, exit } = turn;
-  const refusal = repeatedSave(state, noteWork(round, turn));
+  const refusal = noteWork(round, turn);
   if (outcome) round.send({ type: "StoreOutcome", position: outcomeIndex(state), outcome });
   round.record({ type: "TurnEnded", settled: outcome?.request, fingerprint });
   if (logs.length > 0) round.record({ type: "ProgramLogged", lines: logs });

@@ -30,6 +30,11 @@ export function isActionWork(): boolean {
   return (owners.getStore() ?? BODY) !== BODY;
 }
 
+/** The number of the action whose work is running. */
+export function currentAction(): number | undefined {
+  return isActionWork() ? owners.getStore()?.id : undefined;
+}
+
 /** One replay's ids, and how far its body has come. */
 export class ActionViews implements Views {
   /** Present once the body has been held. */

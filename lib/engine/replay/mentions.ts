@@ -1,12 +1,14 @@
 import { createHash } from "node:crypto";
 import type { Mention } from "../../core/runtime.ts";
 import { encodeValue } from "../../data/codec/values.ts";
+import { currentAction } from "./action-views.ts";
 import type { ProgramRequest } from "./sandbox.ts";
 
 /** Only the driver's turns read `about`, so tasks' replays do not pay for the hash. */
 export function mentionRequest({ about, ...flags }: Mention): ProgramRequest {
   return {
     type: "mention",
+    action: currentAction(),
     ...flags,
     get about(): string | undefined {
       return about === undefined ? undefined : digestOf(about);
@@ -23,6 +25,7 @@ function bytesOf(value: unknown): Uint8Array | string {
     return encodeValue(value);
   } catch {
     // It holds code, such as a schema, which may be mended. The data around that still counts.
+    if (value instanceof Map || value instanceof Set) return bytesOf([...value]);
     const entries = Array.isArray(value) || value?.constructor === Object ? Object.entries(value as object) : [];
     return entries.map(([name, each]) => `${name}:${digestOf(each)}`).join();
   }

@@ -46,7 +46,7 @@ import type {
 } from "../../core/runtime.ts";
 import { encodeValue } from "../../data/codec/values.ts";
 import { commitAtEnd, hasUncommitted } from "../../data/tables/commit.ts";
-import { ActionViews, isActionWork } from "./action-views.ts";
+import { ActionViews, currentAction, isActionWork } from "./action-views.ts";
 import { BodyPromises, type Waiter } from "./body-promises.ts";
 import { inWindow } from "./body-window.ts";
 import { type BodyWorld, currentWorld } from "./body-world.ts";
@@ -143,7 +143,7 @@ export class Replay implements Runtime, BodyWorld {
         return this.views.nextId("step");
       },
       outcomeOf: (id, fn, request) => {
-        if (request) this.requests.push({ type: "step", id, ...request });
+        if (request) this.requests.push({ type: "step", id, action: currentAction(), ...request });
         // Its caller knows better at which of the user's lines to show an error.
         return wait(this.steps, id, fn, UNKNOWN_SITE);
       },
@@ -432,7 +432,7 @@ export class Replay implements Runtime, BodyWorld {
     const text = JSON.stringify(content, (key, value) => (key === "callSite" || key === "sql" ? undefined : value));
     const hash = createHash("sha256").update(this.fingerprint).update(text);
     if (!this.sections.isInside) this.fingerprint = hash.digest("base64url").slice(0, 16);
-    if (request) this.requests.push(request());
+    if (request) this.requests.push({ ...request(), action: currentAction() });
   }
 }
 

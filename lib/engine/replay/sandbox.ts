@@ -89,7 +89,10 @@ export type StepEnd = ({ readonly value: Payload } | { readonly error: ErrorInfo
   readonly logs: readonly LogLine[];
 };
 
-export type ProgramRequest =
+/** `action` is absent for what the body asks for itself. */
+export type ProgramRequest = Request & { readonly action?: number | undefined };
+
+type Request =
   | { readonly type: "job"; readonly id: number; readonly graph: JobGraph; readonly fingerprint: string }
   | { readonly type: "step"; readonly id: number; readonly name: string; readonly atomic: boolean }
   | {

@@ -64,14 +64,14 @@ export function createTriggers(
     const id = message.id ?? `${program.name}-${contentHash(identity).slice(12)}`;
     checkRunId(id);
     if (await runs.summary(id)) return;
-    const { retries } = message;
+    const { retries, earlierWork } = message;
     if (retries !== undefined) await checkRetry(retries, program.name, id);
 
     // The copy is what pins the run: a redeploy replaces this function's programs, and leaves the bucket alone.
     await archives.put(program.archives);
     const [bundle] = await Promise.all([runs.putBundle(program.code), causes.record(id, chain)]);
     const args = await withHiddenArgs({ ...occurrence.args, ...message.args }, occurrence.cause, runs);
-    await runs.submit({ id, program: program.name, bundle, args, conf, pools: program.pools, retries });
+    await runs.submit({ id, program: program.name, bundle, args, conf, pools: program.pools, retries, earlierWork });
     monitor.log("info", "Submitted a run", { runId: id, messageId });
   }
 

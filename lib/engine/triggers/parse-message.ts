@@ -26,6 +26,7 @@ const messageSchema = z.strictObject({
   program: z.string(),
   id: z.string().optional(),
   retries: z.string().optional(),
+  earlierWork: z.enum(["keep", "redo"]).optional(),
   args: argsSchema.default({}),
   conf: argsSchema.default({}),
   keys: z.strictObject({ prefix: z.string().default(""), suffix: z.string().default("") }).prefault({}),

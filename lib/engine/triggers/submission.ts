@@ -2,6 +2,7 @@ import { closest } from "fastest-levenshtein";
 import { asciiJson } from "../../core/ascii-json.ts";
 import { UsageError } from "../../core/errors.ts";
 import { FORMAT_VERSION } from "../../core/protocol/messages.ts";
+import type { EarlierWork } from "../../core/protocol/runs.ts";
 
 /**
  * What anyone may send to the submit queue. It names a deployed program, never code.
@@ -16,10 +17,11 @@ export interface Submission {
   readonly conf?: Readonly<Record<string, string>>;
   /** A run of the same program to go on from. `id` must then be its retry's. */
   readonly retries?: string;
+  readonly earlierWork?: EarlierWork | undefined;
 }
 
 /** What a rule sends: this, and the `event` that it matched. */
-export interface Trigger extends Omit<Submission, "id" | "retries"> {
+export interface Trigger extends Omit<Submission, "id" | "retries" | "earlierWork"> {
   readonly keys?: KeyFilter;
 }
 

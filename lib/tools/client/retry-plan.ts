@@ -3,7 +3,11 @@ import { readPools } from "../../core/conf/pools.ts";
 import { UsageError } from "../../core/errors.ts";
 import { known } from "../../core/known.ts";
 import { retryIdOf } from "../../core/protocol/retries.ts";
-import type { RunSpec } from "../../core/protocol/runs.ts";
+import type { EarlierWork, RunSpec } from "../../core/protocol/runs.ts";
+import { readFailed } from "../../engine/driver/retry/earlier-run.ts";
+import { refuseChoice } from "../../engine/driver/retry/refusals.ts";
+import { contentHash } from "../../state/records.ts";
+import { findNewerOutput } from "../history/newer-output.ts";
 import type { ShippingOptions } from "./bundle.ts";
 import { wasInterrupted } from "./resume-command.ts";
 import { planRun, type RunPlan } from "./run-plan.ts";
@@ -15,19 +19,51 @@ export interface RetryOptions extends ShippingOptions {
    * @default the code that the run had
    */
   readonly program?: string;
+  /**
+   * `"keep"` keeps what the run finished, and `"redo"` does everything again. If the code has changed and there is work
+   * to keep, the retry is refused without this.
+   * @default "keep", for the same code
+   */
+  readonly earlierWork?: EarlierWork;
   /** Settings to change. The others stay as the run had them. */
   readonly conf?: ConfInput;
 }
 
 /** Plans the retry of a run or, if that has been retried without success, of its latest retry. */
-export async function planRetry(
+export function planRetry(place: Place, runId: string, options: RetryOptions, warn: RunPlan["warn"]): Promise<RunPlan> {
+  return Runs.using(place, async (runs) => {
+    if (![undefined, "keep", "redo"].includes(options.earlierWork))
+      throw new UsageError('earlierWork must be "keep" or "redo".');
+    const earlier = await latestFailure(runs, runId);
+    const plan = await planAfter(place, earlier, options, warn);
+    // One that exists is joined.
+    if (!(await runs.lookUp(plan.id))) await checkRetry(runs, earlier, plan);
+    return plan;
+  });
+}
+
+/** The driver checks too, but by then the retry has used up its id. */
+async function checkRetry(runs: Runs, earlier: RunSpec, plan: RunPlan): Promise<void> {
+  const run = await runs.find(earlier.id);
+  await run.refresh();
+  const newer = await findNewerOutput(runs, run.view);
+  if (newer) throw new UsageError(`Run ${earlier.id} cannot be retried. ${newer}`);
+  const { platform } = run.access;
+  // Only the stack knows a deployed program's code.
+  const bundle = plan.packed ? contentHash((await plan.packed()).code) : plan.retries?.bundle;
+  if (bundle === undefined) return;
+  const failed = await readFailed(platform, { id: plan.id, retries: earlier.id });
+  const refusal = refuseChoice(failed, { bundle, earlierWork: plan.retries?.earlierWork }, platform.clock.now());
+  if (refusal) throw new UsageError(refusal);
+}
+
+async function planAfter(
   place: Place,
-  runId: string,
-  { program, conf: changes, ...shipping }: RetryOptions,
+  earlier: RunSpec,
+  { program, conf: changes, earlierWork, ...shipping }: RetryOptions,
   warn: RunPlan["warn"],
 ): Promise<RunPlan> {
   const written = mergeConf(changes);
-  const earlier = await Runs.using(place, (runs) => latestFailure(runs, runId));
   const conf = withChanges(earlier.conf, written);
   const [id, cwd] = [retryIdOf(earlier), process.cwd()];
   const pools = "scheduler.allocation.file" in written ? readPools(conf, cwd, warn) : undefined;
@@ -35,16 +71,16 @@ export async function planRetry(
   if (program === undefined) {
     if (shipping.assets?.length || shipping.nodeModules?.length)
       throw new UsageError("A retry has the run's own assets and packages, unless it is given a program too.");
-    const retries = { runId: earlier.id, bundle: earlier.bundle };
+    const retries = { runId: earlier.id, bundle: earlier.bundle, earlierWork };
     return { ...place, ...inherited, program: earlier.program, cwd, warn, retries };
   }
   const plan = planRun(place, program, { ...shipping, id }, warn);
   if (!plan.bundle && program !== earlier.program)
-    throw new UsageError(`Run ${runId} is a run of ${earlier.program}, so ${program} cannot go on from it.`);
+    throw new UsageError(`Run ${earlier.id} is a run of ${earlier.program}, so ${program} cannot go on from it.`);
   // Code that does not compile must not take the retry's id.
   await plan.bundle;
   // It keeps the name, so that what follows the program's endings follows this one too.
-  return { ...plan, ...inherited, program: earlier.program, retries: { runId: earlier.id } };
+  return { ...plan, ...inherited, program: earlier.program, retries: { runId: earlier.id, earlierWork } };
 }
 
 async function latestFailure(runs: Runs, runId: string): Promise<RunSpec> {

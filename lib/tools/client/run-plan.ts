@@ -5,7 +5,7 @@ import { readPools } from "../../core/conf/pools.ts";
 import type { Conf, PoolSpec } from "../../core/conf/settings.ts";
 import { ENGINE_VERSION } from "../../core/engine-version.ts";
 import { UsageError } from "../../core/errors.ts";
-import { checkRunId, type RunSpec } from "../../core/protocol/runs.ts";
+import { checkRunId, type EarlierWork, type RunSpec } from "../../core/protocol/runs.ts";
 import { shipmentOf } from "../../core/shipment.ts";
 import { systemClock } from "../../core/system-clock.ts";
 import { contentHash } from "../../state/records.ts";
@@ -47,7 +47,7 @@ export interface RunPlan extends Place {
   readonly pools?: readonly PoolSpec[];
   readonly cwd: string;
   /** The run that it goes on from, with that run's bundle if the code is to stay the same. */
-  readonly retries?: { readonly runId: string; readonly bundle?: string };
+  readonly retries?: { readonly runId: string; readonly bundle?: string; readonly earlierWork?: EarlierWork };
   warn(message: string): void;
 }
 

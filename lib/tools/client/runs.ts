@@ -3,7 +3,10 @@ import type { Master } from "../../backends/master.ts";
 import { flintworkHome, openCatalog } from "../../backends/open-backend.ts";
 import { FlintworkError, UsageError } from "../../core/errors.ts";
 import { inParallel } from "../../core/in-parallel.ts";
+import type { HistoryEvent } from "../../core/protocol/facts.ts";
 import { checkRunId, type RunStatus, type RunSummary } from "../../core/protocol/runs.ts";
+import { HistoryReader } from "../../state/journal/history-reader.ts";
+import { runStream } from "../../state/layout.ts";
 import { RunStore } from "../../state/run-store.ts";
 import { Bookmarks } from "./bookmarks.ts";
 import { wasInterrupted } from "./resume-command.ts";
@@ -82,6 +85,12 @@ export class Runs {
     const run = await this.open(id);
     if (!run || !(await run.store.summary(id))) throw await this.unknown(id);
     return run;
+  }
+
+  /** What a run's driver has recorded. */
+  async historyOf(id: string): Promise<HistoryEvent[]> {
+    const platform = await this.catalog.platformOf(id);
+    return platform ? new HistoryReader(platform, id, [runStream(id)]).read() : [];
   }
 
   get bookmarks(): Bookmarks {

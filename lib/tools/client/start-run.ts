@@ -95,12 +95,12 @@ function runOn({ platform, broken }: Backend, id: string, { master }: Place): St
 
 async function submit(plan: RunPlan, backend: Backend): Promise<void> {
   const { id, program, args, written: conf, pools } = plan;
-  const retries = plan.retries?.runId;
+  const { runId: retries, earlierWork } = plan.retries ?? {};
   const store = new RunStore(backend.platform);
   const packed = await plan.packed?.();
   if (packed) await new ArchiveStore(backend.platform).put(packed.archives);
   const bundle = packed ? await store.putBundle(packed.code) : plan.retries?.bundle;
-  if (bundle === undefined) return backend.submitDeployed?.({ program, id, args, conf, retries });
+  if (bundle === undefined) return backend.submitDeployed?.({ program, id, args, conf, retries, earlierWork });
   await store.submit({
     id,
     program,
@@ -109,6 +109,7 @@ async function submit(plan: RunPlan, backend: Backend): Promise<void> {
     conf,
     pools,
     retries,
+    earlierWork,
     ...(plan.master.type !== "aws" && { cwd: plan.cwd, entry: plan.entry }),
   });
 }

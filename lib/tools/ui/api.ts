@@ -104,6 +104,8 @@ export interface RunOutcome {
   readonly result?: string;
   /** The id of its retry, if it has had one. */
   readonly retriedAs?: string;
+  /** Why it can no longer be retried. */
+  readonly noRetry?: string;
 }
 
 export const LOG_PAGE_LINES = 2000;

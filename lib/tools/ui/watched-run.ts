@@ -8,6 +8,7 @@ import { adviceFor } from "../history/advice.ts";
 import { costOf, type Prices } from "../history/cost.ts";
 import { describeKept, describeTransfer } from "../history/describe-work.ts";
 import { fatalTaskOf } from "../history/failures.ts";
+import { findNewerOutput } from "../history/newer-output.ts";
 import { type Interruptible, shownAs, timeBetween } from "../history/run-clock.ts";
 import { RunView } from "../history/run-view.ts";
 import { warningsOf } from "../history/stage-stats.ts";
@@ -106,7 +107,13 @@ export class WatchedRun {
     const { id, status } = this.summary;
     if (status === "succeeded") return { result: await this.source.result(id) };
     const { spec } = this.view;
-    return { retriedAs: spec && (await this.source.summary(retryIdOf(spec)))?.id };
+    const retriedAs = spec && (await this.source.summary(retryIdOf(spec)))?.id;
+    if (retriedAs) return { retriedAs };
+    const runs = {
+      summaries: () => this.source.list(false),
+      historyOf: (id: string) => this.source.history(id).read(),
+    };
+    return { noRetry: await findNewerOutput(runs, this.view) };
   }
 
   /** `from` is `driver`, `stage-N`, `task-N`, or empty for every line. Without a `start` it gives the newest that match. */

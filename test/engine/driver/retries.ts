@@ -33,7 +33,11 @@ export class Retries {
 
   /** With a `body`, the code has been mended. */
   retry(earlier, body = earlier.body, conf = {}) {
-    return this.play(body, { id: retryIdOf(earlier.view.spec), retries: earlier.id, conf });
+    return this.choose("keep", earlier, body, conf);
+  }
+
+  choose(earlierWork, earlier, body = earlier.body, conf = {}) {
+    return this.play(body, { id: retryIdOf(earlier.view.spec), retries: earlier.id, conf, earlierWork });
   }
 
   async scratch() {

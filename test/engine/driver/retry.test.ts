@@ -2,6 +2,7 @@ import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { beforeEach, describe, expect, test, vi } from "vitest";
+import { sqlContext } from "../../../lib/api/sql/index.ts";
 import { DiskBlobs } from "../../../lib/backends/disk-blobs.ts";
 import { temporaryFolder } from "../../backends/temporary-folder.ts";
 import { Retries } from "./retries.ts";
@@ -197,8 +198,66 @@ describe("mended code", () => {
     expect(retry.view.retry.hasNewCode).toBe(true);
   });
 
-  const stop = (sc) => sc.once("stop", () => call("stop"));
+  const labelled = (label) => (sc) =>
+    sc
+      .range(0, 3, 1, 3)
+      .map((n) => `${label} ${call(n)}`)
+      .collect();
+
   test.each([
+    ["keep", ["old 0", "old 1", "new 2"]],
+    ["redo", ["new 0", "new 1", "new 2"]],
+  ])("is refused until the user chooses, and the work is still there to %s", async (choice, expected) => {
+    const refused = await stack.choose(undefined, await failing(labelled("old"), 2), labelled("new"));
+    const again = await stack.choose(undefined, refused);
+    expect([refused.error, again.error]).toEqual(Array(2).fill(expect.stringMatching(/--keep-work .* --redo/)));
+    expect(calls).toEqual([]);
+    expect((await stack.choose(choice, again)).value).toEqual(expected);
+  });
+
+  test("needs no choice if the old code finished nothing", async () => {
+    const retry = await stack.choose(undefined, await failing(labelled("old"), 0, 1, 2), labelled("new"));
+    expect([retry.value, retry.view.retry.hasNewCode]).toEqual([["new 0", "new 1", "new 2"], false]);
+  });
+
+  const saving = (text, mode) => async (sc) => {
+    await sc
+      .parallelize([0], 1)
+      .map(() => text)
+      .saveAsTextFile("table", mode);
+    await stop(sc);
+  };
+
+  test("redoes an overwrite", async () => {
+    const first = await failing(saving("old", { overwrite: true }), "stop");
+    const retry = await stack.choose("redo", first, saving("new", { overwrite: true }));
+    expect([retry.error, linesIn("table")]).toEqual([undefined, ["new"]]);
+  });
+
+  test("does not redo an append, and can still keep it", async () => {
+    const first = await failing(saving("old", { append: true }), "stop");
+    const refused = await stack.choose("redo", first, saving("new", { append: true }));
+    expect(refused.error).toContain("--redo could repeat those rows");
+    expect([(await stack.retry(refused)).error, linesIn("table")]).toEqual([undefined, ["old"]]);
+  });
+
+  const stop = (sc) => sc.once("stop", () => call("stop"));
+  const union = (list) => (sc) => sc.textFile("b.csv").union(sc.parallelize(list)).collect();
+  const query = (sql, params) => async (sc) => {
+    const db = sqlContext(sc);
+    const tables = { a: db.csv("a.csv"), b: db.csv("b.csv") };
+    return (await db.query(sql, { tables, params }).collect()).map(({ n }) => Number(n));
+  };
+  const withList = (list) => async (sc) => {
+    const db = sqlContext(sc);
+    const listed = db.table(sc.parallelize(list.map((n) => ({ n }))), { n: "INTEGER" });
+    return (await db.sql`select n + y as n from ${db.csv("a.csv")}, ${listed}`.collect()).map(({ n }) => Number(n));
+  };
+  test.each([
+    ["query", query("select y * 2 as n from a"), query("select y * 3 as n from a"), [3]],
+    ["query's value", query("select y * $k as n from a", { k: 2 }), query("select y * $k as n from a", { k: 3 }), [3]],
+    ["list in a query", withList([1]), withList([5]), [6]],
+    ["list beside a file", union(["old"]), union(["new"]), ["x,y", "2,3", "new"]],
     ["path", (sc) => sc.csv("a.csv").collect(), (sc) => sc.csv("b.csv").collect(), [{ x: "2", y: "3" }]],
     [
       "option",
@@ -367,7 +426,7 @@ describe("publishing", () => {
   test("of a batch is not settled by mended code that reads other files", async () => {
     write("in/1.txt", "a\n");
     const retry = await stack.retry(await failing(ingest, "stop"), (sc) =>
-      sc.textFile("none", { bookmark: "in" }).count(),
+      sc.textFile("none", { bookmark: "in", allowEmpty: true }).count(),
     );
     expect(retry.error).toContain("Start a new run");
     await stack.run(ingest);
@@ -405,6 +464,7 @@ describe("publishing", () => {
     };
     const retry = await stack.retry(await failing(body("old"), "stop"), body("new"));
     expect(retry.error).toMatch(/^Run run1 saved to .* could repeat rows/);
+    expect((await stack.retry(retry)).error).toMatch(/cannot be retried: .* could repeat rows/);
     expect(linesIn(to)).toEqual(["10"]);
   });
 
@@ -421,6 +481,34 @@ describe("publishing", () => {
     }, "2");
     await stack.retry(first);
     expect(linesIn("table")).toEqual(["1", "2", "3"]);
+  });
+});
+
+describe("after a newer run has published, a retry", () => {
+  const rebuild = (days, label) => async (sc) => {
+    await sc.once("before", () => call("before"));
+    for (const day of days) {
+      await sc
+        .parallelize([{ day, label }], 1)
+        .map((row) => call(day) && row)
+        .saveAsJsonl("table", { overwrite: true, partitionBy: "day" });
+    }
+  };
+  const labelOf = (day) => JSON.parse(linesIn(`table/day=${day}`)[0]).label;
+
+  test.each(["before", "1", "2"])("does not put older rows back (%s failed)", async (cause) => {
+    const night = await failing(rebuild(["1", "2"], "night"), cause);
+    await stack.run(rebuild(["2"], "morning"));
+    expect((await stack.retry(night)).error).toMatch(/day=2.* was written after run run1 began/);
+    expect([labelOf("2"), readdirSync(path("table")).sort()]).toEqual(["morning", ["_SUCCESS", "day=1", "day=2"]]);
+  });
+
+  test("still replaces older files and its own, beside the newer run's partitions", async () => {
+    await stack.run(rebuild(["2"], "yesterday"));
+    const night = await failing(rebuild(["1", "2", "1", "2"], "night"), "2");
+    await stack.run(rebuild(["3"], "morning"));
+    expect((await stack.retry(night)).error).toBeUndefined();
+    expect(["1", "2", "3"].map(labelOf)).toEqual(["night", "night", "morning"]);
   });
 });
 

@@ -27,10 +27,10 @@ export async function haltRuns(): Promise<Record<string, Stored>> {
   return runs;
 }
 
-/** A scene of `saving-program.ts`, and how its run stopped: in its last `sc.once`, or at its second save's first part. */
+/** A scene of `saving-program.ts`, and how its run stopped: in its last `sc.once`, in a publish, or as it ended. */
 const AFTER_SAVES = [
   ...["create.halted", "create.failed", "in-place.halted"],
-  ...["append.publishing", "append.failed", "bookmark.halted", "bookmark.failed", "twins.halted"],
+  ...["append.publishing", "append.failed", "bookmark.halted", "bookmark.failed", "bookmark.ending", "twins.halted"],
 ];
 
 export async function afterSaves(name: string) {
@@ -50,8 +50,10 @@ export async function afterSaves(name: string) {
   };
   table.putIfNewer = async (item) => {
     const isPut = await putIfNewer(item);
-    const entries = stop === "halted" ? await readEntries(stack.storage, runStream("halted"), 1) : [];
-    return entries.some(({ facts }) => facts.some((fact) => fact.name === "last")) ? halt() : isPut;
+    const facts = (await readEntries(stack.storage, runStream("halted"), 1)).flatMap((entry) => entry.facts);
+    const isDue = ({ type, name }) =>
+      (stop === "halted" && name === "last") || (stop === "ending" && type === "EndingChosen");
+    return facts.some(isDue) ? halt() : isPut;
   };
   stack.start(2);
   await stack.until(async () => isHalted || (await new RunStore(stack.storage).summary("halted"))?.endedAt);

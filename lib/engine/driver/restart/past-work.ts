@@ -143,6 +143,7 @@ export class PastWork {
   private noteTransfer(transfer: Transfer): void {
     if (transfer.type === "batch") {
       this.batches.push({ bookmark: transfer.bookmark, files: transfer.files, bytes: transfer.bytes });
+      if (transfer.files > 0) this.noteBatch();
     } else if (transfer.type === "save" && this.save) {
       this.save.transfer = transfer;
       this.save = undefined;

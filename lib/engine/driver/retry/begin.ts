@@ -1,15 +1,14 @@
 import { withChanges } from "../../../core/conf/parse-conf.ts";
-import { originOf } from "../../../core/protocol/retries.ts";
 import type { RunRequest, RunSpec } from "../../../core/protocol/runs.ts";
 import { confOf, type RunRound, type RunState } from "../run-state.ts";
 import type { Inheritance } from "./earlier-run.ts";
+import { isDeadEnd } from "./refusals.ts";
 
 /** What a retry's spec takes from the earlier run's. Only the settings that its request names are its own. */
 export function inheritedSpec(
   request: RunRequest,
-  { spec, carried }: Inheritance,
+  { spec, carried, origin }: Inheritance,
 ): Pick<RunSpec, "args" | "conf" | "pools" | "cwd" | "seed" | "origin" | "carried"> {
-  const origin = originOf(spec);
   return {
     args: spec.args,
     conf: withChanges(spec.conf, request.conf),
@@ -17,16 +16,16 @@ export function inheritedSpec(
     cwd: spec.cwd,
     seed: spec.seed,
     carried,
-    origin: { ...origin, retries: origin.retries + 1, isMended: origin.isMended || request.bundle !== spec.bundle },
+    origin,
   };
 }
 
-export function beginRetry(round: RunRound, { spec, done, temporaries, keptUntil, hasExpired }: Inheritance): void {
-  const hasNewCode = round.state.spec?.origin?.isMended ?? false;
+export function beginRetry(round: RunRound, inheritance: Inheritance): void {
+  const { spec, origin, done, temporaries, keptUntil, hasExpired } = inheritance;
   round.record({
     type: "RetryBegan",
     of: spec.id,
-    hasNewCode,
+    hasNewCode: origin.isMended,
     hasExpired,
     done,
     temporaries,
@@ -39,7 +38,7 @@ export function beginRetry(round: RunRound, { spec, done, temporaries, keptUntil
 export function keepUntil(state: RunState, now: number): number | undefined {
   const { ledger, shuffles, ending } = state;
   const time = confOf(state)["run.keepForRetry"];
-  if (ending?.status === "succeeded" || time === 0) return undefined;
+  if (ending?.status === "succeeded" || time === 0 || isDeadEnd(state)) return undefined;
   const hasData =
     ledger.tasks.size > 0 ||
     [...shuffles.values()].some(({ outputs }) => outputs.size > 0) ||

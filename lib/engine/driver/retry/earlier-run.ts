@@ -4,7 +4,7 @@ import { known } from "../../../core/known.ts";
 import type { Platform } from "../../../core/ports.ts";
 import type { CarriedWork } from "../../../core/protocol/carried-work.ts";
 import { originOf, retryIdOf } from "../../../core/protocol/retries.ts";
-import type { RequestId, RunRequest, RunSpec } from "../../../core/protocol/runs.ts";
+import type { Origin, RequestId, RunRequest, RunSpec } from "../../../core/protocol/runs.ts";
 import type { DoneWork, FinishedTask, Work } from "../../../core/protocol/work.ts";
 import { shipmentOf } from "../../../core/shipment.ts";
 import { ArchiveStore } from "../../../state/archive-store.ts";
@@ -18,10 +18,15 @@ import { readCarriedWork } from "../restart/read-carried.ts";
 import { runMachine } from "../run-machine.ts";
 import type { RunState } from "../run-state.ts";
 import { earlierOutcome } from "./keep.ts";
+import { commitsOf, type Failed, hasOtherCode, isDeadEnd, refuseChoice } from "./refusals.ts";
 
 /** What a retry begins with. */
 export interface Inheritance {
   readonly spec: RunSpec;
+  /** The retry's own. */
+  readonly origin: Origin;
+  /** Why it is to fail at once, and pass all this on. */
+  readonly declined?: string | undefined;
   readonly done: DoneWork;
   /** What was done under an older engine. */
   readonly carried?: CarriedWork;
@@ -36,17 +41,21 @@ export type EarlierRun = Inheritance | { readonly error: ErrorInfo };
 /** Reads the run that `request` retries. Rejects on a fault that another try may not meet. */
 export async function readEarlierRun(platform: Platform, request: RunRequest): Promise<EarlierRun> {
   try {
-    const stream = runStream(known(request.retries));
-    const state = await new Journal(platform, stream, runMachine, async () => {}).read();
-    const spec = checkRetriable(state, request);
+    const failed = await readFailed(platform, request);
+    const { state, carried } = failed;
+    const [spec, now] = [known(state.spec), platform.clock.now()];
     await renewProgram(platform, request.bundle);
+    const declined = refuseChoice(failed, request, now);
+    const keeps = declined !== undefined || request.earlierWork !== "redo";
+    const origin = nextOrigin(failed, hasOtherCode(failed, request, now), keeps, declined !== undefined);
     const { keptUntil } = state.ledger;
-    const isKept = platform.clock.now() < (keptUntil ?? 0);
-    const isOlder = spec.engine !== ENGINE_VERSION;
+    const isKept = now < (keptUntil ?? 0);
     return {
       spec,
-      done: isOlder ? nothingDone() : await whatRemains(platform, state, isKept),
-      carried: isOlder ? await readCarriedWork(platform, state) : spec.carried && { ...spec.carried, hasEnded: true },
+      origin,
+      declined,
+      done: keeps && spec.engine === ENGINE_VERSION ? await whatRemains(platform, state, isKept) : nothingDone(),
+      carried: keeps ? carried : undefined,
       temporaries: [...new Set(state.temporaries)],
       keptUntil,
       hasExpired: keptUntil !== undefined && !isKept,
@@ -55,6 +64,28 @@ export async function readEarlierRun(platform: Platform, request: RunRequest): P
     if (!(error instanceof UsageError || error instanceof UnreadableRecordError)) throw error;
     return { error: { name: "RetryError", message: error.message } };
   }
+}
+
+/** Rejects with a `UsageError` if the run cannot be retried at all. */
+export async function readFailed(platform: Platform, request: Pick<RunRequest, "id" | "retries">): Promise<Failed> {
+  const state = await new Journal(platform, runStream(known(request.retries)), runMachine, async () => {}).read();
+  const { engine, carried } = checkRetriable(state, request);
+  if (engine !== ENGINE_VERSION) return { state, carried: await readCarriedWork(platform, state) };
+  return { state, carried: carried && { ...carried, hasEnded: true } };
+}
+
+function nextOrigin(failed: Failed, hasOtherCode: boolean, keeps: boolean, isDeclined: boolean): Origin {
+  const spec = known(failed.state.spec);
+  const { id, submittedAt, retries, isMended, spans = [], savedTo = [] } = originOf(spec);
+  return {
+    id,
+    submittedAt,
+    retries: retries + 1,
+    isMended: keeps && (isMended || hasOtherCode),
+    ...(isDeclined && { declined: { hasOtherCode } }),
+    spans: [...spans, [spans.length === 0 ? submittedAt : spec.submittedAt, known(failed.state.endedAt)]],
+    savedTo: [...new Set([...savedTo, ...commitsOf(failed).map(({ destination }) => destination)])],
+  };
 }
 
 export async function loadEarlier(
@@ -68,13 +99,13 @@ export async function loadEarlier(
   return { outcome: known(outcome), keep: earlier.keep };
 }
 
-function checkRetriable(state: RunState, request: RunRequest): RunSpec {
+function checkRetriable(state: RunState, request: Pick<RunRequest, "id" | "retries">): RunSpec {
   const { spec, ending, endedAt } = state;
   const refuse = (why: string): UsageError => new UsageError(`Run ${request.retries} cannot be retried: ${why}`);
   if (!spec) throw refuse("its records have expired.");
   if (endedAt === undefined || ending?.status === "succeeded") throw refuse("it has not failed or been cancelled.");
   if (request.id !== retryIdOf(spec)) throw refuse(`its retry's id must be ${retryIdOf(spec)}.`);
-  if (spec.retries !== undefined && !spec.origin) throw refuse(ending?.error.message ?? "");
+  if ((spec.retries !== undefined && !spec.origin) || isDeadEnd(state)) throw refuse(ending?.error.message ?? "");
   return spec;
 }
 

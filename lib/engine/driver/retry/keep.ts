@@ -1,8 +1,7 @@
-import type { ErrorInfo } from "../../../core/errors.ts";
 import { known } from "../../../core/known.ts";
 import type { RequestId } from "../../../core/protocol/runs.ts";
 import type { AccumulatorValues, TaskSuccess } from "../../../core/protocol/tasks.ts";
-import type { AskedWork, FinishedTask, WorkOutcome } from "../../../core/protocol/work.ts";
+import type { FinishedTask, WorkOutcome } from "../../../core/protocol/work.ts";
 import type { Settlement } from "../../replay/sandbox.ts";
 import { isAvailable, missingPartitions, type RunRound, type RunState, type Stage } from "../run-state.ts";
 import { workOf } from "./ledger.ts";
@@ -74,21 +73,4 @@ function keepTasks(round: RunRound, stage: Stage, tasks: ReadonlyMap<number, Fin
 export function salvageTasks(round: RunRound, stageId: number, successes: readonly TaskSuccess[]): void {
   if (successes.length > 0 && round.state.ledger.stages.has(stageId))
     round.record({ type: "TasksSalvaged", stageId, successes });
-}
-
-/** An earlier run's save that this one has not recognised may be the very one that it is about to commit. */
-export function repeatedSave({ ledger, spec }: RunState, asked: readonly AskedWork[]): ErrorInfo | undefined {
-  const unmet = [...ledger.unmetCommits].map((key) => ledger.work.get(key)?.commits);
-  for (const { commits, folder } of asked) {
-    const same = unmet.filter((earlier) => earlier?.destination === commits?.destination);
-    if (!commits || ![commits, ...same].some((each) => each?.isRepeatable === false) || same.length === 0) continue;
-    // A save that an earlier run began is recognised, and so is not one of those.
-    if (folder !== undefined && ledger.inheritedFolders.includes(folder)) continue;
-    const message =
-      `Run ${spec?.retries} saved to ${commits.destination} after the point where this retry goes another way: its ` +
-      "code asks for something else, or work that had failed has now succeeded. Saving there again could repeat rows, " +
-      "so this save has changed nothing. Start a new run for whatever is still missing.";
-    return { name: "RetryError", message };
-  }
-  return undefined;
 }

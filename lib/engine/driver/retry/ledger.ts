@@ -68,8 +68,9 @@ function retryBegan({ ledger, temporaries }: RunState, fact: FactOf<"RetryBegan"
   temporaries.push(...fact.temporaries);
 }
 
-function workNoted(ledger: Ledger, { settled, asked, history }: FactOf<"WorkNoted">): void {
+function workNoted(ledger: Ledger, { settled, asked, history, actions = new Map() }: FactOf<"WorkNoted">): void {
   ledger.history = history;
+  for (const [action, hash] of actions) ledger.actions.set(action, hash);
   if (settled) {
     const key = known(keyOf(ledger, settled.request));
     const work = { ...ledger.work.get(key), outcome: settled.outcome };
@@ -81,7 +82,11 @@ function workNoted(ledger: Ledger, { settled, asked, history }: FactOf<"WorkNote
   for (const { request, key, ...work } of asked) {
     ledger.pending.set(nameOf(request), key);
     ledger.unmetCommits.delete(key);
-    ledger.work.set(key, { ...work, ...ledger.work.get(key) });
+    ledger.work.set(key, {
+      ...work,
+      ...ledger.work.get(key),
+      ...(work.action !== undefined && { action: work.action }),
+    });
   }
 }
 

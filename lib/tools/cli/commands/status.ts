@@ -7,6 +7,7 @@ import { type RunReport, reportOn } from "../../client/run-report.ts";
 import { type RunInfo, Runs } from "../../client/runs.ts";
 import { costOf, type Prices } from "../../history/cost.ts";
 import { describeTransfer, isWorthRetrying } from "../../history/describe-work.ts";
+import { findNewerOutput } from "../../history/newer-output.ts";
 import type { RunView } from "../../history/run-view.ts";
 import { formatBytes, formatCount, formatDollars, formatDuration, plural } from "../../history/units.ts";
 import type { CommandInput } from "../command-line.ts";
@@ -35,6 +36,7 @@ export async function status({ operand: id, options, master, masterUrl }: Comman
     const result = report.status === "succeeded" && (await previewResult(run, MAX_RESULT_LINES));
     const { spec, error } = run.view;
     const retriedAs = spec && error && (await runs.lookUp(retryIdOf(spec)));
+    const hasRetry = !retriedAs && isWorthRetrying(run.view);
     const sections = [
       overview(report, run.view, retriedAs),
       result && `Result:\n${result.replace(/^/gm, "  ")}`,
@@ -46,7 +48,7 @@ export async function status({ operand: id, options, master, masterUrl }: Comman
       failedAttempts(report),
       advice(report),
       cost(report, prices),
-      !retriedAs && isWorthRetrying(run.view) && retryHint(id, run.view, masterUrl),
+      hasRetry && plainLine((await findNewerOutput(runs, run.view)) ?? retryHint(id, run.view, masterUrl)),
     ];
     return print(sections.filter(Boolean).join("\n\n"));
   });

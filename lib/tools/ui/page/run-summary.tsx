@@ -11,7 +11,7 @@ export function RunSummary({ run }: { run: Run }): JSX.Element | null {
     run.status,
     async () => (hasEnded ? request(`runs/${run.id}/outcome`) : {}),
     // A run that did not succeed may be retried at any time.
-    ({ result, retriedAs }) => !hasEnded || result !== undefined || retriedAs !== undefined,
+    ({ result, retriedAs, noRetry }) => !hasEnded || (result ?? retriedAs ?? noRetry) !== undefined,
     run.status === "succeeded" ? 1000 : 5000,
   );
   const args = Object.entries(run.args);
@@ -24,6 +24,7 @@ export function RunSummary({ run }: { run: Run }): JSX.Element | null {
         flintwork retry {run.id}
         {!run.estimate && ` --master ${run.master}`}
       </code>
+      . With mended code, add its file and <code>--keep-work</code> or <code>--redo</code>.
     </span>
   );
   const parts: Record<string, ComponentChildren> = {
@@ -31,7 +32,7 @@ export function RunSummary({ run }: { run: Run }): JSX.Element | null {
     "Earlier work": run.retry?.kept.join("\n"),
     Files: run.transfers.join("\n"),
     Result: run.status === "succeeded" && (error ?? (outcome?.result && <pre>{outcome.result}</pre>)),
-    Retry: isWorthRetrying(run) && outcome && retry,
+    Retry: isWorthRetrying(run) && outcome && (outcome.noRetry ?? retry),
   };
   const shown = Object.entries(parts).filter(([, part]) => part);
   if (shown.length === 0) return null;

@@ -102,7 +102,7 @@ export async function surveyPage(
   const success = blobs.find((blob) => nameOf(blob) === SUCCESS)?.etag;
   checkContents(destination, existing.map(nameOf), success !== undefined);
   return {
-    existing: existing.map(({ key, size, etag }) => ({ key, size, etag })),
+    existing: existing.map(({ key, size, etag, modifiedAt }) => ({ key, size, etag, modifiedAt })),
     success,
     marks: blobs.flatMap((blob) => parseMark(blob.key) ?? []),
     // Staged files, this save's among them, may fill many pages.

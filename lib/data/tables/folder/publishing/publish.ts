@@ -6,6 +6,7 @@ import { FlintworkError } from "../../../../core/errors.ts";
 import { heldBatches } from "../../../../core/holdings.ts";
 import { known } from "../../../../core/known.ts";
 import type { BlobInfo, Blobs } from "../../../../core/ports.ts";
+import type { Replaced } from "../../../../core/protocol/work.ts";
 import type { StepIo, Steps } from "../../../../core/runtime.ts";
 import { stepsWith } from "../../../../core/steps-with.ts";
 import { folderOf } from "../../../paths.ts";
@@ -105,7 +106,18 @@ async function prepare(steps: Steps, publication: Publication, survey: Survey, c
     await io.files.put(planKey(staging, claim), toStored(plan));
     return { success, notes };
   });
+  if (destination.overwrite) {
+    const names = [...replaced.keys(), ...stale.map(({ name }) => name)];
+    steps.mention({ replaces: newestOf(survey.existing, new Set(names.map((name) => folder + name))) });
+  }
   return { folder, staging, claim, ...found, moves, stale };
+}
+
+function newestOf(files: readonly BlobInfo[], keys: ReadonlySet<string>): Replaced | undefined {
+  let newest: Replaced | undefined;
+  for (const { key, modifiedAt = 0 } of files)
+    if (keys.has(key) && modifiedAt > (newest?.modifiedAt ?? 0)) newest = { key, modifiedAt };
+  return newest;
 }
 
 /** Returns the ETag of each staged file, by key, if all are there as their tasks reported them. */

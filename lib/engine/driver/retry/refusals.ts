@@ -1,0 +1,98 @@
+// When a retry may not begin, or may not publish. A run has only one retry, so a client asks first, to leave the id free.
+import type { ErrorInfo } from "../../../core/errors.ts";
+import { known } from "../../../core/known.ts";
+import type { CarriedWork } from "../../../core/protocol/carried-work.ts";
+import type { RunRequest, RunSpec } from "../../../core/protocol/runs.ts";
+import type { AskedWork, Commit, Replaced } from "../../../core/protocol/work.ts";
+import type { RunState } from "../run-state.ts";
+
+/** A run that did not succeed, with what it did under an older engine. */
+export interface Failed {
+  readonly state: RunState;
+  readonly carried: CarriedWork | undefined;
+}
+
+export type Asked = Pick<RunRequest, "bundle" | "earlierWork">;
+
+/** A retry that was stopped for what it would have done cannot be mended by another. */
+export function isDeadEnd({ spec, ending }: RunState): boolean {
+  if (!ending || ending.status === "succeeded") return false;
+  return ending.error.name === "RetryError" && !spec?.origin?.declined;
+}
+
+/** Whether the retry's code is not what made the work that it could keep. */
+export function hasOtherCode({ state, carried }: Failed, { bundle }: Asked, now: number): boolean {
+  const { spec, ledger, shuffles } = state;
+  if (bundle === spec?.bundle && !spec.origin?.declined?.hasOtherCode) return false;
+  const hasTasks = ledger.tasks.size > 0 || [...shuffles.values()].some(({ outputs }) => outputs.size > 0);
+  return (
+    (hasTasks && now < (ledger.keptUntil ?? 0)) ||
+    [...ledger.work.values()].some(({ runsCode, outcome }) => runsCode && outcome?.failed === false) ||
+    (carried !== undefined &&
+      (carried.saves.length > 0 || carried.onces.some(({ result }) => result && "value" in result)))
+  );
+}
+
+/** Why the retry is not to begin as it was asked for. */
+export function refuseChoice(failed: Failed, asked: Asked, now: number): string | undefined {
+  const { id } = known(failed.state.spec);
+  if (asked.earlierWork === undefined && hasOtherCode(failed, asked, now)) {
+    return (
+      `The code has changed since run ${id}, and the old code finished some work. Retry with --keep-work if its ` +
+      "results are right, or with --redo to have the new code do everything. Or start a new run."
+    );
+  }
+  const lasting = asked.earlierWork === "redo" && commitsOf(failed).find(({ isRepeatable }) => !isRepeatable);
+  if (!lasting) return undefined;
+  return (
+    `Run ${id} has saved to ${lasting.destination}, and --redo could repeat those rows. Retry with --keep-work, or ` +
+    "start a new run, which replaces the rows of a bookmark's open batch."
+  );
+}
+
+export function commitsOf({ state, carried }: Failed): Commit[] {
+  return [
+    ...[...state.ledger.work.values()].flatMap(({ commits }) => commits ?? []),
+    ...(carried?.saves ?? []).map(({ folder, isRepeatable }) => ({ destination: folder, isRepeatable })),
+  ];
+}
+
+/** Why a retry's save may not pass its point of no return. Its request is in the ledger by now. */
+export function refuseCommit(state: RunState, asked: AskedWork, replaced: Replaced | undefined): ErrorInfo | undefined {
+  const { spec, ledger } = state;
+  if (!asked.commits || !spec?.origin || ledger.work.get(asked.key)?.outcome?.failed === false) return undefined;
+  const { destination } = asked.commits;
+  if (replaced && isOfNewerRun(state, spec, asked, replaced)) {
+    const message =
+      `${replaced.key} was written after run ${spec.origin.id} began, so this retry would put older rows in place of ` +
+      `a newer run's. It has left ${destination} as it was. Start a new run.`;
+    return { name: "RetryError", message };
+  }
+  if (!mayRepeat(state, asked, asked.commits)) return undefined;
+  const message =
+    `Run ${spec.retries} saved to ${destination} after the point where this retry goes another way: its ` +
+    "code asks for something else, or work that had failed has now succeeded. Saving there again could repeat rows, " +
+    "so this save has changed nothing. Start a new run for whatever is still missing.";
+  return { name: "RetryError", message };
+}
+
+/** An earlier run's save that this one has not recognised may be the very one that it is about to commit. */
+function mayRepeat({ ledger }: RunState, { folder }: AskedWork, commit: Commit): boolean {
+  // A save that an earlier run began is recognised, and so is not one of those.
+  if (folder !== undefined && ledger.inheritedFolders.includes(folder)) return false;
+  const unmet = [...ledger.unmetCommits].flatMap((key) => ledger.work.get(key)?.commits ?? []);
+  const same = unmet.filter(({ destination }) => destination === commit.destination);
+  return same.length > 0 && [commit, ...same].some(({ isRepeatable }) => !isRepeatable);
+}
+
+/** A file is taken for the run's own if the run has another save there, and was active when the file was written. */
+function isOfNewerRun({ ledger }: RunState, spec: RunSpec, { key }: AskedWork, file: Replaced): boolean {
+  const { submittedAt, spans = [], savedTo = [] } = known(spec.origin);
+  const { modifiedAt } = file;
+  if (modifiedAt <= submittedAt) return false;
+  const others = [...ledger.work].flatMap(([each, { commits }]) => (each !== key && commits?.destination) || []);
+  if (![...savedTo, ...others].some((folder) => file.key.startsWith(folder))) return true;
+  // S3 drops the milliseconds.
+  const latest = modifiedAt % 1000 === 0 ? modifiedAt + 999 : modifiedAt;
+  return latest < spec.submittedAt && !spans.some(([from, to]) => from <= latest && modifiedAt <= to);
+}
