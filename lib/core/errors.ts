@@ -38,6 +38,11 @@ export class PermanentError extends FlintworkError {
 /** A file cannot be read as a whole, as opposed to one of its records. `onCorruptFile` decides what follows. */
 export class CorruptFileError extends PermanentError {}
 
+/** A file is in an archive, such as S3 Glacier, and must be restored before it can be read. */
+export class ArchivedFileError extends PermanentError {
+  override name = "ArchivedFileError";
+}
+
 /** One map task's output is missing or corrupt. That task runs again, then the one that threw this. */
 export class FetchFailedError extends FlintworkError {
   override name = "FetchFailedError";

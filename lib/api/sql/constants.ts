@@ -1,5 +1,7 @@
 import { FlintworkError } from "../../core/errors.ts";
 import { preview } from "../../core/preview.ts";
+import { extraNanos } from "../../data/codec/fine-dates.ts";
+import { exactDateText } from "../../data/exact-text.ts";
 import { quoteName, quoteText } from "../../data/sql/sql-text.ts";
 
 /** A parameter's value as a constant. It takes the parameter's place in the syntax tree, never in the text. */
@@ -14,7 +16,8 @@ export function constantOf(value: unknown): string {
     if (!Number.isSafeInteger(value)) return `CAST('${value}' AS DOUBLE)`;
     return `CAST(${value} AS ${(value | 0) === value ? "INTEGER" : "BIGINT"})`;
   }
-  if (value instanceof Date && !Number.isNaN(value.getTime())) return `CAST('${value.toISOString()}' AS TIMESTAMP)`;
+  if (value instanceof Date && !Number.isNaN(value.getTime()))
+    return `CAST('${exactDateText(value)}' AS ${extraNanos(value) % 1000 === 0 ? "TIMESTAMP" : "TIMESTAMP_NS"})`;
   if (value instanceof Uint8Array) return `from_hex('${Buffer.from(value).toString("hex")}')`;
   if (Array.isArray(value) || value instanceof Set) return `[${[...value].map(constantOf).join(", ")}]`;
   if (Object.prototype.toString.call(value) === "[object Object]" && Object.keys(value as object).length > 0) {

@@ -1,5 +1,6 @@
 // What a `Table` stands for: something to read, or a query of other tables.
 import type { Read } from "../../core/holdings.ts";
+import type { Steps } from "../../core/runtime.ts";
 import type { DuckDb } from "../../data/sql/duckdb.ts";
 import type { Decimals } from "../../data/sql/js-values.ts";
 import type { Description, ScanRequest } from "../../data/sql/table-source.ts";
@@ -20,6 +21,8 @@ export interface OpenedSource {
   readonly description: Description;
   /** What it was opened with, before any scan. */
   readonly reads?: readonly Read[];
+  /** In the driver: brings the description up to date with the files that a scan would read, or with all. */
+  lookAt?(steps: Steps, request: ScanRequest | undefined): Promise<void>;
   scan(action: Action, request: ScanRequest): Promise<SourceFeed>;
 }
 

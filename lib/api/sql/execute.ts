@@ -4,6 +4,7 @@
  */
 import { known } from "../../core/known.ts";
 import { canBeCarried } from "../../data/sql/carriers.ts";
+import type { Column } from "../../data/sql/sql-text.ts";
 import type { Action } from "../rdd/action.ts";
 import { inDependencyOrder, type Node } from "../rdd/node.ts";
 import type { Builder } from "../rdd/plan.ts";
@@ -23,7 +24,11 @@ const BYTES_PER_ROW = 32;
  * What actions share goes to the first to ask, so this asks for all of it before it waits. If a later action got in
  * first, the replay that is held at this one's view, which never sees that action, would go another way.
  */
-export async function prepareToRun(b: Builder, table: Definition, isStoring = false): Promise<Prepared> {
+export async function prepareToRun(
+  b: Builder,
+  table: Definition,
+  { isStoring = false, joins = [] }: { isStoring?: boolean; joins?: readonly Column[] } = {},
+): Promise<Prepared> {
   const isCached = (each: Definition): boolean => each.cache !== undefined && !(isStoring && each === table);
   const isTaken = (each: Definition): boolean => isCached(each) && each.cache?.stored !== undefined;
   const upTo = (isEnd: (each: Definition) => boolean, partsOf = tablesOf): Definition[] =>
@@ -46,7 +51,7 @@ export async function prepareToRun(b: Builder, table: Definition, isStoring = fa
     const source = await promise;
     if (source) stored.set(each, source);
   }
-  return prepare(b.action, table, stored);
+  return prepare(b.action, table, stored, joins);
 }
 
 /** An RDD that the query is given but cannot be reading must not be listed: it may have a bookmark. */
@@ -114,8 +119,8 @@ async function runUntilLast(b: Builder, prepared: Prepared): Promise<{ nodes: St
 
 /** A cached table is the output of its last stage, which is kept until the run ends, and made again if it is lost. */
 async function store(b: Builder, table: Definition): Promise<OpenedSource | undefined> {
-  const prepared = await prepareToRun(b, table, true);
-  const { columns } = prepared;
+  const prepared = await prepareToRun(b, table, { isStoring: true });
+  const { columns, hasGuesses } = prepared;
   if (!columns.every(({ type }) => canBeCarried(type))) return undefined;
   const { nodes, result } = await runUntilLast(b, prepared);
   nodes.add(result);
@@ -123,7 +128,7 @@ async function store(b: Builder, table: Definition): Promise<OpenedSource | unde
   const bytes = known(sizes?.byBucket[0]);
   const size = { partitions: result.tasks.length, bytes };
   return {
-    description: { columns, rows: bytes / BYTES_PER_ROW, distinct: {} },
+    description: { columns, rows: bytes / BYTES_PER_ROW, distinct: {}, guessed: hasGuesses ? [] : undefined },
     scan: async (_, request) => ({ ...nodes.feed(result.id, request.columns), size, reads: nodes.reads }),
   };
 }

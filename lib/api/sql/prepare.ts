@@ -1,10 +1,12 @@
 import { FlintworkError } from "../../core/errors.ts";
 import { known } from "../../core/known.ts";
+import type { Steps } from "../../core/runtime.ts";
 import type { Decimals } from "../../data/sql/js-values.ts";
+import type { Column } from "../../data/sql/sql-text.ts";
 import type { Action } from "../rdd/action.ts";
 import { placeAt } from "../rdd/call-site.ts";
 import { inDependencyOrder } from "../rdd/node.ts";
-import type { BoundQuery } from "./bind/bind-query.ts";
+import type { BoundQuery, Mistake } from "./bind/bind-query.ts";
 import type { Statement } from "./bind/compose.ts";
 import {
   type Definition,
@@ -18,13 +20,19 @@ import {
 export interface Prepared extends BoundQuery {
   readonly sources: ReadonlyMap<string, OpenedSource>;
   readonly decimals: Decimals;
+  /** Whether it reads text whose types were guessed. */
+  readonly hasGuesses: boolean;
 }
 
-/** Lists and describes the inputs, and binds the query, in steps. Tables in `stored` are read from their caches. */
+/**
+ * Lists and describes the inputs, and binds the query, in steps. Tables in `stored` are read from their caches.
+ * `joins` are the columns of the files that its rows will lie beside.
+ */
 export async function prepare(
   action: Action,
   table: Definition,
   stored: ReadonlyMap<Definition, OpenedSource> = new Map(),
+  joins: readonly Column[] = [],
 ): Promise<Prepared> {
   const root = "text" in table && !stored.has(table) ? table : queryOf(table);
   const all = inDependencyOrder<Definition>(root, (each) => (stored.has(each) ? [] : tablesOf(each)));
@@ -41,12 +49,36 @@ export async function prepare(
   });
 
   const asText = inDependencyOrder(table, tablesOf).some(({ decimals }) => decimals === "string");
-  const bound = await action.state.runtime.step("bind query", [statements, asText], async () => {
-    const { bindQuery } = await import("./bind/bind-query.ts");
-    return bindQuery(statements, new Map([...sources].map(([name, { description }]) => [name, description])));
-  });
+  const { bound, hasGuesses } = await action.state.runtime.inDriver("bind", async (steps) => ({
+    bound: await bind(steps, statements, sources, joins, asText),
+    hasGuesses: [...sources.values()].some(({ description }) => description.guessed !== undefined),
+  }));
   if ("message" in bound) throw mistakeAt(known(queries[bound.statement]).callSite, bound.message);
-  return { ...bound, sources, decimals: asText ? "string" : "number" };
+  return { ...bound, sources, hasGuesses, decimals: asText ? "string" : "number" };
+}
+
+/** A table that was described by some of its files may have more to say once it is known which a query reads. */
+async function bind(
+  steps: Steps,
+  statements: readonly Statement[],
+  sources: ReadonlyMap<string, OpenedSource>,
+  joins: readonly Column[],
+  asText: boolean,
+): Promise<BoundQuery | Mistake> {
+  for (;;) {
+    const described = new Map([...sources].map(([name, { description }]) => [name, description]));
+    const bound = await steps.step("bind query", [statements, joins, asText], async () => {
+      return (await import("./bind/bind-query.ts")).bindQuery(statements, described, joins);
+    });
+    const partial = [...sources].filter(([name]) => described.get(name)?.filesSeen !== undefined);
+    for (const [name, { lookAt }] of partial) {
+      const scans =
+        "message" in bound ? [undefined] : Object.values(bound.scans).filter(({ source }) => source === name);
+      for (const scan of scans) await lookAt?.(steps, scan?.request);
+    }
+    if (partial.every(([name, { description }]) => description.filesSeen === described.get(name)?.filesSeen))
+      return bound;
+  }
 }
 
 export function tablesOf(definition: Definition): Definition[] {

@@ -5,7 +5,9 @@ import type { Runtime } from "../../core/runtime.ts";
 import { DuckDb } from "../../data/sql/duckdb.ts";
 import { RowsFile } from "../../data/sql/rows-file.ts";
 import { parseSchema } from "../../data/sql/schema.ts";
+import { parseType } from "../../data/sql/sql-types.ts";
 import type { Description, Queries, QuerySource, Schema } from "../../data/sql/table-source.ts";
+import { encoderOf } from "../../data/sql/value-encoder.ts";
 import type { OpenTable } from "../../data/tables/contract.ts";
 import type { Action } from "../rdd/action.ts";
 import type { Plan } from "../rdd/plan.ts";
@@ -26,6 +28,11 @@ export async function tableSource(runtime: Runtime, source: QuerySource, minPart
     opened = { table, description: await table.describe(steps) };
   });
   return {
+    async lookAt(steps, request) {
+      const { table } = known(opened);
+      await table.lookAt?.(steps, request);
+      opened = { table, description: await table.describe(steps) };
+    },
     get description() {
       return known(opened).description;
     },
@@ -57,14 +64,17 @@ export async function rddSource(action: Action, plan: Plan, schema: Schema): Pro
         reads: node.reads ?? [],
         size: { partitions: node.numPartitions },
         edges: (slices) => [{ parent: node, partitions: slices.map(partitionsIn) }],
-        async load(slice, _, { read, task }) {
+        async load(slice, db, { read, task }) {
           const file = new RowsFile(request.columns, task);
+          const origin = {
+            place: "",
+            valuesOf: (record: unknown) => names.map((name) => fieldOf(checkedRow(record), name)),
+            encoders: request.columns.map(({ name, type }) => encoderOf(parseType(type), name)),
+          };
           for (const partition of partitionsIn(slice)) {
-            for await (const batch of await read(node, partition)) {
-              file.append(batch.map(checkedRow), (row, index) => fieldOf(row, names[index] as string));
-            }
+            for await (const batch of await read(node, partition)) file.append(batch, origin);
           }
-          return file.query;
+          return file.query(db);
         },
       };
     },

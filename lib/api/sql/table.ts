@@ -1,7 +1,7 @@
 import { checkArgument, checkOptions, oneOf, wholeFrom } from "../../core/checks.ts";
 import { streamRows } from "../../data/sql/js-values.ts";
 import { csvOutput, jsonlOutput, type Output, parquetOutput } from "../../data/sql/outputs.ts";
-import { saveQuery } from "../../data/sql/save-query.ts";
+import { type SavedQuery, saveQuery } from "../../data/sql/save-query.ts";
 import type { Column } from "../../data/sql/sql-text.ts";
 import type { SaveResult } from "../../data/tables/folder/publishing/save-files.ts";
 import type { CsvSaveOptions, ParquetSaveOptions, SaveOptions } from "../../data/tables/index.ts";
@@ -114,15 +114,23 @@ export class Table<Row = Record<string, unknown>> {
 
   #save(name: string, output: Output): Promise<SaveResult> {
     return this.#act(name, "save", async (b) => {
-      const prepared = await prepareToRun(b, this.definition);
       const by = [output.mode.partitionBy ?? []].flat();
-      const query = { ...prepared.query, files: output.fileBytes ? { by, bytes: output.fileBytes } : undefined };
-      return saveQuery(b.action.steps, output, prepared.columns, async (write) => {
-        const node = await lastNode(b, { ...prepared, query }, async function* (db, sql, task) {
-          yield await write(db, sql, task);
-        });
-        return b.action.runJob(taken(b, node), collecting());
-      });
+      const files = output.fileBytes ? { by, bytes: output.fileBytes } : undefined;
+      const joining = async (joins: readonly Column[]): Promise<SavedQuery> => {
+        const prepared = await prepareToRun(b, this.definition, { joins });
+        const runJob: SavedQuery["runJob"] = async (write) => {
+          const node = await lastNode(
+            b,
+            { ...prepared, query: { ...prepared.query, files } },
+            async function* (db, sql, task) {
+              yield await write(db, sql, task);
+            },
+          );
+          return b.action.runJob(taken(b, node), collecting());
+        };
+        return { columns: prepared.columns, hasGuesses: prepared.hasGuesses, runJob, joining };
+      };
+      return saveQuery(b.action.steps, output, await joining([]));
     });
   }
 

@@ -1,5 +1,5 @@
 import { STATUS_CODES } from "node:http";
-import { FlintworkError, messageOf, PermanentError } from "../../core/errors.ts";
+import { ArchivedFileError, FlintworkError, messageOf, PermanentError } from "../../core/errors.ts";
 import { explainSetup, nameOf, statusOf } from "./explain-error.ts";
 import type { S3Object } from "./s3-multipart.ts";
 
@@ -37,17 +37,25 @@ export function explainS3(error: unknown, access: Access, object: S3Object, isOw
   if (setup)
     return new (setup instanceof PermanentError ? PermanentError : FlintworkError)(`${setup.message} ${cannot}`);
   if (nameOf(error) === "NoSuchBucket") return new PermanentError(`The bucket ${Bucket} does not exist. ${cannot}`);
+  if (nameOf(error) === "InvalidObjectState") {
+    return new ArchivedFileError(
+      `s3://${Bucket}/${Key} is archived, so it cannot be read. Restore it, or leave it out.`,
+    );
+  }
+  const said = [nameOf(error), messageOf(error)].filter((words) => !/^(Error|Unknown|UnknownError|\d*)$/.test(words));
   if (isDenied(error)) {
+    const reason = /^(Access ?Denied|Forbidden|Unknown(Error)?|\d*)$/i.test(messageOf(error))
+      ? ""
+      : ` S3 said: ${messageOf(error)}`;
     const grant = isOwn ? GRANTS[access].replace(/ \(.*/, "") : GRANTS[access];
     // S3 does not say when this is the reason.
     const pay = `If it is a Requester Pays bucket, agree to pay with FLINTWORK_REQUESTER_PAYS=${Bucket} in the environment.`;
     return new PermanentError(
-      `Access denied (status 403): cannot ${access} s3://${Bucket}/${Key}. Grant ${grant}, and the use of the bucket's KMS key if it has one.${isOwn || RequestPayer ? "" : ` ${pay}`}`,
+      `Access denied (status 403): cannot ${access} s3://${Bucket}/${Key}. Grant ${grant}, and the use of the bucket's KMS key if it has one.${isOwn || RequestPayer ? "" : ` ${pay}`}${reason}`,
     );
   }
   if (error instanceof FlintworkError) return error;
   // A reply with no body has "UnknownError" as its whole message. It is not a FlintworkError, so it is tried again.
-  const said = [nameOf(error), messageOf(error)].filter((words) => !/^(Error|Unknown|UnknownError|\d*)$/.test(words));
   const answer = status ? `S3 answered ${status} ${STATUS_CODES[status] ?? ""}`.trim() : "the request failed";
   const detail = said.length > 0 ? ` (${[...new Set(said)].join(": ")})` : "";
   const message = `Cannot ${access} s3://${Bucket}/${Key}: ${answer}${detail}`;

@@ -55,6 +55,17 @@ export function sameType(a: ParquetType, b: ParquetType): boolean {
   return typeName(a) === typeName(b);
 }
 
+/** Whether two types differ in more than where one of them has the null type. */
+export function areAtOdds(a: ParquetType, b: ParquetType): boolean {
+  if (a === "null" || b === "null") return false;
+  if (typeof a === "string" || typeof b === "string") return a !== b;
+  if ("list" in a && "list" in b) return areAtOdds(a.list, b.list);
+  if ("map" in a && "map" in b) return areAtOdds(a.map[0], b.map[0]) || areAtOdds(a.map[1], b.map[1]);
+  if (!("struct" in a && "struct" in b)) return true;
+  const theirs = new Map(Object.entries(b.struct));
+  return Object.entries(a.struct).some(([name, type]) => areAtOdds(type, theirs.get(name) ?? "null"));
+}
+
 export function decimalSize(type: string): [precision: number, scale: number] | undefined {
   const [, precision, scale] = /^decimal\((\d+), ?(\d+)\)$/.exec(type) ?? [];
   return precision === undefined ? undefined : [Number(precision), Number(scale)];

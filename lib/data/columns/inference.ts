@@ -153,17 +153,6 @@ function nestedType({ inner }: Seen, was: Exclude<ParquetType, string>): Parquet
   return { struct: Object.fromEntries(names.map((name) => [name, typeAt(name, fieldOf(was.struct, name))])) };
 }
 
-/** Whether a `Date` was seen, at any depth, with digits of a second that `type` has no room for. */
-export function losesDigits(seen: Seen | undefined, type: ParquetType): boolean {
-  if (!seen) return false;
-  if (typeof type === "string") {
-    const tooFine = /timestamp$/i.test(type) ? HAS_MICROS | HAS_NANOS : /timestamp\(us/i.test(type) ? HAS_NANOS : 0;
-    return (seen.marks & tooFine) !== 0;
-  }
-  if ("struct" in type) return Object.entries(type.struct).some(([name, of]) => losesDigits(seen.inner.get(name), of));
-  return losesDigits(seen.inner.get(""), "list" in type ? type.list : type.map[1]);
-}
-
 /** As in "strings and numbers". */
 export function kindsText({ marks }: Seen): string {
   const names = KIND_NAMES.filter(([kind]) => marks & kind).map(([, name]) => name);

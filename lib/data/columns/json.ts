@@ -1,14 +1,40 @@
 import { randomUUID } from "node:crypto";
 import { PermanentError } from "../../core/errors.ts";
 import { preview } from "../../core/preview.ts";
+import { exactDateText } from "../exact-text.ts";
 import type { Row } from "./rows.ts";
 
 /** JSON's own functions have no bigints, so a long whole number passes through them as a string with this prefix. */
 const MARK = randomUUID();
-const MARKED = new RegExp(`"${MARK}(-?\\d+)"`, "g");
+const MARKED = new RegExp(`"${MARK}(-?\\d[\\d.eE+-]*)"`, "g");
 
 const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*|NaN|-?Infinity/g;
 const NOT_FINITE = /^(NaN|-?Infinity)$/;
+
+/** Found in all text that has a number which JavaScript might print otherwise. */
+const MAY_RESPELL = /\d(?:[eE][+-]?\d+|\.\d*0)\s*(?:[,\]}]|$)|[\d.]{16}|-0(?!\.)|0\.0{6}|NaN|Infinity/;
+
+/** A number of a JSON file, such as `3.10`, that a double would not give back. */
+export class WrittenNumber {
+  constructor(readonly text: string) {}
+
+  get [Symbol.toStringTag](): string {
+    return "WrittenNumber";
+  }
+
+  toJSON(): string {
+    return MARK + this.text;
+  }
+}
+
+/** Like `fromJson`, for a reader that will give each number its type by how it was written. */
+export function fromJsonAsWritten(text: string): unknown {
+  if (!MAY_RESPELL.test(text)) return JSON.parse(text);
+  const value = fromJson(text);
+  const isRespelt = (token: string): boolean => token[0] !== '"' && String(Number(token)) !== token;
+  if (!text.match(STRING_OR_NUMBER)?.some(isRespelt)) return value;
+  return parseMarked(text, isRespelt, (token) => new WrittenNumber(token));
+}
 
 /**
  * `JSON.parse`, except that a whole number from 2⁵³, which a double might round, becomes a bigint, and that `NaN` and
@@ -27,15 +53,19 @@ export function fromJson(text: string): unknown {
   }
 }
 
-function parseMarked(text: string): unknown {
-  const isSpecial = (token: string): boolean =>
-    NOT_FINITE.test(token) || (/^-?\d+$/.test(token) && !Number.isSafeInteger(Number(token)));
-  const marked = text.replace(STRING_OR_NUMBER, (token) => (isSpecial(token) ? `"${MARK}${token}"` : token));
+function isLongWhole(token: string): boolean {
+  return /^-?\d+$/.test(token) && !Number.isSafeInteger(Number(token));
+}
+
+function parseMarked(text: string, isSpecial = isLongWhole, revive: (token: string) => unknown = BigInt): unknown {
+  const marked = text.replace(STRING_OR_NUMBER, (token) =>
+    NOT_FINITE.test(token) || isSpecial(token) ? `"${MARK}${token}"` : token,
+  );
   return JSON.parse(marked, (key, part: unknown) => {
     if (key.startsWith(MARK)) throw new SyntaxError("A name has no quotes");
     if (typeof part !== "string" || !part.startsWith(MARK)) return part;
     const token = part.slice(MARK.length);
-    return NOT_FINITE.test(token) ? Number(token) : BigInt(token);
+    return NOT_FINITE.test(token) ? Number(token) : revive(token);
   });
 }
 
@@ -74,6 +104,7 @@ function replace(this: Row, key: string, value: unknown): unknown {
   // By now a Date or a Buffer has been through its own `toJSON`.
   const original = this[key];
   checkWritable(original, key);
+  if (original instanceof Date) return exactDateText(original);
   if (typeof value !== "object") return value;
   if (original instanceof Set || ArrayBuffer.isView(original)) return [...(original as Iterable<unknown>)];
   if (!(value instanceof Map)) return value;
@@ -85,7 +116,7 @@ export function toText(value: unknown, field = ""): string {
   if (typeof value === "string") return value;
   checkWritable(value, field);
   if (typeof value !== "object" || value === null) return String(value);
-  return value instanceof Date ? value.toISOString() : toJson(value);
+  return value instanceof Date ? exactDateText(value) : toJson(value);
 }
 
 /** Refuses what would be written as `{}`, `null`, source code or nothing. */

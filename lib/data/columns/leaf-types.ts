@@ -173,7 +173,10 @@ function timestamp(unit: Unit, isAdjustedToUTC: boolean): Leaf {
   const text = (ticks: bigint): string => instantText(ticks * BigInt(nanosEach), places) + (isAdjustedToUTC ? "Z" : "");
 
   function toTicks(value: unknown): bigint | undefined {
-    if (isValidDate(value)) return BigInt(+value) * perMilli + BigInt(Math.floor(extraNanos(value) / nanosEach));
+    if (isValidDate(value)) {
+      const ticks = extraNanos(value) / nanosEach;
+      return Number.isInteger(ticks) ? BigInt(+value) * perMilli + BigInt(ticks) : undefined;
+    }
     const nanos = typeof value === "string" ? parseInstant(value) : undefined;
     return nanos !== undefined && nanos % BigInt(nanosEach) === 0n ? nanos / BigInt(nanosEach) : undefined;
   }
@@ -211,7 +214,10 @@ function timestamp(unit: Unit, isAdjustedToUTC: boolean): Leaf {
 
 /** The old timestamp of Impala and Spark: a Julian day above the nanoseconds of that day. It is never written. */
 export function readInt96(stored: Stored, as: ReadAs): unknown {
-  const nanos = (((stored as bigint) >> 64n) - 2_440_588n) * NANOS_PER_DAY + BigInt.asIntN(64, stored as bigint);
+  const day = BigInt.asIntN(32, (stored as bigint) >> 64n);
+  const exact = (day - 2_440_588n) * NANOS_PER_DAY + BigInt.asIntN(64, stored as bigint);
+  // Past the year 285,000, Spark's count of microseconds overflows to a day before the first.
+  const nanos = day < 0n ? BigInt.asIntN(64, exact / 1000n) * 1000n : exact;
   return leafOf(nanos % 1000n === 0n ? "localTimestamp(us)" : "localTimestamp(ns)").read?.(
     nanos % 1000n === 0n ? nanos / 1000n : nanos,
     as,

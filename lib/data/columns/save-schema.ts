@@ -1,7 +1,10 @@
 import { PermanentError } from "../../core/errors.ts";
 import { preview } from "../../core/preview.ts";
+import { extraNanos } from "../codec/fine-dates.ts";
+import { exactDateText } from "../exact-text.ts";
 import { type Columns, type InputColumn, type ParquetType, type ReadAs, sameColumns, typeName } from "./column-type.ts";
 import { inferType, kindsText, type Seen, seenAt, type Watch, watcher } from "./inference.ts";
+import { isValidDate } from "./leaf-types.ts";
 import type { Row } from "./rows.ts";
 import { type Misfit, type Store, storer } from "./store-values.ts";
 
@@ -14,8 +17,7 @@ export interface TypeSources {
   readonly input: ReadonlyMap<string, InputColumn>;
 }
 
-export const RETYPE_HELP =
-  "overwrite the whole table with a schema. Or, if the column holds only nulls so far, name it in this save's schema.";
+export const RETYPE_HELP = "overwrite the whole table with a schema.";
 
 /** The columns for the records that one task, or a whole save, has seen so far. */
 export class SaveSchema {
@@ -55,7 +57,10 @@ export class SaveSchema {
     const help = this.isFromTable(column)
       ? `The files that are already there give it that type. Convert the value, or ${RETYPE_HELP}`
       : `Convert it, or ${this.sources.schema ? "change the" : "give saveAsParquet a"} schema.`;
-    return new PermanentError(`The ${typeName(type)} column "${path}" cannot hold ${preview(value)}. ${help}`);
+    const shown = isValidDate(value) ? exactDateText(value) : preview(value);
+    const isTooFine = isValidDate(value) && extraNanos(value) > 0 && /timestamp/i.test(typeName(type));
+    const digits = isTooFine ? ", whose last digits new Date(+value) would drop" : "";
+    return new PermanentError(`The ${typeName(type)} column "${path}" cannot hold ${shown}${digits}. ${help}`);
   }
 
   /** How to read a column that this save wrote, so as to get its records' values back. */
@@ -67,7 +72,9 @@ export class SaveSchema {
   /** Whether neither the values nor any source say what a column holds. */
   isGuessed(name: string): boolean {
     const { table, schema, input } = this.sources;
-    return !this.seen.get(name)?.marks && !table.has(name) && !schema?.has(name) && !input.has(name);
+    return (
+      !this.seen.get(name)?.marks && (table.get(name) ?? "null") === "null" && !schema?.has(name) && !input.has(name)
+    );
   }
 
   /** Parquet's null type, at any depth, is no type to give. */
@@ -97,12 +104,10 @@ export class SaveSchema {
 
   private watch(name: string): Watch {
     const seen = seenAt(this.seen, name);
-    const given = this.given(name);
-    // A timestamp that has its type is still watched, for digits that it would drop.
-    const matters = given ? /timestamp/i.test(typeName(given)) : !this.sources.schema;
-    const watch = matters
-      ? watcher(seen, given ?? this.earlierType(name), this.sources.input.get(name) ?? {})
-      : (): void => {};
+    const watch =
+      this.given(name) || this.sources.schema
+        ? (): void => {}
+        : watcher(seen, this.earlierType(name), this.sources.input.get(name) ?? {});
     this.watchers.set(name, watch);
     return watch;
   }

@@ -96,8 +96,17 @@ function readLocal(file: BlobInfo, start: number, end: number): Buffer {
   }
 }
 
+class ChangedFileError extends PermanentError {}
+
+/** Whether a failure is one file's own, so that only a read that needs its rows should fail. */
+export function isUnreadable(error: unknown): boolean {
+  return (
+    error instanceof CorruptFileError || error instanceof ChangedFileError || Object(error).name === "ArchivedFileError"
+  );
+}
+
 function changed(file: BlobInfo): Error {
-  return new PermanentError(`${file.key} was changed or removed during the run. Run again once it is complete.`);
+  return new ChangedFileError(`${file.key} was changed or removed during the run. Run again once it is complete.`);
 }
 
 function* ranges({ file, start, end }: Split, size: number): Generator<[start: number, end: number]> {

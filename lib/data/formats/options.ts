@@ -79,6 +79,8 @@ export interface CsvOptions extends TextOptions, RecordOptions {
   readonly multiline?: boolean;
   /** `"pad"` gives a row that lacks its last fields empty ones. By default it is a bad record. */
   readonly shortRows?: "invalid" | "pad";
+  /** Markers of a missing value, such as `"NA"`. Each is read as an empty field is, which in SQL is null. */
+  readonly nullValues?: readonly string[];
 }
 
 export interface ParquetOptions extends RecordOptions {
@@ -142,7 +144,7 @@ export interface SaveOptions {
 }
 
 export interface CsvSaveOptions extends SaveOptions {
-  /** The fields to write, in order. By default, those of each file's first record. */
+  /** The fields to write, in order. By default those of the first records, which must agree. */
   readonly columns?: readonly string[];
   /** `false` leaves out the header row. */
   readonly header?: boolean;

@@ -32,6 +32,12 @@ export function totalBytes(files: readonly InputFile[]): number {
   return files.reduce((sum, file) => sum + file.size, 0);
 }
 
+/** At most `count` items, evenly from the first to the last. */
+export function spread<T>(items: readonly T[], count: number): readonly T[] {
+  if (items.length <= count) return items;
+  return Array.from({ length: count }, (_, at) => items[Math.round((at * (items.length - 1)) / (count - 1))] as T);
+}
+
 export function splitSize(files: readonly InputFile[], conf: Conf, { minPartitions }: ReadOptions): number {
   const bytes = totalBytes(files);
   const most = conf["files.maxPartitionBytes"];

@@ -1,5 +1,6 @@
 import { PermanentError } from "../../core/errors.ts";
 import { preview } from "../../core/preview.ts";
+import { extraNanos } from "../codec/fine-dates.ts";
 import { Kind, kindOf, refuseCycles } from "../codec/kinds.ts";
 
 type Fields = Record<string, unknown>;
@@ -67,7 +68,7 @@ export function keysEqual(a: unknown, b: unknown): boolean {
   if (kind !== comparedAs(b)) return false;
   switch (kind) {
     case Kind.date:
-      return Object.is(Number(a), Number(b));
+      return Object.is(Number(a), Number(b)) && extraNanos(a as Date) === extraNanos(b as Date);
     case Kind.array:
     case Kind.typedArray: {
       const [left, right] = [a as unknown[], b as unknown[]];
@@ -121,7 +122,8 @@ export function compareKeys(a: unknown, b: unknown): number {
   const order = rankOf(a) - rankOf(b);
   if (order !== 0 || a === null || a === undefined) return order;
   if (typeof a === "bigint" || typeof b === "bigint") return compareNumbers(a as number, b as number);
-  if (typeof a !== "object" || !("length" in a)) return compareNumbers(Number(a), Number(b));
+  if (typeof a !== "object") return compareNumbers(Number(a), Number(b));
+  if (!("length" in a)) return compareNumbers(Number(a), Number(b)) || extraNanos(a as Date) - extraNanos(b as Date);
   const [left, right] = [a as unknown[], b as unknown[]];
   for (let i = 0; i < left.length && i < right.length; i++) {
     const items = compareKeys(left[i], right[i]);

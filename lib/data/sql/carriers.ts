@@ -5,16 +5,10 @@ const AS_TEXT = /U?HUGEINT|BIGNUM|INTERVAL|BIT|TIME WITH TIME ZONE|TIME_NS|TIMES
 
 /** A type's name, as against a field's, is followed by the end of something. */
 const TOKEN = new RegExp(`(?<!\\w)(${AS_TEXT}|ENUM\\((?:${QUOTED}|[, ])*\\))(?=$|[,)[])|${QUOTED}`, "g");
-const BYTES = new RegExp(`\\bBLOB\\b|${QUOTED}`, "g");
 
 /** The type that holds every value of `type` in a Parquet file, and can be cast back to it. */
 export function carrierOf(type: string): string {
   return type.replace(TOKEN, (token, name) => (name ? "VARCHAR" : token));
-}
-
-/** The same, in a JSON file, which has no bytes either. */
-export function jsonCarrierOf(type: string): string {
-  return carrierOf(type).replace(BYTES, (token) => (token === "BLOB" ? "VARCHAR" : token));
 }
 
 /** Whether any carrier gives a type's values back just as they were. */
@@ -24,7 +18,12 @@ export function canBeCarried(type: string): boolean {
   );
 }
 
-/** What a saved file holds. DuckDB would write a 128-bit integer, which every sum of integers is, as a double. */
+/**
+ * What a saved file holds. DuckDB would write a 128-bit integer, which every sum of integers is, as a double. Other
+ * tools can read no later value as the null type.
+ */
 export function savedTypeOf(type: string): string {
-  return type.replace(TOKEN, (token, name) => (name?.endsWith("HUGEINT") ? "DECIMAL(38,0)" : token));
+  return type.replace(TOKEN, (token, name) =>
+    name?.endsWith("HUGEINT") ? "DECIMAL(38,0)" : name === '"NULL"' ? "VARCHAR" : token,
+  );
 }

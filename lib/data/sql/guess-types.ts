@@ -1,87 +1,163 @@
 // The types of CSV and JSON columns. They are guessed once, from a sample of all the files, and every task then holds
 // its values to that guess, so that no file is read with types of its own and no value is rounded to fit.
-import { quoteName } from "./sql-text.ts";
-
-type Scalar = "BOOLEAN" | "BIGINT" | "DOUBLE" | "DATE" | "TIMESTAMP" | "TIMESTAMP WITH TIME ZONE" | "VARCHAR" | "JSON";
-
-/** `null` where only nulls have been seen. */
-export type Guess = null | Scalar | { readonly items: Guess } | { readonly fields: ReadonlyMap<string, Guess> };
+import { WrittenNumber } from "../columns/json.ts";
+import { parseDecimal } from "../exact-text.ts";
+import { digitsOf, type Field, mapLeaves, NULL, type SqlType } from "./sql-types.ts";
+import { uniteFields } from "./unite-types.ts";
 
 export type TextFormat = "csv" | "json";
 
+/** What was null in all of a sample that left rows out. It is read as text, for as long as its values are. */
+export const UNSEEN = "UNSEEN";
+
+/** What the values at one place in one file's records have been. */
+export class Seen {
+  kinds = 0;
+  /** The most digits that a number had before its point, and after. */
+  whole = 0;
+  scale = 0;
+  /** The first value that only text holds. */
+  text: string | undefined;
+  items: Seen | undefined;
+  readonly fields = new Map<string, Seen>();
+
+  add(value: unknown, format: TextFormat): void {
+    if (value === null || value === undefined || (value === "" && format === "csv")) return;
+    const kind = kindOf(value, format);
+    this.kinds |= kind;
+    if (kind === TEXT) this.text ??= textOf(value);
+    if (kind & NUMBER) {
+      const [whole, scale] = digitsIn(textOf(value));
+      [this.whole, this.scale] = [Math.max(whole, this.whole), Math.max(scale, this.scale)];
+    }
+    if (kind === LIST) this.items ??= new Seen();
+    if (kind === LIST) for (const item of value as unknown[]) this.items?.add(item, format);
+    if (kind !== STRUCT || this.fields.size > MAX_FIELDS) return;
+    for (const [name, field] of Object.entries(value)) this.field(name).add(field, format);
+  }
+
+  field(name: string): Seen {
+    const seen = this.fields.get(name) ?? new Seen();
+    this.fields.set(name, seen);
+    return seen;
+  }
+}
+
 /** An object with more keys than this is a map of some kind. */
 const MAX_FIELDS = 200;
+const MAX_DIGITS = 38;
 
-/** A leading zero or a plus makes it a code, and more digits than a double holds make it an id. */
-const WHOLE = /^(0|-?[1-9]\d*)$/;
-const FRACTION = /^-?((0|[1-9]\d*)(\.\d*)?|\.\d+)([eE][+-]?\d+)?$/;
+const [BOOLEAN, WHOLE, FRACTION, DAY, TIME, ZONED, TEXT, LIST, STRUCT] = [1, 2, 4, 8, 16, 32, 64, 128, 256];
+/** Beside `WHOLE` or `FRACTION`: a double would lose some of its digits. */
+const LONG = 512;
+const NUMBER = WHOLE | FRACTION | LONG;
+
+/** The kinds of value that each type holds. The first that holds all of a column's is its type. */
+const HOLDS = new Map([
+  [NULL, 0],
+  ["BOOLEAN", BOOLEAN],
+  ["BIGINT", WHOLE | LONG],
+  ["DOUBLE", WHOLE | FRACTION],
+  ["DATE", DAY],
+  ["TIMESTAMP", DAY | TIME],
+  ["TIMESTAMP WITH TIME ZONE", DAY | TIME | ZONED],
+  ["VARCHAR", ~(LIST | STRUCT)],
+  ["JSON", -1],
+  [UNSEEN, TEXT],
+]);
+
+/** A leading zero or a plus makes it a code. */
+const WHOLE_TEXT = /^(0|-?[1-9]\d*)$/;
+const FRACTION_TEXT = /^-?((0|[1-9]\d*)(\.\d*)?|\.\d+)([eE][+-]?\d+)?$/;
+const NOT_FINITE = /^-?(inf|nan|Infinity|NaN)$/;
 const INSTANT =
-  /^\d{4}-(0[1-9]|1[0-2])-(0[1-9]|[12]\d|3[01])([T ]\d\d:\d\d(:\d\d(\.\d{1,6})?)?(Z|[+-]\d\d(:?\d\d)?)?)?$/;
+  /^\d{4}-(?:0[1-9]|1[0-2])-(0[1-9]|[12]\d|3[01])([T ](?:[01]\d|2[0-3]):[0-5]\d(?::[0-5]\d(?:\.\d{1,6})?)?(Z|[+-][01]\d(?::?[0-5]\d)?)?)?$/;
 
-/** Each holds the values of those before it. */
-const LADDERS: readonly (readonly Scalar[])[] = [
-  ["BIGINT", "DOUBLE"],
-  ["DATE", "TIMESTAMP", "TIMESTAMP WITH TIME ZONE"],
-];
-
-/** A guess that also holds `value`. It is `guess` itself if that does. */
-export function widen(guess: Guess, value: unknown, format: TextFormat): Guess {
-  if (value === null || value === undefined || guess === "JSON") return guess;
-  if (typeof value === "string" && (guess === "VARCHAR" || (value === "" && format === "csv"))) return guess;
-  if (typeof value === "object") return Array.isArray(value) ? widenList(guess, value) : widenStruct(guess, value);
-  const own = typeof value === "string" ? typeOfText(value, format) : typeOfValue(value);
-  if (guess === null || guess === own) return own;
-  if (typeof guess !== "string") return "JSON";
-  const ladder = LADDERS.find((types) => types.includes(guess) && types.includes(own));
-  if (ladder) return ladder.indexOf(own) > ladder.indexOf(guess) ? own : guess;
-  return format === "csv" || (typeof value === "string" && /^(DATE|TIME)/.test(guess)) ? "VARCHAR" : "JSON";
+/** A simple value as its file has it. */
+export function textOf(value: unknown): string {
+  return value instanceof WrittenNumber ? value.text : String(value);
 }
 
-function typeOfValue(value: unknown): Scalar {
-  if (typeof value === "boolean") return "BOOLEAN";
-  if (typeof value === "bigint") return BigInt.asIntN(64, value) === value ? "BIGINT" : "JSON";
-  return Number.isSafeInteger(value) ? "BIGINT" : "DOUBLE";
-}
-
-function typeOfText(text: string, format: TextFormat): Scalar {
-  if (format === "csv") {
-    if (WHOLE.test(text)) return text.length < 19 || typeOfValue(BigInt(text)) === "BIGINT" ? "BIGINT" : "VARCHAR";
-    if (FRACTION.test(text)) return "DOUBLE";
-    if (/^(true|false)$/i.test(text)) return "BOOLEAN";
+function kindOf(value: unknown, format: TextFormat): number {
+  if (typeof value === "boolean") return BOOLEAN;
+  if (typeof value === "number") return Number.isSafeInteger(value) ? WHOLE : FRACTION;
+  if (typeof value === "bigint" || value instanceof WrittenNumber) return kindOfNumber(textOf(value));
+  if (typeof value !== "string") return Array.isArray(value) ? LIST : STRUCT;
+  const [, day, time, zone] = INSTANT.exec(value) ?? [];
+  if (day) {
+    // `Date` takes 30 February for a day in March.
+    const isReal = day < "29" || new Date(value.slice(0, 10)).getUTCDate() === Number(day);
+    return !isReal ? TEXT : zone ? ZONED : time ? TIME : DAY;
   }
-  const [isInstant, , , time, , , zone] = INSTANT.exec(text) ?? [];
-  return !isInstant ? "VARCHAR" : zone ? "TIMESTAMP WITH TIME ZONE" : time ? "TIMESTAMP" : "DATE";
+  if (format === "json") return TEXT;
+  return /^(true|false)$/i.test(value) ? BOOLEAN : kindOfNumber(value);
 }
 
-function widenList(guess: Guess, values: readonly unknown[]): Guess {
-  if (guess !== null && !(typeof guess === "object" && "items" in guess)) return "JSON";
-  const items = values.reduce<Guess>((all, value) => widen(all, value, "json"), guess?.items ?? null);
-  return guess && items === guess.items ? guess : { items };
+/** A whole number that no 64 bits hold is an id. */
+function kindOfNumber(text: string): number {
+  const isWhole = WHOLE_TEXT.test(text);
+  if (isWhole && text.length > 18 && BigInt.asIntN(64, BigInt(text)) !== BigInt(text)) return TEXT;
+  if (!isWhole && !FRACTION_TEXT.test(text)) return NOT_FINITE.test(text) ? FRACTION : TEXT;
+  return (isWhole ? WHOLE : FRACTION) | (doubleHolds(text) ? 0 : LONG);
 }
 
-function widenStruct(guess: Guess, object: object): Guess {
-  if (guess !== null && !(typeof guess === "object" && "fields" in guess)) return "JSON";
-  let widened = guess ?? { fields: new Map<string, Guess>() };
-  for (const [name, value] of Object.entries(object)) {
-    const before = widened.fields.get(name);
-    const after = widen(before ?? null, value, "json");
-    if (after !== before) widened = { fields: new Map(widened.fields).set(name, after) };
+/** Whether the nearest double, printed to as many digits, is the same number. */
+export function doubleHolds(text: string): boolean {
+  if (text.length < 16 && !/e/i.test(text)) return true;
+  const double = Number(text);
+  if (String(double) === text) return true;
+  const written = parseDecimal(text);
+  const digits = Math.min(100, String(written?.digits).replace("-", "").length);
+  return [String(double), double.toPrecision(digits)]
+    .map(parseDecimal)
+    .some((printed) => printed?.digits === written?.digits && printed?.exponent === written?.exponent);
+}
+
+function digitsIn(text: string): [whole: number, scale: number] {
+  const [, whole, fraction = "", power = 0] = /^-?(\d*)(?:\.(\d*))?(?:e([+-]?\d+))?$/i.exec(text) ?? [];
+  if (whole === undefined) return [Infinity, 0];
+  return [whole.length + Number(power), Math.max(0, fraction.length - Number(power))];
+}
+
+/** The columns of some files' records. `blank` is the type of what none of them has a value for. */
+export function guessFields(files: readonly Seen[], blank: string): Field[] {
+  return uniteFields(
+    files.map(({ fields }) => [...fields]),
+    (all) => guessType(all, blank),
+  );
+}
+
+function guessType(all: readonly Seen[], blank: string): SqlType {
+  const kinds = all.reduce((found, seen) => found | seen.kinds, 0);
+  if (kinds === 0) return blank;
+  if (kinds === LIST)
+    return {
+      list: guessType(
+        all.flatMap(({ items }) => items ?? []),
+        blank,
+      ),
+    };
+  if (kinds === STRUCT) {
+    const fields = guessFields(all, blank);
+    return fields.length > 0 && fields.length <= MAX_FIELDS ? { fields } : "JSON";
   }
-  return widened.fields.size > MAX_FIELDS ? "JSON" : widened;
+  const [type = "JSON"] = [...HOLDS].find(([, held]) => (kinds & ~held) === 0) ?? [];
+  const scale = Math.max(...all.map((seen) => seen.scale));
+  const isDecimal = type === "VARCHAR" && !(kinds & ~NUMBER) && all.every(({ whole }) => whole + scale <= MAX_DIGITS);
+  return isDecimal ? `DECIMAL(${MAX_DIGITS},${scale})` : type;
 }
 
-/** What nothing is known of takes anything. */
-export function settle(guess: Guess, format: TextFormat): NonNullable<Guess> {
-  if (guess === null) return format === "csv" ? "VARCHAR" : "JSON";
-  if (typeof guess === "string") return guess;
-  if ("items" in guess) return { items: settle(guess.items, format) };
-  const names = new Set([...guess.fields.keys()].filter(Boolean).map((name) => name.toLowerCase()));
-  if (names.size === 0 || names.size < guess.fields.size) return "JSON";
-  return { fields: new Map([...guess.fields].map(([name, field]) => [name, settle(field, format)])) };
+/** Tells whether a sample that had a value would still have given this type. */
+export function holderOf(leaf: string, format: TextFormat): (value: unknown) => boolean {
+  const held = HOLDS.get(leaf) ?? NUMBER;
+  if (leaf === "VARCHAR") return (value) => typeof value !== "object" || value instanceof WrittenNumber;
+  const holdsKind = (value: unknown): boolean => (kindOf(value, format) & ~held) === 0;
+  const room = HOLDS.has(leaf) ? undefined : digitsOf(leaf);
+  if (!room) return holdsKind;
+  return (value) => holdsKind(value) && digitsIn(textOf(value)).every((digits, at) => digits <= (room[at] ?? 0));
 }
 
-export function typeOf(guess: Guess): string {
-  if (guess === null || typeof guess === "string") return guess ?? "JSON";
-  if ("items" in guess) return `${typeOf(guess.items)}[]`;
-  return `STRUCT(${[...guess.fields].map(([name, field]) => `${quoteName(name)} ${typeOf(field)}`).join(", ")})`;
+/** A guess as a query sees it. */
+export function settled(guess: SqlType): SqlType {
+  return mapLeaves(guess, (leaf) => (leaf === UNSEEN ? "VARCHAR" : leaf));
 }

@@ -15,7 +15,7 @@ const MAX_DATE_MS = 8.64e15;
 export async function* streamRows(db: DuckDb, query: string, decimals: Decimals): AsyncGenerator<unknown[]> {
   const result = await db.guard(db.connection.stream(query));
   const names = uniqueNames(result.columnNames());
-  const converters = result.columnTypes().map((type) => orNull(converterOf(type, decimals)));
+  const converters = result.columnTypes().map((type, at) => orNull(converterOf(type, decimals, names[at] as string)));
   // A copy of this is quick to make, and has even `__proto__` as an ordinary field.
   const template: Record<string, unknown> = Object.fromEntries(names.map((name) => [name, null]));
   try {
@@ -40,14 +40,15 @@ function orNull(convert: Convert): (value: Api.DuckDBValue) => unknown {
   return (value) => (value === null ? null : convert(value as never));
 }
 
-function converterOf(type: Api.DuckDBType, decimals: Decimals): Convert {
+function converterOf(type: Api.DuckDBType, decimals: Decimals, column: string): Convert {
   const { DuckDBTypeId: Id, JSDuckDBValueConverter: standard } = duckdbApi();
-  const inner = (child: Api.DuckDBType): ReturnType<typeof orNull> => orNull(converterOf(child, decimals));
+  const inner = (child: Api.DuckDBType): ReturnType<typeof orNull> => orNull(converterOf(child, decimals, column));
   switch (type.typeId) {
     case Id.VARCHAR:
       return type.alias === "JSON" ? fromJson : String;
     case Id.DECIMAL:
-      return (value: Api.DuckDBDecimalValue) => (decimals === "string" ? String(value) : Number(String(value)));
+      return (value: Api.DuckDBDecimalValue) =>
+        decimals === "string" ? String(value) : nearest(String(value), column);
     case Id.DATE:
       return ({ days }: Api.DuckDBDateValue) => dateAt(days * 86_400_000);
     case Id.TIMESTAMP:
@@ -84,6 +85,15 @@ function converterOf(type: Api.DuckDBType, decimals: Decimals): Convert {
     default:
       return (value: Api.DuckDBValue) => standard(value, type, standard);
   }
+}
+
+/** A fraction may lose its last digits, as any number's does. An amount or an id may not. */
+function nearest(text: string, column: string): number {
+  const number = Number(text);
+  if (Math.abs(number) < 1e15 || BigInt(Math.trunc(number)) === BigInt(text.replace(/\..*/, ""))) return number;
+  throw new PermanentError(
+    `"${column}" is ${text}, which has more digits than a number holds. Set decimals: "string".`,
+  );
 }
 
 function dateFrom(count: bigint, perMs: bigint): Date {

@@ -2,12 +2,15 @@
 import { checkOptions, flag, oneOf } from "../../core/checks.ts";
 import { positiveSize } from "../../core/conf/value-types.ts";
 import { FlintworkError } from "../../core/errors.ts";
+import { USUAL_DELIMITERS } from "../formats/csv/csv-syntax.ts";
 import type { CsvSaveOptions, ParquetSaveOptions, SaveOptions } from "../formats/options.ts";
 import { checkPath } from "../paths.ts";
 import type { SaveMode } from "../tables/folder/publishing/save-files.ts";
+import { csvExtension, FORMULA, NEEDS_QUOTES, quoted, SIGNED_NUMBER } from "../tables/folder/sinks/csv-files.ts";
 import { delimiter, names, SAVE_RULES } from "../tables/option-rules.ts";
 import { savedTypeOf } from "./carriers.ts";
 import { type Column, quoteName, quoteText } from "./sql-text.ts";
+import { digitsOf, isFloat } from "./sql-types.ts";
 
 export interface Output {
   readonly path: string;
@@ -17,13 +20,12 @@ export interface Output {
   readonly format: string;
   readonly fileBytes: number | undefined;
   /** The only columns to write, in order. */
-  readonly columns?: readonly string[];
-  sqlOf(column: Column): string;
+  readonly columns?: readonly string[] | undefined;
+  /** Present for CSV. */
+  readonly csv?: CsvSaveOptions;
+  /** The select list that gives a file's columns. */
+  itemsOf(columns: readonly Column[]): string[];
 }
-
-/** Text that a spreadsheet would run. A signed number is only a number. */
-const FORMULA = quoteText(String.raw`^(\s*[=+\-@]|[\t\r])`);
-const NUMBER = quoteText(String.raw`(?i)[+-]\d*\.?\d+(e[+-]?\d+)?`);
 
 export function parquetOutput(path: string, options: Omit<ParquetSaveOptions, "schema">): Output {
   checkPath(path);
@@ -38,25 +40,48 @@ export function parquetOutput(path: string, options: Omit<ParquetSaveOptions, "s
     fileBytes: positiveSize.parse(options.targetFileSize ?? ""),
     extension: ".parquet",
     format: `FORMAT parquet, COMPRESSION ${compression === "none" ? "uncompressed" : compression}`,
-    sqlOf: ({ name, type }) => `CAST(${quoteName(name)} AS ${savedTypeOf(type)})`,
+    itemsOf: (columns) =>
+      columns.map(({ name, type }) => `CAST(${quoteName(name)} AS ${savedTypeOf(type)}) AS ${quoteName(name)}`),
   };
 }
 
 export function csvOutput(path: string, options: CsvSaveOptions): Output {
   checkOptions(options, { ...SAVE_RULES, columns: names, header: flag, delimiter, escapeFormulas: flag });
-  const { delimiter: separator = ",", header = true, escapeFormulas, columns } = options;
-  const format = `FORMAT csv, HEADER ${header}, DELIMITER ${quoteText(separator)}`;
+  const { delimiter: separator = ",", header = true, columns } = options;
+  // The fields are quoted here, by the rules that an RDD's are.
+  const format = `FORMAT csv, HEADER ${header}, DELIMITER ${quoteText(separator)}, QUOTE '', ESCAPE ''`;
   return {
-    ...textOutput(path, options, separator === "\t" ? ".tsv" : ".csv", format),
+    ...textOutput(path, options, csvExtension(options), format),
     columns,
-    sqlOf({ name, type }) {
-      const value = quoteName(name);
-      if (/^(STRUCT|MAP)\(|\]$/.test(type)) return `to_json(${value})`;
-      if (!escapeFormulas || !/^(VARCHAR|ENUM)/.test(type)) return asText({ name, type });
-      const isFormula = `regexp_matches(${value}, ${FORMULA}) AND NOT regexp_full_match(${value}, ${NUMBER})`;
-      return `CASE WHEN ${isFormula} THEN '''' || ${value} ELSE ${value} END`;
-    },
+    csv: options,
+    itemsOf: (all) => csvItems(all, options),
   };
+}
+
+function csvItems(columns: readonly Column[], { delimiter = ",", escapeFormulas }: CsvSaveOptions): string[] {
+  const matches = (text: string, pattern: string): string => `regexp_matches(${text}, ${quoteText(pattern)})`;
+  const inQuotes = (text: string): string => `'"' || replace(${text}, '"', '""') || '"'`;
+  const isHeader = columns.map(({ name }) => `CAST(${quoteName(name)} AS VARCHAR) = ${quoteText(name)}`).join(" AND ");
+  const isBlank = columns.map(({ name }) => `${quoteName(name)} IS NULL`).join(" AND ");
+  return columns.map(({ name, type }, index) => {
+    const value = quoteName(name);
+    let text = `CAST(${/^(STRUCT|MAP)\(|\]$/.test(type) ? `to_json(${value})` : asText({ name, type })} AS VARCHAR)`;
+    if (escapeFormulas && /^(VARCHAR$|ENUM)/.test(type)) {
+      text = `CASE WHEN ${matches(text, FORMULA)} AND NOT ${matches(text, SIGNED_NUMBER)} THEN '''' || ${text} ELSE ${text} END`;
+    }
+    const isPlain = USUAL_DELIMITERS.includes(delimiter) && (digitsOf(type) || isFloat(type) || type === "DATE");
+    const cases = [
+      // Bare delimiters would be read as a blank row, and the columns' own names as a repeated header.
+      ...(index === 0 ? [`WHEN ${isBlank} THEN '""'`, `WHEN ${isHeader} THEN ${inQuotes(text)}`] : []),
+      ...(isPlain
+        ? []
+        : [
+            `WHEN ${matches(text, `${NEEDS_QUOTES}|^$`)} OR contains(${text}, ${quoteText(delimiter)}) THEN ${inQuotes(text)}`,
+          ]),
+    ];
+    const heading = new RegExp(NEEDS_QUOTES).test(name) || name.includes(delimiter) ? quoted(name) : name;
+    return `${cases.length > 0 ? `CASE ${cases.join(" ")} ELSE ${text} END` : text} AS ${quoteName(heading)}`;
+  });
 }
 
 export function jsonlOutput(path: string, options: SaveOptions): Output {
@@ -73,13 +98,13 @@ function textOutput(path: string, options: SaveOptions, extension: string, forma
     fileBytes: positiveSize.parse(options.targetFileSize ?? ""),
     extension: isPacked ? `${extension}.gz` : extension,
     format: `${format}, COMPRESSION ${isPacked ? "gzip" : "none"}`,
-    sqlOf: asText,
+    itemsOf: (columns) => columns.map((column) => `${asText(column)} AS ${quoteName(column.name)}`),
   };
 }
 
 /** An instant is written as ISO 8601, which `new Date` reads alike in every time zone. */
 function asText({ name, type }: Column): string {
   if (!/^TIMESTAMP[\w ]*$/.test(type)) return quoteName(name);
-  const text = `CAST(${type.includes("ZONE") ? `CAST(${quoteName(name)} AS TIMESTAMP)` : quoteName(name)} AS VARCHAR)`;
+  const text = `CAST(CAST(${quoteName(name)} AS ${type.endsWith("_NS") ? "TIMESTAMP_NS" : "TIMESTAMP"}) AS VARCHAR)`;
   return String.raw`regexp_replace(${text}, '^(\S+) (\S+)$', '\1T\2Z')`;
 }

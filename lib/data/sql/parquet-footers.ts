@@ -2,30 +2,49 @@
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { messageOf, PermanentError } from "../../core/errors.ts";
 import { inParallel } from "../../core/in-parallel.ts";
+import { known } from "../../core/known.ts";
 import type { BlobInfo, Blobs } from "../../core/ports.ts";
 import type { Steps } from "../../core/runtime.ts";
+import { isUnreadable } from "../formats/file-bytes.ts";
 import { isS3 } from "../paths.ts";
 import { DuckDb } from "./duckdb.ts";
-import { copyFooter, NotParquetError, readFooter } from "./sparse-file.ts";
-import { type Column, quotePath } from "./sql-text.ts";
+import { copyFooter, readFooter } from "./sparse-file.ts";
+import { quotePath } from "./sql-text.ts";
+import { type Field, leavesOf, mapLeaves, NULL, parseType, type SqlType } from "./sql-types.ts";
+import type { Held } from "./unite-types.ts";
 
 const FILES_PER_STEP = 1000;
+/** A file without columns is no larger than this. */
+const SMALL_FILE = 4096;
 
-export interface Footers {
-  /** The different sets of columns that the files have. */
-  readonly shapes: (readonly Column[])[];
-  /** For each file, its index in `shapes`. It is -1 for one that is not Parquet, which fails only if it is scanned. */
-  readonly shapeOf: number[];
-  readonly rows: number;
-  readonly chunks: Chunks[];
+/** In place of a shape. A file that cannot be read fails only a query that scans it. */
+export const UNREADABLE = -1;
+export const NO_COLUMNS = -2;
+
+/** The columns of some files, as DuckDB reads them. */
+export interface Shape {
+  readonly fields: readonly Field[];
+  /** The names of those that are timestamps in the old form. */
+  readonly int96?: readonly string[];
 }
 
 /** All of one leaf column's chunks. The range is that of a column of whole numbers. */
 type Chunks = [path: string, bytes: number, least: number | null, greatest: number | null];
 
+interface Page {
+  /** `filled` are the leaf columns in which some file has a value. */
+  readonly groups: { shape: Shape; filled: number[] }[];
+  readonly groupOf: number[];
+  readonly rows: number;
+  readonly chunks: Chunks[];
+  readonly problem?: string | undefined;
+}
+
 export function readParquet(paths: readonly string[]): string {
-  return `read_parquet([${paths.map(quotePath).join(", ")}], hive_partitioning = false)`;
+  // Statistics leave NaN out, so without this a filter would pass over the row groups that hold it.
+  return `read_parquet([${paths.map(quotePath).join(", ")}], hive_partitioning = false, can_have_nan = true)`;
 }
 
 /** Whether a leaf, as `parquet_metadata` names it, is part of a column. */
@@ -33,65 +52,151 @@ export function isPartOf(path: string, column: string): boolean {
   return path === column || path.startsWith(`${column}, `);
 }
 
-export async function readFooters(steps: Steps, files: readonly BlobInfo[]): Promise<Footers> {
-  const pages: Footers[] = [];
-  for (let from = 0; from < files.length; from += FILES_PER_STEP) {
-    const page = files.slice(from, from + FILES_PER_STEP);
-    pages.push(await steps.step("read footers", [page], (io) => readPage(page, io.files)));
+/** Those that have been read so far. */
+export class Footers {
+  readonly shapes: Shape[] = [];
+  /** By each file's key, its index in `shapes`. */
+  readonly shapeOf = new Map<string, number>();
+  readonly chunks: Chunks[] = [];
+  rows = 0;
+  bytes = 0;
+  /** Why the first file that could not be read could not. */
+  problem: string | undefined;
+  readonly #indexes = new Map<string, number>();
+  readonly #filled: Set<number>[] = [];
+
+  async read(steps: Steps, files: readonly BlobInfo[]): Promise<void> {
+    const unread = files.filter(({ key }) => !this.shapeOf.has(key));
+    for (let from = 0; from < unread.length; from += FILES_PER_STEP) {
+      const some = unread.slice(from, from + FILES_PER_STEP);
+      const page = await steps.step("read footers", [some], (io) => readPage(some, io.files));
+      const indexes = page.groups.map(({ shape, filled }) => this.#add(shape, filled));
+      for (const [at, { key, size }] of some.entries()) {
+        const group = known(page.groupOf[at]);
+        this.shapeOf.set(key, indexes[group] ?? group);
+        this.bytes += size;
+      }
+      this.rows += page.rows;
+      this.chunks.push(...page.chunks);
+      this.problem ??= page.problem;
+    }
   }
-  const shapes = new Map(pages.flatMap((page) => page.shapes).map((shape) => [JSON.stringify(shape), shape]));
-  const keys = [...shapes.keys()];
-  return {
-    shapes: [...shapes.values()],
-    shapeOf: pages.flatMap((page) => {
-      const indexes = page.shapes.map((shape) => keys.indexOf(JSON.stringify(shape)));
-      return page.shapeOf.map((index) => indexes[index] ?? -1);
-    }),
-    rows: pages.reduce((sum, { rows }) => sum + rows, 0),
-    chunks: pages.flatMap(({ chunks }) => chunks),
-  };
+
+  /** Each shape as a struct. */
+  get held(): Held[] {
+    return this.shapes.map(({ fields }, index) => {
+      const filled = known(this.#filled[index]);
+      // One such value is several leaves, so those after it cannot be told by their place.
+      const isCountable = !leavesOf({ fields }).some(([leaf]) => /^(VARIANT|GEOMETRY)/.test(leaf));
+      let at = 0;
+      const isFilled = (): boolean => (isCountable ? filled.has(at++) : filled.size > 0);
+      return { stored: { fields }, filled: mapLeaves({ fields }, (leaf) => (isFilled() ? leaf : NULL)) };
+    });
+  }
+
+  #add(shape: Shape, filled: readonly number[]): number {
+    const key = JSON.stringify(shape);
+    const index = this.#indexes.get(key) ?? this.shapes.push(shape) - 1;
+    this.#indexes.set(key, index);
+    this.#filled[index] = new Set([...(this.#filled[index] ?? []), ...filled]);
+    return index;
+  }
 }
 
-async function readPage(files: readonly BlobInfo[], blobs: Blobs): Promise<Footers> {
+async function readPage(files: readonly BlobInfo[], blobs: Blobs): Promise<Page> {
   const folder = mkdtempSync(join(tmpdir(), "flintwork-footers-"));
+  const problems: string[] = [];
+  async function pathOf([index, file]: [number, BlobInfo]): Promise<string | number> {
+    try {
+      const footer = file.size > 0 && (await readFooter(file, { files: blobs, metrics: { bytesRead: 0 } }));
+      if (!footer || (file.size < SMALL_FILE && (await lacksColumns(footer)))) return NO_COLUMNS;
+      if (!isS3(file.key)) return file.key;
+      copyFooter({ ...file, size: footer.length + 4 }, footer, join(folder, String(index)));
+      return join(folder, String(index));
+    } catch (error) {
+      if (!isUnreadable(error)) throw error;
+      problems[index] = messageOf(error);
+      return UNREADABLE;
+    }
+  }
   try {
-    const paths = await inParallel([...files.entries()], async ([index, file]) => {
+    const paths = await inParallel([...files.entries()], pathOf);
+    return await DuckDb.use(async (db) => {
       try {
-        const footer = await readFooter(file, { files: blobs, metrics: { bytesRead: 0 } });
-        if (!isS3(file.key)) return file.key;
-        copyFooter({ ...file, size: footer.length + 4 }, footer, join(folder, String(index)));
-        return join(folder, String(index));
+        return { ...(await describeFiles(db, paths)), problem: problems.find(Boolean) };
       } catch (error) {
-        if (error instanceof NotParquetError) return undefined;
+        for (const [index, path] of paths.entries()) {
+          await describeFiles(db, [path]).catch((own) => {
+            throw new PermanentError(`${files[index]?.key} cannot be read in SQL. ${messageOf(own)}`);
+          });
+        }
         throw error;
       }
     });
-    return await DuckDb.use((db) => describeFiles(db, paths));
   } finally {
     rmSync(folder, { recursive: true, force: true });
   }
 }
 
-async function describeFiles(db: DuckDb, paths: readonly (string | undefined)[]): Promise<Footers> {
-  const readable = paths.filter((path) => path !== undefined);
-  if (readable.length === 0) return { shapes: [], shapeOf: paths.map(() => -1), rows: 0, chunks: [] };
+/** DuckDB refuses such a file, which is what an empty data frame is saved as. */
+async function lacksColumns(footer: Buffer): Promise<boolean> {
+  const { parquetMetadata } = await import("hyparquet");
+  try {
+    return parquetMetadata(new Uint8Array(footer).buffer).schema.length <= 1;
+  } catch {
+    return false;
+  }
+}
+
+async function describeFiles(db: DuckDb, paths: readonly (string | number)[]): Promise<Page> {
+  const readable = paths.filter((path) => typeof path === "string");
+  if (readable.length === 0) return { groups: [], groupOf: paths.map(Number), rows: 0, chunks: [] };
   const list = `[${readable.map(quotePath).join(", ")}]`;
-  const groups = await db.rows<[string[]]>(`
-    SELECT list(file_name ORDER BY file_name) AS files FROM (
-      SELECT file_name, list((name, type, duckdb_type, repetition_type, num_children) ORDER BY column_id) AS shape
+  await db.run(`CREATE OR REPLACE TEMP TABLE chunks AS FROM parquet_metadata(${list})`);
+  const alike = await db.rows<[string[], string[], string[] | null, number[]]>(`
+    SELECT list(file_name ORDER BY file_name) AS files, any_value(names), any_value(int96), list_distinct(flatten(list(filled)))
+    FROM (
+      SELECT file_name, list((name, type, duckdb_type, repetition_type, num_children) ORDER BY column_id) AS shape,
+        list(name) AS names, list(name) FILTER (type = 'INT96') AS int96
       FROM parquet_schema(${list}) WHERE column_id > 0 GROUP BY file_name)
+    LEFT JOIN (
+      SELECT file_name, list(DISTINCT column_id::INTEGER) AS filled FROM chunks
+      WHERE num_values > coalesce(stats_null_count, 0) GROUP BY file_name) USING (file_name)
     GROUP BY shape ORDER BY files[1]`);
-  const shapes: Column[][] = [];
-  for (const [files] of groups) shapes.push(await db.describe(`FROM ${readParquet(files.slice(0, 1))}`));
-  const shapeByPath = new Map(groups.flatMap(([files], index) => files.map((file) => [file, index])));
+  const groups: Page["groups"] = [];
+  for (const [files, names, int96, filled] of alike) {
+    const columns = await db.describe(`FROM ${readParquet(files.slice(0, 1))}`);
+    const fields = withSpellings(
+      columns.map(({ name, type }) => ({ name, type: parseType(type) })),
+      new Set(names),
+    );
+    groups.push({ shape: { fields, ...(int96?.length && { int96 }) }, filled });
+  }
+  const groupByPath = new Map(alike.flatMap(([files], index) => files.map((file) => [file, index])));
   const found = await db.rows<[...Chunks, number]>(`
     SELECT path_in_schema, sum(total_compressed_size)::DOUBLE, min(TRY_CAST(stats_min_value AS BIGINT))::DOUBLE,
       max(TRY_CAST(stats_max_value AS BIGINT))::DOUBLE, coalesce(sum(row_group_num_rows) FILTER (column_id = 0), 0)::DOUBLE
-    FROM parquet_metadata(${list}) GROUP BY ALL ORDER BY ALL`);
+    FROM chunks GROUP BY ALL ORDER BY ALL`);
   return {
-    shapes,
-    shapeOf: paths.map((path) => shapeByPath.get(path ?? "") ?? -1),
+    groups,
+    groupOf: paths.map((path) => (typeof path === "number" ? path : (groupByPath.get(path) ?? UNREADABLE))),
     rows: found.reduce((sum, row) => sum + row[4], 0),
     chunks: found.map(([path, bytes, least, greatest]) => [path, bytes, least, greatest]),
   };
+}
+
+/** DuckDB numbers a name that differs from an earlier one only in letter case. `written` are those in the file. */
+function withSpellings(fields: readonly Field[], written: ReadonlySet<string>): Field[] {
+  function within(type: SqlType): SqlType {
+    if (typeof type === "string") return type;
+    if ("list" in type) return { ...type, list: within(type.list) };
+    return "map" in type
+      ? { map: [within(type.map[0]), within(type.map[1])] }
+      : { fields: withSpellings(type.fields, written) };
+  }
+  return fields.map(({ name, type }) => {
+    const bare = name.replace(/_\d+$/, "");
+    const isNumbered = !written.has(name) && written.has(bare) && !fields.some((field) => field.name === bare);
+    return { name, type: within(type), spellings: [isNumbered ? bare : name] };
+  });
 }

@@ -4,30 +4,34 @@ import { inParallel } from "../../core/in-parallel.ts";
 import { known } from "../../core/known.ts";
 import type { TaskScope } from "../../core/runtime.ts";
 import type { Split } from "../formats/splits.ts";
-import type { InputFile } from "../paths.ts";
 import { isS3 } from "../paths.ts";
-import { isPartOf, readParquet } from "./parquet-footers.ts";
+import { exactCast, orRefuse } from "./exact-cast.ts";
+import { isPartOf, readParquet, type Shape } from "./parquet-footers.ts";
 import { type RowGroup, rowGroupsOf, ruledOut } from "./row-groups.ts";
 import { copyAround, copyFooter, readFooter } from "./sparse-file.ts";
-import { type Column, noRows, quoteName, quoteText, selectList } from "./sql-text.ts";
-import { folderValue, type QueryScope, type ScanRequest } from "./table-source.ts";
+import { noRows, quoteName, quoteText, selectList } from "./sql-text.ts";
+import { type Field, findField, NULL, named, readAs, typeText } from "./sql-types.ts";
+import { folderValue, type QueryScope } from "./table-source.ts";
 
 /** DuckDB's name for a row's place in its file. A file with a column of that name is read whole. */
 export const ROW_NUMBER = "file_row_number";
 
 const PARALLEL_FILES = 8;
 
-/** The different sets of columns that a table's files have. */
-export type Shapes = readonly (readonly Column[])[];
+/** A table's columns, and the different sets of them that its files have. */
+export interface Shapes {
+  readonly fields: readonly Field[];
+  readonly shapes: readonly Shape[];
+}
 
 export interface ParquetSplit extends Split {
-  /** Its file's index in `Shapes`, or -1 if that is not Parquet. */
+  /** Its file's index in `shapes`, or -1 if that cannot be read. */
   readonly shape: number;
 }
 
 interface Opened extends Split {
   readonly path: string;
-  readonly shape: readonly Column[];
+  readonly shape: Shape;
   /** Where the bytes of the local copy begin, if it is one. */
   readonly copiedFrom?: number;
 }
@@ -35,25 +39,29 @@ interface Opened extends Split {
 export async function loadSplits(
   splits: readonly ParquetSplit[],
   { request, db, task }: QueryScope,
-  shapes: Shapes,
+  { fields, shapes }: Shapes,
 ): Promise<string> {
   const opened = await inParallel(joinNeighbours(splits), (split) => open(split, shapes[split.shape], task));
   const groups = await rowGroupsOf(db, opened);
   // Statistics are text in the file's own type, so they count only where that is the table's.
-  const limits = request.limits.filter(({ name, type }) =>
-    opened.every(({ shape }) => shape.some((column) => column.name === name && column.type === type)),
+  const limits = request.limits.filter((limit) =>
+    opened.every(({ shape }) => {
+      const own = findField(shape.fields, readAs(fields, limit));
+      return own?.name === limit.name && own.spellings?.[0] === limit.name && own.type === limit.type;
+    }),
   );
+  const columns = request.columns.map((column) => ({ ...readAs(fields, column), as: column.as }));
   const skipped = await ruledOut(db, groups.flat(), limits);
   const pieces = await inParallel(
     [...opened.entries()],
-    ([index, file]) => fetch(file, known(groups[index]), skipped, request, task),
+    ([index, file]) => fetch(file, known(groups[index]), skipped, columns, task),
     PARALLEL_FILES,
   );
 
   // Neighbours share a reader only if they have the same columns, as it gives all its files the types of the first.
-  const readers: { select: string; shape: readonly Column[]; paths: string[]; where: string }[] = [];
+  const readers: { select: string; shape: Shape; paths: string[]; where: string }[] = [];
   for (const [index, file] of opened.entries()) {
-    const select = selectList(request.columns.map((column) => `${sqlOf(column, file)} AS ${column.as}`));
+    const select = selectList(columns.map((column) => `${sqlOf(column, file)} AS ${column.as}`));
     for (const where of known(pieces[index])) {
       const last = readers.at(-1);
       const isAlike = last?.shape === file.shape && last.select === select;
@@ -77,7 +85,7 @@ function joinNeighbours(splits: readonly ParquetSplit[]): ParquetSplit[] {
 }
 
 /** Reading the footer also finds a file that has changed, or is not Parquet. */
-async function open(split: Split, shape: readonly Column[] | undefined, task: TaskScope): Promise<Opened> {
+async function open(split: Split, shape: Shape | undefined, task: TaskScope): Promise<Opened> {
   const { file } = split;
   const footer = await readFooter(file, task);
   if (!shape) throw new PermanentError(`${file.key} cannot be read as Parquet.`);
@@ -91,11 +99,12 @@ async function fetch(
   file: Opened,
   groups: readonly RowGroup[],
   skipped: ReadonlySet<RowGroup>,
-  request: ScanRequest,
+  columns: readonly Field[],
   task: TaskScope,
 ): Promise<string[]> {
-  const mayCut = !storedAs(ROW_NUMBER, file);
-  const names = request.columns.flatMap(({ name }) => storedAs(name, file)?.name ?? []);
+  const mayCut = !named(file.shape.fields, ROW_NUMBER);
+  const stored = columns.flatMap((column) => findField(file.shape.fields, column) ?? []);
+  const names = stored.flatMap(({ name, spellings = [] }) => [name, ...spellings]);
   const runs: [number, number][] = [];
   const holes: [number, number][] = [];
   let row = 0;
@@ -126,17 +135,21 @@ function isIn({ chunks }: RowGroup, { file, start, end }: Split): boolean {
   return middle >= start && middle < end;
 }
 
-function storedAs(name: string, { shape }: Opened): Column | undefined {
-  return shape.find((column) => column.name.toLowerCase() === name.toLowerCase());
+function sqlOf(column: Field, { file, shape }: Opened): string {
+  const own = findField(shape.fields, column);
+  const inFolder = own ? null : folderValue(file, column.name);
+  const stored = own ? quoteName(own.name) : quoteText(inFolder ?? "");
+  const isOld = own?.type === "TIMESTAMP" && shape.int96?.includes(own.name);
+  const from = own?.type ?? (inFolder === null ? NULL : "VARCHAR");
+  const cast = exactCast(isOld ? unwrapped(stored) : stored, from, column.type, true);
+  const type = typeText(column.type);
+  const after = `, which does not fit ${type}. Give the column another type in schema.`;
+  return `CAST(${orRefuse(cast, quoteText(`${file.key}: "${column.name}" is `), quoteText(after))} AS ${type})`;
 }
 
-function sqlOf({ name, type }: Column, opened: Opened): string {
-  const stored = storedAs(name, opened);
-  if (stored?.type === type) return quoteName(stored.name);
-  return `CAST(${stored ? quoteName(stored.name) : inFolder(name, opened.file)} AS ${type})`;
-}
-
-function inFolder(name: string, file: InputFile): string {
-  const value = folderValue(file, name);
-  return value === null ? "NULL" : quoteText(value);
+/** Spark's INT96 overflows past the year 285,000 to a day before the first, which DuckDB takes for unsigned. */
+function unwrapped(sql: string): string {
+  const micros = `epoch_us(${sql})`;
+  const shift = 2n ** 64n - ((2n ** 32n * 86_400_000_000n) % 2n ** 64n);
+  return `CASE WHEN ${micros} < ${-2_440_588n * 86_400_000_000n} THEN make_timestamp(CAST(${micros} + ${shift}::HUGEINT AS BIGINT)) ELSE ${sql} END`;
 }

@@ -1,15 +1,16 @@
+import { PermanentError } from "../../core/errors.ts";
 import { known } from "../../core/known.ts";
 import type { Steps } from "../../core/runtime.ts";
 import type { InputPath, ReadOptions } from "../formats/options.ts";
-import { cutAndPack, splitSize, totalBytes } from "../formats/splits.ts";
+import { cutAndPack, splitSize, spread, totalBytes } from "../formats/splits.ts";
 import type { InputFile } from "../paths.ts";
 import type { OpenTable } from "../tables/contract.ts";
 import { DuckDb } from "./duckdb.ts";
-import { type Footers, isPartOf, readFooters } from "./parquet-footers.ts";
+import { Footers, isPartOf, NO_COLUMNS } from "./parquet-footers.ts";
 import { loadSplits, type ParquetSplit, ROW_NUMBER, type Shapes } from "./parquet-scan.ts";
-import { parseSchema, withChoices } from "./schema.ts";
-import { NotParquetError } from "./sparse-file.ts";
-import { type Column, nullRow } from "./sql-text.ts";
+import { describeFields, parseSchema, withChoices } from "./schema.ts";
+import type { Column } from "./sql-text.ts";
+import { type Field, fieldsOf, named } from "./sql-types.ts";
 import {
   folderColumns,
   groupByFolder,
@@ -18,6 +19,7 @@ import {
   type QuerySource,
   type Schema,
 } from "./table-source.ts";
+import { uniteTypes } from "./unite-types.ts";
 
 export interface TableOptions extends ReadOptions {
   /** The only columns that the table has. */
@@ -30,57 +32,77 @@ export interface TableOptions extends ReadOptions {
 
 /** A scan that reads only counts or folders still reads footers. */
 const MIN_SHARE = 0.02;
+const FIRST_FOOTERS = 16;
 
 export function parquetTable(path: InputPath, options: TableOptions): QuerySource<ParquetSplit, Shapes> {
   return { open: (steps) => open(steps, path, options), read: loadSplits };
 }
 
+/** A partitioned table is described by a few footers, and then by those of the folders that each query keeps. */
 async function open(
   steps: Steps,
   path: InputPath,
   options: TableOptions,
 ): Promise<OpenTable<Queries, ParquetSplit, Shapes>> {
   const { files, batch, examples } = await listTable(steps, path, options);
-  const footers = await readFooters(steps, examples);
-  if (examples.length > 0 && footers.shapes.length === 0) {
-    throw new NotParquetError(`${examples[0]?.key} is not Parquet, or is cut short.`);
+  const ofFolders = folderColumns(examples);
+  const footers = new Footers();
+  await footers.read(steps, ofFolders.length > 0 ? spread(examples, FIRST_FOOTERS) : examples);
+  // A folder's column that the files have too rules none of them out.
+  const isInFiles = ({ name }: Column): boolean => footers.shapes.some(({ fields }) => named(fields, name));
+  if (footers.shapes.length === 0 || ofFolders.every(isInFiles)) await footers.read(steps, examples);
+  if (footers.shapes.length === 0 && footers.problem) throw new PermanentError(footers.problem);
+  const inFolders = ofFolders.filter((column) => !isInFiles(column));
+  const { folders, filesIn } = groupByFolder(
+    files,
+    inFolders.map(({ name }) => name),
+  );
+
+  async function unite(steps: Steps): Promise<{ fields: Field[]; columns: Column[]; filesSeen: number }> {
+    const stored = fieldsOf(uniteTypes(footers.held));
+    const filesSeen = footers.shapeOf.size;
+    const found = [...stored, ...inFolders.filter(({ name }) => !named(stored, name))];
+    const lacks = [...Object.keys(options.schema ?? {}), ...(options.columns ?? [])].some(
+      (name) => !named(found, name),
+    );
+    if (lacks && filesSeen < examples.length) return footers.read(steps, examples).then(() => unite(steps));
+    const united = await steps.step("unite columns", [options.schema, options.columns], () =>
+      DuckDb.use(async (db) => {
+        const fields = withChoices(found, await parseSchema(db, options.schema), options.columns);
+        return { fields, columns: await describeFields(db, fields) };
+      }),
+    );
+    return { ...united, filesSeen };
   }
-  const stored = new Set(footers.shapes.flat().map(({ name }) => name.toLowerCase()));
-  const inFolders = folderColumns(examples).filter((name) => !stored.has(name.toLowerCase()));
-  const [only = [], ...more] = footers.shapes;
-  const [united, declared] =
-    more.length === 0 && !options.schema
-      ? [only, []]
-      : await steps.step("unite columns", [options.schema], () =>
-          DuckDb.use(async (db) => [await unite(db, footers), await parseSchema(db, options.schema)]),
-        );
-  const found = [...(united ?? []), ...inFolders.map((name) => ({ name, type: "VARCHAR" }))];
-  const columns = withChoices(found, declared ?? [], options.columns);
-  const { folders, filesIn } = groupByFolder(files, inFolders);
-  const shapeOf = new Map(examples.map((file, index) => [file.key, known(footers.shapeOf[index])]));
+  let united = await unite(steps);
 
   return {
     batch,
-    describe: async () => ({ columns, rows: footers.rows, distinct: distinctOf(footers), folders }),
+    async describe() {
+      const { fields, columns, filesSeen } = united;
+      const rows = (footers.rows * totalBytes(examples)) / (footers.bytes || 1);
+      const isPartial = filesSeen < examples.length;
+      return { columns, fields, rows, distinct: distinctOf(footers), folders, ...(isPartial && { filesSeen }) };
+    },
+    async lookAt(steps, request) {
+      await footers.read(steps, request ? filesIn(request.folders) : examples);
+      while (united.filesSeen < footers.shapeOf.size) united = await unite(steps);
+    },
     async scan({ conf }, request) {
-      const kept = filesIn(request.folders);
+      const shapeIn = ({ key }: InputFile): number => known(footers.shapeOf.get(key));
+      const kept = filesIn(request.folders).filter((file) => shapeIn(file) !== NO_COLUMNS);
       // A task's work follows the columns that it reads, and not the size of their files.
       const share = shareOf(footers, request.columns);
       const scaled = kept.map((file) => ({ ...file, size: Math.ceil(file.size * share) }));
       const size = Math.ceil(splitSize(scaled, conf, options) / share);
-      const shapeIn = ({ key }: InputFile): number => known(shapeOf.get(key));
-      const isWhole = footers.shapes.map((shape) => shape.some(({ name }) => name.toLowerCase() === ROW_NUMBER));
+      const isWhole = footers.shapes.map(({ fields }) => named(fields, ROW_NUMBER));
       const partitions = cutAndPack(kept, size, (file) => !isWhole[shapeIn(file)]).map((splits) =>
         splits.map((split) => ({ ...split, shape: shapeIn(split.file) })),
       );
-      return { partitions, common: footers.shapes, bytes: totalBytes(scaled), files: kept };
+      const common = { fields: united.fields, shapes: [...footers.shapes] };
+      return { partitions, common, bytes: totalBytes(scaled), files: kept };
     },
   };
-}
-
-/** By name, each in a type that holds what every file has. */
-export async function unite(db: DuckDb, { shapes }: Footers): Promise<Column[]> {
-  return shapes.length === 0 ? [] : db.describe(shapes.map(nullRow).join(" UNION ALL BY NAME "));
 }
 
 function shareOf({ chunks }: Footers, columns: readonly Column[]): number {

@@ -4,6 +4,7 @@ import { known } from "../../core/known.ts";
 import type { BlobInfo } from "../../core/ports.ts";
 import type { DuckDb } from "./duckdb.ts";
 import { quotePath, quoteText } from "./sql-text.ts";
+import { isFloat } from "./sql-types.ts";
 import type { ScanRequest } from "./table-source.ts";
 
 export interface RowGroup {
@@ -76,6 +77,11 @@ export async function ruledOut(
     const [least, greatest] = [1, 2].map((end) => `TRY_CAST(ranges[${2 * index + end}] AS ${type})`);
     const reaches = values.map((value) => {
       const [below, above] = [`TRY(${least} <= ${value})`, `TRY(${greatest} >= ${value})`];
+      // NaN sorts above every number. Most writers leave it out of the range, and old ones let it spoil that.
+      if (isFloat(type)) {
+        const orNan = operator === ">=" ? "true" : `TRY(isnan(CAST(${value} AS DOUBLE)))`;
+        return `(isnan(${least}) OR isnan(${greatest}) OR ${orNan} OR ${operator === "=" ? `${below} AND ${above}` : below})`;
+      }
       return operator === "=" ? `(${below} AND ${above})` : operator === "<=" ? below : above;
     });
     return `(${reaches.join(" OR ")}) IS FALSE`;

@@ -1,85 +1,108 @@
 // Rows that JavaScript has made or parsed reach DuckDB as a file of JSON Lines, which it need not hold in memory.
+// Every simple value in it is text, which DuckDB then gives its type, so that no digit passes through a double.
 import { appendFileSync, writeFileSync } from "node:fs";
 import { PermanentError } from "../../core/errors.ts";
-import { preview } from "../../core/preview.ts";
 import type { TaskScope } from "../../core/runtime.ts";
-import { toJson } from "../columns/json.ts";
-import { jsonCarrierOf } from "./carriers.ts";
-import { noRows, quotePath, quoteText } from "./sql-text.ts";
+import type { DuckDb } from "./duckdb.ts";
+import { exactCast, orRefuse } from "./exact-cast.ts";
+import { noRows, quotePath, quoteText, selectList } from "./sql-text.ts";
+import { mapLeaves, parseType, typeText } from "./sql-types.ts";
 import type { ScanRequest } from "./table-source.ts";
+import { type Encode, Unfit } from "./value-encoder.ts";
 
-const WHOLE_TYPE = /^U?((TINY|SMALL|BIG|HUGE)INT|INTEGER)$/;
+export type TextColumn = ScanRequest["columns"][number] & {
+  /** Its values are known to fit its type. */
+  readonly isChecked?: boolean;
+};
+
+/** Where some rows come from, and how each column's value is found in one. */
+export interface RowOrigin<Row> {
+  /** What an error begins with. */
+  readonly place: string;
+  valuesOf(row: Row): readonly unknown[];
+  readonly encoders: readonly Encode[];
+}
 
 export class RowsFile {
   readonly #path: string;
-  readonly #encoders: ((value: unknown) => string)[];
+  readonly #places: string[] = [];
   #longest = 0;
+  #rows = 0;
 
+  /** With `skips`, a row that does not fit the columns' types is left out and counted. */
   constructor(
-    private readonly columns: ScanRequest["columns"],
+    private readonly columns: readonly TextColumn[],
     private readonly task: TaskScope,
+    private readonly skips = false,
   ) {
     this.#path = task.scratchFile();
-    this.#encoders = columns.map(({ name, type }) => encoderOf(name, type));
     writeFileSync(this.#path, "");
   }
 
-  /** `valueAt` gives a row's value for the column of that index. */
-  append<Row>(rows: readonly Row[], valueAt: (row: Row, index: number) => unknown): void {
+  append<Row>(rows: readonly Row[], { place, valuesOf, encoders }: RowOrigin<Row>): void {
+    if (this.#places.at(-1) !== place) this.#places.push(place);
+    const start = `{"place":${this.#places.length}`;
     let text = "";
     for (const row of rows) {
-      const start = text.length;
-      text += '{"row":1';
-      for (const [index, encode] of this.#encoders.entries()) {
-        const value = valueAt(row, index);
-        if (value !== null && value !== undefined) text += `,"${index}":${encode(value)}`;
+      let line = start;
+      try {
+        const values = valuesOf(row);
+        for (const [index, encode] of encoders.entries()) {
+          const value = values[index];
+          if (value !== null && value !== undefined) line += `,"${index}":${encode(value)}`;
+        }
+      } catch (error) {
+        if (!(error instanceof Unfit)) throw error;
+        if (!this.skips || error.isOfGuess) throw new PermanentError(place + error.message);
+        this.#skip(1);
+        continue;
       }
-      text += "}\n";
-      this.#longest = Math.max(this.#longest, text.length - start);
+      text += `${line}}\n`;
+      this.#rows++;
+      this.#longest = Math.max(this.#longest, line.length);
     }
     appendFileSync(this.#path, text);
     this.task.progress();
   }
 
-  get query(): string {
-    if (this.#longest === 0) return noRows(this.columns.map(({ as, type }) => ({ name: as, type })));
-    const types = [
-      "row: 'INTEGER'",
-      ...this.columns.map(({ type }, index) => `"${index}": ${quoteText(jsonCarrierOf(type))}`),
-    ];
-    const items = this.columns.map(({ as, type }, index) => `CAST("${index}" AS ${type}) AS ${as}`);
-    const size = Math.max(2 ** 20, 4 * this.#longest);
-    const options = `format = 'newline_delimited', columns = {${types.join(", ")}}, maximum_object_size = ${size}`;
-    return `SELECT ${items.join(", ") || '"row"'} FROM read_json(${quotePath(this.#path)}, ${options}, hive_partitioning = false)`;
+  async query(db: DuckDb): Promise<string> {
+    const { columns } = this;
+    if (this.#rows === 0) return noRows(columns.map(({ as, type }) => ({ name: as, type })));
+    const types = columns.map(
+      ({ type }, at) => `"${at}": ${quoteText(typeText(mapLeaves(parseType(type), () => "VARCHAR")))}`,
+    );
+    const options = `columns = {${["place: 'INTEGER'", ...types]}}, maximum_object_size = ${Math.max(2 ** 20, 4 * this.#longest)}`;
+    const rows = `read_ndjson(${quotePath(this.#path)}, ${options}, hive_partitioning = false)`;
+    const { items, isFit } = fromText(columns, (at) => `"${at}"`, `[${this.#places.map(quoteText)}][place]`);
+    if (!this.skips || !isFit) return `SELECT ${items} FROM ${rows}`;
+    this.#skip(Number((await db.rows(`SELECT count(*) FROM ${rows} WHERE NOT (${isFit})`))[0]?.[0]));
+    return `SELECT ${items} FROM ${rows} WHERE ${isFit}`;
+  }
+
+  #skip(rows: number): void {
+    this.task.metrics.recordsSkipped += rows;
+    this.task.metrics.recordsRead -= rows;
   }
 }
 
-function encoderOf(name: string, type: string): (value: unknown) => string {
-  if (type === "JSON") return toJson;
-  const isWhole = WHOLE_TYPE.test(type);
-  return (value) => {
-    // DuckDB would round it.
-    if (isWhole && typeof value !== "bigint" && !Number.isInteger(Number(value))) {
-      throw new PermanentError(`"${name}" is ${preview(value)}, which does not fit its type, ${type}`);
-    }
-    if (typeof value === "string") return JSON.stringify(wellFormed(value));
-    return toJson(plain(value));
-  };
-}
-
-/** Half of a surrogate pair has no UTF-8. */
-function wellFormed(text: string): string {
-  return /[\uD800-\uDFFF]/.test(text) ? Buffer.from(text).toString() : text;
-}
-
-/** What JSON has no form for, as the text that DuckDB casts from. */
-function plain(value: unknown): unknown {
-  if (typeof value === "number") return Number.isFinite(value) ? value : String(value);
-  if (typeof value === "bigint") return Number.isSafeInteger(Number(value)) ? Number(value) : String(value);
-  if (value instanceof Uint8Array) return Buffer.from(value).toString("hex").replace(/../g, "\\x$&");
-  if (Array.isArray(value) || value instanceof Set) return [...value].map(plain);
-  const isPlainObject =
-    typeof value === "object" && value !== null && Object.getPrototypeOf(value) === Object.prototype;
-  const entries = value instanceof Map ? [...value] : isPlainObject && Object.entries(value);
-  return entries ? Object.fromEntries(entries.map(([key, field]) => [key, plain(field)])) : value;
+/** The select list that gives columns of text their types, and the condition under which it refuses nothing. */
+export function fromText(
+  columns: readonly TextColumn[],
+  textAt: (index: number) => string,
+  place: string,
+): { items: string; isFit: string } {
+  const tests: string[] = [];
+  const items = columns.map(({ name, type, as, isChecked }, at) => {
+    if (isChecked) return `CAST(${textAt(at)} AS ${type}) AS ${as}`;
+    const to = parseType(type);
+    const cast = exactCast(
+      textAt(at),
+      mapLeaves(to, () => "VARCHAR"),
+      to,
+    );
+    if (cast.misfit) tests.push(`${cast.misfit} IS NULL`);
+    const after = quoteText(`, which does not fit its type, ${type}`);
+    return `CAST(${orRefuse(cast, `${place} || ${quoteText(`"${name}" is `)}`, after)} AS ${type}) AS ${as}`;
+  });
+  return { items: selectList(items), isFit: tests.join(" AND ") };
 }

@@ -3,17 +3,19 @@ import { closest } from "fastest-levenshtein";
 import { FlintworkError, PermanentError } from "../../core/errors.ts";
 import { inParallel } from "../../core/in-parallel.ts";
 import { known } from "../../core/known.ts";
-import type { BlobInfo } from "../../core/ports.ts";
-import type { ActionSteps, Steps, TaskScope } from "../../core/runtime.ts";
+import type { ActionSteps, TaskScope } from "../../core/runtime.ts";
 import { FolderNamer } from "../hive-partitions.ts";
 import type { StagedFile } from "../tables/folder/publishing/destination.ts";
 import { type SaveResult, saveFiles } from "../tables/folder/publishing/save-files.ts";
+import { headerOf, inOrderOf } from "../tables/folder/sinks/csv-files.ts";
+import { TableColumns } from "../tables/folder/sinks/table-columns.ts";
 import { savedTypeOf } from "./carriers.ts";
 import { type CopiedFile, copyTo } from "./copy-to.ts";
 import type { DuckDb } from "./duckdb.ts";
+import { joinedItems, sqlColumnsOf, writtenType } from "./join-table.ts";
 import type { Output } from "./outputs.ts";
-import { readFooters } from "./parquet-footers.ts";
-import { type Column, quoteName, quoteText } from "./sql-text.ts";
+import { type Column, quoteName } from "./sql-text.ts";
+import { NULL, named, parseType, typeText } from "./sql-types.ts";
 
 export type WriteFiles = (db: DuckDb, query: string, task: TaskScope) => Promise<StagedFile[]>;
 
@@ -24,31 +26,62 @@ const NUMBER_OR_BOOLEAN = /^(BOOLEAN|U?\w*INT(EGER)?|FLOAT|DOUBLE|DECIMAL.*)$/;
 /** The column that parts the rows into folders. */
 const FOLDER = "flintwork_folder";
 
-export function saveQuery(
-  steps: ActionSteps,
-  output: Output,
-  columns: readonly Column[],
-  runJob: (write: WriteFiles) => Promise<StagedFile[]>,
-): Promise<SaveResult> {
-  const inFolders = [output.mode.partitionBy ?? []].flat().map((name) => columnNamed(name, columns));
+/** A query that is ready to be saved. */
+export interface SavedQuery {
+  readonly columns: readonly Column[];
+  /** Whether it reads text whose types were guessed. */
+  readonly hasGuesses: boolean;
+  runJob(write: WriteFiles): Promise<StagedFile[]>;
+  /** The same query, with such text parsed by a table's types. */
+  joining(table: readonly Column[]): Promise<SavedQuery>;
+}
+
+export function saveQuery(steps: ActionSteps, output: Output, query: SavedQuery): Promise<SaveResult> {
+  const { path, mode, csv } = output;
+  const inFolders = [mode.partitionBy ?? []].flat().map((name) => columnNamed(name, query.columns));
   const nested = inFolders.find(({ type }) => /^(STRUCT|MAP|BLOB|UNION)|\]$/.test(type));
   if (nested) throw new FlintworkError(`partitionBy: ${nested.name} must be text, a number, a boolean or a date`);
-  const stored = (output.columns?.map((name) => columnNamed(name, columns)) ?? columns).filter(
-    (each) => !inFolders.includes(each),
+  const names = (output.columns ?? query.columns.map(({ name }) => name)).filter(
+    (name) => !inFolders.includes(columnNamed(name, query.columns)),
   );
-  if (stored.length === 0) throw new FlintworkError("A save needs at least one column that is not in partitionBy");
+  if (names.length === 0) throw new FlintworkError("A save needs at least one column that is not in partitionBy");
+  const storedBy = ({ columns }: SavedQuery, order = names): Column[] =>
+    order.map((name) => columnNamed(name, columns));
+  const write = ({ runJob }: SavedQuery, items: readonly string[], staging: string): Promise<StagedFile[]> =>
+    runJob((db, sql, task) => writeFiles(db, sql, { output, items, inFolders, staging }, task));
 
-  return saveFiles(steps, output.path, output.mode, {
-    async stage(staging, kept) {
-      const existing = output.extension === ".parquet" ? await columnsIn(steps, kept) : [];
-      const items = stored.map((column) => {
-        const own = existing.find(({ name }) => name.toLowerCase() === column.name.toLowerCase());
-        return own
-          ? `${converted(column, own.type)} AS ${quoteName(own.name)}`
-          : `${output.sqlOf(column)} AS ${quoteName(column.name)}`;
-      });
-      return runJob((db, query, task) => writeFiles(db, query, { output, items, inFolders, staging }, task));
+  if (output.extension !== ".parquet") {
+    return saveFiles(steps, path, mode, {
+      async stage(staging, kept) {
+        const order = inOrderOf(csv ? await headerOf(steps, kept, csv) : [], names);
+        return write(query, output.itemsOf(storedBy(query, order)), staging);
+      },
+    });
+  }
+
+  const table = new TableColumns(steps, path, mode);
+  async function writeBeside(staging: string): Promise<StagedFile[]> {
+    const beside = sqlColumnsOf(table.meant).filter(({ name }) => !named(inFolders, name));
+    if (beside.length === 0) return write(query, output.itemsOf(storedBy(query)), staging);
+    const parsed = query.hasGuesses ? await query.joining(beside) : query;
+    for (const { name, type } of storedBy(parsed)) {
+      const before = named(beside, name)?.type;
+      if (!before || (before === NULL && savedTypeOf(type) !== "VARCHAR")) table.warnOfNew(name);
+    }
+    return write(parsed, joinedItems(beside, storedBy(parsed), parsed.hasGuesses), staging);
+  }
+  const differs = ({ name, type }: Column): boolean => {
+    const own = parseType(named(query.columns, name)?.type ?? type);
+    return typeText(writtenType(parseType(type), own)) !== typeText(writtenType(NULL, own));
+  };
+  return saveFiles(steps, path, mode, {
+    async stage(staging) {
+      await table.beforeWriting();
+      const files = await writeBeside(staging);
+      await table.afterWriting(files);
+      return mode.overwrite && sqlColumnsOf(table.meant).some(differs) ? writeBeside(staging) : files;
     },
+    check: table.check,
   });
 }
 
@@ -61,24 +94,6 @@ function columnNamed(name: string, columns: readonly Column[]): Column {
       columns.map((each) => each.name),
     )}"?`,
   );
-}
-
-async function columnsIn(steps: Steps, files: readonly BlobInfo[]): Promise<Column[]> {
-  return (
-    await readFooters(
-      steps,
-      files.filter(({ key }) => key.endsWith(".parquet")),
-    )
-  ).shapes.flat();
-}
-
-/** An append takes the types of the files that are there, if they hold its values. */
-function converted({ name, type }: Column, to: string): string {
-  const value = quoteName(name);
-  if (savedTypeOf(type) === to || type === '"NULL"') return `CAST(${value} AS ${to})`;
-  const fits = `TRY_CAST(TRY_CAST(${value} AS ${to}) AS ${type}) IS NOT DISTINCT FROM ${value}`;
-  const refusal = `${quoteText(`"${name}" is `)} || ${value}::VARCHAR || ${quoteText(`, which does not fit ${to}, its type in the files that are appended to`)}`;
-  return `CASE WHEN ${fits} THEN TRY_CAST(${value} AS ${to}) ELSE error(${refusal}) END`;
 }
 
 interface Writing {

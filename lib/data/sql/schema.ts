@@ -1,8 +1,10 @@
 import { closest } from "fastest-levenshtein";
 import type { Rule } from "../../core/checks.ts";
 import { FlintworkError, messageOf } from "../../core/errors.ts";
+import { meantBy } from "../columns/misspelling.ts";
 import type { DuckDb } from "./duckdb.ts";
-import { type Column, quoteText } from "./sql-text.ts";
+import { type Column, nullRow, quoteText } from "./sql-text.ts";
+import { type Field, named, readAs, typeText } from "./sql-types.ts";
 import type { Schema } from "./table-source.ts";
 
 export const schemaRule: Rule = {
@@ -29,20 +31,40 @@ export async function parseSchema(db: DuckDb, schema: Schema = {}): Promise<Colu
 
 /** What the files hold, with the user's types, and only the columns that the user has asked for. */
 export function withChoices(
-  found: readonly Column[],
+  found: readonly Field[],
   declared: readonly Column[],
   wanted: readonly string[] | undefined,
-): Column[] {
-  const byName = new Map(found.map((column) => [column.name.toLowerCase(), column]));
+): Field[] {
+  const all = [...found];
+  const others = found.map(({ name }) => name).filter((name) => !named(declared, name));
   for (const { name, type } of declared) {
-    byName.set(name.toLowerCase(), { name: byName.get(name.toLowerCase())?.name ?? name, type });
+    const own = columnCalled(found, name);
+    const meant = !own && meantBy(name, others);
+    if (meant) {
+      const help = `Did you mean "${meant}"? If not, give both their types.`;
+      throw new FlintworkError(`The schema has the column "${name}", which the input does not. ${help}`);
+    }
+    all[own ? all.findIndex((each) => each.name === own.name) : all.length] = readAs(found, {
+      name: own?.name ?? name,
+      type,
+    });
   }
-  const all = [...byName.values()];
   if (all.length === 0) throw new FlintworkError("The input is empty, so its columns are unknown. Give it a schema.");
-  return (wanted ?? all.map(({ name }) => name)).map((name) => {
-    const column = byName.get(name.toLowerCase());
+  if (!wanted) return all;
+  return wanted.map((name) => {
+    const column = columnCalled(all, name);
     if (column) return column;
     const guess = closest(name, [...all.map((each) => each.name)]);
     throw new FlintworkError(`The input has no column "${name}". Did you mean "${guess}"?`);
   });
+}
+
+/** An option may call a column what its files do, or what SQL does. */
+export function columnCalled(fields: readonly Field[], name: string): Field | undefined {
+  return fields.find(({ spellings }) => spellings?.includes(name)) ?? named(fields, name);
+}
+
+/** With their types as DuckDB spells them. */
+export async function describeFields(db: DuckDb, fields: readonly Field[]): Promise<Column[]> {
+  return db.describe(nullRow(fields.map(({ name, type }) => ({ name, type: typeText(type) }))));
 }

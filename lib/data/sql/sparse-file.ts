@@ -1,6 +1,6 @@
 // DuckDB reads only local files. A Parquet file on S3 gets a local copy with holes where it will not look.
 import { closeSync, openSync, writeFileSync, writeSync } from "node:fs";
-import { PermanentError } from "../../core/errors.ts";
+import { CorruptFileError } from "../../core/errors.ts";
 import { inParallel } from "../../core/in-parallel.ts";
 import type { BlobInfo } from "../../core/ports.ts";
 import { type ReadScope, readRange } from "../formats/file-bytes.ts";
@@ -14,15 +14,13 @@ const PIECE_BYTES = 8 * 2 ** 20;
 /** A hole smaller than this costs more in requests than it saves. */
 const MIN_HOLE_BYTES = 32 * 1024;
 
-export class NotParquetError extends PermanentError {}
-
 /** The end of a file, from its footer or a little before. */
 export async function readFooter(file: BlobInfo, scope: ReadScope): Promise<Buffer> {
   const tail = await readRange(file, Math.max(0, file.size - FOOTER_GUESS), file.size, scope);
   const isParquet = tail.length > TRAILER_BYTES && tail.toString("latin1", tail.length - MAGIC.length) === MAGIC;
   const length = isParquet ? tail.readUInt32LE(tail.length - TRAILER_BYTES) + TRAILER_BYTES : Infinity;
   if (length > file.size) {
-    throw new NotParquetError(
+    throw new CorruptFileError(
       `${file.key} is not Parquet, or is cut short. If the folder holds other files too, use a glob such as *.parquet.`,
     );
   }

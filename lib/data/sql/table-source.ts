@@ -1,12 +1,14 @@
 import type { Steps, TaskScope } from "../../core/runtime.ts";
 import type { InputPath, ReadOptions } from "../formats/options.ts";
 import { partitionValues } from "../hive-partitions.ts";
-import type { InputFile } from "../paths.ts";
+import { folderOf, type InputFile } from "../paths.ts";
 import type { Api, Source } from "../tables/contract.ts";
 import { listInput } from "../tables/folder/listing/list-input.ts";
 import type { Selected } from "../tables/folder/listing/whole-input.ts";
 import type { DuckDb } from "./duckdb.ts";
 import type { Column } from "./sql-text.ts";
+import { type Field, NULL } from "./sql-types.ts";
+import { widerLeaf } from "./unite-types.ts";
 
 /** Types by column name, as SQL spells them. */
 export type Schema = Readonly<Record<string, string>>;
@@ -18,6 +20,14 @@ export interface Description {
   /** At most how many values a column has, where that is known. */
   readonly distinct: Readonly<Record<string, number>>;
   readonly folders?: Folders;
+  /** The columns as the files have them, where they have more to say than a name and a type. */
+  readonly fields?: readonly Field[];
+  /** Present if any type was guessed from text. It names the columns that could still be read as another. */
+  readonly guessed?: readonly string[] | undefined;
+  /** For a column of text, why it is one. */
+  readonly notes?: ReadonlyMap<string, string>;
+  /** Present while only some of the files have been looked at. It grows with their number. */
+  readonly filesSeen?: number | undefined;
 }
 
 /** The columns that only `column=value/` folders give, and each combination of their values. */
@@ -28,8 +38,10 @@ export interface Folders {
 
 /** What one scan needs of a table. */
 export interface ScanRequest {
-  /** `as` is its name in the SQL that `read` gives. */
-  readonly columns: readonly (Column & { readonly as: string })[];
+  /** `as` is its name in the SQL that `read` gives. A type that `isGiven` takes the place of a guess. */
+  readonly columns: readonly (Column & { readonly as: string; readonly isGiven?: boolean })[];
+  /** The query would also read a column, or a struct's field, that the table is not known to have. */
+  readonly wantsOthers?: { readonly columns: boolean; readonly fields: boolean } | undefined;
   /** A row passes only if, for each of these, its column compares so with one of the values. */
   readonly limits: readonly (Column & { readonly operator: string; readonly values: readonly string[] })[];
   /** Indexes into `Folders.values`. Absent, all of them. */
@@ -64,8 +76,17 @@ export async function listTable(
   return { files, batch, examples: old.files.slice(-16) };
 }
 
-export function folderColumns(files: readonly InputFile[]): string[] {
-  return [...new Set(files.flatMap((file) => [...partitionValues(file).keys()]))];
+/** A column whose folders all have whole numbers is a number. `month=01` is text, as it would lose its zero. */
+export function folderColumns(files: readonly InputFile[]): Column[] {
+  const columns = new Map<string, Column>();
+  for (const file of new Map(files.map((each) => [folderOf(each.key), each])).values()) {
+    for (const [spelling, value] of partitionValues(file)) {
+      const { name, type } = columns.get(spelling.toLowerCase()) ?? { name: spelling, type: NULL };
+      const own = !value ? NULL : /^(0|-?[1-9]\d{0,17})$/.test(value) ? "BIGINT" : "VARCHAR";
+      columns.set(name.toLowerCase(), { name, type: widerLeaf(type, own) });
+    }
+  }
+  return [...columns.values()];
 }
 
 /** Names in SQL have no letter case. An empty value is a missing one, as it is when folders are written. */

@@ -40,6 +40,8 @@ export interface OpenTable<A extends Api, Split = unknown, Common = unknown> {
   /** What its bookmark gave, if it was opened with one. */
   readonly batch?: HeldBatch | undefined;
   describe(steps: Steps): Promise<A["description"]>;
+  /** For a table that describes itself by some of its files: has it go by those that a scan would read, too, or by all. */
+  lookAt?(steps: Steps, request: A["request"] | undefined): Promise<void>;
   scan(steps: Steps, request: A["request"]): Promise<Scan<Split, Common>>;
 }
 

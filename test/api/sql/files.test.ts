@@ -135,8 +135,8 @@ describe("CSV and JSON", () => {
     });
     const rows = await runSql((db) => db.sql`from ${db.json(path("t"))} where day = '1'`.collect());
     expect(rows).toEqual([
-      { id: 9007199254740993n, user: { tags: ["a"], age: null }, any: 1, day: "1" },
-      { id: null, user: { tags: null, age: 3n }, any: "x", day: "1" },
+      { id: 9007199254740993n, user: { tags: ["a"], age: null }, any: "1", day: 1n },
+      { id: null, user: { tags: null, age: 3n }, any: "x", day: 1n },
     ]);
   });
 });

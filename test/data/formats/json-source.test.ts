@@ -23,12 +23,14 @@ test.each(LAYOUTS)("json reads %s, and jsonl points there even when it is to ski
   await expect(space.read(jsonlSource("in", { onInvalid: "skip" }))).rejects.toThrow("sc.json");
 });
 
-test("an array on one line is one record to jsonl, which says so", async () => {
+test("an array on one line is refused by jsonl, unless its schema takes arrays", async () => {
   const space = new Workspace({ in: JSON.stringify(ROWS), lines: "[{}]\n[{}]\n" });
   expect(await space.read(jsonSource("in"))).toEqual(ROWS);
   expect(await space.read(jsonlSource("lines"))).toEqual([[{}], [{}]]);
-  expect(await space.read(jsonlSource("in"))).toEqual([ROWS]);
-  expect(space.warnings).toEqual([expect.stringMatching(/in is one array.*sc\.json/)]);
+  for (const minPartitions of [1, 3]) {
+    await expect(space.read(jsonlSource("in", { minPartitions }))).rejects.toThrow(/in is one array.*sc\.json/);
+  }
+  expect(await space.read(jsonlSource("in", { schema: z.array(z.unknown()) }))).toEqual([ROWS]);
   const options = { schema: z.object({ a: z.number() }), onInvalid: "skip" } as const;
   await expect(space.read(jsonlSource("in", options))).rejects.toThrow("sc.json");
 });
@@ -42,7 +44,7 @@ test("the records do not depend on where the reads end", () => {
       (values, indent, step) => {
         const bytes = Buffer.from(`${JSON.stringify(values, null, indent)}"a"{}12`);
         const found: unknown[] = [];
-        const cutter = new JsonCutter("in", Infinity, (text) => found.push(JSON.parse(text)));
+        const cutter = new JsonCutter("in", Infinity, true, (text) => found.push(JSON.parse(text)));
         for (let at = 0; at < bytes.length; at += step) cutter.push(bytes.subarray(at, at + step));
         cutter.end();
         expect(JSON.stringify(found)).toBe(JSON.stringify([...values, "a", {}, 12]));

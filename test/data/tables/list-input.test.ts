@@ -105,3 +105,15 @@ test("a picture that is left out for the _ at its start is warned of, and a mark
   await space.plan(binarySource("in"));
   expect(space.warnings).toEqual([expect.stringContaining(`Left out ${space.path("in/sub/_DSC0001.JPG")}`)]);
 });
+
+test("a file like its neighbours but for the _ at its start is neither read nor left out unasked", async () => {
+  const space = new Workspace({
+    "in/_north.txt": "a",
+    "in/x/south.txt": "b",
+    "in/west.txt": "c",
+    "in/_notes.json": "{}",
+  });
+  await expect(space.read(textSource("in"))).rejects.toThrow(/_north.txt looks like input/);
+  expect(await space.read(textSource(["in", "in/_north.txt"]))).toEqual(["c", "b", "a"]);
+  expect(await space.read(textSource("in/**/[^_]*"))).toEqual(["c", "b"]);
+});

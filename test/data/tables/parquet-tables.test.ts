@@ -290,33 +290,35 @@ test("a column that older files lack is null in them, and a corrupt file can be 
   await expect(space.read(parquetSource("t", { columns: ["bb"] }))).rejects.toThrow('Did you mean "b"?');
 });
 
-test("a misspelt field, a column of nulls and a new column warn", async () => {
+test("a misspelt field is refused, and a missing one, a column of nulls and a new column warn", async () => {
   const space = new Workspace();
-  await space.save(parquetSink("a", { schema: { id: "int32", amuont: "double" } }), [[{ id: null, amount: 1 }]]);
+  const save = (row) => space.save(parquetSink("a", { schema: { id: "int32", amuont: "double" } }), [[row]]);
+  await expect(save({ id: null, amount: 1 })).rejects.toThrow(/no record has the field "amuont".*mean "amount"/);
+  await save({ id: null, secret: 1 });
   await space.save(parquetSink("b"), [[{ id: 1, note: null }]]);
   await space.save(parquetSink("b", { append: true }), [[{ id: 2, note: "x", late: 1 }]]);
   expect(space.warnings).toEqual([
-    expect.stringMatching(/no record has the schema's field "amuont".*Did you mean "amount"/),
+    expect.stringContaining('no record has the field "amuont", so it is all null'),
     expect.stringContaining('"note" holds only nulls'),
+    expect.stringContaining('"note" is missing or has no type in older files'),
     expect.stringContaining('"late" is missing or has no type in older files'),
   ]);
 });
 
 test.each(["append", "overwrite"])("a first day of nulls is not broken by the next day's %s", async (mode) => {
-  const { space, sql, make, files } = await lake();
+  const { space, sql, make } = await lake();
   const save = (table: string, row: object, schema?) =>
     space.save(parquetSink(table, { [mode]: true, partitionBy: "day", schema }), [[row]]);
   await save("t", { day: 1, note: null, n: null });
   await save("t", { day: 2, note: "x", n: null });
-  await expect(save("t", { day: 3, n: 1.5 })).rejects.toThrow(/"n" cannot hold 1.5.*name it in this save's schema/);
   expect(await sql("SELECT note FROM '~/t/*/*.parquet' ORDER BY day")).toEqual([[null], ["x"]]);
-  await save("t", { day: 3, n: 1.5 }, { n: "double" });
+  await save("t", { day: 3, n: 1.5 });
   await save("t", { day: 4, n: 2 });
   expect((await space.read(parquetSource("t"))).map(({ n }) => n)).toEqual([null, null, 1.5, 2]);
 
   await save("untyped", { day: 1, note: null }, { note: "null" });
-  await expect(save("untyped", { day: 2, note: "x" })).rejects.toThrow('has the column "note" as null');
-  expect(files("untyped")).toHaveLength(1);
+  await save("untyped", { day: 2, note: "x" });
+  expect((await space.read(parquetSource("untyped"))).map(({ note }) => note)).toEqual([null, "x"]);
 
   await make("in/1.parquet", "SELECT NULL::VARCHAR n");
   await make("in/2.parquet", "SELECT 1::SMALLINT n");
@@ -324,16 +326,19 @@ test.each(["append", "overwrite"])("a first day of nulls is not broken by the ne
   expect(await sql("SELECT DISTINCT typeof(n) FROM '~/copy/*.parquet'")).toEqual([["SMALLINT"]]);
 });
 
-test("digits of a second that the table or the schema has no room for warn", async () => {
+test("digits of a second that the table or the schema has no room for are refused", async () => {
   const { space, make } = await lake();
   await make("in.parquet", "SELECT 1 AS day, t, [t] list FROM (SELECT TIMESTAMP '2024-03-01 10:00:00.000001' t)");
   await make("t/day=0/part-0.parquet", "SELECT NULL::TIMESTAMP_MS t, NULL::TIMESTAMP[] list");
   const rows = await space.read(parquetSource("in.parquet"));
-  await space.save(parquetSink("t", { append: true, partitionBy: "day" }), [rows]);
-  await space.save(parquetSink("t", { overwrite: true, partitionBy: "day" }), [rows]);
-  await space.save(parquetSink("s", { schema: { t: "timestamp(us)", list: { list: "timestamp" } } }), [rows]);
-  const warned = space.warnings.map((warning) => /"(\w+)" has times with more digits/.exec(warning)?.[1]);
-  expect(warned).toEqual(["t", "t", "list"]);
+  const refusal = /cannot hold 2024-03-01T10:00:00.000001Z, whose last digits/;
+  for (const sink of [
+    parquetSink("t", { append: true, partitionBy: "day" }),
+    parquetSink("t", { overwrite: true, partitionBy: "day" }),
+    parquetSink("s", { schema: { t: "timestamp(us)", list: { list: "timestamp" } } }),
+  ]) {
+    await expect(space.save(sink, [rows])).rejects.toThrow(refusal);
+  }
 });
 
 test("an append fails if another save has begun the table with other types meanwhile", async () => {

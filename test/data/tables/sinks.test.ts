@@ -178,7 +178,7 @@ test("CSV writes each kind of value, and can neutralise formulas", async () => {
   await space.save(csvSink("safe", { escapeFormulas: true }), [rows]);
   await space.save(csvSink("raw", { columns: ["a"], header: false, delimiter: "\t" }), [rows]);
   expect(space.tree("safe")["part-00000.csv"]).toBe("a,b,c\n'=1+1,-5,1970-01-01T00:00:00.000Z\n-5,,[1]\n' @x,2,\n");
-  expect(space.tree("raw")["part-00000.tsv"]).toBe('=1+1\n-5\n" @x"\n');
+  expect(space.tree("raw")["part-00000.noheader.tsv"]).toBe('=1+1\n-5\n" @x"\n');
 });
 
 test("CSV refuses to drop a field, and takes arrays as rows", async () => {

@@ -4,6 +4,7 @@ import { known } from "../../../core/known.ts";
 import { canBeCarried } from "../../../data/sql/carriers.ts";
 import { DuckDb } from "../../../data/sql/duckdb.ts";
 import { type Column, nullRow, quoteName, uniqueNames, withTables } from "../../../data/sql/sql-text.ts";
+import { named } from "../../../data/sql/sql-types.ts";
 import type { Description, ScanRequest } from "../../../data/sql/table-source.ts";
 import { orderJoins } from "../plan/order-joins.ts";
 import { pruneColumns } from "../plan/prune-columns.ts";
@@ -11,6 +12,14 @@ import { pushFilters } from "../plan/push-filters.ts";
 import { descendants, type LogicalPlan, type Relation } from "../plan/relation.ts";
 import { Binder, type Bound } from "./binder.ts";
 import { compose, type Statement } from "./compose.ts";
+import {
+  mistakenName,
+  relationsOf,
+  typesFromTable,
+  wantsOtherColumns,
+  wantsOtherFields,
+  withNotes,
+} from "./guessed-columns.ts";
 import { bindOpaque } from "./opaque.ts";
 import { requestOf } from "./scan-request.ts";
 import { type Cte, everythingIn, NotUnderstood, printQueries, type QueryNode } from "./syntax.ts";
@@ -30,8 +39,47 @@ export interface Mistake {
 
 type Sources = ReadonlyMap<string, Description>;
 
-/** Each statement may read those before it, and the last is the query. */
-export function bindQuery(statements: readonly Statement[], sources: Sources): Promise<BoundQuery | Mistake> {
+/** Each statement may read those before it, and the last is the query. `table` is the one that its rows will join. */
+export async function bindQuery(
+  statements: readonly Statement[],
+  given: Sources,
+  table: readonly Column[] = [],
+): Promise<BoundQuery | Mistake> {
+  let sources = given;
+  let bound = await bindOnce(statements, sources);
+  // Few of DuckDB's functions take nanoseconds with a zone. A scan refuses a value that microseconds do not hold.
+  if ("message" in bound && bound.message.includes("TIMESTAMPTZ_NS")) {
+    sources = retyped(given, (_, { type }) => type.replaceAll("TIMESTAMPTZ_NS", "TIMESTAMP WITH TIME ZONE"));
+    bound = await bindOnce(statements, sources);
+  }
+  if ("message" in bound) return bound;
+  const types = typesFromTable(bound.query, sources, table);
+  if (types.size === 0) return bound;
+  const parsed = await bindOnce(
+    statements,
+    retyped(sources, (source, { name, type }) => named(types.get(source) ?? [], name)?.type ?? type),
+    types,
+  );
+  // A query that needs the guessed types keeps them.
+  return "message" in parsed ? bound : parsed;
+}
+
+function retyped(sources: Sources, typeOf: (source: string, column: Column) => string): Sources {
+  return new Map(
+    [...sources].map(([source, each]) => {
+      return [
+        source,
+        { ...each, columns: each.columns.map((column) => ({ ...column, type: typeOf(source, column) })) },
+      ];
+    }),
+  );
+}
+
+function bindOnce(
+  statements: readonly Statement[],
+  unspelt: Sources,
+  given?: ReadonlyMap<string, readonly Column[]>,
+): Promise<BoundQuery | Mistake> {
   return DuckDb.use(async (db) => {
     // It asks dozens of tiny questions, which take longer to optimize than to answer. This ends with the connection.
     await db.run("PRAGMA disable_optimizer");
@@ -43,21 +91,36 @@ export function bindQuery(statements: readonly Statement[], sources: Sources): P
       if (error instanceof FlintworkError) return { statement: nodes.length, message: error.message };
       throw error;
     }
+    const sources = new Map(unspelt);
+    for (const [name, source] of given ? unspelt : []) {
+      sources.set(name, { ...source, columns: await db.describe(nullRow(source.columns)) });
+    }
+    for (const [statement, node] of nodes.entries()) {
+      const message = mistakenName(node, sources);
+      if (message) return { statement, message };
+    }
     const root = withCtes(statements, nodes);
     try {
       columns = await describe(db, root, sources);
     } catch (error) {
-      if (error instanceof FlintworkError) return findMistake(db, statements, nodes, sources, error.message);
-      throw error;
+      if (!(error instanceof FlintworkError)) throw error;
+      const { statement, message } = await findMistake(db, statements, nodes, sources, error.message);
+      return { statement, message: withNotes(message, nodes, sources) };
     }
     const query = optimize(await bind(db, root, columns, sources), sources);
     const scans: Record<string, BoundQuery["scans"][string]> = {};
-    for (const scan of [query.root, ...Object.values(query.shared)].flatMap(descendants)) {
+    for (const scan of relationsOf(query)) {
       if (scan.kind !== "scan") continue;
-      const request = await requestOf(db, scan, query.types, known(sources.get(scan.source)));
-      scans[scan.name] = { source: scan.source, request };
+      const table = known(sources.get(scan.source));
+      const request = await requestOf(db, scan, query.types, table, given?.get(scan.source));
+      const wantsOthers = table.guessed && {
+        columns: wantsOtherColumns(root, scan, table),
+        fields: wantsOtherFields(query),
+      };
+      scans[scan.name] = { source: scan.source, request: { ...request, wantsOthers } };
     }
-    return { query, columns: query.outputs.map(({ name, id }) => ({ name, type: known(query.types[id]) })), scans };
+    const outputs = query.outputs.map(({ name, id }) => ({ name, type: known(query.types[id]) }));
+    return { query, columns: outputs, scans };
   });
 }
 

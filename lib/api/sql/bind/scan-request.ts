@@ -1,7 +1,8 @@
 import { PermanentError } from "../../../core/errors.ts";
 import { known } from "../../../core/known.ts";
 import type { DuckDb } from "../../../data/sql/duckdb.ts";
-import { quoteText } from "../../../data/sql/sql-text.ts";
+import { type Column, quoteText } from "../../../data/sql/sql-text.ts";
+import { named } from "../../../data/sql/sql-types.ts";
 import type { Description, ScanRequest } from "../../../data/sql/table-source.ts";
 import { type LogicalPlan, readsOnly, type Scan } from "../plan/relation.ts";
 
@@ -13,13 +14,18 @@ export async function requestOf(
   scan: Scan,
   types: LogicalPlan["types"],
   table: Description,
+  given: readonly Column[] = [],
 ): Promise<ScanRequest> {
   const column = (id: string): { name: string; type: string } => ({
     name: known(scan.names[id]),
     type: known(types[id]),
   });
   return {
-    columns: scan.columns.map((id) => ({ ...column(id), as: id })),
+    columns: scan.columns.map((id) => ({
+      ...column(id),
+      as: id,
+      ...(named(given, column(id).name) && { isGiven: true }),
+    })),
     limits: scan.conditions
       .flatMap(({ limits = [] }) => limits)
       .map(({ id, operator, values }) => ({ ...column(id), operator, values })),

@@ -29,6 +29,9 @@ interface Sample {
   readonly rows: readonly Row[];
 }
 
+/** In the name of a file that was saved without a header, so that its first row is not taken for one. */
+export const NO_HEADER = ".noheader";
+
 const LIKELIEST_FIRST = ["\t", ",", ";", "|"];
 const EMPTY_ROW = /^[\s,;|]*$/;
 const SAMPLE_ROWS = 20;
@@ -45,17 +48,18 @@ export function isEnoughForLayout(lines: readonly string[], { skipRows = 0 }: Cs
 }
 
 /** Reads a file's first lines. A file with no rows has no layout. */
-export function readLayout(lines: readonly string[], key: string, options: CsvOptions): CsvLayout | undefined {
-  const { header = true, skipRows = 0 } = options;
+export function readLayout(lines: readonly string[], key: string, given: CsvOptions): CsvLayout | undefined {
+  const options = { ...given, header: given.header ?? !key.slice(key.lastIndexOf("/")).includes(`${NO_HEADER}.`) };
+  const { header, skipRows = 0 } = options;
   const quoting = options.quote === "" ? "none" : options.escape === "\\" ? "backslash" : "doubled";
   const declared = /^sep=([^"])$/i.exec(lines[skipRows] ?? "")?.[1];
   const from = skipRows + (declared ? 1 : 0);
-  const given =
+  const chosen =
     options.delimiter ?? declared ?? (/\.tsv(\.gz|\.zstd?)?$/i.test(key) && lines[from]?.includes("\t") && "\t");
-  const samples = (given ? [given] : USUAL_DELIMITERS)
+  const samples = (chosen ? [chosen] : USUAL_DELIMITERS)
     .map((delimiter) => sample(lines, from, { delimiter, spaced: false, quoting }))
     .map((bare) =>
-      !given && header === true && isSpaced(bare) ? sample(lines, from, { ...bare.dialect, spaced: true }) : bare,
+      !chosen && header === true && isSpaced(bare) ? sample(lines, from, { ...bare.dialect, spaced: true }) : bare,
     );
   const [best, ...others] = likeliest(samples, options).sort((a, b) => score(b.rows) - score(a.rows));
   const [first, ...body] = best?.rows ?? [];

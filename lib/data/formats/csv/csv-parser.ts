@@ -128,7 +128,8 @@ class BodyParser implements LineParser<unknown> {
       const row = { ...this.template };
       for (let index = 0; index < keys.length; index++) {
         const key = keys[index];
-        if (key !== undefined) row[key] = fields[index] ?? "";
+        const field = fields[index] ?? "";
+        if (key !== undefined) row[key] = this.options.nullValues?.includes(field) ? "" : field;
       }
       records.add(row, raw, line);
     }

@@ -1,9 +1,10 @@
 import type { FileMetaData } from "hyparquet";
-import { PermanentError } from "../../../core/errors.ts";
+import { CorruptFileError } from "../../../core/errors.ts";
 import { inParallel } from "../../../core/in-parallel.ts";
 import type { BlobInfo, Blobs } from "../../../core/ports.ts";
 import type { Columns } from "../../columns/column-type.ts";
-import type { ReadScope } from "../file-bytes.ts";
+import { isUnreadable, type ReadScope } from "../file-bytes.ts";
+import { spread } from "../splits.ts";
 import { ParquetFile } from "./parquet-file.ts";
 import { storedColumns } from "./stored-schema.ts";
 
@@ -12,13 +13,14 @@ export const PARALLEL_FOOTERS = 16;
 
 /**
  * What `use` makes of the footers of at most `count` files, spread evenly from the first to the last. A file that is
- * not Parquet is passed over: that is for the task that reads it to report.
+ * archived or not Parquet is passed over: that is for the task that reads it to report. `corrupt` gets the latter's keys.
  */
 export async function sampleFooters<T>(
   files: readonly BlobInfo[],
   count: number,
   scope: ReadScope,
   use: (footer: FileMetaData, file: BlobInfo) => T,
+  corrupt: string[] = [],
 ): Promise<T[]> {
   const filled = files.filter((file) => file.size > 0);
   const found = await inParallel(
@@ -27,7 +29,8 @@ export async function sampleFooters<T>(
       try {
         return [use(await new ParquetFile(file, scope).metadata, file)];
       } catch (error) {
-        if (error instanceof PermanentError) return [];
+        if (error instanceof CorruptFileError) corrupt.push(file.key);
+        if (isUnreadable(error)) return [];
         throw error;
       }
     },
@@ -41,27 +44,25 @@ export function sampleColumns(
   files: readonly BlobInfo[],
   count: number,
   blobs: Blobs,
+  corrupt?: string[],
 ): Promise<{ stored: Columns; meant: Columns }[]> {
-  return sampleFooters(files, count, { files: blobs, metrics: { bytesRead: 0 } }, (footer) => ({
+  const use = (footer: FileMetaData): { stored: Columns; meant: Columns } => ({
     stored: storedColumns(footer),
     meant: typedColumns(footer),
-  }));
+  });
+  return sampleFooters(files, count, { files: blobs, metrics: { bytesRead: 0 } }, use, corrupt);
 }
 
-/** A file's columns, with the null type for a string column that holds only nulls. */
+/** A file's columns, with the null type for text or JSON that holds only nulls, which is what writers make of those. */
 function typedColumns(footer: FileMetaData): Columns {
-  const holdsValues = (name: string): boolean =>
-    footer.row_groups.some(({ columns, num_rows }) => {
-      const chunk = columns.find(({ meta_data }) => meta_data?.path_in_schema[0] === name);
-      return chunk?.meta_data?.statistics?.null_count !== num_rows;
-    });
-  const isUntyped = (name: string): boolean => footer.num_rows > 0n && !holdsValues(name);
-  return new Map(
-    [...storedColumns(footer)].map(([name, type]) => [name, type === "string" && isUntyped(name) ? "null" : type]),
+  const filled = new Set(
+    footer.row_groups.flatMap(({ columns }) =>
+      columns.flatMap(({ meta_data: chunk }) =>
+        chunk && chunk.num_values > (chunk.statistics?.null_count ?? 0n) ? [String(chunk.path_in_schema)] : [],
+      ),
+    ),
   );
-}
-
-function spread<T>(items: readonly T[], count: number): readonly T[] {
-  if (items.length <= count) return items;
-  return Array.from({ length: count }, (_, at) => items[Math.round((at * (items.length - 1)) / (count - 1))] as T);
+  return storedColumns(footer, (type, path) =>
+    (type === "string" || type === "json") && !filled.has(String(path)) ? "null" : type,
+  );
 }

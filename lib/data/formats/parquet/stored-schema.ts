@@ -27,36 +27,40 @@ function layoutOf({ element, children }: SchemaTree): Layout {
     const isWrapped = first && !second && !["array", `${element.name}_tuple`].includes(child.element.name);
     return isWrapped ? { is: "list", item: first, isWrapped } : { is: "list", item: child, isWrapped: false };
   }
-  const isMap = (label === "MAP" || label === "MAP_KEY_VALUE") && first && second && !third;
-  return isMap ? { is: "map", entries: child, key: first, value: second } : { is: "struct" };
+  if ((label !== "MAP" && label !== "MAP_KEY_VALUE") || !first || third) return { is: "struct" };
+  // A map with no values is the list of its keys.
+  return second
+    ? { is: "map", entries: child, key: first, value: second }
+    : { is: "list", item: first, isWrapped: true };
 }
 
 function isRepeated({ element }: SchemaTree): boolean {
   return element.repetition_type === "REPEATED";
 }
 
-export function storedColumns(metadata: FileMetaData): Columns {
-  return new Map(parquetSchema(metadata).children.map((column) => [column.element.name, fieldType(column)]));
-}
+/** Gives a leaf column another type. */
+type Retype = (type: LeafType, path: readonly string[]) => LeafType;
 
-function fieldType(node: SchemaTree): ParquetType {
-  return isRepeated(node) ? { list: valueType(node) } : valueType(node);
-}
+export function storedColumns(metadata: FileMetaData, retype: Retype = (type) => type): Columns {
+  const fieldType = (node: SchemaTree): ParquetType => (isRepeated(node) ? { list: valueType(node) } : valueType(node));
 
-function valueType(node: SchemaTree): ParquetType {
-  const layout = layoutOf(node);
-  switch (layout.is) {
-    case "leaf":
-      return leafType(node.element);
-    case "variant":
-      return "json";
-    case "list":
-      return { list: layout.isWrapped ? fieldType(layout.item) : valueType(layout.item) };
-    case "map":
-      return { map: [fieldType(layout.key), fieldType(layout.value)] };
-    case "struct":
-      return { struct: Object.fromEntries(node.children.map((field) => [field.element.name, fieldType(field)])) };
+  function valueType(node: SchemaTree): ParquetType {
+    const layout = layoutOf(node);
+    switch (layout.is) {
+      case "leaf":
+        return retype(leafType(node.element), node.path);
+      case "variant":
+        return "json";
+      case "list":
+        return { list: layout.isWrapped ? fieldType(layout.item) : valueType(layout.item) };
+      case "map":
+        return { map: [fieldType(layout.key), fieldType(layout.value)] };
+      case "struct":
+        return { struct: Object.fromEntries(node.children.map((field) => [field.element.name, fieldType(field)])) };
+    }
   }
+
+  return new Map(parquetSchema(metadata).children.map((column) => [column.element.name, fieldType(column)]));
 }
 
 const BY_LABEL: Readonly<Record<string, LeafType>> = {
@@ -120,6 +124,7 @@ function valueConverter(node: SchemaTree, as: ReadAs, path: string): Convert | u
     case "list": {
       const { item, isWrapped } = layout;
       if (isWrapped) {
+        for (const { element } of [node, ...node.children]) unlabel(element);
         node.element.converted_type = "LIST";
         return eachItem(takeOverConversion(item, as, path));
       }

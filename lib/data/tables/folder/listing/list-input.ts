@@ -86,6 +86,7 @@ export async function listAll(
     for (const [index, first] of firsts.entries()) {
       const { path: _, ...pattern } = known(batch[index]);
       const pages = await followUp(steps, first, scopeOf, limit);
+      refuseSuspects(steps, pages, paths);
       if (listing.asFiles) warnOfPassedOver(steps, pages);
       for (const mark of pages.flatMap((page) => page.marks ?? [])) marks.set(mark.key, mark);
       if (!pages.some((page) => page.matched)) unmatched.push(pattern);
@@ -107,6 +108,18 @@ export async function listAll(
   const files = lists.length === 1 ? (lists[0] ?? []) : onceEach(lists.flat());
   checkFiltered(files, options.partitionFilter);
   return { files, marks: [...marks.values()], unmatched };
+}
+
+/** Other tools keep their notes under such names, so neither reading one nor leaving it out is safe. */
+function refuseSuspects(steps: Steps, pages: readonly Found[], paths: readonly string[]): void {
+  const isNamed = (key: string): boolean => paths.some((path) => resolvePath(path, steps.cwd) === key);
+  const file = pages.flatMap((page) => page.suspects ?? []).find((key) => !isNamed(key));
+  if (!file) return;
+  steps.mention({ isFailure: true });
+  throw new FlintworkError(
+    `${file} looks like input, but a name that starts with "_" is hidden. To read it, rename it or add its own ` +
+      "path. To leave it out, use a glob such as **/[^_]*.",
+  );
 }
 
 function warnOfPassedOver(steps: Steps, pages: readonly Found[]): void {

@@ -30,6 +30,8 @@ export interface Found {
   readonly marks?: readonly Mark[];
   /** A file that was left out for the `_` at its start, but does not look like a marker. */
   readonly passedOver?: string;
+  /** Such files that are of the same kind as those beside them, and so most likely input. */
+  readonly suspects?: readonly string[];
 }
 
 export interface SearchScope {
@@ -61,6 +63,7 @@ export async function searchFolder(scope: SearchScope, search: Search, pages: nu
     ...(tables.length > 0 && { tables }),
     ...(marks.length > 0 && { marks }),
     ...(passedOver && { passedOver }),
+    suspects: all.flatMap((page) => page.suspects ?? []),
   };
 }
 
@@ -75,7 +78,8 @@ async function searchPage({ files, base, filter, keeps }: SearchScope, search: S
   const wanted = (name: string): boolean => !name.split("/").some(isHidden) && matches(name);
   const found = blobs.filter(({ key }) => !key.endsWith("/") && wanted(key.slice(folder.length)));
   const isPassedOver = (name: string): boolean =>
-    UNLIKE_A_MARKER.test(name) && !name.split("/").slice(0, -1).some(isHidden) && matches(name);
+    UNLIKE_A_MARKER.test(name) && name.split("/").findIndex(isHidden) === name.split("/").length - 1 && matches(name);
+  const passedOver = blobs.map(({ key }) => key).filter((key) => isPassedOver(key.slice(folder.length)));
   const isOutput = ({ key }: BlobInfo): boolean =>
     key === `${folder}_SUCCESS` ? !glob : key.endsWith("/_SUCCESS") && wanted(key.slice(folder.length, -9));
   // An Iceberg table is known only by the names inside its metadata folder.
@@ -91,9 +95,15 @@ async function searchPage({ files, base, filter, keeps }: SearchScope, search: S
     ...(more && { rest: { ...search, after: folder + (endsInFolder ? lastFolder + PAST : skipAhead(last, glob)) } }),
     inner: open.filter(kept).map((key) => ({ folder, glob, within: key })),
     marks: blobs.flatMap(({ key }) => parseMark(key) ?? []).filter(({ isOpen }) => isOpen),
-    passedOver: blobs.find(({ key }) => isPassedOver(key.slice(folder.length)))?.key,
+    passedOver: passedOver[0],
+    suspects: passedOver.filter((key) => isLike(key, found)),
     tables: tablesAmong([...blobs, ...folders.map((key) => ({ key, size: 0, etag: "" }))], folder),
   };
+}
+
+function isLike(key: string, others: readonly BlobInfo[]): boolean {
+  if (others.length === 0) return /\.(csv|tsv|jsonl|ndjson|parquet|gz|zst)$/i.test(key);
+  return others.some((other) => other.key.toLowerCase().endsWith(key.slice(key.lastIndexOf(".")).toLowerCase()));
 }
 
 function valuesOf(key: string, rootLength: number): PartitionValues {

@@ -3,11 +3,17 @@ import type { SaveOptions } from "../../../formats/options.ts";
 import type { FileFormat, FileWriter } from "./write-partition.ts";
 
 /** Turns one file's records into lines, a batch at a time. It is called at least once. */
-export type LineEncoder = (records: readonly unknown[]) => string[];
+export type LineEncoder<Signature = undefined> = ((records: readonly unknown[]) => string[]) & {
+  signature?(): Signature;
+};
 
 const FLUSH_CHARACTERS = 1024 * 1024;
 
-export function lineFormat(extension: string, options: SaveOptions, createEncoder: () => LineEncoder): FileFormat {
+export function lineFormat<Signature = undefined>(
+  extension: string,
+  options: SaveOptions,
+  createEncoder: () => LineEncoder<Signature>,
+): FileFormat<Signature | undefined> {
   const gzip = options.compression === "gzip";
   return {
     extension: gzip ? `${extension}.gz` : extension,
@@ -20,7 +26,10 @@ export function lineFormat(extension: string, options: SaveOptions, createEncode
 }
 
 /** No file stays open between flushes. Gzip members, one for each flush, read back as one stream. */
-function lineWriter(encode: LineEncoder, append: (text: string) => void): FileWriter {
+function lineWriter<Signature>(
+  encode: LineEncoder<Signature>,
+  append: (text: string) => void,
+): FileWriter<Signature | undefined> {
   let text = "";
   let created = false;
 
@@ -38,6 +47,9 @@ function lineWriter(encode: LineEncoder, append: (text: string) => void): FileWr
       return text.length * 2;
     },
     flush,
-    close: () => void flush(),
+    close() {
+      flush();
+      return encode.signature?.();
+    },
   };
 }

@@ -13,14 +13,22 @@ import { lineFormat } from "./line-format.ts";
 export function textSink<T>(path: string, options: SaveOptions = {}): RecordSink<T> {
   checkOptions(options, SAVE_RULES);
   const toLine = options.partitionBy === undefined ? (record: unknown): string => toText(record) : onlyField;
-  const format = lineFormat("", options, () => (records) => records.map(toLine));
-  return fileSink(path, options, format);
+  const format = lineFormat("", options, () => (records) => records.map((record) => oneLine(toLine(record))));
+  return fileSink(path, options, () => format);
 }
 
 export function jsonlSink<T>(path: string, options: SaveOptions = {}): RecordSink<T> {
   checkOptions(options, SAVE_RULES);
   const format = lineFormat(".jsonl", options, () => (records) => records.map(toJson));
-  return fileSink(path, options, format);
+  return fileSink(path, options, () => format);
+}
+
+function oneLine(text: string): string {
+  if (!text.includes("\n") && !text.includes("\r")) return text;
+  throw new PermanentError(
+    `${preview(text)} has a line break, so it would be read back as several records. Use saveAsJsonl or, if its ` +
+      'lines are meant as records, flatMap((text) => text.split("\\n")).',
+  );
 }
 
 function onlyField(record: unknown): string {

@@ -21,6 +21,7 @@ export const CSV_RULES = {
   skipRows: wholeFrom(0),
   multiline: flag,
   shortRows: oneOf("invalid", "pad"),
+  nullValues: { ...names, expected: 'an array of markers, such as ["NA"]' },
 };
 
 /** A larger file might not be read within one executor's lifetime. */

@@ -38,17 +38,17 @@ export function jsonSource<const O extends JsonlOptions = JsonlOptions>(
   return folderSource(path, options, jsonFormat(options)) as RecordSource<JsonlRow<O>>;
 }
 
-export function jsonlFormat(options: JsonlOptions): RecordFormat<unknown> {
-  return linesFormat(options, (scope) => jsonlParser(options, scope));
+export function jsonlFormat(options: JsonlOptions, parse = fromJson): RecordFormat<unknown> {
+  return linesFormat(options, (scope) => jsonlParser(options, scope, parse));
 }
 
-export function jsonFormat(options: JsonlOptions): RecordFormat<unknown> {
+export function jsonFormat(options: JsonlOptions, parse = fromJson): RecordFormat<unknown> {
   return {
     cut: ({ conf }, files) => cutAndPack(files, splitSize(files, conf, options)),
     read: (splits, task) =>
       readFiles(splits, options, task, {
         open: (split) => readChunks(split, options, task),
-        read: (split, chunks) => readJson(split, chunks, options, task),
+        read: (split, chunks) => readJson(split, chunks, options, task, parse),
         verify: (split) => verifyPacking(split, options, task),
       }),
   };
@@ -71,13 +71,15 @@ async function* readJson(
   chunks: Chunks,
   options: JsonlOptions,
   task: TaskScope,
+  parse: typeof fromJson,
 ): AsyncGenerator<unknown[]> {
   const { key } = split.file;
   const records = new JsonCollector(options, { split, task, place: (line) => `${key}, line ${line}` });
-  const cutter = new JsonCutter(key, recordLimit(task.memory), (text, line) => {
+  const goesOn = (options.onInvalid ?? "fail") !== "fail";
+  const cutter = new JsonCutter(key, recordLimit(task.memory), goesOn, (text, line) => {
     let value: unknown;
     try {
-      value = fromJson(text);
+      value = parse(text);
     } catch (error) {
       const problem = `invalid JSON (${messageOf(error)})`;
       // A lost quote or bracket may have joined good records to this one, and onInvalid must not drop them as one.
@@ -109,17 +111,18 @@ async function* readJson(
   yield* counted();
 }
 
-function jsonlParser(options: JsonlOptions, scope: ParseScope): LineParser<unknown> {
+function jsonlParser(options: JsonlOptions, scope: ParseScope, parse: typeof fromJson): LineParser<unknown> {
   const records = new JsonCollector(options, scope);
   const { key } = scope.split.file;
   let isFirst = scope.split.start === 0;
   let isOneArray = false;
+  let readTo = 0;
   const wrongReader = (what: string): Error => new PermanentError(`${key} holds ${what}. ${USE_JSON.trim()}`);
 
   function parseLine(text: string, line: number, lines: readonly string[], index: number): void {
     let value: unknown;
     try {
-      value = fromJson(text);
+      value = parse(text);
     } catch (error) {
       if (text.trim() === "") return;
       // Under onInvalid, a file of another kind would be dropped whole, as one bad record or as many.
@@ -146,17 +149,20 @@ function jsonlParser(options: JsonlOptions, scope: ParseScope): LineParser<unkno
   }
 
   return {
-    parse({ lines, line }) {
+    parse({ lines, line, end }) {
+      readTo = end;
       for (let index = 0; index < lines.length; index++) {
         if (lines[index]) parseLine(lines[index] ?? "", line + index, lines, index);
       }
       return records.take();
     },
     end() {
-      if (isOneArray && !options.schema) {
-        scope.task.warn("JSON Lines", `${key} is one array, which jsonl reads as one record. sc.json gives its items.`);
-      }
-      return [];
+      const { end, file } = scope.split;
+      if (!isOneArray || options.schema || Math.max(end, readTo) < file.size) return [];
+      throw new PermanentError(
+        `${key} is one array of records, on one line. sc.json reads its items, and so does db.json if the file is ` +
+          "named .json. If the array is meant as one record, say so with a schema.",
+      );
     },
   };
 }

@@ -1,0 +1,72 @@
+// How a query's columns become those of the Parquet files that it is saved beside.
+import { FlintworkError } from "../../core/errors.ts";
+import { type Columns, decimalSize, type ParquetType } from "../columns/column-type.ts";
+import { savedTypeOf } from "./carriers.ts";
+import { exactCast, orRefuse } from "./exact-cast.ts";
+import { type Column, quoteName, quoteText } from "./sql-text.ts";
+import { leavesOf, mapLeaves, NULL, named, parseType, type SqlType, typeText } from "./sql-types.ts";
+
+/** What DuckDB reads each as. It writes no milliseconds with a zone, so a timestamp may gain digits. */
+const LEAVES: readonly (readonly [RegExp, string])[] = [
+  [/^null$/, NULL],
+  [/^(string|enum)$/, "VARCHAR"],
+  [/^bytes/, "BLOB"],
+  [/^timestamp\(ns/, "TIMESTAMPTZ_NS"],
+  [/^timestamp/, "TIMESTAMP WITH TIME ZONE"],
+  [/^localTimestamp\(ns/, "TIMESTAMP_NS"],
+  [/^localTimestamp/, "TIMESTAMP"],
+  [/^time\(ns/, "TIME_NS"],
+  [/^time/, "TIME"],
+  [/^utcTime/, "TIME WITH TIME ZONE"],
+];
+const WHOLE: Readonly<Record<string, string>> = { 8: "TINYINT", 16: "SMALLINT", 32: "INTEGER", 64: "BIGINT" };
+
+/** Types that DuckDB stores in a way that only it tells from bytes or JSON. */
+const DISGUISED = /^(INTERVAL|VARIANT|GEOMETRY)/;
+/** Guessed types that do not print a value as its text had it. */
+const RESPELT = /^(DOUBLE|DECIMAL|BOOLEAN|TIMESTAMP)/;
+
+function sqlTypeOf(type: ParquetType): SqlType {
+  if (typeof type === "string") {
+    const [, sign, bits] = /^(u?)int(\d+)$/.exec(type) ?? [];
+    if (bits) return `${sign}${WHOLE[bits]}`.toUpperCase();
+    if ((decimalSize(type)?.[0] ?? 0) > 38) return "DOUBLE";
+    return LEAVES.find(([pattern]) => pattern.test(type))?.[1] ?? type.toUpperCase();
+  }
+  if ("list" in type) return { list: sqlTypeOf(type.list) };
+  if ("map" in type) return { map: [sqlTypeOf(type.map[0]), sqlTypeOf(type.map[1])] };
+  return { fields: Object.entries(type.struct).map(([name, field]) => ({ name, type: sqlTypeOf(field) })) };
+}
+
+export function sqlColumnsOf(table: Columns): Column[] {
+  return [...table].map(([name, type]) => ({ name, type: typeText(sqlTypeOf(type)) }));
+}
+
+/** The select list that gives a query the table's columns, and then its own. A value that does not fit is refused. */
+export function joinedItems(table: readonly Column[], columns: readonly Column[], hasGuesses: boolean): string[] {
+  const added = columns.filter(({ name }) => !named(table, name)).map(({ name }) => ({ name, type: NULL }));
+  return [...table, ...added].map(({ name, type }) => {
+    const own = named(columns, name);
+    const from = parseType(own?.type ?? NULL);
+    const to = writtenType(parseType(type), from);
+    if (hasGuesses && leavesOf(to, from).some(([leaf, was]) => leaf === "VARCHAR" && RESPELT.test(String(was)))) {
+      throw new FlintworkError(
+        `"${name}" is text in the table, and ${own?.type} in this query, whose input's types were guessed. So 3.10 ` +
+          'could be saved as 3.1. Give the reader a schema in which it is "varchar", or cast it in the query.',
+      );
+    }
+    const cast = exactCast(quoteName(own?.name ?? name), from, to);
+    const after = `, which does not fit ${typeText(to)}, its type in the files that are already there`;
+    const value = orRefuse(cast, quoteText(`"${name}" is `), quoteText(after));
+    return `CAST(${value} AS ${typeText(to)}) AS ${quoteName(name)}`;
+  });
+}
+
+/** Where the table has no type yet, the query's is taken. */
+export function writtenType(table: SqlType, own: SqlType): SqlType {
+  const keepsOwn = (leaf: string, other: SqlType | undefined): boolean =>
+    leaf === NULL || ((leaf === "BLOB" || leaf === "JSON") && DISGUISED.test(String(other)));
+  return parseType(
+    savedTypeOf(typeText(mapLeaves(table, (leaf, other) => (keepsOwn(leaf, other) && other) || leaf, own))),
+  );
+}

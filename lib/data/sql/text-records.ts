@@ -1,0 +1,34 @@
+// A CSV or JSON file's records, from the readers that `sc.csv` and `sc.json` use, so that it gives a query the same rows.
+import { fromJsonAsWritten } from "../columns/json.ts";
+import { isRow, type Row } from "../columns/rows.ts";
+import type { CsvOptions } from "../formats/options.ts";
+import type { RecordFormat } from "../formats/splits.ts";
+import { partitionValues } from "../hive-partitions.ts";
+import type { InputFile } from "../paths.ts";
+import { csvFormat } from "../tables/folder/sources/csv-source.ts";
+import { jsonFormat, jsonlFormat } from "../tables/folder/sources/json-sources.ts";
+import type { TextFormat } from "./guess-types.ts";
+
+export function formatOf(format: TextFormat, isLines: boolean, options: CsvOptions): RecordFormat<unknown> {
+  return format === "csv" ? csvFormat(options) : (isLines ? jsonlFormat : jsonFormat)(options, fromJsonAsWritten);
+}
+
+/** Only a file whose name says that it is JSON Lines is cut. */
+export function isNamedAsLines({ key }: InputFile): boolean {
+  return /\.(jsonl|ndjson)(\.\w+)?$/i.test(key);
+}
+
+/** Gives a record as a row, without what only repeats its folders' values, and with null for an empty field of CSV. */
+export function ownFields(file: InputFile, format: TextFormat): (record: unknown) => Row {
+  const folders = [...partitionValues(file)];
+  return (record) => {
+    let row = isRow(record) ? record : { value: record };
+    for (const [name, value] of folders) {
+      if (row[name] !== (value ?? (format === "csv" ? "" : null))) continue;
+      const { [name]: _, ...rest } = row;
+      row = rest;
+    }
+    if (format === "csv") for (const name in row) if (row[name] === "") row[name] = null;
+    return row;
+  };
+}

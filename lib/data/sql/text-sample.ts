@@ -1,0 +1,113 @@
+// What the driver learns from the first rows of some of a table's CSV or JSON files.
+import { PermanentError } from "../../core/errors.ts";
+import { inParallel } from "../../core/in-parallel.ts";
+import type { Blobs } from "../../core/ports.ts";
+import { preview } from "../../core/preview.ts";
+import { emptyMetrics } from "../../core/protocol/tasks.ts";
+import type { TaskScope } from "../../core/runtime.ts";
+import { readLayout } from "../formats/csv/csv-layout.ts";
+import { csvParser } from "../formats/csv/csv-parser.ts";
+import { isUnreadable } from "../formats/file-bytes.ts";
+import type { CsvOptions } from "../formats/options.ts";
+import { readLines } from "../formats/read-lines.ts";
+import { spread, wholeFile } from "../formats/splits.ts";
+import type { InputFile } from "../paths.ts";
+import { guessFields, Seen, type TextFormat, UNSEEN } from "./guess-types.ts";
+import { type Field, NULL } from "./sql-types.ts";
+import { formatOf, isNamedAsLines, ownFields } from "./text-records.ts";
+
+const SAMPLED_FILES = 100;
+const SAMPLED_ROWS = 50_000;
+
+export interface Sample {
+  /** The files' own columns, with their guessed types. */
+  readonly fields: Field[];
+  /** For a column of text, why it is one. */
+  readonly notes: Map<string, string>;
+}
+
+interface Head {
+  readonly file: InputFile;
+  readonly seen: Seen;
+  readonly isWhole?: boolean;
+  readonly error?: Error;
+}
+
+/** `declared` are the names in `schema`, two of which may tell apart what differs only in letter case. */
+export async function sampleText(
+  format: TextFormat,
+  files: readonly InputFile[],
+  options: CsvOptions,
+  declared: readonly string[],
+  blobs: Blobs,
+): Promise<Sample> {
+  const chosen = spread(files, SAMPLED_FILES);
+  const heads = await inParallel(
+    chosen,
+    (file) => headOf(format, file, options, blobs, SAMPLED_ROWS / chosen.length),
+    8,
+  );
+  const error = heads.find((head) => head.error)?.error;
+  if (error && heads.every((head) => head.error) && options.onCorruptFile !== "skip") throw error;
+  const twins = new Seen();
+  for (const name of declared) {
+    if (declared.some((other) => other !== name && other.toLowerCase() === name.toLowerCase())) twins.field(name);
+  }
+  const isWhole = chosen.length === files.length && heads.every((head) => head.isWhole);
+  const fields = guessFields([...heads.map(({ seen }) => seen), twins], isWhole ? NULL : UNSEEN);
+  const help = format === "csv" ? " If that stands for a missing value, name it in nullValues." : "";
+  const notes = fields.flatMap(({ name, type, spellings = [] }): [string, string][] => {
+    if (type === UNSEEN) return [[name, "it is null in all the rows that were sampled. Give its type in schema."]];
+    for (const { file, seen } of type === "VARCHAR" ? heads : []) {
+      const [text] = spellings.flatMap((spelling) => seen.fields.get(spelling)?.text ?? []);
+      if (text !== undefined) return [[name, `${file.key} has ${preview(text)} in it.${help}`]];
+    }
+    return [];
+  });
+  return { fields, notes: new Map(notes) };
+}
+
+/** What is wrong with a file is for the task that reads it to say, if one does. */
+async function headOf(
+  format: TextFormat,
+  file: InputFile,
+  given: CsvOptions,
+  files: Blobs,
+  most: number,
+): Promise<Head> {
+  const options = { ...given, onCorruptFile: "fail" } as const;
+  // All of a task that a reader uses.
+  const task = { files, metrics: emptyMetrics(), memory: 2 ** 30, progress() {}, warn() {} } as unknown as TaskScope;
+  let top: readonly string[] | undefined;
+  const batches =
+    format === "json"
+      ? formatOf(format, isNamedAsLines(file), options).read([wholeFile(file)], task)
+      : readLines([wholeFile(file)], options, task, (scope) => {
+          const parser = csvParser(options, scope);
+          return {
+            ...parser,
+            parse(block) {
+              top ??= block.lines;
+              return parser.parse(block);
+            },
+          };
+        });
+  const seen = new Seen();
+  const own = ownFields(file, format);
+  let rows = 0;
+  try {
+    for await (const batch of batches) {
+      for (const record of batch) {
+        if (rows++ >= most) return { file, seen };
+        for (const [name, value] of Object.entries(own(record))) seen.field(name).add(value, format);
+      }
+    }
+    // A header with nothing below it still names the columns.
+    const names = rows === 0 && top ? (options.columns ?? readLayout(top, file.key, options)?.names) : undefined;
+    for (const name of names ?? []) if (name) seen.field(name);
+    return { file, seen, isWhole: true };
+  } catch (error) {
+    if (error instanceof PermanentError || isUnreadable(error)) return { file, seen, error: error as Error };
+    throw error;
+  }
+}
