@@ -50,7 +50,7 @@ test.each([
   ["delete a report", "scheduler", deleteItem(partitions.inbox(3))],
   ["leave a notice for a driver", "driver scheduler operator", putItem(partitions.notices("r"))],
   ["change a bookmark", "driver operator", putItem(items.bookmark("b").pk)],
-  ["add to what a bookmark has read", "driver", on("s3:PutObject", `Bucket/${objects.bookmarks}b/a.seen`)],
+  ["add to what a bookmark has read", "driver operator", on("s3:PutObject", `Bucket/${objects.bookmarks}b/a.seen`)],
   [
     "see what a bookmark has read",
     "driver reader submitter operator",

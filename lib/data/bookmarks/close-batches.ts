@@ -29,24 +29,17 @@ export interface Closing extends BookmarkHold {
   readonly tables: readonly string[];
 }
 
-/** `staying` are the appends that go on belonging to a batch that is left open. Safe to repeat, even late. */
-export async function closeBatches(
-  store: Store,
-  closing: readonly Closing[],
-  staying: ReadonlySet<string>,
-): Promise<void> {
+/** Safe to repeat, even late. */
+export async function closeBatches(store: Store, closing: readonly Closing[]): Promise<void> {
   const [first, ...followers] = closing;
   if (!first) return;
   const leader = { name: first.name, token: first.token };
-  const prepared = (open: OpenBatch, { tables }: Closing): OpenBatch => {
-    return { ...open, feeds: tables, appends: open.appends.filter(({ id }) => !staying.has(id)) };
-  };
   try {
     for (const hold of followers)
-      await updateHeld(store, hold, (open) => ({ open: { ...prepared(open, hold), leader } }));
+      await updateHeld(store, hold, (open) => ({ open: { ...open, feeds: hold.tables, leader } }));
     const holds = followers.map(({ name, token }) => ({ name, token }));
     await updateHeld(store, leader, (open, bookmark) =>
-      closed(store, leader.name, { ...bookmark, open: prepared(open, first) }, holds),
+      closed(store, leader.name, { ...bookmark, open: { ...open, feeds: first.tables } }, holds),
     );
   } catch (error) {
     if (!(await hasClosed(store, leader))) throw error;

@@ -69,7 +69,7 @@ async function conclude(steps: Steps, verdicts: Verdicts): Promise<void> {
   }
   // This is the point of no return, and a run that has been cancelled does not come to it.
   await steps.step("close batches", [], async (io) => {
-    await closeBatches(io, closing, staying);
+    await closeBatches(io, closing);
     for (const batch of held.filter((each) => !isDelivered(each))) {
       await (batch.kind === "backfill" ? revoke(io, batch) : releaseAppends(io, batch, staying));
     }

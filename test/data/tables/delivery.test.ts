@@ -274,3 +274,15 @@ test("runProgram keeps bookmarks in a home", async () => {
   rmSync(home.path("in/1.jsonl"));
   expect([await run(), home.lines("out").length]).toEqual([0, 2]);
 });
+
+test("a batch that closes leaves no mark on an append that stays with another", async () => {
+  const home = inbox(1);
+  home.write("more/9.jsonl", `${line(9)}\n`);
+  await home.run(async (sc) => {
+    await sc.jsonl("more", { bookmark: "m" }).collect();
+    await ingest(sc);
+    await caught(broken(sc).saveAsJsonl("other"));
+  });
+  expect(home.openMarks("out")).toEqual([expect.stringMatching(/^_bookmark\.b\./)]);
+  expect(await home.run((sc) => sc.jsonl("out").count())).toBe(0);
+});

@@ -10,7 +10,7 @@ export async function closeOlderBatches(platform: Platform, runId: string): Prom
   const history = await new HistoryReader(platform, runId, [runStream(runId)]).read();
   const closing = history.flatMap((event) => (event.type === "BatchHeld" ? [{ ...event.hold, tables: [] }] : []));
   try {
-    await closeBatches({ shared: sharedStoreOf(platform), clock: platform.clock }, closing, new Set());
+    await closeBatches({ shared: sharedStoreOf(platform), clock: platform.clock }, closing);
   } catch (error) {
     // Engine 2 had begun to close them, and the next run sees to the rest.
     if (!(error instanceof FlintworkError)) throw error;

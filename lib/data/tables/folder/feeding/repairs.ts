@@ -20,6 +20,7 @@ import { takeBookmark } from "../../../bookmarks/take-bookmark.ts";
 import { asFolder, resolvePath, tableOf } from "../../../paths.ts";
 import { matcherOf, patternOf } from "../listing/input-pattern.ts";
 import { listAll } from "../listing/list-input.ts";
+import { outlast } from "../publishing/rivals.ts";
 import { type Feeder, feedersOf, receiptKey } from "./feeders.ts";
 import { type Receipt, readOpenMark, readReceipt, receiptBytes } from "./receipts.ts";
 import { deleteMarks, settle, takeBack } from "./settle.ts";
@@ -41,6 +42,8 @@ interface Repair {
 export async function reset({ steps, io }: Command, name: string): Promise<void> {
   const { hold, bookmark } = await takeBookmark(steps, name);
   const { open, owed, closed, read } = bookmark;
+  // One that was cut short would bring its mark later.
+  for (const append of open?.appends ?? []) await outlast(steps, append);
   for (const follower of owed?.followers ?? []) await closeFollower(io, follower);
   await deleteMarks(
     io,
@@ -114,7 +117,9 @@ export async function takeOver(command: Command, name: string, path: string): Pr
     const fed = [...new Set([...(latest?.tables ?? []), ...tables])];
     await takeBack(steps, name, open?.appends ?? []);
     for (const table of fed) {
-      const { receipts = [], open = [] } = (await feederOf(table)) ?? {};
+      const feeder = await feederOf(table);
+      if (!feeder) continue;
+      const { receipts, open } = feeder;
       const header = { batches, files, outputs, input, tables: fed };
       await io.files.put(receiptKey(table, name, (receipts[0]?.number ?? 0) + 1, token), receiptBytes(header, bytes));
       await io.files.delete(receipts.map(({ key }) => key));

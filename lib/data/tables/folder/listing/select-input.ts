@@ -53,7 +53,7 @@ function refuseUnpublished(unpublished: readonly string[], { patterns }: Input):
   const folder = unpublished.find((each) => roots.some((root) => root.startsWith(each) || each.startsWith(root)));
   if (folder === undefined) return;
   throw new FlintworkError(
-    `A dry run cannot go on to read ${folder}, since it has not published its save there. ` +
+    `A dry run cannot go on to read ${folder}, which a real run would find changed by what it has saved or committed. ` +
       "Return before this point if sc.isDryRun is true.",
   );
 }
