@@ -83,14 +83,22 @@ export interface OwnSave {
   readonly carries: readonly HeldBatch[];
 }
 
+/** One path of a reader. */
+export interface Reach {
+  /** The folder that all of its files lie in. */
+  readonly root: string;
+  /** Those of these keys that it would be given, by its glob and its filter. */
+  among(keys: readonly string[]): Promise<string[]>;
+}
+
 /** What one execution of a body has read and begun to write. Its readers and its saves must know of each other. */
 export interface Holdings {
   /** By id. */
   readonly saves: Map<string, OwnSave>;
   /** The files of each reader that has no bookmark. */
   readonly listings: (readonly BlobInfo[])[];
-  /** The paths that those readers took all of, as folders, even where they found nothing. */
-  readonly wholeFolders: Set<string>;
+  /** Where those readers looked, even if they found nothing. */
+  readonly reaches: Set<Reach>;
   /** By name, the input that each bookmark is read with, and its files, until the run commits. */
   readonly bookmarks: Map<string, { readonly input: InputIdentity; readonly taken: Promise<Scanned> }>;
   /** Closed ones too, in the order taken. */
@@ -104,7 +112,7 @@ export function noHoldings(): Holdings {
   return {
     saves: new Map(),
     listings: [],
-    wholeFolders: new Set(),
+    reaches: new Set(),
     bookmarks: new Map(),
     batches: [],
     uses: [],

@@ -168,8 +168,10 @@ export function revoked({ runId, batch, appends }: OpenBatch): OpenBatch | undef
 
 export function takenOver(name: string, { open, closed }: Bookmark): FlintworkError {
   const latest = open?.runId ?? closed?.runId;
+  // A revoked hold keeps the id of its run, which may be this one.
+  const how = open?.token === "" ? " or given up" : latest ? `, most recently by run ${latest}` : " or reset";
   return new FlintworkError(
-    `This run's batch of the bookmark ${name} has been taken over${latest ? `, most recently by run ${latest}` : " or reset"}. ` +
+    `This run's batch of the bookmark ${name} has been taken over${how}. ` +
       "Its files are a later run's to read, so this run can save nothing more.",
   );
 }

@@ -1,6 +1,8 @@
-import { describe, expect, test } from "vitest";
+import { readdirSync } from "node:fs";
+import { describe, expect, test, vi } from "vitest";
 import type { Context, SaveOptions } from "../../../lib/api/index.ts";
 import { sqlContext } from "../../../lib/api/sql/index.ts";
+import { DiskBlobs } from "../../../lib/backends/disk-blobs.ts";
 import { failing, Home } from "./home.ts";
 
 type Row = { id: string; day: string };
@@ -38,6 +40,26 @@ describe.each(Object.entries(APIS))("%s", (_, copy) => {
   const ingest = (sc: Context) => copy(sc, "in", { bookmark: "b" }, "", "t", { append: true, ...byDay });
   const rebuild = (read: object) => (sc: Context) => copy(sc, "in", read, "", "t", { overwrite: true, ...byDay });
   const backfill = { bookmark: { name: "b", backfill: true } };
+
+  test.each([
+    ["a filter", "t", { partitionFilter: { day: "wed" } }],
+    ["a glob", "t/day=w*", { basePath: "t" }],
+  ])("a partition that %s found empty is not overwritten once an ingest has filled it", async (_, from, read) => {
+    const home = twoDays();
+    const options = { ...read, allowEmpty: true, ...(copy === APIS.sql && { schema: { id: "text", day: "text" } }) };
+    const erase = (sc: Context) =>
+      copy(sc, from, options, "x", "t", { overwrite: { partitions: { day: "wed" } }, ...byDay });
+    const { list } = DiskBlobs.prototype;
+    // A save looks for its rivals only once its tasks are done.
+    const spy = vi.spyOn(DiskBlobs.prototype, "list").mockImplementation(function (prefix, after) {
+      if (readdirSync(home.path("t")).some((name) => name.includes(".claim-")))
+        home.write("t/day=wed/part-00000-0123456789abcdef.jsonl", '{"id":"c"}\n');
+      return list.call(this, prefix, after);
+    });
+    await expect(home.run(erase).finally(() => spy.mockRestore())).rejects.toThrow("would lose those rows");
+    await home.run(erase);
+    expect(ids(home)).toBe("abc");
+  });
 
   test("a partition that was read and gets no rows is emptied only by name", async () => {
     const home = twoDays();

@@ -1,5 +1,5 @@
 import { FlintworkError } from "../../../../core/errors.ts";
-import type { InputPattern } from "../../../../core/holdings.ts";
+import type { InputPattern, Reach } from "../../../../core/holdings.ts";
 import { inParallel } from "../../../../core/in-parallel.ts";
 import { known } from "../../../../core/known.ts";
 import type { StepIo, Steps } from "../../../../core/runtime.ts";
@@ -7,7 +7,7 @@ import type { InputPath, ReadOptions } from "../../../formats/options.ts";
 import type { InputFile } from "../../../paths.ts";
 import { asFolder, checkPath, isS3, resolvePath } from "../../../paths.ts";
 import { type Mark, marksAbove } from "../publishing/marks.ts";
-import { patternOf } from "./input-pattern.ts";
+import { matcherOf, patternOf, rootOf } from "./input-pattern.ts";
 import { type ListingLimit, listingLimit } from "./listing-limit.ts";
 import { checkFiltered, filterOf, type PartitionFilter } from "./partition-filter.ts";
 import { type Found, keptOf, type SearchScope, searchFolder } from "./search-folder.ts";
@@ -44,15 +44,27 @@ export function listInput(
 ): Promise<Selected> {
   const { bookmark, basePath, partitionFilter, allowEmpty = bookmark !== undefined } = options;
   const patterns = [input].flat().map((path) => patternOf(path, steps.cwd));
-  if (bookmark === undefined && !partitionFilter && !listing.filter) {
-    // A glob is the name of no folder, so it never matches a destination.
-    for (const { key } of patterns) steps.holdings.wholeFolders.add(asFolder(key));
+  if (bookmark === undefined) {
+    const base = basePath === undefined ? undefined : asFolder(resolvePath(basePath, steps.cwd));
+    const filter = filterOf(partitionFilter, listing.filter);
+    for (const pattern of patterns) steps.holdings.reaches.add(reachOf(pattern, base, filter));
   }
   return selectInput(steps, { paths: [input].flat().join(", "), basePath, partitionFilter }, bookmark, {
     patterns,
     allowEmpty: options.allowEmpty === true,
     list: (attempt) => listAll(steps, input, { ...options, allowEmpty }, { ...listing, ...attempt }),
   });
+}
+
+function reachOf(pattern: InputPattern, base: string | undefined, filter: PartitionFilter | undefined): Reach {
+  const root = rootOf(pattern);
+  return {
+    root,
+    async among(keys) {
+      const matching = keys.filter(matcherOf([pattern]));
+      return matching.filter(await keptOf(matching, (base ?? root).length, filter));
+    },
+  };
 }
 
 /** Each matching file once, in the order of the paths and then of the keys. */

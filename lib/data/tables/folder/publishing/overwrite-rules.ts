@@ -43,7 +43,6 @@ export function refuseBatchOverwrite(holdings: Holdings, destination: Destinatio
 
 /** `going` are the files that the overwrite would delete, and `staying` the others. */
 export function refuseUnmeant(
-  holdings: Holdings,
   destination: Destination,
   reads: readonly Read[],
   going: readonly BlobInfo[],
@@ -53,7 +52,6 @@ export function refuseUnmeant(
   const folder = asFolder(destination.key);
   const scanned = new Set(scannedIn(folder, reads).map(({ key }) => key));
   const partitionOf = ({ key }: BlobInfo): string => folderOf(key).slice(folder.length, -1);
-  refuseUnread(holdings, folder, going);
 
   const left = overwrite === true && staying.find(({ key }) => scanned.has(key));
   if (left) {
@@ -99,26 +97,25 @@ export function refuseUnsettled(
 
 /**
  * A run that rewrites a folder from its own contents must not delete what another has saved there meanwhile.
- * Where only some files were read, an unread one shows that if it was appended, or if one that was read has gone.
- * Otherwise it was left out on purpose.
+ * An unread file shows that if a reader would now be given it. So does one beside files that were read, if it was
+ * appended or if one of those has gone. Otherwise it was left out on purpose.
  */
-function refuseUnread({ listings, wholeFolders, saves }: Holdings, folder: string, going: readonly BlobInfo[]): void {
+export async function refuseUnread(holdings: Holdings, folder: string, going: readonly BlobInfo[]): Promise<void> {
+  const { listings, reaches, saves } = holdings;
   const read = listings.flatMap((files) => files.filter(({ key }) => key.startsWith(folder)));
   const idOf = ({ key, etag }: BlobInfo): string => `${etag}\n${key}`;
   const [wasRead, isThere] = [new Set(read.map(idOf)), new Set(going.map(idOf))];
   const folders = new Set(read.map(({ key }) => folderOf(key)));
   const rewritten = new Set(read.filter((file) => !isThere.has(idOf(file))).map(({ key }) => folderOf(key)));
-  const whole = [...wholeFolders].filter((root) => root.startsWith(folder) || folder.startsWith(root));
-  const unread = going.find((file) => {
-    const save = appenderOf(file.key);
-    if (wasRead.has(idOf(file)) || saves.has(save ?? "")) return false;
-    if (whole.some((root) => file.key.startsWith(root) && !file.key.slice(root.length).split("/").some(isHidden)))
-      return true;
-    return (save === undefined ? rewritten : folders).has(folderOf(file.key));
-  });
+  const others = going.filter((file) => !wasRead.has(idOf(file)) && !saves.has(appenderOf(file.key) ?? ""));
+  const keys = others.map(({ key }) => key);
+  let unread = keys.find((key) => (appenderOf(key) === undefined ? rewritten : folders).has(folderOf(key)));
+  for (const { root, among } of reaches) {
+    if (root.startsWith(folder) || folder.startsWith(root)) unread ??= (await among(keys))[0];
+  }
   if (!unread) return;
   throw new FlintworkError(
-    `This run read ${folderOf(unread.key)} without ${unread.key}, which another run has saved, so overwriting ` +
+    `This run read ${folderOf(unread)} without ${unread}, which another run has saved, so overwriting ` +
       "the folder would lose those rows. Nothing was changed. Run it again once that run has succeeded.",
   );
 }

@@ -18,7 +18,7 @@ import { askTable, type BatchSave, type Consent, joinBatches } from "../feeding/
 import { carryOutPlan, confirm, cutShort, removeEmptyFolders, SUCCESS } from "./carry-out-plan.ts";
 import { appenderOf, type Destination, type Survey, surveyDestination } from "./destination.ts";
 import { openKeyOf } from "./marks.ts";
-import { isChecked, refuseUnmeant, refuseUnsettled, scannedIn } from "./overwrite-rules.ts";
+import { isChecked, refuseUnmeant, refuseUnread, refuseUnsettled, scannedIn } from "./overwrite-rules.ts";
 import { type PublishPlan, planKey } from "./plan.ts";
 import { type Replacement, replacementOf } from "./replacement.ts";
 import { claimFolder, giveWay, type Save } from "./rivals.ts";
@@ -73,7 +73,8 @@ async function approve(steps: Steps, publication: Publication, survey: Survey): 
         await steps.step("check appends", [], (io) => unsettledAmong(io, appended)),
       );
     }
-    refuseUnmeant(steps.holdings, destination, reads, going, staying);
+    await refuseUnread(steps.holdings, publication.folder, going);
+    refuseUnmeant(destination, reads, going, staying);
   }
   await publication.check(replacement.kept, steps);
   return { ...replacement, ...consent };

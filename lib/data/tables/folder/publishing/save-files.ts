@@ -132,7 +132,7 @@ async function publishStaged<File extends StagedFile>(
   // An hour with nothing new leaves no trace.
   if (destination.append && files.length === 0 && (existing.length > 0 || success !== undefined)) return files;
 
-  const { saves, listings, wholeFolders, unpublished } = steps.holdings;
+  const { saves, listings, reaches, unpublished } = steps.holdings;
   const check: Publication["check"] = (kept, held) => stager.check?.(files, kept, held);
   const publication = { id, folder, staging, destination, files, reads, check };
   await keepOutOfInput(steps, publication);
@@ -151,8 +151,8 @@ async function publishStaged<File extends StagedFile>(
     throw error;
   }
   // What this run has written or replaced itself is no sign of a rival.
-  for (const root of destination.append && !destination.named ? [] : wholeFolders) {
-    if (root.startsWith(folder) || folder.startsWith(root)) wholeFolders.delete(root);
+  for (const reach of destination.append && !destination.named ? [] : reaches) {
+    if (reach.root.startsWith(folder) || folder.startsWith(reach.root)) reaches.delete(reach);
   }
   for (const [index, read] of destination.overwrite ? listings.entries() : []) {
     listings[index] = read.filter(({ key }) => !key.startsWith(folder));
