@@ -7,6 +7,8 @@ export interface Bug {
   readonly file: string;
   readonly replace: string;
   readonly with: string;
+  /** Only a seed whose scenario, as JSON, matches this can show the bug. The others are passed over, to save time. */
+  readonly needs?: RegExp;
 }
 
 const BUGS: readonly Bug[] = [
@@ -69,7 +71,7 @@ export async function huntPlantedBugs(pipelines = false): Promise<boolean> {
   let caught = 0;
   for (const bug of bugs) {
     const { firstFailure }: typeof import("./first-failure.ts") = await load("first-failure", bug);
-    const failure = await firstFailure(LAST_SEED, pipelines);
+    const failure = await firstFailure(LAST_SEED, pipelines, bug.needs);
     if (failure) caught++;
     const verdict = failure
       ? `seed ${failure.seed}: ${failure.violation.slice(0, 140)}`

@@ -1,3 +1,4 @@
+import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { Tally } from "../tally.ts";
 import type { Cloud } from "../world/cloud.ts";
@@ -5,8 +6,10 @@ import { deploymentFor } from "../world/deployment.ts";
 import { NO_FAULTS } from "../world/faults.ts";
 import type { Machine } from "../world/machine.ts";
 import { type Plan, rowsOf } from "./plan.ts";
-import { type PipelineScenario, pipelineOf, QUICK, TABLE } from "./scenario.ts";
+import { PIPELINE_BUGS } from "./planted-bugs.ts";
+import { type PipelineScenario, pipelineOf, QUICK } from "./scenario.ts";
 import { simulatePipeline } from "./simulate.ts";
+import { TABLE } from "./stories.ts";
 
 const SEEDS = 40;
 
@@ -44,8 +47,15 @@ test(`${SEEDS} seeds of appends, rivals and bookmarks lose and repeat no row`, {
     "an append taken back",
     "a publish left cut short",
     'a delayed "wait for bookmark"',
+    "a dry run",
+    "a published erase",
+    "lost bookmarks",
   ];
   expect([...tally.reached.keys()]).toEqual(expect.arrayContaining(situations));
+});
+
+test.each(PIPELINE_BUGS)("the source has a place for the bug: $name", (bug) => {
+  expect(readFileSync(bug.file, "utf8")).toContain(bug.replace);
 });
 
 test.each([
@@ -64,7 +74,6 @@ test("runs that wait for a bookmark give their programs no turn until it is free
     copyMsPerByte: 2000,
     uploads: [{ at: 0, key: "s3://data/inbox-0/a.jsonl", rows: rowsOf({ tag: "a", days: ["mon"], perDay: 1 }) }],
     runs: [0, 1, 2].map((index) => ({ id: `run-${index}`, at: [index * 3000], plan, conf: QUICK })),
-    last: plan,
   };
   const counts = { StepDelayed: 0, StepRequested: 0 };
   const { violation } = await simulatePipeline(scenario, undefined, (_, audit) =>
@@ -159,6 +168,22 @@ test.each([
   const { audit, violation } = await simulatePipeline({ ...overwriting(0), uploads, runs });
   expect(violation).toBeUndefined();
   expect(audit.summaries.get("run-0.retry1")).toMatchObject(ending);
+});
+
+test("the retry of a trial that was refused is told that its batch was given up", async () => {
+  const plan: Plan = { type: "ingest", table: TABLE, inboxes: ["s3://data/inbox"] };
+  const uploads = ["a", "b"].map((tag, index) => ({
+    at: index * 20_000,
+    key: `s3://data/inbox/${tag}`,
+    rows: rowsOf({ tag, days: ["mon"], perDay: 1 }),
+  }));
+  const runs = [
+    { id: "run-0", at: [0], plan, conf: QUICK },
+    { id: "run-1", at: [30_000], plan: { ...plan, table: "s3://data/trial" }, conf: QUICK, retryAfterMs: 1000 },
+  ];
+  const { audit, violation } = await simulatePipeline({ ...overwriting(0), uploads, runs, last: plan });
+  expect(violation).toBeUndefined();
+  expect(audit.summaries.get("run-1.retry1")?.error?.message).toContain("given up");
 });
 
 test("30 runs append to one table at once", async () => {

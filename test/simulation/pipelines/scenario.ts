@@ -2,34 +2,61 @@ import type { PlannedRun } from "../scenario.ts";
 import { type Deployment, deploymentFor } from "../world/deployment.ts";
 import { CALL_FAULTS, type Fault, type FaultPlan, NO_FAULTS } from "../world/faults.ts";
 import { Random } from "../world/random.ts";
-import { type Plan, type Row, rowsOf } from "./plan.ts";
-
-export const TABLE = "s3://data/table";
+import type { Plan, Row } from "./plan.ts";
+import { type Act, feedStory, rivalStory } from "./stories.ts";
 
 export interface PipelineRun extends Omit<PlannedRun, "args"> {
   readonly plan: Plan;
   /** If it does not succeed, it is retried this much later. */
   readonly retryAfterMs?: number | undefined;
+  /** Or when the next round has come to rest, and so after newer runs. */
+  readonly isRetriedLate?: boolean;
 }
 
-export interface PipelineScenario {
+export interface Upload {
+  readonly key: string;
+  readonly rows: readonly Row[];
+}
+
+/** What befalls an upload, which is named by its first key. */
+export interface Mishap {
+  readonly type: "copy onto itself" | "move" | "grow";
+  readonly key: string;
+}
+
+type Timed<T> = T & { readonly at: number };
+
+/** What happens between one rest and the next. Times count from its beginning. */
+export interface Round {
+  readonly uploads: readonly Timed<Upload>[];
+  readonly mishaps?: readonly Timed<Mishap>[];
+  readonly runs: readonly PipelineRun[];
+  /** How many faults may strike. */
+  readonly faultsAllowed?: number;
+  /** From its `at`th change to a table on, the bucket refuses such changes for a while. */
+  readonly lastingError?: { readonly at: number; readonly forMs: number } | undefined;
+  /** The first driver to make this request stands still just before it. Faults at random seldom hit these moments. */
+  readonly ambush?: { readonly request: string; readonly pauseMs: number } | undefined;
+  /** The stack's bookmarks are lost before it, and taken over from their tables after it. */
+  readonly losesBookmarks?: boolean;
+}
+
+/** It is its own first round. */
+export interface PipelineScenario extends Round {
   readonly seed: number;
   readonly deployment: Deployment;
   readonly faults: FaultPlan;
   /** How long a copy takes for each byte. The files are tiny, and stand for large ones. */
   readonly copyMsPerByte: number;
-  /** From its `at`th change to a table on, the bucket refuses such changes for a while. */
-  readonly lastingError?: { readonly at: number; readonly forMs: number } | undefined;
-  /** The first driver to make this request stands still just before it. Faults at random seldom hit these moments. */
-  readonly ambush?: { readonly request: string; readonly pauseMs: number } | undefined;
   /** Whether tasks upload in parts, so that a copy has another ETag than its source. */
   readonly multipart?: boolean;
   /** What the table holds at first, by file. */
   readonly before: Readonly<Record<string, readonly Row[]>>;
-  readonly uploads: readonly { readonly at: number; readonly key: string; readonly rows: readonly Row[] }[];
-  readonly runs: readonly PipelineRun[];
+  readonly later?: readonly Round[];
   /** Runs with no faults, if anything is left to do once all is at rest. It must succeed, and leave the table whole. */
   readonly last?: Plan;
+  /** Runs after that, and copies the table by a bookmark. */
+  readonly downstream?: Plan;
 }
 
 const AMBUSHES = [
@@ -39,95 +66,71 @@ const AMBUSHES = [
   "^copy .*/part-",
   "^delete .*/_publishing-",
 ];
-
-const DAYS = ["mon", "tue", "wed"];
+const FEED_AMBUSHES = [...AMBUSHES, "^copy .*/_bookmark", "^delete .*/_bookmark", "^put .*/_bookmark"];
 
 /** An executor that lingers only polls, which costs CPU and shows nothing. */
 export const QUICK = { "dynamicAllocation.executorIdleTimeout": "1s", "default.parallelism": "1" };
 
-/** Even seeds ingest files by a bookmark. In odd ones, runs append to, overwrite, compact and read one table. */
+/** In one seed of four, runs are rivals for one table. In the others, bookmarks feed it. */
 export function pipelineOf(seed: number): PipelineScenario {
   const random = new Random(seed).fork();
   const partitionBy = random.chance(0.6) ? ("day" as const) : undefined;
-  const story = (seed % 2 === 0 ? ingest : rivals)(random, partitionBy);
-  const span = random.pick([1, 3000, 20_000]);
-  const runs = story.plans.map((plan, index): PipelineRun => {
-    const [trouble, isRetried] = [random.next(), random.chance(0.3)];
-    return {
-      id: `run-${index}`,
-      at: [index && random.next() * span],
-      plan: { ...plan, failsAfter: trouble < 0.25 },
-      conf: {
-        ...QUICK,
-        ...(trouble > 0.95 && { "run.timeout": `${random.int(2, 9)}s` }),
-        ...(random.chance(0.3) && { "driver.timeout": "8s" }),
-        ...(!isRetried && random.chance(0.5) && { "run.keepForRetry": "0s" }),
-      },
-      cancel:
-        trouble > 0.25 && trouble < 0.35 ? { afterMs: random.scale(1000, 9000), target: { type: "run" } } : undefined,
-      retryAfterMs: isRetried ? random.scale(100, 20_000) : undefined,
-    };
-  });
+  const isFeed = seed % 4 !== 1;
+  const { acts, ...story } = (isFeed ? feedStory : rivalStory)(random, partitionBy);
+  let runs = 0;
+  const [first, ...later] = acts.map((act) => roundOf(random, act, isFeed, () => `run-${runs++}`));
   return {
     seed,
     deployment: { ...deploymentFor(2, { median: 20, p99: 100 }), skewMs: random.pick([0, 500]) },
     faults: faultPlan(random),
     copyMsPerByte: random.chance(0.3) ? random.scale(2, 60) : 0,
-    lastingError: random.chance(0.3) ? { at: random.int(1, 8), forMs: random.scale(2000, 15_000) } : undefined,
-    ambush: random.chance(0.25) ? { request: random.pick(AMBUSHES), pauseMs: random.scale(12_000, 60_000) } : undefined,
     multipart: random.chance(0.3),
-    before: story.before,
-    uploads: story.uploads.map((upload, index) => ({ ...upload, at: index && random.next() * span })),
-    runs,
-    last: story.last,
+    ...story,
+    ...(first as Round),
+    later,
   };
 }
 
-interface Story extends Pick<PipelineScenario, "before" | "last"> {
-  readonly uploads: readonly { readonly key: string; readonly rows: readonly Row[] }[];
-  readonly plans: readonly Plan[];
-}
-
-function someDays(random: Random): string[] {
-  return [...new Set([random.pick(DAYS), random.pick(DAYS)])];
-}
-
-function ingest(random: Random, partitionBy: "day" | undefined): Story {
-  const inboxes = ["s3://data/inbox-0", "s3://data/inbox-1"].slice(0, random.chance(0.15) ? 2 : 1);
-  const last: Plan = {
-    type: "ingest",
-    table: TABLE,
-    partitionBy,
-    inboxes,
-    second: random.chance(0.1) ? `${TABLE}-2` : undefined,
-  };
-  const maxFiles = random.chance(0.25) ? 1 : undefined;
-  // Their names are in no order, so a late file may be listed first.
-  const uploads = Array.from({ length: random.int(2, 4) }, (_, index) => ({
-    key: `${random.pick(inboxes)}/${random.int(10, 99)}-${index}.jsonl`,
-    rows: rowsOf({ tag: `file${index}`, days: someDays(random), perDay: 1 }),
-  }));
-  const plans: Plan[] = Array.from({ length: random.pick([1, 2, 2, 3]) }, () => ({ ...last, maxFiles }));
-  if (random.chance(0.15))
-    plans.push({ type: random.pick(["read", "compact"] as const), table: TABLE, partitionBy, parts: 1 });
-  return { before: {}, uploads, plans, last };
-}
-
-function rivals(random: Random, partitionBy: "day" | undefined): Story {
-  const old = (tag: string, day: string): Row[] => rowsOf({ tag, days: [day], perDay: 1 });
-  // An old file is as long as a new one, so that size alone cannot tell them apart.
-  const files = DAYS.flatMap((day, index) =>
-    partitionBy
-      ? [0, 1].map((part) => [`day=${day}/part-0000${part}.jsonl`, old(`old${part}`, day)])
-      : [[`part-0000${index}.jsonl`, old("old0", day)]],
-  );
-  const plans = Array.from({ length: random.pick([2, 2, 3]) }, (_, index): Plan => {
-    const type = random.pick(["append", "append", "overwrite", "overwrite", "overwrite", "compact", "read"] as const);
-    const parts = random.int(1, 2);
-    return { type, table: TABLE, partitionBy, parts, tag: `new${index}`, days: someDays(random), perDay: parts };
+function roundOf(random: Random, act: Act, isFeed: boolean, nextId: () => string): Round {
+  const { plans, uploads = [], mishaps = [], losesBookmarks } = act;
+  const span = random.pick([1, 3000, 20_000]);
+  // A story of several rounds has to get somewhere between its troubles.
+  const share = isFeed ? 0.5 : 1;
+  const timed = <T>(event: T, isEarly: boolean): Timed<T> => ({
+    ...event,
+    at: isEarly ? 0 : random.next() * (span + 4000),
   });
-  const last: Plan = { type: "append", table: TABLE, partitionBy, parts: 1, tag: "last", days: ["mon"], perDay: 1 };
-  return { before: Object.fromEntries(files), uploads: [], plans, last };
+  return {
+    uploads: uploads.map((upload, index) => timed(upload, index === 0 || random.chance(0.5))),
+    mishaps: mishaps.map((mishap) => timed(mishap, random.chance(0.6))),
+    runs: plans.map((plan, index) => runOf(random, nextId(), index && random.next() * span, plan, isFeed)),
+    faultsAllowed: isFeed ? random.int(0, 3) : random.int(1, 6),
+    lastingError: random.chance(0.3 * share) ? { at: random.int(1, 8), forMs: random.scale(2000, 15_000) } : undefined,
+    ambush: random.chance(0.25 * share)
+      ? { request: random.pick(isFeed ? FEED_AMBUSHES : AMBUSHES), pauseMs: random.scale(12_000, 60_000) }
+      : undefined,
+    losesBookmarks,
+  };
+}
+
+function runOf(random: Random, id: string, at: number, plan: Plan, hasRounds: boolean): PipelineRun {
+  const [trouble, isRetried] = [random.next(), random.chance(0.35)];
+  const isRetriedLate = isRetried && hasRounds && random.chance(0.4);
+  return {
+    id,
+    at: [at],
+    plan: { ...plan, failsAfter: trouble < 0.2 },
+    conf: {
+      ...QUICK,
+      ...(trouble > 0.95 && { "run.timeout": `${random.int(2, 9)}s` }),
+      ...(random.chance(0.3) && { "driver.timeout": "8s" }),
+      ...(!isRetried && random.chance(0.5) && { "run.keepForRetry": "0s" }),
+    },
+    cancel:
+      trouble > 0.2 && trouble < 0.28 ? { afterMs: random.scale(1000, 9000), target: { type: "run" } } : undefined,
+    retryAfterMs: isRetried && !isRetriedLate ? random.scale(100, 20_000) : undefined,
+    isRetriedLate,
+  };
 }
 
 /** The faults are aimed at what drivers do to the user's files and to bookmarks. The other seeds cover the rest. */
@@ -139,6 +142,6 @@ function faultPlan(random: Random): FaultPlan {
     roles: random.chance(0.8) ? ["driver"] : ["driver", "executor"],
     aim: /^s3:|^bookmarks/,
     withinLimits: random.chance(0.7),
-    total: random.int(1, 6),
+    total: 0,
   };
 }

@@ -55,6 +55,11 @@ export class BucketService {
     if (by) for (const watcher of this.watchers) watcher(key, bytes, by);
   }
 
+  /** Gives an object an ETag that none has had. */
+  retag(key: string): void {
+    this.objects.set(key, { ...(this.find(key) as StoredBlob), etag: `"${this.versions++}"` });
+  }
+
   /** Returns how long it takes, unless neither object exists. */
   private copy(from: string, to: string, by: Machine): number | undefined {
     const bytes = this.find(from)?.bytes;

@@ -133,6 +133,11 @@ export class Faults {
     this.lastAt = Math.max(this.lastAt, this.timeline.now + ms);
   }
 
+  /** From now on, this many more may strike. */
+  allow(count: number): void {
+    this.plan = { ...this.plan, total: this.struck.length + count };
+  }
+
   stop(): void {
     this.plan = NO_FAULTS;
   }
