@@ -13,7 +13,7 @@ import type { Architecture } from "../lib/core/shipment.ts";
 import type { DeployedProgram } from "../lib/engine/triggers/deployed-programs.ts";
 import { PROGRAMS_OUTPUT } from "../lib/engine/triggers/submission.ts";
 import { bundleProgramSync } from "../lib/tools/client/bundle.ts";
-import { programWarnings } from "../lib/tools/lint/program-warnings.ts";
+import { checkProgram } from "../lib/tools/lint/check-program.ts";
 import { packProgram } from "../lib/tools/shipping/pack-program.ts";
 import { BothRoles } from "./both-roles.ts";
 import { checkProps } from "./check-props.ts";
@@ -110,9 +110,7 @@ export class Flintwork extends Construct implements IGrantable, IConnectable {
       const pools = readPools(parseConf(written), process.cwd(), warn);
       const bundle = bundleProgramSync(entry, process.cwd(), { assets, nodeModules });
       for (const message of bundle.unlisted) Annotations.of(this).addWarningV2("flintwork:assets", message);
-      for (const message of programWarnings(bundle.inputs, process.cwd())) {
-        Annotations.of(this).addWarningV2("flintwork:program", message);
-      }
+      checkProgram(bundle.inputs, process.cwd());
       const packed = packProgram(bundle, this.architecture);
       checkRoomFor([packed, ...[...this.programs.values()].map((program) => program.deployed)]);
       return { name, ...packed, conf: written, pools };

@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { CLUSTER, LOCAL, program, project, runBody } from "./harness.ts";
 
@@ -6,6 +7,31 @@ async function refusalOf(command) {
   expect([status === 0, stdout]).toEqual([false, ""]);
   return stderr;
 }
+
+test("a mistake that the source shows is refused by its line before a run begins, unless that line is silenced", async () => {
+  const body = (end: string) => `let total = 0;
+    await sc.range(0, 2).saveAsTextFile("out");
+    await sc.parallelize([10, 20]).foreach((amount) => (total += amount)); ${end}
+    return total;`;
+  const user = project({ "main.ts": program(body("")), "meant.ts": program(body("// flintwork-ignore")) });
+  expect(await refusalOf(user.start("run", "main.ts"))).toMatch(
+    /main.ts:5: .* changes total, .* reads it at main.ts:6/,
+  );
+  expect(existsSync(user.path("out"))).toBe(false);
+  expect(await user.json("run", "meant.ts")).toBe(0);
+});
+
+test("so is a count in a package's object", async () => {
+  const body = `const tally = new Tally(); await sc.range(0, 2).foreach((n) => tally.note(n)); return tally.size;`;
+  const user = project({
+    "node_modules/tally/index.js": `module.exports = require("./tally.js");`,
+    "node_modules/tally/tally.js": "exports.Tally = class { size = 0; note() { this.size++; } };",
+    "main.ts": program(body, `import { Tally } from "tally";`),
+  });
+  expect(await refusalOf(user.start("run", "main.ts"))).toContain(
+    "main.ts:3: The function given to foreach changes tally.size",
+  );
+});
 
 describe("a time zone", () => {
   const body = `const at = "2026-01-06T02:00:00Z";

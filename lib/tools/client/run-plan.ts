@@ -9,7 +9,7 @@ import { checkRunId, type EarlierWork, type RunSpec } from "../../core/protocol/
 import { shipmentOf } from "../../core/shipment.ts";
 import { systemClock } from "../../core/system-clock.ts";
 import { contentHash } from "../../state/records.ts";
-import { programWarnings } from "../lint/program-warnings.ts";
+import { checkProgram } from "../lint/check-program.ts";
 import type { PackedProgram } from "../shipping/pack-program.ts";
 import { type Bundle, bundleProgram, isProgramFile, type ShippingOptions } from "./bundle.ts";
 import type { Place } from "./runs.ts";
@@ -66,7 +66,7 @@ export function planRun(place: Place, program: string, options: RunOptions, warn
 
   const pools = readPools(conf, cwd, warn);
   const bundle = bundleProgram(program, cwd, options).then((made) => {
-    for (const warning of programWarnings(made.inputs, cwd)) warn(warning);
+    checkProgram(made.inputs, cwd);
     return made;
   });
   // It is awaited later, and may fail before then.

@@ -1,18 +1,34 @@
+import { createRequire } from "node:module";
+import type { ParserPlugin } from "@babel/parser";
 import type * as t from "@babel/types";
 
-export type Call = t.CallExpression | t.OptionalCallExpression;
+export type Call = t.CallExpression | t.OptionalCallExpression | t.NewExpression;
 export type Member = t.MemberExpression | t.OptionalMemberExpression;
 
-const FUNCTIONS = /^(Function(Declaration|Expression)|ArrowFunctionExpression|(Object|Class|ClassPrivate)Method)$/;
 /** These stand for the expression inside them. */
 const WRAPPERS = /^(TS(As|Satisfies|NonNull|Instantiation)Expression|TSTypeAssertion)$/;
 
-export function isFunction(node: t.Node): node is t.Function {
-  return FUNCTIONS.test(node.type);
+/** A file that the bundler takes and this parser does not is left unchecked: that is no reason to stop a run. */
+export function parse(path: string, text: string): t.Program | undefined {
+  // To import it, Node would first scan its whole source for the names that it exports.
+  const babel: typeof import("@babel/parser") = createRequire(import.meta.url)("@babel/parser");
+  const plugins: ParserPlugin[] = ["decorators-legacy", "decoratorAutoAccessors", "explicitResourceManagement"];
+  if (/tsx?$/i.test(path)) plugins.push("typescript");
+  if (!/ts$/i.test(path)) plugins.push("jsx");
+  const options = { sourceFilename: path, errorRecovery: true, attachComment: false, plugins };
+  try {
+    return babel.parse(text, { ...options, sourceType: "unambiguous" }).program;
+  } catch {
+    return undefined;
+  }
 }
 
-export function isCall(node: t.Node): node is Call {
-  return node.type === "CallExpression" || node.type === "OptionalCallExpression";
+export function fileOf(node: t.Node): string {
+  return node.loc?.filename ?? "";
+}
+
+export function isInPackage(path: string): boolean {
+  return /(^|\/)node_modules\//.test(path);
 }
 
 export function isMember(node: t.Node): node is Member {
@@ -24,18 +40,10 @@ export function unwrapped(node: t.Node): t.Node {
 }
 
 /** The name of a property, unless it is worked out as the program runs. */
-export function keyName(key: t.Node, computed: boolean | undefined): string | undefined {
+export function keyName(key: t.Node, computed?: boolean | null): string | undefined {
   if (key.type === "StringLiteral" || key.type === "NumericLiteral") return String(key.value);
   if (key.type === "PrivateName") return `#${key.id.name}`;
   return key.type === "Identifier" && !computed ? key.name : undefined;
-}
-
-/** The parts of `receiver.name(…)`. */
-export function methodCall(node: t.Node): { receiver: t.Node; name: string; args: t.Node[] } | undefined {
-  if (!isCall(node)) return undefined;
-  const callee = unwrapped(node.callee);
-  if (!isMember(callee)) return undefined;
-  return { receiver: callee.object, name: keyName(callee.property, callee.computed) ?? "", args: node.arguments };
 }
 
 /** Such as `process.env.TZ`, with `…` for a part that has no name. */
@@ -45,47 +53,20 @@ export function dottedName(wrapped: t.Node): string {
   return node.type === "Identifier" ? node.name : node.type === "ThisExpression" ? "this" : "…";
 }
 
-export function childrenOf(node: t.Node): t.Node[] {
-  const children: t.Node[] = [];
-  const add = (value: unknown): void => {
-    if (Array.isArray(value)) value.forEach(add);
-    else if (typeof (value as t.Node | null)?.type === "string") children.push(value as t.Node);
-  };
-  Object.values(node).forEach(add);
-  return children;
-}
-
-/** A node and all inside it, without recursion, as a long expression is a deep tree. */
-export function nodesIn(root: t.Node, enters: (node: t.Node) => boolean = () => true): t.Node[] {
-  const nodes = [root];
-  for (const node of nodes) if (node === root || enters(node)) for (const child of childrenOf(node)) nodes.push(child);
-  return nodes;
-}
-
-/** What a pattern assigns to, each with the names of the properties that lead to its value. */
-export function targetsOf(pattern: t.Node, path: Path = []): { target: t.Node; path: Path }[] {
-  switch (pattern.type) {
+/** The variables that a pattern declares. */
+export function namesIn(pattern: t.Node | null): string[] {
+  switch (pattern?.type) {
+    case "Identifier":
+      return [pattern.name];
     case "ObjectPattern":
-      return pattern.properties.flatMap((each) =>
-        each.type === "RestElement"
-          ? targetsOf(each, path)
-          : targetsOf(each.value, [...path, keyName(each.key, each.computed)]),
-      );
+      return pattern.properties.flatMap((each) => namesIn(each.type === "RestElement" ? each : each.value));
     case "ArrayPattern":
-      return pattern.elements.flatMap((each, index) => (each ? targetsOf(each, [...path, String(index)]) : []));
+      return pattern.elements.flatMap(namesIn);
     case "AssignmentPattern":
-      return targetsOf(pattern.left, path);
-    case "TSParameterProperty":
-      return targetsOf(pattern.parameter, path);
+      return namesIn(pattern.left);
     case "RestElement":
-      return targetsOf(pattern.argument, [...path, REST]);
+      return namesIn(pattern.argument);
     default:
-      return [{ target: unwrapped(pattern), path }];
+      return [];
   }
 }
-
-/** `undefined` stands for any property. */
-export type Path = readonly (string | undefined)[];
-
-/** In a path: a new array or object, which holds what is left. */
-export const REST = "...";

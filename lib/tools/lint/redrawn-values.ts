@@ -1,0 +1,32 @@
+import { canBothHappen, type Mistake, placeOf } from "./accesses.ts";
+import type { Delivery } from "./rdds.ts";
+
+/**
+ * Each action computes its RDD again, and so draws again. To make draws repeat would repeat keys and nonces, so what is
+ * refused is one RDD's random values going out twice, with at least one of the two leaving the program.
+ */
+export function redrawnValues(deliveries: readonly Delivery[]): Mistake[] {
+  const drawing = deliveries.filter(({ draws }) => draws.length > 0);
+  return drawing.flatMap((first, index) =>
+    drawing.slice(index + 1).flatMap((second) => {
+      const isKeptInBody = [first, second].every(({ method }) => method.startsWith("collect"));
+      if (isKeptInBody || mayBeApart(first, second) || second.isRetry || !canBothHappen(first, second)) return [];
+      const redrawn = first.draws.filter(
+        (draw) =>
+          !draw.isNonce &&
+          second.draws.some((again) => again !== draw && again.site === draw.site && again.rdd === draw.rdd),
+      );
+      const [one, other] = [first, second].map(({ method, site }) => `the ${method} at ${placeOf(site)}`);
+      const problem =
+        `This random value is drawn once for ${one} and again for ${other}, so their records would not agree. ` +
+        "Call await rdd.checkpoint() on the RDD that has it, before both. A cache will not do, as it may be lost.";
+      return redrawn.map(({ site }) => ({ site, problem }));
+    }),
+  );
+}
+
+/** If each filters the records in its own way, none need be in both. */
+function mayBeApart(one: Delivery, other: Delivery): boolean {
+  const hasOwn = (a: Delivery, b: Delivery): boolean => a.filters.some((filter) => !b.filters.includes(filter));
+  return hasOwn(one, other) && hasOwn(other, one);
+}
