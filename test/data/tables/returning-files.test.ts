@@ -165,3 +165,16 @@ test("a partition that is written for the first time is new, and one that is rep
   await save(1, "d", "overwrite");
   await expect(home.run(ids)).rejects.toThrow("other content");
 });
+
+test("a table inside the input that had rows before the bookmark knew of it is not appended to itself", async () => {
+  const home = homeWith("a");
+  await home.run((sc) => sc.parallelize(["old"]).saveAsTextFile("in/table", { append: true }));
+  const twice = async (sc: Context) => {
+    const rows = sc.textFile("in", { bookmark: "b" });
+    await rows.saveAsTextFile("copy", { append: true });
+    await rows.saveAsTextFile("in/table", { append: true });
+  };
+  await expect(home.run(twice)).rejects.toThrow("would repeat those rows");
+  await home.run(twice);
+  expect([home.lines("in/table"), home.lines("copy")]).toEqual([["a", "old"], ["a"]]);
+});

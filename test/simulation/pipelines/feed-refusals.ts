@@ -54,6 +54,11 @@ export function refusalsNow(situation: Situation, plan: Plan, since: ReadonlySet
     ],
     [plan.isDryRun && ingest?.commits === 2, "a dry run's second batch", /A dry run cannot go on/],
     [isLost, "a bookmark that its table does not know", /bookmarks take-over/],
+    [
+      isLost && !readsTable && inputs.some((inbox) => table.startsWith(inbox)),
+      "its own output",
+      /would repeat those rows/,
+    ],
     [ingest && !ingest.changed && hasGrown, "a grown file", /now has other content/],
     [isBackfill && hasGrown, "a backfill of a grown file", /may have changed since/],
     [

@@ -16,9 +16,9 @@ const FEEDER_FILE = /^(.*)\/_bookmark\.([^/]+)\.(receipt|open)-/;
  */
 export function canBeTakenOver(cloud: Cloud, table: string): boolean {
   const receipts = cloud.files.under("s3://").filter(({ key }) => key.includes(".receipt-"));
-  const isKnown = [...bookmarksIn(cloud)].every(([, { read, closed, owed }]) => {
+  const isKnown = [...bookmarksIn(cloud)].every(([, { read, closed, owed, outputs }]) => {
     const hasReceipt = receipts.some(({ key }) => key.endsWith(`-${closed?.token ?? read?.token}`));
-    return !owed && (!read || hasReceipt);
+    return !owed && (hasReceipt || (!read && outputs.length === 0));
   });
   return isKnown && receipts.some(({ key }) => key.startsWith(`${table}/`)) && idsIn(cloud, table).length > 0;
 }

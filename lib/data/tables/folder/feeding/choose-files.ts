@@ -55,7 +55,7 @@ export async function chooseUnread(steps: Steps, reading: Reading, input: Input)
     };
   });
   const ranked = (rank: Rank): InputFile[] => listed.files.filter((_, index) => ranks[index] === rank);
-  const carried = await carryOver(steps, reading, unlisted);
+  const carried = await carryOver(steps, reading, unlisted.filter(isInput));
   const waiting = [...carried, ...ranked("open"), ...ranked("new")];
   const taken = new Set<string>();
   let all: Recognised[] = [];

@@ -45,6 +45,14 @@ export async function keepOutOfInput(steps: Steps, { folder, destination, files,
       );
     }
     if (!steps.conf["run.dryRun"]) await steps.step("note output", [], (io) => noteOutput(io, name, output));
+    // A bookmark learns of the folder only now, and another run may have saved there before.
+    const given = reads.flatMap(({ scan }) => (scan.batch?.name === name ? scan.files : []));
+    const own = destination.append && given.find(({ key }) => key.startsWith(output));
+    if (!own) continue;
+    throw new FlintworkError(
+      `This batch of the bookmark ${name} holds ${own.key}, so appending it to ${folder} would repeat those rows. ` +
+        "This save has changed nothing. Start a new run: once a real one has come this far, the bookmark leaves that folder out.",
+    );
   }
 }
 
