@@ -1,7 +1,7 @@
 import type { Conf } from "./conf/settings.ts";
 import type { Holdings, Use } from "./holdings.ts";
 import type { Blobs, Clock, SharedStore } from "./ports.ts";
-import type { SaveAsked, Written } from "./protocol/carried-work.ts";
+import type { KeptSave, SaveAsked } from "./protocol/carried-work.ts";
 import type { CancelTarget, JobGraph } from "./protocol/graph.ts";
 import type { BlockId, MapOutput, TaskMetrics } from "./protocol/tasks.ts";
 import type { Transfer } from "./protocol/transfers.ts";
@@ -84,8 +84,8 @@ export interface Steps {
   mention(mention: Mention): void;
   /** Tasks' replays list and publish nothing, so only what runs `inDriver` may decide anything by these. */
   readonly holdings: Holdings;
-  /** Every save says this first. If it gets a result, the run made it under an older engine, and it must do nothing. */
-  beginSave(asked: SaveAsked): Promise<Written | undefined> | undefined;
+  /** Every save says this first. If it gets an answer, the run made it under an older engine, and it must do nothing. */
+  beginSave(asked: SaveAsked): Promise<KeptSave | undefined> | undefined;
   /** Puts a batch that was taken, or a save that was published, in the run's history. For the body. */
   transferred(transfer: Transfer): void;
   /** Puts a warning in the run's history, once however often it is raised. For the body, a step or a job's merge. */

@@ -40,8 +40,8 @@ export interface CarriedSave {
   readonly isInOrder: boolean;
   /** An append that was made while a batch was `held` is taken back with that batch. */
   readonly batch: "none" | "empty" | "held";
-  /** An append leaves out files without rows. */
-  readonly written: { readonly all: Written; readonly withRows: Written };
+  /** Absent in engine 1. An append leaves out files without rows. */
+  readonly written?: { readonly all: Written; readonly withRows: Written };
   /** Engine 1 stored no plan, so these stand for one. */
   readonly unplannedMoves?: readonly { readonly key: string; readonly name: string }[];
   /** What its tasks added. */
@@ -58,6 +58,11 @@ export interface SaveAsked {
   readonly overwrite: unknown;
   readonly named: boolean;
   readonly partitionBy: readonly string[];
+}
+
+/** A save that is not made again. Those of engine 1 returned nothing. */
+export interface KeptSave {
+  readonly result: Written | undefined;
 }
 
 export interface Written {

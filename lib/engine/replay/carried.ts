@@ -5,7 +5,7 @@
  */
 import { FlintworkError } from "../../core/errors.ts";
 import type { Holdings } from "../../core/holdings.ts";
-import type { CarriedOnce, CarriedSave, CarriedWork, SaveAsked, Written } from "../../core/protocol/carried-work.ts";
+import type { CarriedOnce, CarriedSave, CarriedWork, KeptSave, SaveAsked } from "../../core/protocol/carried-work.ts";
 import type { Outcome } from "../../core/protocol/runs.ts";
 import type { Transfer } from "../../core/protocol/transfers.ts";
 import type { Steps } from "../../core/runtime.ts";
@@ -74,7 +74,7 @@ export class Carried {
   }
 
   /** Nothing if the save is to be made. */
-  async save(steps: Steps, asked: SaveAsked): Promise<Written | undefined> {
+  async save(steps: Steps, asked: SaveAsked): Promise<KeptSave | undefined> {
     const { folder } = asked;
     const same = this.work.saves.filter((save) =>
       save.isFolderExact ? save.folder === folder : folder.startsWith(save.folder),
@@ -129,7 +129,7 @@ export class Carried {
     return this.host.totalOf(accumulatorId) - (this.keptAmounts.get(accumulatorId) ?? 0);
   }
 
-  private async keep(steps: Steps, save: CarriedSave, { folder, append }: SaveAsked): Promise<Written> {
+  private async keep(steps: Steps, save: CarriedSave, { folder, append }: SaveAsked): Promise<KeptSave> {
     const hasListed = this.hasListed(folder);
     if (hasListed) this.changedInput = { ...save, folder };
     this.kept.set(save, new Map([...save.added.keys()].map((id) => [id, this.addedByTasks(id)])));
@@ -138,7 +138,7 @@ export class Carried {
     const couldNotCheckJobs = !save.isFolderExact && this.hasRunJob;
     if (this.states.get(save) === "publishing") await finishUnplanned(steps, save, folder);
     if (hasListed && couldNotCheckJobs) this.refuseInput({ ...save, folder });
-    return save.written[append ? "withRows" : "all"];
+    return { result: save.written?.[append ? "withRows" : "all"] };
   }
 
   private isMadeAgain(save: CarriedSave, { append, overwrite }: SaveAsked): boolean {
@@ -151,7 +151,7 @@ export class Carried {
 
   /** Whether it may have changed its folder. */
   private hasRows(save: CarriedSave): boolean {
-    return this.states.get(save) !== "undone" && (save.written.withRows.files > 0 || !save.isRepeatable);
+    return this.states.get(save) !== "undone" && (save.written?.withRows.files !== 0 || !save.isRepeatable);
   }
 
   private hasListed(folder: string): boolean {

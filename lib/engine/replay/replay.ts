@@ -27,7 +27,7 @@ import type { Conf } from "../../core/conf/settings.ts";
 import { type ErrorInfo, PermanentError } from "../../core/errors.ts";
 import { noHoldings } from "../../core/holdings.ts";
 import { known } from "../../core/known.ts";
-import type { SaveAsked, Written } from "../../core/protocol/carried-work.ts";
+import type { KeptSave, SaveAsked } from "../../core/protocol/carried-work.ts";
 import type { CancelTarget } from "../../core/protocol/graph.ts";
 import { originOf } from "../../core/protocol/retries.ts";
 import type { Outcome, RequestId } from "../../core/protocol/runs.ts";
@@ -308,7 +308,7 @@ export class Replay implements Runtime, BodyWorld {
     return wait(this.steps, this.views.nextId("step"), () => fn(), request.callSite);
   }
 
-  beginSave(asked: SaveAsked): Promise<Written | undefined> | undefined {
+  beginSave(asked: SaveAsked): Promise<KeptSave | undefined> | undefined {
     const { folder, overwrite, named, partitionBy } = asked;
     const isWhole = overwrite === "all" || (overwrite === true && partitionBy.length === 0);
     if (isWhole && !named) this.requests.push({ type: "overwrite", folder });

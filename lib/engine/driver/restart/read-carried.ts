@@ -17,8 +17,7 @@ interface Staged {
   readonly key: string;
   readonly name: string;
   readonly size: number;
-  /** Engine 1 did not count them. */
-  readonly rows?: number;
+  readonly rows: number;
 }
 
 /** Reads what a run of an older engine has done from its history, its outcomes and its ledger. */
@@ -68,12 +67,9 @@ export async function readCarriedWork(platform: Platform, state: RunState): Prom
 
 type Found = Pick<CarriedSave, "folder" | "isFolderExact" | "isRepeatable" | "state" | "written" | "unplannedMoves">;
 
-const UNKNOWN = {
-  ...({ callSite: "", isAlone: false, batch: "none", added: new Map(), sharesTasks: false } as const),
-  written: writtenBy([]),
-};
+const UNKNOWN = { callSite: "", isAlone: false, batch: "none", added: new Map(), sharesTasks: false } as const;
 
-function placeOf({ destination, isRepeatable }: Commit): Omit<Found, "state" | "written"> {
+function placeOf({ destination, isRepeatable }: Commit): Omit<Found, "state"> {
   return { folder: destination, isFolderExact: true, isRepeatable };
 }
 
@@ -81,7 +77,7 @@ function placeOf({ destination, isRepeatable }: Commit): Omit<Found, "state" | "
 function planned({ transfer }: PastSave, files: readonly Staged[], commit: Commit | undefined): Found | undefined {
   const place = commit ?? (transfer && { destination: asFolder(transfer.path), isRepeatable: true });
   if (!place) return undefined;
-  const written = writtenBy(files);
+  const written = { all: sumOf(files), withRows: sumOf(files.filter(({ rows }) => rows > 0)) };
   const isAccountedFor = !transfer || transfer.rows === written.all.rows;
   return { ...placeOf(place), written, state: !isAccountedFor ? "unknown" : transfer ? "finished" : "publishing" };
 }
@@ -89,7 +85,7 @@ function planned({ transfer }: PastSave, files: readonly Staged[], commit: Commi
 function unplanned(save: PastSave, files: readonly Staged[], hasFailed: boolean): Found | undefined {
   if (!save.batch) return undefined;
   const folder = folderOf(save.staging.slice(0, -1));
-  const place = { folder, isFolderExact: isS3(folder), isRepeatable: false, written: writtenBy(files) };
+  const place = { folder, isFolderExact: isS3(folder), isRepeatable: false };
   if (!save.isPublishing && !hasFailed) return { ...place, state: "finished" };
   return { ...place, state: "publishing", unplannedMoves: files.map(({ key, name }) => ({ key, name })) };
 }
@@ -109,13 +105,9 @@ async function stagedBy({ blobs }: Platform, jobs: readonly Outcome[], staging: 
   return [...files.values()];
 }
 
-function writtenBy(files: readonly Staged[]): CarriedSave["written"] {
-  return { all: sumOf(files), withRows: sumOf(files.filter(({ rows }) => rows !== 0)) };
-}
-
 function sumOf(files: readonly Staged[]): Written {
   return {
-    rows: files.reduce((sum, { rows = 0 }) => sum + rows, 0),
+    rows: files.reduce((sum, { rows }) => sum + rows, 0),
     files: files.length,
     bytes: files.reduce((sum, { size }) => sum + size, 0),
     partitions: [...new Set(files.map(({ name }) => folderOf(name).slice(0, -1)))].filter(Boolean).sort(),

@@ -66,8 +66,8 @@ export async function saveFiles<File extends StagedFile>(
   };
   checkScope(destination);
   const made = steps.beginSave({ ...destination, folder: asFolder(destination.key) });
-  const result = made && (await made);
-  if (result) return result;
+  const older = made && (await made);
+  if (older) return older.result as SaveResult;
   // Only the driver looks at the destination. Tasks' replays run `stage`, to find their jobs.
   let survey: Survey | undefined;
   const { staging, kept } = await steps.inDriver("begin save", async (steps) => {
