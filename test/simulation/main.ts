@@ -5,6 +5,8 @@ import { simulatePipeline } from "./pipelines/simulate.ts";
 import { huntPlantedBugs } from "./planted-bugs.ts";
 import { scenarioOf } from "./scenario.ts";
 import { type Simulation, simulate } from "./simulate.ts";
+import { sqlScenarioOf } from "./sql/scenario.ts";
+import { simulateSql } from "./sql/simulate.ts";
 import { Tally } from "./tally.ts";
 import { THIS_BUILD } from "./world/build.ts";
 
@@ -12,17 +14,18 @@ const USAGE = `Usage: npm run simulate -- --seed N        replays one seed, and 
        npm run simulate -- --seeds A..B    plays every seed from A to B, and prints those that fail
        npm run simulate -- --planted       plants known bugs one at a time, and prints the first seed to catch each
 With --pipelines, the seeds and the bugs are those of appends, rival saves and bookmarks.
+With --sql, the seeds are those of SQL reads, saves and retries.
 With --redeploy, a later build of Flintwork replaces this one while each seed plays.`;
 
 async function replay(seed: number): Promise<boolean> {
-  console.log(JSON.stringify((values.pipelines ? pipelineOf : scenarioOf)(seed)));
+  console.log(JSON.stringify((values.sql ? sqlScenarioOf : values.pipelines ? pipelineOf : scenarioOf)(seed)));
   const { violation } = await play(seed, console.log);
   console.log(`Seed ${seed} ${violation ? `fails: ${violation}` : "passes"}`);
   return !violation;
 }
 
 async function sweep(first: number, last: number): Promise<boolean> {
-  const tally = new Tally(values.pipelines ? " --pipelines" : "");
+  const tally = new Tally(values.sql ? " --sql" : values.pipelines ? " --pipelines" : "");
   const startedAt = process.cpuUsage();
   let interrupted = false;
   process.once("SIGINT", () => {
@@ -44,11 +47,13 @@ const { values } = parseArgs({
     seeds: { type: "string" },
     planted: { type: "boolean" },
     pipelines: { type: "boolean" },
+    sql: { type: "boolean" },
     redeploy: { type: "boolean" },
   },
 });
 const later = values.redeploy ? await loadLaterBuild() : undefined;
 const play = (seed: number, print?: (line: string) => void): Promise<Simulation> => {
+  if (values.sql) return simulateSql(seed, print);
   if (values.pipelines) return simulatePipeline(pipelineOf(seed), print);
   return later ? later.simulateRedeploy(seed, THIS_BUILD, print) : simulate(scenarioOf(seed), print);
 };

@@ -150,7 +150,7 @@ function settings(random: Random): Record<string, string> {
 const RARE_CHANCES: readonly Fault[] = ["dropInvoke", "doubleInvoke", "lateInvoke", ...SHUFFLE_FAULTS];
 const SOME_CHANCES: readonly Fault[] = ["doubleMessage", "lateMessage", "recycle", "straggler", "threadDeath"];
 
-function faultPlan(random: Random, runs: readonly PlannedRun[], size: number): FaultPlan {
+export function faultPlan(random: Random, runs: readonly unknown[], size: number): FaultPlan {
   if (random.chance(0.05)) return NO_FAULTS;
   const share = random.scale(0.1, 0.7);
   const rateOf = (fault: Fault): number => {

@@ -6,12 +6,13 @@ import { InjectedError } from "./faults.ts";
 import type { Machine, Request } from "./machine.ts";
 import { RateLimit } from "./rate-limit.ts";
 import { SortedMap } from "./sorted-map.ts";
-import type { Surroundings } from "./surroundings.ts";
+import { EPOCH, type Surroundings } from "./surroundings.ts";
 
 export interface StoredBlob {
   readonly key: string;
   readonly bytes: Uint8Array;
   readonly etag: string;
+  readonly modifiedAt: number | undefined;
 }
 
 const PAGE = 1000;
@@ -33,6 +34,8 @@ export class BucketService {
    * its bytes, and goes on whatever becomes of the caller.
    */
   model: { readonly copyMsPerByte: number; readonly multipart: boolean } | undefined;
+  /** Whether a listing says when each object was written, in whole seconds as on S3. */
+  keepsTimes = false;
   private readonly objects = new SortedMap<StoredBlob>();
   private versions = 0;
 
@@ -49,7 +52,8 @@ export class BucketService {
 
   /** Writes or deletes at once. Without `by`, it is the scenario's doing and nobody is told. */
   set(key: string, bytes: Uint8Array | undefined, by?: Machine): void {
-    if (bytes) this.objects.set(key, { key, bytes, etag: this.etagOf(bytes, by) });
+    const modifiedAt = this.keepsTimes ? EPOCH + Math.floor(this.around.timeline.now / 1000) * 1000 : undefined;
+    if (bytes) this.objects.set(key, { key, bytes, etag: this.etagOf(bytes, by), modifiedAt });
     else if (this.objects.get(key)) this.objects.delete(key);
     else return;
     if (by) for (const watcher of this.watchers) watcher(key, bytes, by);
@@ -167,6 +171,6 @@ export class BucketService {
   }
 }
 
-function infoOf({ key, bytes, etag }: StoredBlob): BlobInfo {
-  return { key, size: bytes.length, etag };
+function infoOf({ key, bytes, etag, modifiedAt }: StoredBlob): BlobInfo {
+  return { key, size: bytes.length, etag, ...(modifiedAt !== undefined && { modifiedAt }) };
 }

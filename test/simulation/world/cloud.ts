@@ -14,6 +14,7 @@ import { LATENCY } from "./aws-model.ts";
 import { BucketService } from "./bucket-service.ts";
 import { type Build, THIS_BUILD } from "./build.ts";
 import { type Deployment, FUNCTIONS, triggerOf } from "./deployment.ts";
+import { holdTimeForDuckDb } from "./duckdb.ts";
 import { type Role, SHUFFLE_FAULTS } from "./faults.ts";
 import { InvokeService } from "./invoke-service.ts";
 import { Account, LambdaFunction } from "./lambda-service.ts";
@@ -115,9 +116,11 @@ export class Cloud {
     // In Lambda, this would end the process.
     const unhandled = (error: unknown): void => this.around.fail(`unhandled rejection: ${(error as Error)?.stack}`);
     process.on("unhandledRejection", unhandled);
+    const release = holdTimeForDuckDb(this.around.timeline);
     try {
       await this.around.timeline.run();
     } finally {
+      release();
       process.off("unhandledRejection", unhandled);
       rmSync(this.disk, { recursive: true, force: true });
     }

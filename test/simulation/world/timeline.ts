@@ -15,6 +15,8 @@ export class Timeline {
   now = 0;
   steps = 0;
   private readonly heap: Step[] = [];
+  /** Real work under way, in the order begun. Each has its `action` once it has ended. */
+  private readonly awaited: { readonly ended: Promise<void>; action?: () => void }[] = [];
   private scheduled = 0;
   private stopped = false;
 
@@ -27,6 +29,17 @@ export class Timeline {
     this.add({ at: this.now, order: -1, action });
   }
 
+  /** Real work, such as a call of DuckDB's, takes no virtual time. Results are given in the order that it was begun. */
+  waitFor<T>(work: Promise<T>): Promise<T> {
+    return new Promise((resolve) => {
+      const end = (): void => {
+        entry.action = () => resolve(work);
+      };
+      const entry: (typeof this.awaited)[number] = { ended: work.then(end, end) };
+      this.awaited.push(entry);
+    });
+  }
+
   stop(): void {
     this.stopped = true;
   }
@@ -35,17 +48,18 @@ export class Timeline {
   run(): Promise<void> {
     return new Promise((resolve, reject) => {
       let done = false;
+      const blocker = (): Promise<void> | undefined => (this.awaited[0]?.action ? undefined : this.awaited[0]?.ended);
       // Node drains ticks and microtasks between immediates, and a batch of them shares one turn of its loop.
       const step = (last: boolean): void => {
         if (done) return;
         try {
-          done = this.stopped || !this.advance();
+          done = this.stopped || !(blocker() || this.advance());
         } catch (error) {
           done = true;
           reject(error);
         }
         if (done) resolve();
-        else if (last) batch();
+        else if (last) void (blocker()?.then(batch) ?? batch());
       };
       const batch = (): void => {
         for (let i = 1; i <= STEPS_PER_LOOP; i++) immediately(step, i === STEPS_PER_LOOP);
@@ -55,6 +69,9 @@ export class Timeline {
   }
 
   private advance(): boolean {
+    const ended = this.awaited.shift();
+    ended?.action?.();
+    if (ended) return true;
     for (let step = this.take(); step; step = this.take()) {
       if (!step.action) continue;
       this.now = step.at;
