@@ -7,6 +7,7 @@ export const REDACTED = "[redacted]";
 const ALWAYS = [
   "pass(?:word|wd|phrase)|secret(?:[-_]?string)?|authorization|cookies?|credentials?|(?<![a-z])(?:pwd|jwt)",
   "(?:api|access|account|app|auth|client|consumer|encryption|functions|license|master|private|secret|signing|subscription)[-_]?key",
+  "(?<![a-z])x-(?!idempotency)[a-z-]{0,30}key",
   "(?:access|api|auth|bearer|bot|id|private|refresh|security|session)[-_]?token",
 ].join("|");
 /** These also name words of a text, or of a parser, so in a text their value must look like one. */
@@ -16,7 +17,7 @@ const IS_NAME = new RegExp(`(?:${ALWAYS}|${OFTEN})$`, "i");
 
 /** As in a header, JSON, JSON inside JSON, what `console.log` prints, a list of raw headers or a connection string. */
 const NAMED = new RegExp(
-  String.raw`(${ALWAYS}|${OFTEN})(\\?["']?[ \t]?(?::|=>?)[ \t]?|(?<=["'](?:[\w-]{1,40}-\w+|authorization|cookie))["'],\s{0,40}(?=["']))` +
+  String.raw`(${ALWAYS}|${OFTEN})(\\?["']?[ \t]?(?::|=>?)[ \t]?(?:\x1b\[\d+m)?|(?<=--[\w-]{1,40}) (?!-)|(?<=["'](?:[\w-]{1,40}-\w+|authorization|cookie))["'],\s{0,40}(?=["']))` +
     String.raw`(\\".*?\\"|"(?:[^"\\\n]|\\.)*"?|'(?:[^'\\\n]|\\.)*'?|\[\s*["'][^\]]*\]|(?:(?:Bearer|Basic|Token) )?[^\s"'\\&;,{}[\]()]+)`,
   "gi",
 );
@@ -26,6 +27,8 @@ const IN_ADDRESS = [
   /(:\/\/[^\s/:@"']*:)[^\s/"']+(?=@)/g,
   /(https?:\/\/)[^\s/:@"']{16,}(?=@|:)(?=(?::[^\s/@"']*)?@)/g,
   /([?&](?:key|sig|code|appid|token|signature|x-(?:amz|goog)-signature|auth|pass)=)[^\s&#"'\\]+/gi,
+  /(\bcurl .{0,200}?(?:-u|--user) ["']?[^\s:]*:)[^\s"']+/g,
+  /((?:'(?:key|sig|appid)' => |(?:params|query|qs)"?: ?\{[^{}]{0,200}?\bkey"?: ?)["'])[^"']+/g,
   /(hooks\.slack\.com\/\w+\/|discord(?:app)?\.com\/api\/webhooks\/|api\.telegram\.org\/bot)[\w/:-]{16,}/g,
 ];
 const SHAPES = [
@@ -39,15 +42,20 @@ const MAX_REMEMBERED = 100;
 
 const remembered = new Set<string>();
 
-/** Whether a field, a header or a variable of this name holds a credential. */
-export function isCredentialName(name: string): boolean {
-  return IS_NAME.test(name);
+let knowsEnvironment = false;
+
+/** Whether a field or a header holds a credential. `parent` is the name of the field that it is in. */
+export function isCredential(name: string, value: unknown, parent = ""): boolean {
+  if (value === undefined || value === null || typeof value === "boolean") return false;
+  if (IS_ALWAYS.test(name) || (/^(params|query|qs|searchParams)$/.test(parent) && /^(key|sig|appid)$/i.test(name)))
+    return true;
+  return IS_NAME.test(name) && (typeof value === "string" ? value.length > 3 : /auth$/i.test(name));
 }
 
 /** Has the credentials in a value of `sc.lazy` known wherever they turn up: the value itself, or its fields by name. */
 export function rememberCredentials(value: unknown): void {
   const fields = value?.constructor === Object ? Object.entries(Object.getOwnPropertyDescriptors(value)) : [];
-  const named = fields.flatMap(([name, field]) => (isCredentialName(name) ? [field.value] : []));
+  const named = fields.flatMap(([name, field]) => (isCredential(name, field.value) ? [field.value] : []));
   for (const each of [...named, ...(typeof value === "string" && looksRandom(value.trim()) ? [value] : [])]) {
     if (typeof each === "string" && each.length >= MIN_LENGTH && remembered.size < MAX_REMEMBERED) {
       remembered.add(each.trim());
@@ -57,6 +65,7 @@ export function rememberCredentials(value: unknown): void {
 
 /** Takes note of the environment as it is now. Listing it is too slow to do for each line that is printed. */
 export function rememberEnvironment(): void {
+  knowsEnvironment = true;
   for (const [name, value = ""] of Object.entries(process.env)) {
     const isPlain = /^[a-z]+$/.test(value) || /^(OLD)?PWD$/.test(name) || value.startsWith("/");
     const isSecret = IS_ALWAYS.test(name) || (/(token|_key|_pass|_pat)$/i.test(name) && looksRandom(value));
@@ -65,6 +74,7 @@ export function rememberEnvironment(): void {
 }
 
 export function withoutCredentials(text: string): string {
+  if (!knowsEnvironment) rememberEnvironment();
   let result = text;
   for (const value of remembered) result = result.replaceAll(value, REDACTED);
   for (const pattern of [HEADER_LINE, ...IN_ADDRESS, ...SHAPES]) result = result.replace(pattern, `$1${REDACTED}`);
@@ -72,7 +82,8 @@ export function withoutCredentials(text: string): string {
     const quote = /^\\?["']/.exec(value)?.[0] ?? "";
     const isProse = /^[a-z]+$/i.test(value) && between.endsWith(": ") && /^ [a-z]/.test(all.slice(at + whole.length));
     const isNothing = /^(undefined|null|true|false|required|missing|Bearer|Basic|""|'')$/i.test(value);
-    const isSecret = IS_ALWAYS.test(name) ? !isProse && !isNothing : looksRandom(value.replace(/\\?["']/g, ""));
+    const isSure = IS_ALWAYS.test(name) || (quote !== "" && /^(auth|pass)$/i.test(name));
+    const isSecret = isSure ? !isProse && !isNothing : looksRandom(value.replace(/\\?["']/g, ""));
     return isSecret ? `${name}${between}${quote}${REDACTED}${quote}` : whole;
   });
 }
@@ -80,12 +91,12 @@ export function withoutCredentials(text: string): string {
 /** A run's arguments as they may be shown. */
 export function shownArgs(args: Readonly<Record<string, string>>): Record<string, string> {
   const shown = (name: string, value: string): string =>
-    IS_ALWAYS.test(name) || (isCredentialName(name) && looksRandom(value)) ? REDACTED : withoutCredentials(value);
+    IS_ALWAYS.test(name) || (IS_NAME.test(name) && looksRandom(value)) ? REDACTED : withoutCredentials(value);
   return Object.fromEntries(Object.entries(args).map(([name, value]) => [name, shown(name, value)]));
 }
 
 function looksRandom(text: string): boolean {
-  if (!/^[\w+=~-][\w+/=.:~%-]{7,4095}$/.test(text) || /:\/\/|^arn:|^[a-z]{2}-[a-z]+-\d$|\.[a-z]{2,7}$/.test(text))
+  if (!/^[\w+=~-][\w+/=.:~%-]{5,4095}$/.test(text) || /:\/\/|^arn:|^[a-z]{2}-[a-z]+-\d$|\.[a-z]{2,7}$/.test(text))
     return false;
   return text.length >= 20 || (/\d/.test(text) && /[a-z]/i.test(text)) || /\w[-_]\w+[-_]\w/.test(text);
 }

@@ -84,6 +84,11 @@ describe("a promise that is rejected", () => {
     expect(await refusalOf(runBody(body))).toContain("not sent: 0");
   });
 
+  test("fails the program whose body never awaited it", async () => {
+    const body = `${send} [1].forEach(async () => send(await sc.range(0, 3).count())); return "done";`;
+    expect(await refusalOf(runBody(body))).toContain("not sent: 3");
+  });
+
   test("fails nothing if a task, or the body, awaits it late", async () => {
     const body = `${send}
       const early = sc.once("early", () => send(1)).then(String);

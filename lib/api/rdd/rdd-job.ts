@@ -1,3 +1,4 @@
+import { withoutCredentials } from "../../core/credentials.ts";
 import { PermanentError } from "../../core/errors.ts";
 import { known } from "../../core/known.ts";
 import type { Dependency, JobGraph, RddInfo } from "../../core/protocol/graph.ts";
@@ -173,7 +174,9 @@ function describe(node: Node): RddInfo {
     numPartitions,
     dependencies: edgesOf(node).map(toDependency),
     persisted: marks.storage !== undefined,
-    ...(sql !== undefined && { sql: sql.length > MAX_SQL_SHOWN ? `${sql.slice(0, MAX_SQL_SHOWN)}…` : sql }),
+    ...(sql !== undefined && {
+      sql: withoutCredentials(sql.length > MAX_SQL_SHOWN ? `${sql.slice(0, MAX_SQL_SHOWN)}…` : sql),
+    }),
     ...(preferredLocations && !marks.checkpoint && { preferredLocations }),
   };
 }

@@ -1,4 +1,4 @@
-import { isCredentialName, REDACTED, withoutCredentials } from "../../core/credentials.ts";
+import { isCredential, REDACTED, withoutCredentials } from "../../core/credentials.ts";
 import { kindOf } from "../../data/codec/kinds.ts";
 import { encodeValue } from "../../data/codec/values.ts";
 
@@ -33,17 +33,17 @@ const NOTHING: Kept = { value: UNSTORABLE, lost: [] };
 class Copier {
   #partsLeft = MAX_PARTS;
 
-  field(name: string, value: unknown, ancestors: readonly object[]): Kept {
-    const isEmpty = value === undefined || value === null || typeof value === "boolean";
-    return isCredentialName(name) && !isEmpty ? NOTHING : this.#copy(value, ancestors);
+  field(name: string, value: unknown, ancestors: readonly object[], parent?: string): Kept {
+    return isCredential(name, value, parent) ? NOTHING : this.#copy(value, ancestors, name);
   }
 
-  #copy(value: unknown, ancestors: readonly object[]): Kept {
+  #copy(value: unknown, ancestors: readonly object[], holder?: string): Kept {
+    if (this.#partsLeft-- < 0) return NOTHING;
     const whole = (copy: unknown): Kept => ({ value: copy, lost: [] });
     if (typeof value === "string") return value.length > MAX_FIELD_BYTES ? NOTHING : whole(withoutCredentials(value));
     if (typeof value === "function" || typeof value === "symbol") return NOTHING;
     if (typeof value !== "object" || value === null || value instanceof Date) return whole(value);
-    if (this.#partsLeft-- < 0 || ancestors.length > MAX_DEPTH || ancestors.includes(value)) return NOTHING;
+    if (ancestors.length > MAX_DEPTH || ancestors.includes(value)) return NOTHING;
     if (ArrayBuffer.isView(value)) {
       if (value.byteLength > MAX_FIELD_BYTES) return NOTHING;
       const text = Buffer.from(value.buffer, value.byteOffset, value.byteLength).toString("latin1");
@@ -55,11 +55,12 @@ class Copier {
     const isStream = "pipe" in value && typeof read(value, "pipe") === "function";
     const isPlain = isPlainObject(value);
     const names = isPlain ? Object.getOwnPropertyNames(value) : namesOf(value);
+    if (names.length > MAX_PARTS) return NOTHING;
     const entries = names.map((name): [string, Kept] => {
       const isData = isPlain || (value instanceof Response || value instanceof URL ? true : Object.hasOwn(value, name));
       const field = isData && (isPlain || !name.startsWith("_")) ? read(value, name) : UNSTORABLE;
       const isSkipped = isStream && typeof field === "object" && field !== null && !isPlainObject(field);
-      return [name, isSkipped ? NOTHING : this.field(name, field, inside)];
+      return [name, isSkipped ? NOTHING : this.field(name, field, inside, holder)];
     });
     const { value: fields, lost } = fitted(entries);
     return fields.length === 0 && !isPlain ? NOTHING : { value: Object.fromEntries(fields), lost };
@@ -67,9 +68,10 @@ class Copier {
 
   /** Headers come as `[name, value, name, value]` and as pairs, so an item that follows a credential's name is one. */
   #list(list: readonly unknown[] | Set<unknown> | Map<unknown, unknown>, inside: readonly object[]): Kept {
+    if (("size" in list ? list.size : list.length) > MAX_PARTS) return NOTHING;
     const items = [...list].map((item, index, all) => {
-      const before = Array.isArray(list) && index % 2 === 1 ? all[index - 1] : undefined;
-      const isSecret = typeof before === "string" && isCredentialName(before);
+      const before = Array.isArray(list) ? all[index - 1] : undefined;
+      const isSecret = typeof before === "string" && isNameOfNext(before, index) && isCredential(before, item);
       return isSecret ? { value: REDACTED, lost: [] } : this.#copy(item, inside);
     });
     const lost = items.flatMap((item, index) => item.lost.map((path) => [String(index), ...path]));
@@ -78,6 +80,11 @@ class Copier {
     if (list instanceof Map) return { value: new Map(values as [unknown, unknown][]), lost };
     return { value: list instanceof Set ? new Set(values) : values, lost };
   }
+}
+
+/** `index` is the next one's. A command's options may come anywhere. */
+function isNameOfNext(text: string, index: number): boolean {
+  return /^[\w-]+$/.test(text) && (index % 2 === 1 || text.startsWith("-"));
 }
 
 /** The smallest have first call on the room: a code or a status matters more than a response's body. */

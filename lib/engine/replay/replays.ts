@@ -20,6 +20,7 @@ export class Replays {
   private held: { readonly view: number; readonly replay: Replay }[] = [];
   /** While it makes one of those, what the body does has been done before. */
   isLookingBack = false;
+  startedCount = 0;
   private lastLookBack: Promise<unknown> = Promise.resolve();
   private readonly lookBackErrors = new Set<unknown>();
   private readonly inUse = new Set<Replay>();
@@ -45,6 +46,7 @@ export class Replays {
   /** A new replay, which has run until it first blocked. */
   async started(): Promise<Replay> {
     const replay = new Replay(this.program, { ...this.place, heldAt: (view, guide) => this.heldAt(view, guide) });
+    this.startedCount++;
     await replay.start();
     this.kept.push(replay);
     return replay;

@@ -28,8 +28,12 @@ export interface TurnTools {
 /** The user's errors become part of the turn. Any other rejects it, so that it is taken again. */
 export async function takeTurn(request: TurnRequest, tools: TurnTools): Promise<Omit<Turn, "logs">> {
   const { replay, ...settled } = request.settle ? await resume(request, request.settle, tools) : await begin(tools);
-  const fault = tools.faults?.afterBody();
+  const fault = tools.faults?.ignoredTimeZone();
   if (fault) replay.fail(fault);
+  // A replay that was left behind may have been about to await it.
+  const isOver = tools.faults && replay.exit && tools.replays.startedCount === 1;
+  const rejection = isOver && (await tools.faults?.unawaitedRejection());
+  if (rejection) replay.failedLate(rejection);
   const turn = { ...settled, requests: replay.takeRequests(), fingerprint: replay.fingerprint };
   const { exit } = replay;
   if (!exit || "error" in exit) return { ...turn, exit };

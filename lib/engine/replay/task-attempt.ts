@@ -101,7 +101,9 @@ export class TaskAttempt implements TaskScope {
     try {
       const value = await this.compute().finally(() => this.waits.end());
       if (this.waits.failure) throw this.waits.failure;
-      await this.tools.faults?.afterTask();
+      const { faults } = this.tools;
+      const fault = faults && (faults.ignoredTimeZone() ?? (await faults.unawaitedRejection()));
+      if (fault) throw fault;
       const output = {
         value,
         ...(this.accumulators.size > 0 && { accumulators: this.accumulators }),

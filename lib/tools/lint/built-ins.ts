@@ -53,6 +53,8 @@ export function callGlobal(r: Rehearsal, fullName: string, args: readonly Value[
     case "Object.create":
       return r.make({ kind: "object", prototype: first.thing });
     case "Object.assign":
+    case "lodash.assign":
+    case "lodash.merge":
       for (const source of args.slice(1)) assignAll(r, first, source);
       return traced(first.thing, ...args);
     case "Object.defineProperty": {
@@ -62,6 +64,7 @@ export function callGlobal(r: Rehearsal, fullName: string, args: readonly Value[
       return first;
     }
     case "Reflect.set":
+    case "lodash.set":
       put(r, { owner: first, key: keyFor(second) }, third ?? r.make());
       return r.make();
     case "Object.freeze":
@@ -111,7 +114,8 @@ export function callMethod(
     put(r, { owner, key: r.make() }, item, "append");
     return length;
   }
-  if (!packageFile && /^(pop|shift|splice)$/.test(name)) {
+  // A generator is known by the array of what it yields.
+  if (!packageFile && (/^(pop|shift|splice)$/.test(name) || (name === "next" && kind === "array"))) {
     const taken = name === "splice" ? r.list(owner.thing.parts, r.readAll(owner, 0)) : itemOf(r, owner, 1);
     change(r, owner, "take", first);
     return taken;

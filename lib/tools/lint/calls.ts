@@ -38,7 +38,7 @@ export function call(r: Rehearsal, node: Call, scope: Scope): Value {
   }
   if (thing.lineage) return callRdd(r, owner, thing.lineage, name, args);
   if (thing.kind === "context") return callContext(r, name, args);
-  if (thing.kind === "queries") return tableOver(r, args);
+  if (thing.kind === "queries") return tableOver(r, args, name === "table" ? name : "sql");
   if (thing.name || typeof key !== "string" || definedCell(thing, name)) {
     return invoke(r, get(r, place), owner, args, node);
   }

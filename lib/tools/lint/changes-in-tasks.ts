@@ -8,7 +8,6 @@ export function changesInTasks(errands: readonly Errand[]): Mistake[] {
   const cells = new Set(errands.flatMap(({ writes }) => writes.map(({ cell }) => cell)));
   return [...cells].flatMap((cell) => {
     const writes = cell.isTooBusy ? [] : cell.writes.filter(({ errand }) => errand);
-    if (cell.name === "process.env.TZ") return writes.map(({ site }) => ({ site, problem: TIME_ZONE }));
     return [...new Set(writes.map(({ site }) => site))].flatMap((site) => {
       for (const write of writes.filter((each) => each.site === site)) {
         const read = cell.reads.find((each) => canBothHappen(write, each) && isMisled(each, write));
@@ -18,10 +17,6 @@ export function changesInTasks(errands: readonly Errand[]): Mistake[] {
     });
   });
 }
-
-const TIME_ZONE =
-  "This sets the time zone of one worker, and of whatever runs there next. Set process.env.TZ at the top of the " +
-  "file, or give Intl.DateTimeFormat a timeZone.";
 
 function isMisled(read: Read, write: Write): boolean {
   const own = read.cell.writes.filter(({ errand }) => errand === read.errand);
@@ -47,9 +42,12 @@ function isMisled(read: Read, write: Write): boolean {
 
 /** Whether the reader has itself given the variable a new value, as for a buffer that is used again. */
 function isReset(read: Read, own: readonly Write[], since: number): boolean {
-  const resets = own.filter((write) => {
+  const { owner } = read.cell;
+  const ofAll =
+    owner instanceof Thing ? owner.whole.writes.filter(({ key, errand }) => !key && errand === read.errand) : [];
+  const resets = [...own, ...ofAll].filter((write) => {
     const isAfresh = write.how === "remove" ? write.key === undefined : write.how === "assign" && !adds(write);
-    const isSamePart = write.key === undefined || read.cell.key !== undefined || (read.errand && !isByRecord(write));
+    const isSamePart = write.key === undefined || isSameKey(read, write) || (read.errand && !isByRecord(write));
     return isAfresh && isSamePart && write.time > since && write.time < read.time;
   });
   // Two on different sides of a branch are taken to cover it.
@@ -68,6 +66,8 @@ function carriesOver(read: Read, write: Write, own: readonly Write[]): boolean {
   }
   if (!read.isUsed || write.how === "remove") return false;
   if (write.how === "take") return own.every(({ how }) => how === "take");
+  // A table that grows as far as it is needed holds the same, whatever the records were.
+  if (typeof write.key === "object" && !write.key.isRecord && !write.value.isRecord) return false;
   if (adds(write)) return !isUndone;
   const guard = write.arms.slice(write.errand?.began.arms.length).at(-1);
   const isGuarded = guard?.test.reads.some(({ cell }) => cell === write.cell) ?? false;

@@ -11,6 +11,7 @@ import { Modules, type Sources } from "./modules.ts";
 import { redrawnValues } from "./redrawn-values.ts";
 import { OutOfSteps, Rehearsal } from "./rehearsal.ts";
 import { fileOf, isInPackage, parse } from "./syntax.ts";
+import { lateTimeZones } from "./time-zones.ts";
 
 const SILENCER = "flintwork-ignore";
 const SILENCED = new RegExp(`(//|/\\*)\\s*${SILENCER}\\b`);
@@ -46,6 +47,7 @@ export function mistakesIn(sources: Sources): string[] {
   const found = rehearsals.flatMap((r) => [
     ...changesInTasks(r.errands),
     ...lateChanges(r),
+    ...lateTimeZones(r),
     ...redrawnValues(r.deliveries),
   ]);
   const byPlace = new Map<string, string>();

@@ -39,7 +39,7 @@ export function lateChanges({ errands, reuses, givens }: Rehearsal): Mistake[] {
         const [kept, remedy] =
           reuse.method === "sc.lazy"
             ? ["what sc.lazy made", "Call sc.lazy again for the new value"]
-            : [`the shuffle that ${reuse.method} wrote`, "Make the RDD again for the new value"];
+            : [`what ${reuse.method} computed`, "Make the RDD again for the new value"];
         report(
           write,
           `, but the action at ${placeOf(reuse.site)} would reuse ${kept} with the old value. ${remedy}, or, to keep the old, ${COPY}.`,

@@ -9,7 +9,9 @@ import { awaited, type Draw, NO_TRACE, type Thing, traced, type Value } from "./
 const words = (text: string): ReadonlySet<string> => new Set(text.split(/\s+/));
 
 /** Their inputs are computed for the first action that needs them, and kept for later ones. */
-export const SHUFFLES = words(`groupBy sortBy distinct intersection subtract repartition reduceByKey foldByKey
+const BROADCAST = "broadcast";
+export const SHUFFLES =
+  words(`${BROADCAST} groupBy sortBy distinct intersection subtract repartition reduceByKey foldByKey
   aggregateByKey combineByKey groupByKey cogroup join leftOuterJoin rightOuterJoin fullOuterJoin subtractByKey partitionBy
   partitionByRange sortByKey repartitionAndSortWithinPartitions`);
 export const NARROW = words(`map flatMap filter mapAsync mapPartitions mapPartitionsWithIndex glom keyBy union cartesian
@@ -18,7 +20,8 @@ export const NARROW = words(`map flatMap filter mapAsync mapPartitions mapPartit
 export const ACTIONS = words(`collect count take first isEmpty takeOrdered top min max takeSample reduce fold aggregate
   treeAggregate treeReduce countByValue sum stats mean variance stdev histogram foreach foreachPartition countByKey
   collectAsMap lookup saveAsTextFile saveAsCsv saveAsJsonl saveAsParquet saveAsFiles checkpoint`);
-const KEEP_RECORDS = words(`filter sortBy distinct intersection subtract subtractByKey repartition partitionBy coalesce
+const KEEP_RECORDS =
+  words(`${BROADCAST} table filter sortBy distinct intersection subtract subtractByKey repartition partitionBy coalesce
   partitionByRange sortByKey repartitionAndSortWithinPartitions sample sampleByKey randomSplit union reduceByKey`);
 const SOURCES = /^(parallelize|makeRDD|emptyRDD|range|union|textFile|\w+Files|csv|jsonl?|parquet|iceberg)$/;
 
@@ -52,6 +55,8 @@ export interface Delivery extends Moment {
   readonly method: string;
   readonly draws: readonly Draw[];
   readonly filters: readonly Lineage[];
+  /** For one side's keys, which are compared only with the other side's. */
+  readonly join?: object;
   /** It is in or after a `catch`, so it may take the place of one that failed. */
   readonly isRetry: boolean;
 }
@@ -76,9 +81,9 @@ export function callContext(r: Rehearsal, name: string, args: readonly Value[]):
 }
 
 /** A query's table, which may read RDDs. */
-export function tableOver(r: Rehearsal, args: readonly Value[]): Value {
+export function tableOver(r: Rehearsal, args: readonly Value[], method = "sql"): Value {
   for (const each of args) r.readAll(each);
-  return r.make({ lineage: { method: "query", parents: lineagesIn(args), functions: [] } });
+  return r.make({ lineage: { method, parents: lineagesIn(args), functions: [] } });
 }
 
 export function callRdd(r: Rehearsal, rdd: Value, parent: Lineage, method: string, args: readonly Value[]): Value {
@@ -88,9 +93,14 @@ export function callRdd(r: Rehearsal, rdd: Value, parent: Lineage, method: strin
   const isAction = ACTIONS.has(method) || method.startsWith("saveAs");
   if (!isAction && !SHUFFLES.has(method) && !NARROW.has(method))
     return /^(get|is|schema|explain)/.test(method) ? r.make() : rdd;
-  const functions = args.filter(isFunction).map((fn) => ({ fn, given: give(r, method, fn) }));
+  const options = args.flatMap(({ thing }) => (thing.kind === "object" ? thing.parts : []));
+  const functions = [...args, ...options].filter(isFunction).map((fn) => ({ fn, given: give(r, method, fn) }));
   for (const each of args) r.readAll(each, 2);
-  const lineage: Lineage = { method, parents: [parent, ...lineagesIn(args)], functions };
+  // The small side of a broadcast is collected once, and kept as a shuffle is.
+  const others = lineagesIn(args).map((each) =>
+    method === "broadcastJoin" ? { method: BROADCAST, parents: [each], functions: [] } : each,
+  );
+  const lineage: Lineage = { method, parents: [parent, ...others], functions };
   if (method === "randomSplit") return r.list([0, 1, 2].map(() => r.make({ lineage: { ...lineage } })));
   if (!isAction) return r.make({ lineage });
   if (r.errand) return r.make();
@@ -106,7 +116,8 @@ export function callRdd(r: Rehearsal, rdd: Value, parent: Lineage, method: strin
 
 function compute(r: Rehearsal, lineage: Lineage, done: Map<Lineage, Computed>): Computed {
   const result = done.get(lineage) ?? reuse(r, lineage) ?? computeAfresh(r, lineage, done);
-  done.set(lineage, result);
+  // One that draws is worth computing for each path that leads to it, as tasks do.
+  if (storedTrace(result.record).draws.length === 0) done.set(lineage, result);
   // A cache is how a program asks for records to stay as they were, whatever it changes afterwards.
   return lineage.storage ? { ...result, reads: [] } : result;
 }
@@ -118,6 +129,7 @@ function reuse(r: Rehearsal, lineage: Lineage): Computed | undefined {
     if (!storage && r.idleDepth === 0) r.reuses.push({ ...r.errand.began, method, reads: kept.reads });
     return kept;
   }
+  if (method === "zipWithIndex" && !storage) r.reuses.push({ ...r.errand.began, method, reads: kept.reads });
   if (storage !== "cache" || storedTrace(kept.record).draws.length === 0) return storage && kept;
   // What a cache has lost is computed with the same variables as before, but with new random values.
   r.idleDepth++;
@@ -138,7 +150,7 @@ function computeAfresh(r: Rehearsal, lineage: Lineage, done: Map<Lineage, Comput
   const reads = [...new Set([...inputs.flatMap((input) => input.reads), ...(r.errand?.reads.slice(count) ?? [])])];
   const isFilter = method === "flatMap" || (method === "filter" && record.draws.length === 0);
   const filters = [...new Set([...inputs.flatMap((input) => input.filters), ...(isFilter ? [lineage] : [])])];
-  if (storage || SHUFFLES.has(method)) lineage.kept = { record, reads, filters };
+  if (storage || SHUFFLES.has(method) || method === "zipWithIndex") lineage.kept ??= { record, reads, filters };
   return { record, reads, filters };
 }
 
@@ -186,6 +198,18 @@ function recordOf(r: Rehearsal, { method, functions, parents }: Lineage, inputs:
     }
     default:
       apply(fresh(), fresh());
+      for (const side of /join$|cogroup/i.test(method) && r.errand ? [record, other] : []) {
+        const { draws } = storedTrace(part(side, "0"));
+        if (r.errand)
+          r.deliveries.push({
+            ...r.errand.began,
+            method: `keys of ${method}`,
+            draws,
+            filters: [],
+            isRetry: r.isRetrying,
+            join: inputs,
+          });
+      }
       if (/join$/i.test(method)) return r.list([part(record, "0"), r.list([part(record, "1"), part(other, "1")])]);
       return KEEP_RECORDS.has(method) || /^(saveAs|collect)/.test(method) ? record : fresh();
   }

@@ -10,15 +10,25 @@ export function redrawnValues(deliveries: readonly Delivery[]): Mistake[] {
   return drawing.flatMap((first, index) =>
     drawing.slice(index + 1).flatMap((second) => {
       const isKeptInBody = [first, second].every(({ method }) => method.startsWith("collect"));
-      if (isKeptInBody || mayBeApart(first, second) || second.isRetry || !canBothHappen(first, second)) return [];
+      if (
+        isKeptInBody ||
+        first.join !== second.join ||
+        mayBeApart(first, second) ||
+        second.isRetry ||
+        !canBothHappen(first, second)
+      )
+        return [];
       const redrawn = first.draws.filter(
         (draw) =>
           !draw.isNonce &&
           second.draws.some((again) => again !== draw && again.site === draw.site && again.rdd === draw.rdd),
       );
       const [one, other] = [first, second].map(({ method, site }) => `the ${method} at ${placeOf(site)}`);
+      const uses = first.join
+        ? `once for each side of a join in the action at ${placeOf(first.site)}`
+        : `once for ${one} and again for ${other}`;
       const problem =
-        `This random value is drawn once for ${one} and again for ${other}, so their records would not agree. ` +
+        `This random value is drawn ${uses}, so their records would not agree. ` +
         "Call await rdd.checkpoint() on the RDD that has it, before both. A cache will not do, as it may be lost.";
       return redrawn.map(({ site }) => ({ site, problem }));
     }),

@@ -79,6 +79,13 @@ test("a field that cannot be kept costs no other, and reading it fails", () => {
   expect(() => copy({ status: 5, again() {} }).again).toThrow('"again"');
 });
 
+test("a credential's field is not kept, and one that only has a like name is", () => {
+  const fields = { token: 7, params: { key: "k", page: 2 }, key: "a.csv", spawnargs: ["db", "--password", "p"] };
+  const caught = copy(Object.assign(new Error("x"), fields));
+  expect({ ...caught }).toMatchObject({ token: 7, key: "a.csv", spawnargs: ["db", "--password", "[redacted]"] });
+  expect(() => caught.params.key).toThrow('"params.key"');
+});
+
 test("a response's status is kept, and so is what a getter reads from a private field", () => {
   class Outage extends Error {
     #code = 7;

@@ -31,8 +31,11 @@ test.each([
     "both would use the last value",
   ],
   ["let r = rdd; while (n < 3) { r = r.map((x) => x + n); await r.count(); n++; }", "both would use the last value"],
-  [`${TOTALS} await totals.first(); n = 2; return totals.first();`, "would reuse the shuffle that reduceByKey wrote"],
-  [`${TOTALS} for (n of [0, 2]) list.push(await totals.first());`, "would reuse the shuffle"],
+  [`${TOTALS} await totals.first(); n = 2; return totals.first();`, "would reuse what reduceByKey computed"],
+  [`${TOTALS} for (n of [0, 2]) list.push(await totals.first());`, "would reuse what"],
+  ["const r = rdd.broadcastJoin(rdd.filter((x) => x > n)); await r.count(); n = 1; return r.count();", "would reuse"],
+  ["const r = rdd.filter((x) => x > n).zipWithIndex(); await r.count(); n = 1; return r.collect();", "would reuse"],
+  ["for (const zone of args.zones) { process.env.TZ = zone; await rdd.count(); }", "sets the time zone for some"],
   [
     "const c = sc.lazy(() => connect(n)); for (n of args.shards) await rdd.foreach((x) => c().put(x));",
     "would reuse what sc.lazy made",
@@ -64,6 +67,7 @@ test.each([
   "const big = rdd.groupByKey().filter((x) => x > n); await big.count(); n = 2; return big.count();",
   "let r = rdd; while (n < 3) { r = r.map((x) => x + n).cache(); await r.count(); n++; } return r.collect();",
   "let r = rdd; while (n < 3) { r = r.mapValues((x) => x + n).reduceByKey(add); n = await r.count(); } return r.collect();",
+  "process.env.TZ = args.zone; await rdd.count();",
   "while (n < 3) { list.push(sc.parallelize([n]).count()); n++; }",
 ])("%s is not", (body) => {
   expect(mistakesOf(body)).toEqual([]);

@@ -8,6 +8,8 @@ test.each([
   `${IDS} r.cache(); await r.saveAsJsonl("a"); await r.saveAsCsv("b");`,
   `${IDS} await r.saveAsJsonl("a"); await r.flatMap((x) => x.lines.map((line) => [x.id, line])).saveAsJsonl("b");`,
   `${IDS} await r.saveAsJsonl("a"); return r.collect();`,
+  `${IDS} await sqlContext(sc).table(r).saveAsParquet("a"); await r.saveAsJsonl("b");`,
+  `${IDS} return r.keyBy((x) => x.id).join(r.map((x) => [x.id, 1])).count();`,
   `${IDS} await r.saveAsJsonl("a"); await r.foreach((x) => post(x.id));`,
   `${IDS} await r.keyBy((x) => x.k).join(rdd).saveAsJsonl("a"); await r.saveAsCsv("b");`,
   `const r = rdd.map((x) => { x.id = v4(); return x; }); await Promise.all([r.saveAsJsonl("a"), r.saveAsCsv("b")]);`,
@@ -18,6 +20,9 @@ test.each([
 
 test.each([
   `${IDS} await r.count(); console.log(await r.take(3)); await r.saveAsJsonl("a");`,
+  `${IDS} const s = r.keyBy((x) => x.id).partitionBy(2); return s.join(s.mapValues(f)).count();`,
+  `${IDS} return r.keyBy((x) => x.k).join(r.map((x) => [x.k, 1])).count();`,
+  "const salted = rdd.map((x) => [[x.k, Math.random()], x]); await salted.join(rdd).count(); await salted.join(rdd).count();",
   `${IDS} await r.checkpoint(); await r.saveAsJsonl("a"); await r.saveAsCsv("b");`,
   `${IDS} for (const day of args.days) await r.filter((x) => x.day === day).saveAsJsonl(day);`,
   `${IDS} const s = r.repartition(2).map((x) => x).cache(); await s.saveAsJsonl("a"); await s.saveAsCsv("b");`,
