@@ -9,6 +9,7 @@ import type { Measurement } from "./measure.ts";
 import { choose, parseRepeats, positive, whole } from "./options.ts";
 import { type Figure, medianOf, megabytes, printTable, seconds, times } from "./report.ts";
 import { checkedTrial, runTrial } from "./run-trial.ts";
+import { compareText } from "./text-sql.ts";
 import { compareTpch, SQL_ENGINES } from "./tpch.ts";
 import { scaled, WORKLOADS, type Workload } from "./workloads.ts";
 
@@ -30,7 +31,9 @@ const scale = positive("scale", values.scale);
 const seed = whole("seed", values.seed);
 const allEngines = [...new Map([...SQL_ENGINES, ...ENGINES].map((engine) => [engine.name, engine])).values()];
 const repeats = parseRepeats(values.repeats, allEngines);
-const chosen = choose("workloads", values.workloads, [...WORKLOADS, { name: "tpch" }]).map(({ name }) => name);
+const chosen = choose("workloads", values.workloads, [...WORKLOADS, { name: "text" }, { name: "tpch" }]).map(
+  ({ name }) => name,
+);
 const workloads = WORKLOADS.filter(({ name }) => chosen.includes(name)).map((workload) => scaled(workload, scale));
 const runsSql = chosen.includes("tpch") && values.queries !== undefined;
 if (chosen.includes("tpch") && !runsSql) {
@@ -56,6 +59,8 @@ const sparks = engines.filter(({ name }) => name.endsWith("spark"));
 printFigure("Median time of the whole process. In brackets, how many times as fast Flintwork is.", engines, "seconds");
 printFigure("Spark without its start-up, against Flintwork's whole process.", sparks, "workSeconds");
 printFigure("Median peak memory of the process tree.", engines, "peakBytes");
+
+if (chosen.includes("text")) await compareText(scale, repeats("flintwork"), values.conf);
 
 if (runsSql) {
   // npm runs its scripts in the project's folder, and names the caller's.

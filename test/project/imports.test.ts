@@ -64,3 +64,18 @@ test("the driver's and the scheduler's decisions read no clock, draw no random n
   const code = (text: string) => text.replace(/\/\*[\s\S]*?\*\/|\/\/ .*/g, "");
   expect(cores.filter(({ text }) => impure.test(code(text))).map(({ file }) => file)).toEqual([]);
 });
+
+test("no files of the data layer import each other in a circle, types included", () => {
+  const data = sources.filter(({ file }) => file.startsWith("lib/data/"));
+  const left = new Map(data.map(({ file, imports }) => [file, imports]));
+  expect(left.size).toBeGreaterThan(100);
+  // What is in no circle goes, from both ends.
+  for (let size = 0; size !== left.size; ) {
+    size = left.size;
+    const imported = new Set([...left.values()].flat());
+    for (const [file, imports] of left) {
+      if (!imported.has(file) || !imports.some((name) => left.has(name))) left.delete(file);
+    }
+  }
+  expect([...left].map(([file, imports]) => `${file} → ${imports.filter((name) => left.has(name))}`)).toEqual([]);
+});

@@ -16,7 +16,7 @@ import { copier } from "../../data/codec/values.ts";
 import type { Combiner } from "../../data/shuffle/aggregator.ts";
 import { drain } from "../../data/shuffle/batches.ts";
 import { keptBatches } from "../../data/shuffle/flow.ts";
-import type { Outer } from "../../data/shuffle/hash-join.ts";
+import type { Outer } from "../../data/shuffle/join-terms.ts";
 import { KeyTable } from "../../data/shuffle/key-table.ts";
 import { keyOf, keysEqual, valueIn } from "../../data/shuffle/keys.ts";
 import { PartitionIterator } from "../../data/shuffle/record-buffer.ts";

@@ -5,9 +5,7 @@ import type { BlobInfo, Blobs } from "../../core/ports.ts";
 import { isS3 } from "../paths.ts";
 import type { TextFileOptions } from "./options.ts";
 import type { Split } from "./splits.ts";
-import { compressionOf, unpack } from "./unpack.ts";
-
-export type Chunks = Iterable<Buffer> | AsyncIterable<Buffer>;
+import { type Chunks, compressionOf, unpack } from "./unpack.ts";
 
 /** How stored bytes become UTF-8. */
 export type Decoding = Pick<TextFileOptions, "compression" | "encoding" | "onInvalid">;

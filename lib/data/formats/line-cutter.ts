@@ -16,6 +16,12 @@ export interface LineBlock {
   readonly isDamaged: boolean;
 }
 
+/** The same, before they are decoded. */
+export interface LineBytes {
+  readonly bytes: Buffer;
+  readonly end: number;
+}
+
 export interface LineSplit extends Split {
   /** The number of the split's first line, where that is known. */
   readonly line?: number;
@@ -58,6 +64,18 @@ export class LineCutter {
   }
 
   push(chunk: Buffer): LineBlock | undefined {
+    const lines = this.cut(chunk);
+    return lines && this.decode(lines);
+  }
+
+  /** The last line, if the file ended without a line break. */
+  end(): LineBlock | undefined {
+    const lines = this.cutLast();
+    return lines && this.decode(lines);
+  }
+
+  /** Like `push`, for a reader that may not need the text. */
+  cut(chunk: Buffer): LineBytes | undefined {
     const { file, end } = this.split;
     const base = this.offset;
     this.offset += chunk.length;
@@ -84,8 +102,7 @@ export class LineCutter {
     return block;
   }
 
-  /** The last line, if the file ended without a line break. */
-  end(): LineBlock | undefined {
+  cutLast(): LineBytes | undefined {
     return this.done || this.pendingBytes === 0 ? undefined : this.take(Buffer.alloc(0), this.offset);
   }
 
@@ -103,10 +120,14 @@ export class LineCutter {
     throw tooLarge(this.place(this.line), what, this.recordLimit);
   }
 
-  private take(last: Buffer, end: number): LineBlock {
+  private take(last: Buffer, end: number): LineBytes {
     const bytes = Buffer.concat([...this.pending, last]);
     this.pending = [];
     this.pendingBytes = 0;
+    return { bytes, end };
+  }
+
+  decode({ bytes, end }: LineBytes): LineBlock {
     const isTop = bytes.length === end;
     if (isTop) refuseBinary(bytes, this.split.file.key);
     const isDamaged = !isUtf8(bytes);
@@ -120,6 +141,13 @@ export class LineCutter {
 
 export function withoutBom(text: string): string {
   return text.startsWith("\uFEFF") ? text.slice(1) : text;
+}
+
+export function countLineFeeds(bytes: Buffer): number {
+  const text = bytes.toString("latin1");
+  let count = 0;
+  for (let at = text.indexOf("\n"); at !== -1; at = text.indexOf("\n", at + 1)) count++;
+  return count;
 }
 
 export function splitLines(text: string): string[] {

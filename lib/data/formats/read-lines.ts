@@ -1,11 +1,12 @@
 import type { TaskScope } from "../../core/runtime.ts";
 import { isS3 } from "../paths.ts";
 import type { Batches } from "../shuffle/batches.ts";
-import { type Chunks, type Decoding, isPlain, type ReadScope, readChunks, verifyPacking } from "./file-bytes.ts";
-import { type LineBlock, LineCutter, type LineSplit, recordLimit } from "./line-cutter.ts";
+import { type Decoding, isPlain, type ReadScope, readChunks, verifyPacking } from "./file-bytes.ts";
+import { type LineBlock, type LineBytes, LineCutter, type LineSplit, recordLimit } from "./line-cutter.ts";
 import type { TextFileOptions } from "./options.ts";
 import { mayCut, readFiles, readFilesNow } from "./read-files.ts";
 import { cutAndPack, type RecordFormat, splitSize } from "./splits.ts";
+import type { Chunks } from "./unpack.ts";
 
 /** Turns one split's lines into records. */
 export interface LineParser<T> {
@@ -89,11 +90,19 @@ export class LineReader {
   }
 
   async *[Symbol.asyncIterator](): AsyncGenerator<LineBlock> {
+    for await (const lines of this.bytes()) yield this.cutter.decode(lines);
+  }
+
+  async *bytes(): AsyncGenerator<LineBytes> {
     for await (const chunk of this.chunks) {
-      yield* this.blocksOf(chunk);
+      for (let at = 0; at < chunk.length && !this.cutter.done; at += this.blockBytes) {
+        const lines = this.cutter.cut(chunk.subarray(at, at + this.blockBytes));
+        if (lines) yield lines;
+      }
       if (this.cutter.done) return;
     }
-    yield* this.lastBlock();
+    const last = this.cutter.cutLast();
+    if (last) yield last;
   }
 
   private *blocksOf(chunk: Buffer): Generator<LineBlock> {

@@ -1,7 +1,8 @@
 import { CorruptFileError, messageOf } from "../../core/errors.ts";
 import type { BlobInfo } from "../../core/ports.ts";
-import type { Chunks } from "./file-bytes.ts";
 import type { TextOptions } from "./options.ts";
+
+export type Chunks = Iterable<Buffer> | AsyncIterable<Buffer>;
 
 type Compression = NonNullable<TextOptions["compression"]>;
 

@@ -2,17 +2,10 @@ import type { TaskScope } from "../../core/runtime.ts";
 import { Aggregator, grouping } from "./aggregator.ts";
 import { type Batches, pipe } from "./batches.ts";
 import { Flow, Only, Sharing } from "./flow.ts";
+import type { Joined, KeyWatch, Outer } from "./join-terms.ts";
 import type { KeyTable } from "./key-table.ts";
 import { keyOf, valueIn } from "./keys.ts";
 import { SpilledJoin } from "./spilled-join.ts";
-
-/** The sides whose rows are kept when they have no match. */
-export interface Outer {
-  readonly left: boolean;
-  readonly right: boolean;
-}
-
-export type Joined<K, V, W> = [K, [V | undefined, W | undefined]];
 
 /** The right side, by key number. */
 export interface JoinTable<K, W> {
@@ -22,9 +15,6 @@ export interface JoinTable<K, W> {
 
 const NO_MATCH: readonly undefined[] = [undefined];
 const NO_ROWS: readonly never[] = [];
-
-/** Is told of keys, and of the sides that are known to have each. */
-export type KeyWatch = (key: unknown, side: "left" | "right" | "both") => void;
 
 /** Gives the left rows in their order, each with its matches in theirs, and then any unmatched right rows. */
 export async function hashJoin<K, V, W>(

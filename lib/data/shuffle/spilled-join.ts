@@ -2,7 +2,7 @@ import type { TaskScope } from "../../core/runtime.ts";
 import { type Batches, drain, pipe } from "./batches.ts";
 import { ColumnFile } from "./column-file.ts";
 import { Flow, NONE, Only, Sharing } from "./flow.ts";
-import type { Joined, KeyWatch, Outer } from "./hash-join.ts";
+import type { Joined, KeyWatch, Outer } from "./join-terms.ts";
 import { keyOf, valueIn } from "./keys.ts";
 import { SpillFile } from "./spill-file.ts";
 import { type Matches, SplitTable } from "./split-table.ts";

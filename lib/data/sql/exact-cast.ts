@@ -137,7 +137,9 @@ function fromText(sql: string, to: string): Leaf {
   const ifCast = (value: string, ...tests: string[]): Leaf => [value, [`${value} IS NOT NULL`, ...tests].join(" AND ")];
   const [, scale] = digitsOf(to) ?? [];
   if (scale !== undefined) {
-    const isSame = `${cast("DOUBLE")} = ${cast("DOUBLE", cast("VARCHAR", cast(to)))}`;
+    // With an exponent, the digits are compared as doubles, and so must be no more than a double has.
+    const isShort = `NOT ${has(String.raw`[\d.]{18}\d*[1-9]\d*[eE]`)}`;
+    const isSame = `${isShort} AND ${cast("DOUBLE")} = ${cast("DOUBLE", cast("VARCHAR", cast(to)))}`;
     return ifCast(cast(to), `CASE WHEN ${has("[eE]")} THEN ${isSame} ELSE NOT ${hasDigitsPast(scale)} END`);
   }
   // To ask for a double is to ask for the nearest.

@@ -86,7 +86,7 @@ export class RowsFile {
 }
 
 /** The select list that gives columns of text their types, and the condition under which it refuses nothing. */
-export function fromText(
+function fromText(
   columns: readonly TextColumn[],
   textAt: (index: number) => string,
   place: string,

@@ -136,9 +136,11 @@ async function writeFolders(
 ): Promise<CopiedFile[]> {
   const texts = `[${inFolders.map(folderText).join(", ")}]`;
   await db.run(`CREATE TEMP TABLE saved AS SELECT ${items.join(", ")}, ${texts} AS ${FOLDER} FROM (${query})`);
-  const hash = `md5(to_json(${FOLDER}))`;
+  const [quick, sure] = [`CAST(hash(${FOLDER}) AS VARCHAR)`, `md5(to_json(${FOLDER}))`];
   const distinct = `SELECT ${FOLDER} FROM saved GROUP BY ALL LIMIT ${MAX_FOLDERS + 1}`;
-  const found = await db.rows<[string, (string | null)[]]>(`SELECT ${hash}, ${FOLDER} FROM (${distinct})`);
+  const found = await db.rows<[string, string, (string | null)[]]>(
+    `SELECT ${quick}, ${sure}, ${FOLDER} FROM (${distinct})`,
+  );
   if (found.length > MAX_FOLDERS) {
     throw new PermanentError(
       `partitionBy would make one task write over ${MAX_FOLDERS} files. Partition by a column with fewer values.`,
@@ -148,7 +150,9 @@ async function writeFolders(
   const namer = new FolderNamer(names, () => "instant");
   const rowOf = (values: readonly (string | null)[]): object =>
     Object.fromEntries(inFolders.map(({ name, type }, at) => [name, respelt(values[at], type)]));
-  const folders = new Map(found.map(([key, values]) => [key, namer.folderOf(rowOf(values))]));
+  const isQuick = new Set(found.map(([key]) => key)).size === found.length;
+  const hash = isQuick ? `hash(${FOLDER})` : sure;
+  const folders = new Map(found.map(([key, other, values]) => [isQuick ? key : other, namer.folderOf(rowOf(values))]));
   const files = await copyTo(db, `SELECT * REPLACE (${hash} AS ${FOLDER}) FROM saved`, task.scratchFile(), {
     ...output,
     partBy: FOLDER,

@@ -69,6 +69,15 @@ export function fieldsOf(type: SqlType | undefined): readonly Field[] {
   return typeof type === "object" && "fields" in type ? type.fields : [];
 }
 
+/** The fields of its structs, at any depth. */
+export function fieldsWithin(type: SqlType): Field[] {
+  if (typeof type === "string") return [];
+  if ("list" in type) return fieldsWithin(type.list);
+  return "map" in type
+    ? type.map.flatMap(fieldsWithin)
+    : type.fields.flatMap((field) => [field, ...fieldsWithin(field.type)]);
+}
+
 /** Replaces each simple type, in order. `map` is also given what `beside` has at the same place. */
 export function mapLeaves(
   type: SqlType,

@@ -1,4 +1,5 @@
 // A CSV or JSON file's records, from the readers that `sc.csv` and `sc.json` use, so that it gives a query the same rows.
+import { known } from "../../core/known.ts";
 import { fromJsonAsWritten } from "../columns/json.ts";
 import { isRow, type Row } from "../columns/rows.ts";
 import type { CsvOptions } from "../formats/options.ts";
@@ -8,6 +9,31 @@ import type { InputFile } from "../paths.ts";
 import { csvFormat } from "../tables/folder/sources/csv-source.ts";
 import { jsonFormat, jsonlFormat } from "../tables/folder/sources/json-sources.ts";
 import type { TextFormat } from "./guess-types.ts";
+import type { TextColumn } from "./rows-file.ts";
+import { type Field, named, readAs } from "./sql-types.ts";
+import type { ScanRequest } from "./table-source.ts";
+
+/** What a scan's tasks must know of the table. */
+export interface Reading {
+  readonly isLines: boolean;
+  /** All that the files are known to have, with the types that were guessed or given. */
+  readonly fields: readonly Field[];
+  /** The names of those that were given. */
+  readonly declared: readonly string[];
+}
+
+/** One task's scan. */
+export interface TextScan extends Reading {
+  readonly format: TextFormat;
+  readonly options: CsvOptions;
+  readonly columns: readonly TextColumn[];
+  readonly wantsOthers: NonNullable<ScanRequest["wantsOthers"]>;
+}
+
+/** The scan's columns, in the types that their values are held to. */
+export function wantedFields({ columns, fields }: TextScan): Field[] {
+  return columns.map((column) => (column.isChecked ? known(named(fields, column.name)) : readAs(fields, column)));
+}
 
 export function formatOf(format: TextFormat, isLines: boolean, options: CsvOptions): RecordFormat<unknown> {
   return format === "csv" ? csvFormat(options) : (isLines ? jsonlFormat : jsonFormat)(options, fromJsonAsWritten);

@@ -1,32 +1,19 @@
-// A task's part of a scan of CSV or JSON.
+// A task's part of a scan of CSV or JSON. DuckDB parses the splits that it can be trusted with, and JavaScript the rest.
 import { known } from "../../core/known.ts";
 import { preview } from "../../core/preview.ts";
 import { fromJsonAsWritten } from "../columns/json.ts";
 import type { CsvOptions } from "../formats/options.ts";
 import type { Split } from "../formats/splits.ts";
 import type { TextFormat } from "./guess-types.ts";
-import { type RowOrigin, RowsFile, type TextColumn } from "./rows-file.ts";
-import { type Field, named, readAs, typeText } from "./sql-types.ts";
+import { quickRead } from "./quick-read.ts";
+import { type RowOrigin, RowsFile } from "./rows-file.ts";
+import { type Field, named, typeText } from "./sql-types.ts";
 import { folderValue, type QueryScope, type ScanRequest } from "./table-source.ts";
-import { formatOf, ownFields } from "./text-records.ts";
+import { formatOf, ownFields, type Reading, type TextScan, wantedFields } from "./text-records.ts";
 import { type Encode, encoderOf, fieldReader, Unfit } from "./value-encoder.ts";
 
-/** What a scan's tasks must know of the table. */
-export interface Reading {
-  readonly isLines: boolean;
-  /** All that the files are known to have, with the types that were guessed or given. */
-  readonly fields: readonly Field[];
-  /** The names of those that were given. */
-  readonly declared: readonly string[];
-}
-
-/** One task's scan. */
-export interface TextScan extends Reading {
-  readonly format: TextFormat;
-  readonly options: CsvOptions;
-  readonly columns: readonly TextColumn[];
-  readonly wantsOthers: NonNullable<ScanRequest["wantsOthers"]>;
-}
+/** Below this, starting DuckDB's reader costs more than it saves. */
+const MIN_QUICK_BYTES = 64 * 1024;
 
 export async function loadText(
   format: TextFormat,
@@ -35,7 +22,21 @@ export async function loadText(
   scope: QueryScope,
   reading: Reading,
 ): Promise<string> {
-  const { request } = scope;
+  const scan = textScanOf(format, options, scope.request, reading);
+  const parts: string[] = [];
+  const left: Split[] = [];
+  const parseLeft = async (): Promise<unknown> => parts.push(await parseRecords(left.splice(0), scan, scope));
+  for (const split of splits) {
+    const rows = split.end - split.start >= MIN_QUICK_BYTES && (await quickRead(split, scan, scope));
+    if (rows && left.length > 0) await parseLeft();
+    if (rows) parts.push(rows);
+    else left.push(split);
+  }
+  if (left.length > 0 || parts.length === 0) await parseLeft();
+  return parts.join(" UNION ALL ");
+}
+
+export function textScanOf(format: TextFormat, options: CsvOptions, request: ScanRequest, reading: Reading): TextScan {
   const { fields, declared } = reading;
   const asked = request.columns.map((column) => ({
     ...column,
@@ -47,7 +48,7 @@ export async function loadText(
     .map((name, at) => ({ name, type: typeText(known(named(fields, name)).type), as: `unasked_${at}` }));
   const { columns = true, fields: wantsFields = true } = request.wantsOthers ?? {};
   const wantsOthers = { columns: columns && !options.columns, fields: wantsFields };
-  return parseRecords(splits, { ...reading, format, options, columns: [...asked, ...unasked], wantsOthers }, scope);
+  return { ...reading, format, options, columns: [...asked, ...unasked], wantsOthers };
 }
 
 async function parseRecords(splits: readonly Split[], scan: TextScan, { db, task }: QueryScope): Promise<string> {
@@ -64,9 +65,7 @@ async function parseRecords(splits: readonly Split[], scan: TextScan, { db, task
 function originOf({ file, start, end }: Split, scan: TextScan): RowOrigin<unknown> {
   const { format, fields, declared, columns, wantsOthers } = scan;
   const isPartOfFile = format === "json" && end - start < file.size;
-  const wanted = columns.map((column) =>
-    column.isChecked ? known(named(fields, column.name)) : readAs(fields, column),
-  );
+  const wanted = wantedFields(scan);
   const own = ownFields(file, format);
   const read = fieldReader(wanted, fields, "", { refusesOthers: wantsOthers.columns, isPartOfFile });
   const inFolders = columns.flatMap(({ name }, at) => {

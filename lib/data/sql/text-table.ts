@@ -16,9 +16,9 @@ import {
   type QuerySource,
   type Schema,
 } from "./table-source.ts";
-import { formatOf, isNamedAsLines } from "./text-records.ts";
+import { formatOf, isNamedAsLines, type Reading } from "./text-records.ts";
 import { sampleText } from "./text-sample.ts";
-import { loadText, type Reading } from "./text-scan.ts";
+import { loadText } from "./text-scan.ts";
 import { widerLeaf } from "./unite-types.ts";
 
 interface Skipping {

@@ -130,7 +130,7 @@ function leafText(value: unknown, type: string): string {
     return exactDateText(value).replace(type === "DATE" ? /^\+|T.*/g : /^\+/, "");
   // Past its 15th digit a computed double holds only noise, as in 0.1 + 0.2.
   const [, scale] = (typeof value === "number" && digitsOf(type)) || [];
-  if (scale && Math.abs(Number(value)) < 10 ** (13 - scale)) return Number(value).toPrecision(15);
+  if (scale && Math.abs(Number(value)) < 10 ** (13 - scale)) return String(Number(Number(value).toPrecision(15)));
   if (value instanceof Uint8Array) return Buffer.from(value).toString("hex").replace(/../g, "\\x$&");
   if (typeof value === "object" && !(value instanceof WrittenNumber)) return toJson(value);
   return Object.is(value, -0) ? "-0" : textOf(value);

@@ -5,7 +5,10 @@ import type { Sandbox } from "../../../lib/engine/replay/sandbox.ts";
 import { type InThreadOptions, runInThread } from "../../../lib/tools/run-in-thread.ts";
 
 /** `memory` is in bytes, and may be far below what the setting allows, so that small inputs spill. */
-type Options = Pick<InThreadOptions, "memory" | "conf" | "blobs">;
+type Options = Pick<InThreadOptions, "memory" | "conf" | "blobs"> & {
+  around?(request: object, runTask: () => Promise<TaskResult>): Promise<TaskResult>;
+};
+type TaskResult = Awaited<ReturnType<Sandbox["runTask"]>>;
 
 /** The body's result, with the jobs that it ran what their tasks counted, and why any failed. The body is replayed. */
 export async function observe<R>(body: (sc: Context) => R | Promise<R>, options: Options = {}) {
@@ -22,7 +25,8 @@ export async function observe<R>(body: (sc: Context) => R | Promise<R>, options:
     },
     runStep: (request) => sandbox.runStep(request),
     async runTask(request) {
-      const result = await sandbox.runTask({ ...request, memory: options.memory ?? request.memory });
+      const runTask = () => sandbox.runTask({ ...request, memory: options.memory ?? request.memory });
+      const result = await (options.around?.(request, runTask) ?? runTask());
       for (const [name, amount] of Object.entries(result.metrics ?? {})) metrics[name] += amount;
       for (const { message } of result.output?.warnings ?? []) warnings.add(message);
       if (result.reason.type !== "Success") failures.push(result.reason);

@@ -81,3 +81,15 @@ test("onCorruptFile leaves a bad record in a sound file to onInvalid", async () 
   const read = new Workspace({ "in.gz": gzipSync("1\nx\n") }).read(jsonlSource("in.gz", { onCorruptFile: "skip" }));
   await expect(read).rejects.toThrow("line 2: invalid JSON");
 });
+
+test("zstd's checksum is verified, in each frame", async () => {
+  const frame = Buffer.from("KLUv/QRYeQAAeyJhbW91bnQiOjEwMH0K+xaMDA==", "base64");
+  const flipped = Buffer.from(frame.toString("latin1").replace("100", "900"), "latin1");
+  const skippable = Buffer.from("502a4d1801000000ff", "hex");
+  const space = new Workspace({
+    "good.zst": Buffer.concat([frame, skippable, frame]),
+    "bad.zst": Buffer.concat([frame, flipped]),
+  });
+  expect(await space.read(jsonlSource("good.zst"))).toEqual([{ amount: 100 }, { amount: 100 }]);
+  await expect(space.read(jsonlSource("bad.zst"))).rejects.toThrow("incorrect checksum");
+});

@@ -5,7 +5,8 @@ import { emptyMetrics } from "../../../lib/core/protocol/tasks.ts";
 import type { TaskScope } from "../../../lib/core/runtime.ts";
 import { batchesOf } from "../../../lib/data/shuffle/batches.ts";
 import { Flow, Sharing } from "../../../lib/data/shuffle/flow.ts";
-import { hashJoin, type Outer } from "../../../lib/data/shuffle/hash-join.ts";
+import { hashJoin } from "../../../lib/data/shuffle/hash-join.ts";
+import type { Outer } from "../../../lib/data/shuffle/join-terms.ts";
 import { observe, upTo } from "../../api/rdd/run.ts";
 import { temporaryFolder } from "../../backends/temporary-folder.ts";
 

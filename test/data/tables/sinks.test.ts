@@ -220,3 +220,16 @@ test("a class instance is written by its fields or its toJSON", async () => {
   await space.save(jsonlSink("out"), [[{ point: new Point(), url: new URL("a:b"), none: undefined }]]);
   expect(space.tree("out")["part-00000.jsonl"]).toBe('{"point":{"x":1},"url":"a:b"}\n');
 });
+
+test("what could not be read back as it was is refused, and pairs say that they have no header", async () => {
+  const space = new Workspace();
+  await expect(space.save(textSink("text"), [["a\nb"]])).rejects.toThrow("has a line break");
+  await expect(space.save(csvSink("mixed"), [[{ a: 1, b: 2 }], [{ b: 2, a: 1 }]])).rejects.toThrow("Set columns");
+  const misspelt = space.save(csvSink("slip", { columns: ["ammount"] }), [[{ amount: 1 }]]);
+  await expect(misspelt).rejects.toThrow('Did you mean "amount"');
+  await space.save(csvSink("pairs"), [[["a", 1]], [["b", 2]]]);
+  expect((await space.read(csvSource("pairs"))).map(Object.values)).toEqual([
+    ["a", "1"],
+    ["b", "2"],
+  ]);
+});

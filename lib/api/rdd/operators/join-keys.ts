@@ -1,7 +1,7 @@
 import { PermanentError } from "../../../core/errors.ts";
 import type { Runtime, TaskScope } from "../../../core/runtime.ts";
 import { Kind, kindOf } from "../../../data/codec/kinds.ts";
-import type { KeyWatch } from "../../../data/shuffle/hash-join.ts";
+import type { KeyWatch } from "../../../data/shuffle/join-terms.ts";
 import type { Node } from "../node.ts";
 import type { Builder } from "../plan.ts";
 

@@ -2,7 +2,7 @@
 import { known } from "../../../core/known.ts";
 import { settled, UNSEEN } from "../../../data/sql/guess-types.ts";
 import { type Column, quoteName } from "../../../data/sql/sql-text.ts";
-import { type Field, mapLeaves, named, parseType, type SqlType, typeText } from "../../../data/sql/sql-types.ts";
+import { fieldsWithin, mapLeaves, named, parseType, type SqlType, typeText } from "../../../data/sql/sql-types.ts";
 import type { Description } from "../../../data/sql/table-source.ts";
 import { widerLeaf } from "../../../data/sql/unite-types.ts";
 import {
@@ -25,7 +25,6 @@ export function relationsOf(query: LogicalPlan): Relation[] {
 /** Whether a `*` would take in a column that the table is not known to have: it takes all that it does not exclude. */
 export function wantsOtherColumns(root: QueryNode, scan: Scan, { columns }: Description): boolean {
   const stars = everythingIn(root).filter((part) => part.class === "STAR");
-  if (stars.some((star) => star.columns)) return true;
   const excluded = JSON.stringify(
     stars.map((star) => [star.exclude_list, star.qualified_exclude_list, star.replace_list?.map(({ key }) => key)]),
   );
@@ -64,14 +63,6 @@ export function wantsOtherFields(query: LogicalPlan): boolean {
     query.outputs.some(({ id }) => isStruct(id)) ||
     relationsOf(query).some((relation) => compares(relation) || expressionsOf(relation).some(takesWhole))
   );
-}
-
-function fieldsWithin(type: SqlType): Field[] {
-  if (typeof type === "string") return [];
-  if ("list" in type) return fieldsWithin(type.list);
-  return "map" in type
-    ? type.map.flatMap(fieldsWithin)
-    : type.fields.flatMap((field) => [field, ...fieldsWithin(field.type)]);
 }
 
 /**

@@ -1,6 +1,7 @@
 import { closest } from "fastest-levenshtein";
 import { CorruptFileError, PermanentError } from "../../../core/errors.ts";
 import { partitionValues } from "../../hive-partitions.ts";
+import type { InputFile } from "../../paths.ts";
 import { LINE_BREAKS, type LineBlock, type LineSplit, recordLimit, tooLarge } from "../line-cutter.ts";
 import type { CsvOptions } from "../options.ts";
 import type { LineParser, ParseScope } from "../read-lines.ts";
@@ -59,10 +60,7 @@ class BodyParser implements LineParser<unknown> {
   ) {
     const { file } = scope.split;
     const fromFolders = partitionValues(file);
-    const available = [...new Set([...layout.names.filter(Boolean), ...fromFolders.keys()])];
-    const keyOf = new Map(
-      options.columns?.map((key) => [findColumn(key, available, file.key), key]) ?? available.map((key) => [key, key]),
-    );
+    const keyOf = keysOf(layout, options, file);
     this.keys = layout.names.map((name) => keyOf.get(name));
     this.template = Object.fromEntries([...keyOf].map(([name, key]) => [key, fromFolders.get(name) ?? ""]));
     this.allNamed = layout.names.every(Boolean);
@@ -134,6 +132,14 @@ class BodyParser implements LineParser<unknown> {
       records.add(row, raw, line);
     }
   }
+}
+
+/** For each of a file's columns and its folders' that is wanted, the key that a record has it under. */
+export function keysOf({ names }: CsvLayout, { columns }: CsvOptions, file: InputFile): Map<string, string> {
+  const available = [...new Set([...names.filter(Boolean), ...partitionValues(file).keys()])];
+  return new Map(
+    columns?.map((key) => [findColumn(key, available, file.key), key]) ?? available.map((key) => [key, key]),
+  );
 }
 
 function findColumn(wanted: string, available: readonly string[], file: string): string {

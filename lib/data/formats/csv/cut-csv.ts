@@ -1,7 +1,7 @@
 import type { Blobs } from "../../../core/ports.ts";
 import type { Steps } from "../../../core/runtime.ts";
 import type { InputFile } from "../../paths.ts";
-import { type LineSplit, recordLimit } from "../line-cutter.ts";
+import { countLineFeeds, type LineSplit, recordLimit } from "../line-cutter.ts";
 import type { CsvOptions } from "../options.ts";
 import { BLOCK_BYTES, LineReader } from "../read-lines.ts";
 import { cutEvenly, wholeFile } from "../splits.ts";
@@ -97,13 +97,17 @@ async function scanPart(
   const end = Math.min(file.size, from.start + SCAN_BYTES_PER_STEP);
   let scan = from;
   let goal = 0;
-  for await (const { text, lines, line, end: start } of blocksOf(files, { file, ...from, end }, size)) {
-    let { quoted } = scan;
-    if (text.includes('"')) {
+  const reader = blocksOf(files, { file, ...from, end }, size);
+  for await (const block of reader.bytes()) {
+    const { bytes, end: start } = block;
+    let { quoted, line } = scan;
+    if (bytes.includes('"') || bytes.includes("\r")) {
+      const { lines } = reader.cutter.decode(block);
       for (const own of lines.slice(Math.max(0, bodyLine - line))) quoted = endsInQuotes(own, quoted, dialect);
-    }
-    scan = { start, line: line + lines.length, quoted };
-    const isRowStart = !quoted && text.endsWith("\n") && scan.line >= bodyLine && start < file.size;
+      line += lines.length;
+    } else line += countLineFeeds(bytes);
+    scan = { start, line, quoted };
+    const isRowStart = !quoted && bytes.at(-1) === 0x0a && scan.line >= bodyLine && start < file.size;
     if (!isRowStart || start < (goals[goal] ?? Infinity)) continue;
     marks.push({ start, line: scan.line });
     while (start >= (goals[goal] ?? Infinity)) goal++;

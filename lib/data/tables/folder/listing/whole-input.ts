@@ -1,5 +1,6 @@
 import { FlintworkError } from "../../../../core/errors.ts";
 import type { InputPattern, Scanned } from "../../../../core/holdings.ts";
+import { inParallel } from "../../../../core/in-parallel.ts";
 import type { BlobInfo } from "../../../../core/ports.ts";
 import type { StepIo, Steps } from "../../../../core/runtime.ts";
 import { partitionIdentity } from "../../../hive-partitions.ts";
@@ -10,6 +11,7 @@ import { lostFiles } from "../publishing/carry-out-plan.ts";
 import { appenderOf } from "../publishing/destination.ts";
 import { isAlive, type Mark } from "../publishing/marks.ts";
 import { type PublishPlan, planOf } from "../publishing/plan.ts";
+import { isReplicated } from "../publishing/replica.ts";
 
 /** Leaves files out of a page before it is recorded. */
 export type Sieve = (io: StepIo) => Promise<(file: BlobInfo) => boolean>;
@@ -58,7 +60,11 @@ async function listWhole(steps: Steps, input: Input, sieve?: Sieve): Promise<Lis
     const open = marks.filter(({ folder }) => files.some(({ key }) => key.startsWith(folder)));
     if (open.length === 0) return listed;
     const isWhole = await steps.step("check input", [], async (io) => {
-      const verdicts = await Promise.all(open.map((mark) => leavesWhole(steps, io, mark, files, waiting)));
+      const keys = new Set(files.map(({ key }) => key));
+      const verdicts = await inParallel(
+        open,
+        async (mark) => (await isReplicated(io.files, mark, keys)) || leavesWhole(steps, io, mark, files, waiting),
+      );
       return verdicts.every(Boolean);
     });
     if (isWhole) return listed;

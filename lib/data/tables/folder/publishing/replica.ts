@@ -1,0 +1,34 @@
+// S3 replication copies no deletion unless it is told to. So a replica keeps every mark, plan and staged file that its
+// original ever had, and also the files that an overwrite has deleted there.
+import { FlintworkError } from "../../../../core/errors.ts";
+import { inParallel } from "../../../../core/in-parallel.ts";
+import type { Blobs } from "../../../../core/ports.ts";
+import { isS3 } from "../../../paths.ts";
+import { fromStored } from "../../../stored.ts";
+import type { Mark } from "./marks.ts";
+import type { PublishPlan } from "./plan.ts";
+
+/** Whether a mark was copied from another folder. Throws if its publish has not been copied whole. */
+export async function isReplicated(files: Blobs, mark: Mark, listed: ReadonlySet<string>): Promise<boolean> {
+  const { folder, key } = mark;
+  const pointer = isS3(folder) && (await files.get(key));
+  const original = pointer ? fromStored<{ plan: string }>(pointer, key).plan : folder;
+  // On S3 a save stages its files in the destination itself.
+  const name = original.split("/").slice(-2).join("/");
+  if (!pointer || original === folder + name) return false;
+  const bytes = await files.get(folder + name);
+  if (!bytes) return false;
+  const { moves, stale } = fromStored<PublishPlan>(bytes, folder + name);
+  const kept = stale.find(({ name }) => listed.has(folder + name));
+  if (kept) {
+    throw new FlintworkError(
+      `${folder} is a replica, and still has ${kept.name}, which was deleted from its original, so rows would be ` +
+        `repeated. Have S3 replicate delete markers, then delete what the original lacks, and ${key}.`,
+    );
+  }
+  await inParallel(moves, async ({ name }) => {
+    if (listed.has(folder + name) || (await files.head(folder + name))) return;
+    throw new FlintworkError(`${folder} is a replica that does not have ${name} yet. Read it once that has arrived.`);
+  });
+  return true;
+}

@@ -1,0 +1,133 @@
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { wholeFile } from "../../../lib/data/formats/splits.ts";
+import { DuckDb } from "../../../lib/data/sql/duckdb.ts";
+import { settled, UNSEEN } from "../../../lib/data/sql/guess-types.ts";
+import { quickRead } from "../../../lib/data/sql/quick-read.ts";
+import { parseType, typeText } from "../../../lib/data/sql/sql-types.ts";
+import { loadText, textScanOf } from "../../../lib/data/sql/text-scan.ts";
+import { runSql } from "../../api/sql/folder.ts";
+import { Workspace } from "../formats/workspace.ts";
+
+const RUNS = Number(process.env.QUICK_RUNS ?? 200);
+
+/** Good values of each type, as CSV spells them. */
+const GOOD = {
+  VARCHAR: ["a", "é 😀", " b ", "007", "null"],
+  BIGINT: ["0", "-12", "8999999999999999999"],
+  INTEGER: ["5", "-999999999"],
+  DOUBLE: ["1.5", "-0.25", "7", "0.30000000000000004", "1e-7", "10.0"],
+  "DECIMAL(9,2)": ["1.10", "-3", "9999999.99"],
+  "DECIMAL(38,18)": ["0.1", "123456.789012"],
+  BOOLEAN: ["true", "false"],
+  DATE: ["2024-02-29", "0001-12-31"],
+  TIMESTAMP: ["2026-01-05 10:00:00.000001", "2026-01-05T10:00", "2026-01-05"],
+  "TIMESTAMP WITH TIME ZONE": ["2026-01-05T10:00:00+0530", "2026-01-05 10:00:00.5Z", "2026-01-05T10:00:00-08"],
+  [UNSEEN]: ["word"],
+};
+const ODD = [
+  ...Object.values(GOOD).flat(),
+  ...["", " ", "\u00a0", "NA", "-0", "+1", "1_000", "5 ", "0x10", "1.005", ".5", "5.", "1e400", "inf", "NaN", "TRUE"],
+  ...["1.000000000000000001", "9007199254740993", "9223372036854775808", "2026-02-30", "2100-02-29", "01/02/03"],
+  ...['"', '""', '"a""b"', ' "q"', '"q" ', '"x\ny"', '"x\r\ny"', "a\rb", 'a"b', ",", '"1"', '"NA"', "\0", "\uFEFF"],
+  ...["[1]", "[1,]", '{"a":1,}', '{"x":{"y":[1,"]"]}}', '"\\ud800"', '"\\u0041\\n"', "nan", "01", "{}"],
+];
+
+const rarely = <T>(usual: fc.Arbitrary<T>, odd: fc.Arbitrary<T>) =>
+  fc.oneof({ arbitrary: usual, weight: 11 }, { arbitrary: odd, weight: 1 });
+const leaf = fc.constantFrom(...Object.keys(GOOD));
+
+/** Reads a file both ways. DuckDB may decline, and must if JavaScript refuses or skips anything. */
+async function compare(format, text: string, types: string[], how): Promise<boolean> {
+  const space = new Workspace({ "k=7/in": text });
+  const file = { ...(await space.files.head(space.path("k=7/in"))), rootLength: space.dir.length };
+  const named = [...types, "BIGINT"].map((type, at) => ({ name: ["a", "b", "c", "k"][at], type: parseType(type) }));
+  const isDeclared = ({ type }) =>
+    /INTEGER|9,2/.test(typeText(type)) || (how.declares && !typeText(type).includes(UNSEEN));
+  const fields = named.map((field) => ({ ...field, spellings: [field.name] }));
+  const reading = { isLines: true, fields, declared: named.filter(isDeclared).map(({ name }) => name) };
+  const columns = named.slice(how.unread).map(({ name, type }) => ({ name, as: name, type: typeText(settled(type)) }));
+  const request = { columns, limits: [], wantsOthers: { columns: how.wantsOthers, fields: how.wantsOthers } };
+  const task = { ...space.task(0), context: { signal: new AbortController().signal } };
+  return DuckDb.use(async (db) => {
+    const rowsOf = (query: string) => db.rows(`select ${columns.map(({ as }) => `[${as}]::varchar`)} from (${query})`);
+    const scope = { db, task, request };
+    const quick = await quickRead(wholeFile(file), textScanOf(format, how.options, request, reading), scope);
+    if (!quick) return false;
+    const counted = space.metrics.recordsRead;
+    const expected = await rowsOf(await loadText(format, how.options, [wholeFile(file)], scope, reading));
+    expect([await rowsOf(quick), counted, space.metrics.recordsSkipped]).toEqual([expected, expected.length, 0]);
+    return true;
+  });
+}
+
+const ways = (options: object) =>
+  fc.record({
+    declares: fc.boolean(),
+    wantsOthers: fc.boolean(),
+    unread: fc.nat(2),
+    options: fc.record({ onInvalid: fc.constant("skip"), ...options }, { requiredKeys: [] }),
+  });
+
+async function check(format: string, files: fc.Arbitrary<[types: string[], text: string]>, options = {}) {
+  const taken: boolean[] = [];
+  await fc.assert(
+    fc.asyncProperty(files, ways(options), async ([types, text], how) => {
+      taken.push(await compare(format, text, types, how));
+    }),
+    { seed: 1, numRuns: RUNS },
+  );
+  expect(taken.filter(Boolean).length / RUNS).toBeGreaterThan(0.25);
+  expect(taken).toContain(false);
+}
+
+test("what DuckDB takes of CSV, it reads as JavaScript does", async () => {
+  const files = fc.tuple(leaf, leaf, leaf).chain((types) => {
+    const fields = types.map((type) => rarely(fc.constantFrom("", ...GOOD[type]), fc.constantFrom(...ODD)));
+    const row = rarely(fc.tuple(...fields).map(String), fc.constantFrom("", ",,", '"",,', "a,b,c", " , ,", "1,2"));
+    const parts = fc.tuple(fc.array(row, { minLength: 1, maxLength: 4 }), fc.constantFrom("\n", "\r\n"), fc.boolean());
+    return parts.map(([rows, end, ends]): [string[], string] => [
+      types,
+      ["a,b,c", ...rows].join(end) + (ends ? end : ""),
+    ]);
+  });
+  const options = {
+    nullValues: fc.constant(["NA", "-12"]),
+    multiline: fc.constant(false),
+    quote: rarely(fc.constant('"'), fc.constant("")),
+  };
+  await check("csv", files, options);
+});
+
+test("what DuckDB takes of JSON Lines, it reads as JavaScript does", async () => {
+  const spelt = (type: string) => GOOD[type].map((text) => (/INT|DOUBLE|DEC|BOOL/.test(type) ? text : `"${text}"`));
+  const value = (type: string) =>
+    rarely(fc.constantFrom("null", ...spelt(type)), fc.constantFrom(...ODD.flatMap((text) => [text, `"${text}"`])));
+  const key = (name: string) =>
+    rarely(fc.constant(name), fc.constantFrom(name.toUpperCase(), "a", "x", "k", "\\u0061"));
+  const files = fc.tuple(leaf, leaf, leaf).chain(([a, b, c]) => {
+    const row = fc
+      .tuple(key("a"), value(a), value(b), key("x"), value(c), fc.constantFrom("", " "))
+      .map(
+        ([first, one, two, inner, three, gap]) =>
+          `{"${first}":${gap}${one},${gap}"b":[${two}],"c":{"${inner}":${three}}}`,
+      );
+    const lines = fc.array(rarely(row, fc.constantFrom("", "{}", "5", "{}{}", '{"a":null,}')), {
+      minLength: 1,
+      maxLength: 3,
+    });
+    return lines.map((rows): [string[], string] => [[a, `${b}[]`, `STRUCT(x ${c})`], `${rows.join("\n")}\n`]);
+  });
+  await check("json", files);
+});
+
+test("rows keep their order, and an error its line, where only some splits are DuckDB's", async () => {
+  const rows = Array.from({ length: 60_000 }, (_, n) => `${n},${n === 30_000 ? '5" wide' : '"two\nlines"'}\n`);
+  const space = new Workspace({ "good.csv": `n,note\n${rows.join("")}`, "bad.csv": `n,note\n${rows.join("")}1,2,3\n` });
+  const [read, refusal] = await runSql(async (db) => [
+    await db.sql`select n::int n from ${db.csv(space.path("good.csv"), { minPartitions: 4 })}`.collect(),
+    await db.csv(space.path("bad.csv"), { minPartitions: 4 }).count().catch(String),
+  ]);
+  expect(read.map(({ n }) => n).join()).toBe([...rows.keys()].join());
+  expect(refusal).toMatch(/bad.csv, line 120001: 3 fields instead of 2/);
+});
