@@ -187,6 +187,28 @@ test("an ended run has its result, or its retry", async () => {
   expect(await get("/run-1.retry1/outcome")).toEqual({ result: "What run-1.retry1 returned" });
 });
 
+test("a retry is no longer offered once a newer run has saved where it would overwrite", async () => {
+  const { get, source } = await serve(new Story().driver({ type: "OverwriteBegan", folder: "/mart/" }).end("failed"));
+  const save = (id, more) => {
+    const transfer = {
+      type: "save",
+      path: "/mart",
+      mode: "overwrite",
+      rows: 1,
+      files: 1,
+      bytes: 1,
+      folders: 0,
+      ...more,
+    };
+    source.stories.push(new Story({}, id, START + 1000).driver({ type: "Transferred", transfer }).end());
+  };
+  save("elsewhere", { path: "/mart-2" });
+  save("dry", { isDryRun: true });
+  expect(await get("/run-1/outcome")).toEqual({});
+  save("morning");
+  expect((await get("/run-1/outcome")).noRetry).toContain("Run morning has since saved to /mart");
+});
+
 test("a new run under a deleted run's id is read afresh", async () => {
   const { get, source } = await serve();
   expect((await get("/run-1")).status).toBe("failed");
