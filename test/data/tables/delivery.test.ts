@@ -1,5 +1,5 @@
 import { rmSync } from "node:fs";
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { type Context, defineProgram } from "../../../lib/api/index.ts";
 import { sqlContext } from "../../../lib/api/sql/index.ts";
 import { runProgram } from "../../../lib/tools/testing.ts";
@@ -262,6 +262,20 @@ test("a dry run says what it would save, makes the same checks, and changes noth
       .saveAsJsonl("next")
       .then(() => sc.jsonl("next", { allowEmpty: true }).count());
   await expect(home.dryRun(onward)).rejects.toThrow("A dry run cannot go on");
+});
+
+test("a dry run starts again if an ingest moves its bookmark on meanwhile", async () => {
+  const home = inbox();
+  await home.run(ingest);
+  home.write("in/3.jsonl", `${line(3)}\n`);
+  const { getObject } = home.shared;
+  const spy = vi.spyOn(home.shared, "getObject").mockImplementation(async (key) => {
+    spy.mockRestore();
+    await new Home(home.dir).run(ingest, "meanwhile");
+    home.write("in/4.jsonl", `${line(4)}\n`);
+    return getObject.call(home.shared, key);
+  });
+  expect(await home.dryRun((sc) => rows(sc).collect())).toEqual([{ n: 4 }]);
 });
 
 test("runProgram keeps bookmarks in a home", async () => {

@@ -26,15 +26,20 @@ import { settle, takeBack } from "./settle.ts";
 /** The record keeps this many of a batch's paths, which may be thousands. */
 const PATHS_KEPT = 20;
 
+interface Chosen {
+  readonly hold: BookmarkHold;
+  /** As the last holder left it. */
+  readonly bookmark: Bookmark;
+  readonly list: LoadList;
+  readonly choice: Choice;
+}
+
 /** Takes a bookmark, and records its next batch. A dry run only looks at it. */
 export async function readBatch(steps: Steps, options: BookmarkOptions, input: Input): Promise<Selected> {
   const { name, backfill } = options;
   const isDryRun = steps.conf["run.dryRun"];
   steps.mention({ about: options });
-  const { hold, bookmark } = isDryRun ? await lookAt(steps, name) : await takeBookmark(steps, name);
-  if (bookmark.owed && !isDryRun) await steps.step("settle batch", [], (io) => settle(io, name));
-  const list = listLoader(name, bookmark);
-  const choice = await (backfill ? chooseDelivered : chooseUnread)(steps, { ...options, bookmark, list }, input);
+  const { hold, bookmark, list, choice } = await (isDryRun ? lookAt : take)(steps, options, input);
   const { files } = choice;
   const restsOn = new Set(
     files.flatMap(({ key }) => appenderOf(key) ?? []).filter((id) => steps.holdings.saves.get(id)?.isJoined),
@@ -73,9 +78,41 @@ export function listLoader(name: string, { read }: Bookmark): LoadList {
   };
 }
 
-async function lookAt(steps: Steps, name: string): Promise<{ hold: BookmarkHold; bookmark: Bookmark }> {
-  const bookmark = await steps.step("read bookmark", [name], ({ shared }) => readBookmark(shared, name));
-  return { hold: { name, token: "" }, bookmark };
+async function take(steps: Steps, options: BookmarkOptions, input: Input): Promise<Chosen> {
+  const { hold, bookmark } = await takeBookmark(steps, options.name);
+  if (bookmark.owed) await steps.step("settle batch", [], (io) => settle(io, options.name));
+  return { hold, ...(await choose(steps, options, input, bookmark)) };
+}
+
+/** Nothing keeps another run from replacing the bookmark's lists meanwhile, and then this starts again. */
+async function lookAt(steps: Steps, options: BookmarkOptions, input: Input): Promise<Chosen> {
+  const { name } = options;
+  const look = (): Promise<Bookmark> => steps.step("read bookmark", [name], ({ shared }) => readBookmark(shared, name));
+  for (let bookmark = await look(); ; ) {
+    try {
+      return { hold: { name, token: "" }, ...(await choose(steps, options, input, bookmark)) };
+    } catch (error) {
+      const now = await look();
+      if (now.read?.token === bookmark.read?.token && now.open?.batch?.token === bookmark.open?.batch?.token)
+        throw error;
+      bookmark = now;
+    }
+  }
+}
+
+async function choose(
+  steps: Steps,
+  options: BookmarkOptions,
+  input: Input,
+  bookmark: Bookmark,
+): Promise<Omit<Chosen, "hold">> {
+  const list = listLoader(options.name, bookmark);
+  const choice = await (options.backfill ? chooseDelivered : chooseUnread)(
+    steps,
+    { ...options, bookmark, list },
+    input,
+  );
+  return { bookmark, list, choice };
 }
 
 async function record(io: StepIo, held: HeldBatch, before: Bookmark, choice: Choice, list: LoadList): Promise<void> {
