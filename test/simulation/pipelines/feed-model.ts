@@ -89,7 +89,10 @@ export class FeedModel {
 
   /** A row goes downstream at most as often as it was delivered, however its table is rewritten. */
   private passOn({ table }: IngestPlan, ids: readonly string[]): string | undefined {
-    const extra = beyond([...this.idsIn(table), ...ids], [...this.delivered.values()].flat(2));
+    const delivered = [...this.delivered.values()].flat(2);
+    // A rebuild also brings the rows that a skipped file has grown by.
+    const held = new Set(this.versionsOf(this.table).flatMap((rows) => rows.map(({ id }) => id)));
+    const extra = beyond([...this.idsIn(table), ...ids], [...delivered, ...beyond([...held], delivered)]);
     return extra.length > 0 ? `passed on [${extra}], again or from an open batch` : undefined;
   }
 

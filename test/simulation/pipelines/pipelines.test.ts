@@ -50,6 +50,7 @@ test(`${SEEDS} seeds of appends, rivals and bookmarks lose and repeat no row`, {
     "a dry run",
     "a published erase",
     "lost bookmarks",
+    "reads and saves in SQL",
   ];
   expect([...tally.reached.keys()]).toEqual(expect.arrayContaining(situations));
 });

@@ -50,6 +50,7 @@ export interface PipelineScenario extends Round {
   readonly copyMsPerByte: number;
   /** Whether tasks upload in parts, so that a copy has another ETag than its source. */
   readonly multipart?: boolean;
+  readonly usesSql?: boolean;
   /** What the table holds at first, by file. */
   readonly before: Readonly<Record<string, readonly Row[]>>;
   readonly later?: readonly Round[];
@@ -71,7 +72,7 @@ const FEED_AMBUSHES = [...AMBUSHES, "^copy .*/_bookmark", "^delete .*/_bookmark"
 /** An executor that lingers only polls, which costs CPU and shows nothing. */
 export const QUICK = { "dynamicAllocation.executorIdleTimeout": "1s", "default.parallelism": "1" };
 
-/** In one seed of four, runs are rivals for one table. In the others, bookmarks feed it. */
+/** In one seed of four, runs are rivals for one table. In the others, bookmarks feed it. One in seven is in SQL. */
 export function pipelineOf(seed: number): PipelineScenario {
   const random = new Random(seed).fork();
   const partitionBy = random.chance(0.6) ? ("day" as const) : undefined;
@@ -85,6 +86,7 @@ export function pipelineOf(seed: number): PipelineScenario {
     faults: faultPlan(random),
     copyMsPerByte: random.chance(0.3) ? random.scale(2, 60) : 0,
     multipart: random.chance(0.3),
+    usesSql: seed % 7 === 0,
     ...story,
     ...(first as Round),
     later,

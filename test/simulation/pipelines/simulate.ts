@@ -22,7 +22,9 @@ import { bookmarksIn } from "./stored-tables.ts";
 import { TABLE } from "./stories.ts";
 import type { TableAudit } from "./table-audit.ts";
 
-const { code } = bundleProgramSync("test/simulation/pipelines/program.ts");
+const [RDD_PROGRAM, SQL_PROGRAM] = ["program", "sql-program"].map(
+  (name) => bundleProgramSync(`test/simulation/pipelines/${name}.ts`).code,
+);
 
 const SITUATIONS: Readonly<Record<string, string>> = {
   "wait for output": "rival saves",
@@ -80,10 +82,12 @@ class Pipeline {
     this.tables =
       ingest?.type === "ingest" ? new FeedAudit(cloud, this.inboxes, ingest) : new RivalAudit(cloud, scenario);
     this.progress = new Progress(cloud, this.audit, []);
-    this.bundle = cloud.deploy(code);
+    this.bundle = cloud.deploy(known(scenario.usesSql ? SQL_PROGRAM : RDD_PROGRAM));
 
     const { files } = cloud;
     files.model = { copyMsPerByte, multipart };
+    files.keepsTimes = true;
+    if (scenario.usesSql) around.reached.add("reads and saves in SQL");
     files.set(DOOMED, new Uint8Array(1));
     for (const [name, rows] of Object.entries(before)) {
       files.set(`${TABLE}/${name}`, Buffer.from(toJsonl(name.includes("=") ? rows.map(({ id }) => ({ id })) : rows)));
