@@ -70,10 +70,8 @@ export async function listTable(
   path: InputPath,
   options: ReadOptions,
 ): Promise<Selected & { examples: InputFile[] }> {
-  const { files, batch } = await listInput(steps, path, options);
-  if (files.length > 0 || !batch) return { files, batch, examples: files };
-  const old = await listInput(steps, path, { ...options, bookmark: undefined, allowEmpty: true });
-  return { files, batch, examples: old.files.slice(-16) };
+  const { files, batch, earlier = [] } = await listInput(steps, path, options);
+  return { files, batch, examples: files.length > 0 ? files : [...earlier] };
 }
 
 /** A column whose folders all have whole numbers is a number. `month=01` is text, as it would lose its zero. */

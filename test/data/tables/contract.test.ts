@@ -1,9 +1,12 @@
 // What every table does, whichever API saves it and whichever reads it.
 import { readdirSync } from "node:fs";
 import { serialize } from "node:v8";
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { defineProgram } from "../../../lib/api/index.ts";
 import { sqlContext } from "../../../lib/api/sql/index.ts";
+import { DiskBlobs } from "../../../lib/backends/disk-blobs.ts";
 import { MemoryBlobs } from "../../../lib/backends/local/memory-blobs.ts";
+import { runInThread } from "../../../lib/tools/run-in-thread.ts";
 import { observe } from "../../api/rdd/run.ts";
 import { duck, folderOf, runSql } from "../../api/sql/folder.ts";
 
@@ -154,4 +157,18 @@ describe.each(Object.keys(APIS))("%s", (api) => {
     expect(byTask.reduce((sum, files) => sum + files)).toBe(200);
     expect(Math.max(...byTask)).toBeLessThan(100);
   });
+});
+
+test("a query whose bookmark has nothing new lists its input once, and still knows its columns", async () => {
+  const path = await folderOf({ "in/a.csv": "n\n1\n" });
+  const total = defineProgram((sc) => {
+    const db = sqlContext(sc);
+    return db.sql`select sum(n)::int as n from ${db.csv(path("in"), { bookmark: "in" })}`.collect();
+  });
+  const run = () => runInThread(total, { home: path("home") });
+  expect(await run()).toEqual([{ n: 1 }]);
+  const list = vi.spyOn(DiskBlobs.prototype, "list");
+  onTestFinished(() => list.mockRestore());
+  expect(await run()).toEqual([{ n: null }]);
+  expect(list.mock.calls.filter(([prefix]) => prefix === path("in/"))).toHaveLength(1);
 });

@@ -153,8 +153,8 @@ test("with partitionBy, overwrite replaces only the folders that are written", a
     "not partitioned by month",
   );
   await expect(space.save(sink, [[{ line: "e" }]])).rejects.toThrow('no field "day"');
-  await space.save(textSink("out", { overwrite: true }), [["f"]]);
-  expect(readdirSync(space.path("out")).sort()).toEqual(["_SUCCESS", "part-00000"]);
+  await space.save(textSink("out", { overwrite: "all" }), [["f"]]);
+  expect(readdirSync(space.path("out")).sort()).toEqual(["_SUCCESS", "_rewritten", "part-00000"]);
 });
 
 test("more folders than can be open at once lose nothing, and are published in bounded steps", async () => {

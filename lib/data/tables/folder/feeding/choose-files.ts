@@ -12,6 +12,7 @@ import type { Logged } from "../../../bookmarks/read-list.ts";
 import { type LoadList, linesFor, linesOf, type Recognised, recognise } from "../../../bookmarks/recognise.ts";
 import type { InputFile } from "../../../paths.ts";
 import { matcherOf, rootOf } from "../listing/input-pattern.ts";
+import { SIEVED } from "../listing/search-folder.ts";
 import { type Input, listSettled } from "../listing/whole-input.ts";
 import { withRewrites } from "./rewrites.ts";
 
@@ -25,6 +26,7 @@ export interface Choice {
   readonly files: InputFile[];
   /** What the read list gains: those files, and others that need not be looked at again. */
   readonly lines: readonly Logged[];
+  readonly earlier?: readonly InputFile[];
 }
 
 const FILES_PER_STEP = 2000;
@@ -43,7 +45,7 @@ export async function chooseUnread(steps: Steps, reading: Reading, input: Input)
     };
   });
   await refuseNeverMatched(steps, reading, input.allowEmpty ? [] : listed.unmatched);
-  if (listed.files.length === 0 && !bookmark.open?.batch) return { files: [], lines: [] };
+  if (listed.files.length === 0 && !bookmark.open?.batch) return { files: [], lines: [], earlier: listed.sieved };
 
   const { ranks, unlisted } = await steps.step("rank files", [], async (io) => {
     const [read, earlier] = [await list(io), await filesOf(io.shared, name, bookmark.open?.batch)];
@@ -69,6 +71,7 @@ export async function chooseUnread(steps: Steps, reading: Reading, input: Input)
   return {
     files: [...carried, ...listed.files].filter(({ key }) => taken.has(key)),
     lines: [...(await linesOf(steps, ranked("read"))), ...linesFor(all)],
+    earlier: [...listed.sieved, ...listed.files.slice(-SIEVED)],
   };
 }
 
@@ -104,7 +107,7 @@ export async function chooseDelivered(steps: Steps, reading: Reading, input: Inp
     );
   }
   const unread = new Set(others.flatMap(({ line, as }) => (as.type === "new" ? [line.key] : [])));
-  return { files: files.filter(({ key }) => !unread.has(key)), lines: [] };
+  return { files: files.filter(({ key }) => !unread.has(key)), lines: [], earlier: files.slice(-SIEVED) };
 }
 
 function isTaken({ line: { key }, as }: Recognised, { name, changed }: Reading): boolean {

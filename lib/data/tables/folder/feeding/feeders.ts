@@ -6,6 +6,7 @@
  *
  * Each has a name of its own and is never changed, so a driver that writes or deletes one late does no harm.
  */
+
 import { PermanentError } from "../../../../core/errors.ts";
 import { inParallel } from "../../../../core/in-parallel.ts";
 import type { BlobInfo, Blobs } from "../../../../core/ports.ts";
@@ -13,6 +14,7 @@ import type { StepIo } from "../../../../core/runtime.ts";
 import { shortHash } from "../../../../core/short-hash.ts";
 import { bookmarkIn } from "../../../bookmarks/bookmark.ts";
 import { folderOf, tableOf } from "../../../paths.ts";
+import { pagesOf } from "../pages.ts";
 import { appenderOf } from "../publishing/destination.ts";
 
 export interface ReceiptName {
@@ -47,9 +49,8 @@ export function isFeederFile(key: string): boolean {
 /** By the bookmark's name. */
 export async function feedersOf(files: Blobs, table: string): Promise<Map<string, Feeder>> {
   const feeders = new Map<string, Feeder>();
-  for (let after: string | undefined, more = true; more; ) {
-    const page = await files.list(table + PREFIX, after);
-    for (const { key } of page.blobs) {
+  for await (const blobs of pagesOf(files, table + PREFIX)) {
+    for (const { key } of blobs) {
       const [, name, number, token = "", save = ""] = FILE.exec(key) ?? [];
       if (name === undefined) continue;
       const feeder = feeders.get(name) ?? { receipts: [], open: [] };
@@ -57,7 +58,6 @@ export async function feedersOf(files: Blobs, table: string): Promise<Map<string
       if (number !== undefined) feeder.receipts.push({ key, number: Number(number), token });
       else if (key === openMarkKey(table, name, save)) feeder.open.push({ key, save });
     }
-    [after, more] = [page.blobs.at(-1)?.key, page.more];
   }
   for (const { receipts } of feeders.values()) receipts.sort((a, b) => b.number - a.number);
   return feeders;

@@ -66,7 +66,7 @@ export async function readBatch(steps: Steps, options: BookmarkOptions, input: I
     await steps.step("hold batch", [], (io) => renewHold(io, hold, steps.runId));
   }
   steps.holdings.batches.push(batch);
-  return { files, batch };
+  return { files, batch, earlier: choice.earlier };
 }
 
 /** It is loaded by the first step to need it, and never recorded. */

@@ -1,4 +1,5 @@
 // What a save owes to the bookmarks whose rows it holds, and to those that feed its table.
+
 import { FlintworkError } from "../../../../core/errors.ts";
 import { batchesIn, type HeldBatch, type Read } from "../../../../core/holdings.ts";
 import type { Blobs } from "../../../../core/ports.ts";
@@ -8,6 +9,7 @@ import { hasClosed } from "../../../bookmarks/close-batches.ts";
 import { isHidden, tableOf } from "../../../paths.ts";
 import { fromStored, toStored } from "../../../stored.ts";
 import { matcherOf, rootOf } from "../listing/input-pattern.ts";
+import { pagesOf } from "../pages.ts";
 import type { Destination, StagedFile } from "../publishing/destination.ts";
 import { type Feeder, feedersOf, openMarkKey } from "./feeders.ts";
 import { type OpenMark, readOpenMark, readReceipt } from "./receipts.ts";
@@ -156,10 +158,8 @@ async function namesAppended(
 
 /** A table that has been emptied starts afresh, whatever hidden files are left. */
 async function hasData(files: Blobs, table: string): Promise<boolean> {
-  for (let after: string | undefined; ; ) {
-    const { blobs, more } = await files.list(table, after);
+  for await (const blobs of pagesOf(files, table)) {
     if (blobs.some(({ key, size }) => size > 0 && !key.slice(table.length).split("/").some(isHidden))) return true;
-    if (!more) return false;
-    after = blobs.at(-1)?.key;
   }
+  return false;
 }

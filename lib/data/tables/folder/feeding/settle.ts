@@ -1,10 +1,12 @@
 // What becomes of a batch's appends in their tables: they stand once it has closed, or the next holder takes them back.
+
 import { isDeepStrictEqual } from "node:util";
 import { known } from "../../../../core/known.ts";
 import type { StepIo, Steps } from "../../../../core/runtime.ts";
 import { type Append, type Bookmark, dropObjects, readBookmark, updateBookmark } from "../../../bookmarks/bookmark.ts";
 import { closeFollower } from "../../../bookmarks/close-batches.ts";
 import { ReadList } from "../../../bookmarks/read-list.ts";
+import { eachPage } from "../pages.ts";
 import { deleteParts } from "../publishing/carry-out-plan.ts";
 import { appenderOf } from "../publishing/destination.ts";
 import { outlast } from "../publishing/rivals.ts";
@@ -66,20 +68,18 @@ export async function takeBack(steps: Steps, name: string, appends: readonly App
   for (const append of appends) await outlast(steps, append);
   const ids = new Set<string | undefined>(appends.map(({ id }) => id));
   for (const folder of new Set(appends.flatMap((append) => (append.isNamed ? [] : append.folder)))) {
-    let after: string | undefined;
-    do {
-      const from = after;
-      after = await steps.step("take back appends", [], async ({ files }) => {
-        const { blobs, more } = await files.list(folder, from);
+    await eachPage(
+      (fn) => steps.step("take back appends", [], fn),
+      folder,
+      (blobs, { files }) => {
         const parts = blobs.filter(({ key }) => ids.has(appenderOf(key)));
-        await deleteParts(
+        return deleteParts(
           files,
           folder,
           parts.map(({ key }) => ({ name: key.slice(folder.length) })),
         );
-        return more ? blobs.at(-1)?.key : undefined;
-      });
-    } while (after !== undefined);
+      },
+    );
   }
   if (appends.length > 0) await steps.step("delete open marks", [], (io) => deleteMarks(io, name, appends));
 }

@@ -10,7 +10,7 @@ import { type Mark, marksAbove } from "../publishing/marks.ts";
 import { matcherOf, patternOf, rootOf } from "./input-pattern.ts";
 import { type ListingLimit, listingLimit } from "./listing-limit.ts";
 import { checkFiltered, filterOf, type PartitionFilter } from "./partition-filter.ts";
-import { type Found, keptOf, type SearchScope, searchFolder } from "./search-folder.ts";
+import { type Found, keptOf, type SearchScope, SIEVED, searchFolder } from "./search-folder.ts";
 import { selectInput } from "./select-input.ts";
 import { isTableData, type LoggedTable, refuseTables, tablesAround } from "./table-formats.ts";
 import type { Attempt, Listed, Selected } from "./whole-input.ts";
@@ -86,6 +86,7 @@ export async function listAll(
   const marks = new Map<string, Mark>();
   const unmatched: InputPattern[] = [];
   const lists: InputFile[][] = [];
+  let sieved: InputFile[] = [];
   for (let from = 0; from < paths.length; from += PATHS_PER_STEP) {
     const batch = paths.slice(from, from + PATHS_PER_STEP).map((path) => ({ path, ...patternOf(path, steps.cwd) }));
     const outside = batch.find(({ key }) => !asFolder(key).startsWith(base ?? ""));
@@ -107,6 +108,7 @@ export async function listAll(
         steps.mention({ isFailure: true });
         throw noMatch(pattern.key);
       }
+      sieved = [...sieved, ...pages.flatMap((page) => page.sieved ?? [])].slice(-SIEVED);
       const files = pages.flatMap((page) => page.files);
       if (filter) files.sort((a, b) => (a.key < b.key ? -1 : 1));
       if (!listing.asFiles)
@@ -119,7 +121,7 @@ export async function listAll(
   }
   const files = lists.length === 1 ? (lists[0] ?? []) : onceEach(lists.flat());
   checkFiltered(files, options.partitionFilter);
-  return { files, marks: [...marks.values()], unmatched };
+  return { files, sieved, marks: [...marks.values()], unmatched };
 }
 
 /** Other tools keep their notes under such names, so neither reading one nor leaving it out is safe. */
@@ -174,7 +176,8 @@ async function find(
   }
   const rootLength = (scope.base ?? key).length;
   const kept = await keptOf([key], rootLength, scope.filter);
-  return { files: kept(key) && scope.keeps(file) ? [{ ...file, rootLength }] : [], matched: true };
+  const named = kept(key) ? [{ ...file, rootLength }] : [];
+  return named.every(scope.keeps) ? { files: named, matched: true } : { files: [], sieved: named, matched: true };
 }
 
 /** All that one path leads to. */

@@ -22,6 +22,8 @@ export interface Found {
   readonly files: InputFile[];
   /** Whether the path names something, if only an output with no records or a folder that was filtered out. */
   readonly matched: boolean;
+  /** The last few that `keeps` left out. */
+  readonly sieved?: readonly InputFile[];
   readonly rest?: Search;
   /** Inner folders that are still to be listed. */
   readonly inner?: readonly Search[];
@@ -43,6 +45,9 @@ export interface SearchScope {
   readonly keeps: (file: BlobInfo) => boolean;
 }
 
+/** Enough to tell what the columns are. */
+export const SIEVED = 16;
+
 /** Markers have no extension. Cameras give names such as `_DSC0001.JPG`. */
 const UNLIKE_A_MARKER = /(^|\/)_[^/]*\.[a-z]\w{1,4}$/i;
 
@@ -58,6 +63,7 @@ export async function searchFolder(scope: SearchScope, search: Search, pages: nu
   return {
     files: all.flatMap((page) => page.files),
     matched: all.some((page) => page.matched),
+    sieved: all.flatMap((page) => page.sieved ?? []).slice(-SIEVED),
     ...(rest && { rest }),
     ...(inner.length > 0 && { inner }),
     ...(tables.length > 0 && { tables }),
@@ -86,11 +92,15 @@ async function searchPage({ files, base, filter, keeps }: SearchScope, search: S
   const open = folders.filter((key) => key.endsWith("/metadata/") || deadDepth(key.slice(folder.length), glob) === -1);
   const kept = await keptOf([...found.map(({ key }) => key), ...open], rootLength, filter);
 
+  const chosen = found.filter(({ key }) => kept(key)).map((blob) => ({ ...blob, rootLength }));
+  const isKept = chosen.map(keeps);
+
   const last = blobs.at(-1)?.key.slice(folder.length) ?? "";
   const lastFolder = folders.at(-1)?.slice(folder.length) ?? "";
   const endsInFolder = Buffer.compare(Buffer.from(lastFolder), Buffer.from(last)) > 0;
   return {
-    files: found.filter((blob) => kept(blob.key) && keeps(blob)).map((blob) => ({ ...blob, rootLength })),
+    files: chosen.filter((_, index) => isKept[index]),
+    sieved: chosen.filter((_, index) => !isKept[index]).slice(-SIEVED),
     matched: found.length > 0 || blobs.some(isOutput) || !open.every(kept),
     ...(more && { rest: { ...search, after: folder + (endsInFolder ? lastFolder + PAST : skipAhead(last, glob)) } }),
     inner: open.filter(kept).map((key) => ({ folder, glob, within: key })),

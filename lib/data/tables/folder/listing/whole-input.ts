@@ -24,6 +24,8 @@ export interface Attempt {
 
 export interface Listed {
   readonly files: InputFile[];
+  /** A few of those that the sieve left out. */
+  readonly sieved: readonly InputFile[];
   /** Of saves that were half way through publishing. */
   readonly marks: readonly Mark[];
   readonly unmatched: readonly InputPattern[];
@@ -39,6 +41,8 @@ export interface Input {
 /** What a reader is given. */
 export interface Selected extends Scanned {
   readonly files: InputFile[];
+  /** With a bookmark, a few files that were read earlier. */
+  readonly earlier?: readonly InputFile[] | undefined;
 }
 
 /** Lists an input less what other runs' open batches have appended, since that may yet be taken back. */

@@ -1,9 +1,10 @@
 import { FlintworkError } from "../../../../core/errors.ts";
-import type { BlobInfo, Blobs } from "../../../../core/ports.ts";
-import type { Steps } from "../../../../core/runtime.ts";
+import type { BlobInfo } from "../../../../core/ports.ts";
+import type { StepIo, Steps } from "../../../../core/runtime.ts";
 import type { Overwrite } from "../../../formats/options.ts";
 import { escapeName } from "../../../hive-partitions.ts";
 import { asFolder, folderOf, isHidden } from "../../../paths.ts";
+import { eachPage } from "../pages.ts";
 import { SUCCESS } from "./carry-out-plan.ts";
 import { type Mark, parseMark } from "./marks.ts";
 
@@ -66,18 +67,21 @@ export async function surveyDestination(
   destination: Destination,
   wanted: "all" | "sample",
 ): Promise<Survey> {
-  const pages: Survey[] = [];
-  let after: string | undefined;
-  do {
-    const from = after;
-    const page = await steps.step("check output", [], async ({ files }) => {
-      const found = await surveyPage(files, destination, from);
+  const { key } = destination;
+  const refuseFile = async ({ files }: StepIo): Promise<void> => {
+    if (/^s3:\/\/[^/]*$/.test(key) || !(await files.head(key))) return;
+    throw new FlintworkError(`${key} is a file. Output is a folder of part files, so choose another path.`);
+  };
+  const pages = await eachPage(
+    (fn) => steps.step("check output", [], fn),
+    asFolder(key),
+    async (blobs, io): Promise<Survey> => {
+      if (io.isFirst) await refuseFile(io);
+      const found = surveyPage(destination, blobs);
       return wanted === "all" ? found : { ...found, existing: sampleOf(found.existing) };
-    });
-    pages.push(page);
-    const isEnough = destination.append && wanted === "sample" && page.existing.length > 0;
-    after = isEnough ? undefined : page.after;
-  } while (after !== undefined);
+    },
+    ({ existing }) => destination.append && wanted === "sample" && existing.length > 0,
+  );
   return {
     existing: pages.flatMap((page) => page.existing),
     success: pages.find((page) => page.success !== undefined)?.success,
@@ -85,17 +89,8 @@ export async function surveyDestination(
   };
 }
 
-export async function surveyPage(
-  files: Blobs,
-  destination: Destination,
-  after: string | undefined,
-): Promise<Survey & { readonly after: string | undefined }> {
-  const { key } = destination;
-  if (after === undefined && !/^s3:\/\/[^/]*$/.test(key) && (await files.head(key))) {
-    throw new FlintworkError(`${key} is a file. Output is a folder of part files, so choose another path.`);
-  }
-  const folder = asFolder(key);
-  const { blobs, more } = await files.list(folder, after);
+function surveyPage(destination: Destination, blobs: readonly BlobInfo[]): Survey {
+  const folder = asFolder(destination.key);
   const nameOf = (blob: BlobInfo): string => blob.key.slice(folder.length);
   const isData = (name: string): boolean => name !== "" && !name.endsWith("/") && !name.split("/").some(isHidden);
   const existing = blobs.filter((blob) => isData(nameOf(blob)) || PART.test(nameOf(blob)));
@@ -105,8 +100,6 @@ export async function surveyPage(
     existing: existing.map(({ key, size, etag, modifiedAt }) => ({ key, size, etag, modifiedAt })),
     success,
     marks: blobs.flatMap((blob) => parseMark(blob.key) ?? []),
-    // Staged files, this save's among them, may fill many pages.
-    after: more ? blobs.at(-1)?.key.replace(/(?<=\/_temporary-[\w.-]+-[\da-f-]{36}\/)[^/]*$/, "\u{10FFFF}") : undefined,
   };
 }
 

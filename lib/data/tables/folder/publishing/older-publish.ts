@@ -1,8 +1,10 @@
 /** Finishes the publishing that a run had begun under an older engine. */
+
 import { inParallel } from "../../../../core/in-parallel.ts";
 import type { CarriedSave } from "../../../../core/protocol/carried-work.ts";
 import type { StepIo, Steps } from "../../../../core/runtime.ts";
 import { folderOf } from "../../../paths.ts";
+import { eachPage } from "../pages.ts";
 import { deleteParts, finishPublish, SUCCESS } from "./carry-out-plan.ts";
 import { type Mark, marksIn } from "./marks.ts";
 import { KEEP } from "./plan.ts";
@@ -54,16 +56,10 @@ export async function finishUnplanned(steps: Steps, save: CarriedSave, folder: s
   const folders = new Set([...names].map(folderOf));
   const isStale = ({ name }: { name: string }): boolean =>
     PART.test(name) && !names.has(name) && (folders.has("") || folders.has(folderOf(name)));
-  let after: string | undefined;
-  do {
-    const from = after;
-    after = await step(async ({ files }) => {
-      const { blobs, more } = await files.list(folder, from);
-      const parts = blobs.map(({ key, etag }) => ({ name: key.slice(folder.length), etag }));
-      await deleteParts(files, folder, parts.filter(isStale));
-      return more ? blobs.at(-1)?.key : undefined;
-    });
-  } while (after !== undefined);
+  await eachPage(step, folder, (blobs, { files }) => {
+    const parts = blobs.map(({ key, etag }) => ({ name: key.slice(folder.length), etag }));
+    return deleteParts(files, folder, parts.filter(isStale));
+  });
   await step(async ({ files }) => {
     await files.deleteFolder(staging);
     await files.put(folder + SUCCESS, new Uint8Array());

@@ -2,10 +2,11 @@
  * Publishing up to its point of no return: claim the folder, look at the destination, check the staged files, store the
  * plan, and rename the claim to the open mark. Until then a failure leaves the destination as it was.
  */
+
 import { FlintworkError } from "../../../../core/errors.ts";
 import { heldBatches } from "../../../../core/holdings.ts";
 import { known } from "../../../../core/known.ts";
-import type { BlobInfo, Blobs } from "../../../../core/ports.ts";
+import type { BlobInfo } from "../../../../core/ports.ts";
 import type { Replaced } from "../../../../core/protocol/work.ts";
 import type { StepIo, Steps } from "../../../../core/runtime.ts";
 import { stepsWith } from "../../../../core/steps-with.ts";
@@ -15,6 +16,7 @@ import { Waiting } from "../../../turns.ts";
 import { unsettledAmong } from "../feeding/feeders.ts";
 import { noteAfter, REWRITES } from "../feeding/rewrites.ts";
 import { askTable, type BatchSave, type Consent, joinBatches } from "../feeding/save-batch.ts";
+import { eachPage } from "../pages.ts";
 import { carryOutPlan, confirm, cutShort, removeEmptyFolders, SUCCESS } from "./carry-out-plan.ts";
 import { appenderOf, type Destination, type Survey, surveyDestination } from "./destination.ts";
 import { openKeyOf } from "./marks.ts";
@@ -124,29 +126,21 @@ function newestOf(files: readonly BlobInfo[], keys: ReadonlySet<string>): Replac
 /** Returns the ETag of each staged file, by key, if all are there as their tasks reported them. */
 async function checkStaged(steps: Steps, { folder, staging, files }: Publication): Promise<Map<string, string>> {
   const sizes = new Map(files.map(({ key, size }) => [key, size]));
-  const etags = new Map<string, string>();
-  const checkPage = async (
-    store: Blobs,
-    after?: string,
-  ): Promise<{ found: string[][]; after?: string | undefined }> => {
-    const { blobs, more } = await store.list(staging, after);
-    const found = new Map(blobs.filter(({ key, size }) => sizes.get(key) === size).map(({ key, etag }) => [key, etag]));
-    const missing = more ? undefined : files.find(({ key }) => !etags.has(key) && !found.has(key));
-    if (missing) {
-      throw new FlintworkError(
-        `The staged file for ${missing.name}, ${missing.key}, is missing or has changed, so nothing was written to ` +
-          `${folder}. Run the program again, under a new id.`,
-      );
-    }
-    return { found: [...found], after: more ? blobs.at(-1)?.key : undefined };
-  };
-  let after: string | undefined;
-  do {
-    const from = after;
-    const page = await steps.step("check staged files", [], (io) => checkPage(io.files, from));
-    for (const [key = "", etag = ""] of page.found) etags.set(key, etag);
-    after = page.after;
-  } while (after !== undefined);
+  const pages = await eachPage(
+    (fn) => steps.step("check staged files", [], fn),
+    staging,
+    (blobs) =>
+      blobs.filter(({ key, size }) => sizes.get(key) === size).map(({ key, etag }): [string, string] => [key, etag]),
+  );
+  const etags = new Map(pages.flat());
+  const missing = files.find(({ key }) => !etags.has(key));
+  if (missing) {
+    steps.mention({ isFailure: true });
+    throw new FlintworkError(
+      `The staged file for ${missing.name}, ${missing.key}, is missing or has changed, so nothing was written to ` +
+        `${folder}. Run the program again, under a new id.`,
+    );
+  }
   return etags;
 }
 

@@ -1,6 +1,7 @@
 // The one policy for Parquet that is saved beside other files, whichever API saves it. New files take the types of those
 // that stay. A column that holds only nulls has no type yet. While the save has the folder to itself, it checks that no
 // other has given a column another type meanwhile.
+
 import { FlintworkError } from "../../../../core/errors.ts";
 import type { BlobInfo, Blobs } from "../../../../core/ports.ts";
 import type { Steps } from "../../../../core/runtime.ts";
@@ -16,6 +17,7 @@ import {
 import { spread } from "../../../formats/splits.ts";
 import { partitionIdentity } from "../../../hive-partitions.ts";
 import { asFolder, folderOf, isHidden, resolvePath } from "../../../paths.ts";
+import { pagesOf } from "../pages.ts";
 import type { StagedFile } from "../publishing/destination.ts";
 import type { SaveMode } from "../publishing/save-files.ts";
 
@@ -122,16 +124,13 @@ export class TableColumns {
 /** The first few thousand files of a folder that hold records and, by their names in it, are to stay. */
 async function filesThatStay(files: Blobs, folder: string, stays: (name: string) => boolean): Promise<BlobInfo[]> {
   const found: BlobInfo[] = [];
-  let after: string | undefined;
-  for (let page = 0; page < PAGES; page++) {
-    const { blobs, more } = await files.list(folder, after);
+  let pages = 0;
+  for await (const blobs of pagesOf(files, folder)) {
     for (const blob of blobs) {
       const name = blob.key.slice(folder.length);
       if (!name.split("/").some(isHidden) && stays(name)) found.push(blob);
     }
-    if (!more) break;
-    // Staged files may fill many pages.
-    after = blobs.at(-1)?.key.replace(/(?<=\/_temporary-[^/]*\/)[^/]*$/, "\u{10FFFF}");
+    if (++pages === PAGES) break;
   }
   return found;
 }
