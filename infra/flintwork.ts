@@ -26,6 +26,7 @@ import { type Deployment, type Program, ProgramTriggers } from "./program.ts";
 import type { FlintworkProps, ProgramProps } from "./props.ts";
 import { addStorage } from "./storage.ts";
 import { admitRules } from "./submit-target.ts";
+import { type GlueDatabaseProps, grantGlueDatabase, grantTableBucket, type TableAccessProps } from "./table-grants.ts";
 import { addWorkflowQueue } from "./workflow.ts";
 
 /** All that Flintwork needs on AWS. What is granted to this construct is granted to the programs that it runs. */
@@ -145,6 +146,16 @@ export class Flintwork extends Construct implements IGrantable, IConnectable {
   /** Allows `flintwork worker`. Grant the worker your own buckets as well. */
   grantWork(grantee: IGrantable): Grant {
     return this.grantClient(grantee, EXECUTOR);
+  }
+
+  /** Lets programs use the Iceberg tables `glue://DATABASE/*`, in this account and region, and their files. */
+  grantGlueDatabase(database: string, props: GlueDatabaseProps): Grant {
+    return grantGlueDatabase({ driver: this.driverFunction, programs: this }, database, props);
+  }
+
+  /** Lets programs use the Iceberg tables `s3tables://NAME/*`, in this account and region. */
+  grantTableBucket(name: string, props: TableAccessProps): Grant {
+    return grantTableBucket({ driver: this.driverFunction, programs: this }, name, props);
   }
 
   metricRunsSucceeded(options?: MetricOptions): Metric {

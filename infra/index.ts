@@ -9,3 +9,4 @@ export type {
   TaskProps,
   TriggerProps,
 } from "./props.ts";
+export type { GlueDatabaseProps, TableAccessProps } from "./table-grants.ts";

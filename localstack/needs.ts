@@ -35,6 +35,12 @@ export function needsOf(call: RecordedCall): Need[] {
       context: { "events:source": [Source] },
     }));
   }
+  if (service === "glue") {
+    const { DatabaseName, Name, TableInput } = JSON.parse(body);
+    const table = DatabaseName ? [`table/${DatabaseName}/${Name ?? TableInput.Name}`] : [];
+    const resources = ["catalog", `database/${DatabaseName ?? Name}`, ...table];
+    return resources.map((resource) => ({ action: `glue:${operation}`, resource: arn(resource) }));
+  }
   if (service === "states") return [{ action: `states:${operation}`, resource: "*" }];
   if (service === "cloudformation") {
     const form = new URLSearchParams(body);

@@ -30,17 +30,19 @@ export function eventually<T>(check: () => Promise<T>): Promise<T> {
   return vi.waitFor(check, { timeout: 240_000, interval: 500 });
 }
 
-/** The stack of test-app.ts, deployed. Its name is new each time, since an emulator may be used more than once. */
+/** The stack of one of the apps here, deployed. Its name is new each time, since an emulator may be used more than once. */
 export class TestStack {
   readonly name = `FlintworkTest${Date.now().toString(36)}`;
   outputs: Outputs = {};
   recorder?: CallRecorder;
   private readonly received = new Map<string, unknown[]>();
 
+  constructor(private readonly app = "test-app") {}
+
   async deploy(...args: string[]): Promise<void> {
     if (process.env.RECORD_CALLS) this.recorder ??= await startCallRecorder(String(process.env.AWS_ENDPOINT_URL));
     const context = ["-c", `stack=${this.name}`, "-c", `recorder=${this.recorder?.endpoint ?? ""}`];
-    const app = ["--app", "node --import tsx localstack/test-app.ts", "--output", "cdk.out/test-app"];
+    const app = ["--app", `node --import tsx localstack/${this.app}.ts`, "--output", `cdk.out/${this.app}`];
     this.outputs = await deploy(this.name, ...app, ...context, ...args);
   }
 

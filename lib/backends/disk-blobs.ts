@@ -3,6 +3,7 @@ import {
   closeSync,
   type Dirent,
   fstatSync,
+  linkSync,
   lstatSync,
   mkdirSync,
   openSync,
@@ -87,6 +88,17 @@ export class DiskBlobs implements Blobs {
     return writeWhole(this.path(key), (file) => (bytes.length < SMALL_BYTES ? writeFileSync : writeFile)(file, bytes));
   }
 
+  /** A link, unlike a rename, fails if the name is taken. */
+  async putIfAbsent(key: string, bytes: Uint8Array): Promise<boolean> {
+    try {
+      await writeWhole(this.path(key), (file) => writeFileSync(file, bytes, { flush: true }), linkSync);
+      return true;
+    } catch (error) {
+      if (codeOf(error) === "EEXIST" && stat(this.path(key))) return false;
+      throw error;
+    }
+  }
+
   async upload(key: string, file: string): Promise<void> {
     const path = this.path(key);
     try {
@@ -169,12 +181,17 @@ export class DiskBlobs implements Blobs {
   }
 }
 
-async function writeWhole(path: string, write: (partial: string) => Promise<void> | void): Promise<void> {
+async function writeWhole(
+  path: string,
+  write: (partial: string) => Promise<void> | void,
+  name = renameSync,
+): Promise<void> {
   const partial = join(dirname(path), PARTIAL + systemClock.uniqueId());
   mkdirSync(dirname(path), { recursive: true });
   try {
     await write(partial);
-    renameSync(partial, path);
+    name(partial, path);
+    if (name !== renameSync) rmSync(partial);
   } catch (error) {
     rmSync(partial, { force: true });
     throw error;

@@ -26,6 +26,10 @@ export class Files implements Blobs {
     return (await this.storeOf(key)).put(key, bytes, onRequest);
   }
 
+  async putIfAbsent(key: string, bytes: Uint8Array): Promise<boolean> {
+    return (await this.storeOf(key)).putIfAbsent(key, bytes);
+  }
+
   async upload(key: string, file: string, onRequest?: OnRequest): Promise<void> {
     return (await this.storeOf(key)).upload(key, file, onRequest);
   }

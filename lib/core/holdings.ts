@@ -21,6 +21,8 @@ export interface HeldBatch extends BookmarkHold {
   readonly input: readonly InputPattern[];
   /** This run's appends whose files are among its own. */
   readonly restsOn: readonly string[];
+  /** Some Iceberg tables got these files' rows from an earlier run, under this token. */
+  readonly landedAs?: string | undefined;
   isClosed: boolean;
 }
 
@@ -36,6 +38,10 @@ export interface InputIdentity {
 export interface Scanned {
   readonly files: readonly BlobInfo[];
   readonly batch?: HeldBatch | undefined;
+  /** The name of its Iceberg table, if it is of one. */
+  readonly table?: string | undefined;
+  /** Whether it sees changes that the run has yet to commit. */
+  readonly isUncommitted?: (() => boolean) | undefined;
 }
 
 /** That the rows of a scan lead to a point of a lineage. In a task's replay every scan is empty. */

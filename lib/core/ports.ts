@@ -10,6 +10,8 @@ export interface Platform {
   readonly blobs: Blobs;
   /** Users' inputs and outputs. Keys are absolute paths or `s3://bucket/key`. */
   readonly files: Blobs;
+  /** Only the driver has it. */
+  readonly catalogs?: CatalogService;
   readonly launcher: Launcher;
   readonly clock: Clock;
   readonly monitor: Monitor;
@@ -95,6 +97,8 @@ export interface Blobs {
    */
   list(prefix: string, after?: string, shallow?: boolean): Promise<BlobPage>;
   put(key: string, bytes: Uint8Array, onRequest?: OnRequest): Promise<void>;
+  /** Says whether it wrote. `false` may also mean that an earlier try of this very call did. */
+  putIfAbsent(key: string, bytes: Uint8Array): Promise<boolean>;
   /** Stores a local file of any size without holding it in memory, and removes the file. */
   upload(key: string, file: string, onRequest?: OnRequest): Promise<void>;
   /** Safe to repeat: it does nothing when `from` is gone and `to` exists. */
@@ -103,6 +107,27 @@ export interface Blobs {
   delete(keys: readonly string[], etags?: readonly string[]): Promise<void>;
   /** Deletes everything under a prefix that ends in `/`, and on a disk the folder itself. */
   deleteFolder(prefix: string, onRequest?: OnRequest): Promise<void>;
+}
+
+export interface CatalogRequest {
+  /** An AWS service. The request is then signed, and `url` is only a path. */
+  readonly service?: "glue" | "s3tables";
+  readonly method: "GET" | "POST";
+  readonly url: string;
+  readonly headers: Readonly<Record<string, string>>;
+  readonly body?: string | undefined;
+}
+
+export interface CatalogReply {
+  readonly status: number;
+  readonly body: string;
+}
+
+/** Reaches the catalogs of Iceberg tables. A request may be sent more than once. */
+export interface CatalogService {
+  send(request: CatalogRequest): Promise<CatalogReply>;
+  /** Whose credentials sign the requests, and for where. */
+  caller(): Promise<{ readonly partition: string; readonly region: string; readonly account: string }>;
 }
 
 export interface SharedRecord {

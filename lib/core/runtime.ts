@@ -1,7 +1,9 @@
 import type { Conf } from "./conf/settings.ts";
 import type { Holdings, Use } from "./holdings.ts";
-import type { Blobs, Clock, SharedStore } from "./ports.ts";
+
+import type { Blobs, CatalogService, Clock, SharedStore } from "./ports.ts";
 import type { KeptSave, SaveAsked } from "./protocol/carried-work.ts";
+
 import type { CancelTarget, JobGraph } from "./protocol/graph.ts";
 import type { BlockId, MapOutput, TaskMetrics } from "./protocol/tasks.ts";
 import type { Transfer } from "./protocol/transfers.ts";
@@ -29,6 +31,8 @@ export interface Runtime extends Steps {
   readonly isInBody: boolean;
   /** Tells of an action that has failed after the body returned, whether in a job or between its jobs and steps. */
   failedLate(error: unknown): void;
+  /** Leaves the body where it is, and runs it again from the top. Each `sc.once` then gives what it gave before. */
+  runAgain(): void;
   cancel(target: CancelTarget): void;
   unpersist(rddId: number): void;
   /** What winning tasks had added when the latest job or step ended. */
@@ -127,6 +131,7 @@ export interface StepOptions {
 export interface StepIo {
   readonly files: Blobs;
   readonly shared: SharedStore;
+  readonly catalogs: CatalogService;
   readonly clock: Pick<Clock, "now" | "uniqueId">;
 }
 

@@ -87,6 +87,7 @@ export class Meter {
       head: (key) => read(key, blobs.head(key)),
       list: (prefix, after, shallow) => write(prefix, blobs.list(prefix, after, shallow)),
       put: (key, bytes) => write(key, blobs.put(key, bytes, onRequest)),
+      putIfAbsent: (key, bytes) => write(key, blobs.putIfAbsent(key, bytes)),
       upload: (key, file) => write(key, blobs.upload(key, file, onRequest)),
       move: (from, to) => write(to, blobs.move(from, to, onRequest)),
       delete: (keys, etags) => blobs.delete(keys, etags),

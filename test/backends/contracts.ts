@@ -127,6 +127,14 @@ export function blobsContract(name: string, make: Make<BlobsUnderTest>): void {
   };
 
   describe(`${name} as blobs`, () => {
+    test("Of several that put a key only if it is absent, one does", async () => {
+      const { blobs, root, names } = await open();
+      const wrote = await Promise.all(["0", "1", "2"].map((each) => blobs.putIfAbsent(`${root}in/a b`, bytes(each))));
+      expect(wrote.filter(Boolean)).toHaveLength(1);
+      expect(text(await blobs.get(`${root}in/a b`))).toBe(String(wrote.indexOf(true)));
+      expect(await names()).toEqual(["in/a b"]);
+    });
+
     test.each(["plain", "in/a b+c.csv", "100%/%20%2F.txt", "städte/東京 😀.csv", "k=v/a&b<c>'?#.txt"])(
       "The key %j can be put, read, listed, moved and deleted",
       async (key) => {

@@ -22,6 +22,7 @@ export function allows(statements: readonly Statement[], need: Need): boolean {
       Object.entries(keys).every(([key, allowed]) => {
         const values = need.context?.[key] ?? [];
         if (operator === "ForAllValues:StringLike") return values.every((value) => matches(allowed, value));
+        if (operator === "StringLike") return values.some((value) => matches(allowed, value));
         if (operator === "StringEquals") return values.some((value) => [allowed].flat().includes(value));
         throw new Error(`No rule for the operator ${operator}`);
       }),

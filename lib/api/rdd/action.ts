@@ -36,6 +36,8 @@ export class Action {
   readonly properties: JobProperties;
   readonly callSite: string;
   readonly view: number;
+  /** Actions are numbered in the order of their calls. */
+  readonly order: number;
   /** The nodes that it has been the first to need, by id. */
   readonly built = new Map<number, Node>();
   /** Its lineage, as it was marked when the action began. */
@@ -54,6 +56,7 @@ export class Action {
     this.use = { purpose: { type: purpose }, reads: [] };
     this.properties = state.properties;
     this.view = known(state.views.current);
+    this.order = state.nextId.action++;
     this.callSite = state.runtime.callSite();
   }
 

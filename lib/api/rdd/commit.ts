@@ -1,5 +1,6 @@
 import { FlintworkError } from "../../core/errors.ts";
-import { commitNow, refuseClosed } from "../../data/tables/commit.ts";
+import { afterCommit, commitNow, refuseClosed, refuseUncommitted } from "../../data/tables/commit.ts";
+import { transactionOf } from "../../data/tables/iceberg/transaction.ts";
 import { Action, COMMIT } from "./action.ts";
 import type { ProgramState } from "./program-state.ts";
 
@@ -12,13 +13,23 @@ export function commit(state: ProgramState): Promise<void> {
       );
     }
     state.hasCommitted = true;
-    return state.runtime.inDriver("commit", commitNow);
+    const { runtime } = state;
+    return afterCommit(runtime.holdings, runtime.inDriver("commit", commitNow)).then((after) => {
+      // This execution of the body goes no further.
+      return after && new Promise<void>(() => runtime.runAgain());
+    });
   });
 }
 
-/** Does an action that writes rows somewhere else than a table, unless their batch has closed. */
+/** Does an action that writes rows somewhere else than a table, unless their batch has closed or they are uncommitted. */
 export function beforeEffect(action: Action, perform: () => Promise<void>): Promise<void> {
   const { hasCommitted, runtime } = action.state;
-  if (!hasCommitted) return perform();
-  return runtime.inDriver("check batches", async () => refuseClosed(action.use.reads)).then(perform);
+  const transaction = transactionOf(runtime.holdings);
+  transaction.hasActed = true;
+  if (!hasCommitted && transaction.written === undefined) return perform();
+  const check = async (): Promise<void> => {
+    refuseClosed(action.use.reads);
+    refuseUncommitted(action.use.reads);
+  };
+  return runtime.inDriver("check batches", check).then(perform);
 }

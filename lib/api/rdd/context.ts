@@ -2,6 +2,7 @@ import { checkArgument, checkFunctions, finite, text } from "../../core/checks.t
 import { PermanentError } from "../../core/errors.ts";
 import type { TaskContext } from "../../core/runtime.ts";
 import type { RecordSource } from "../../data/tables/contract.ts";
+import { transactionOf } from "../../data/tables/iceberg/transaction.ts";
 import {
   type BinaryOptions,
   binarySource,
@@ -146,6 +147,13 @@ export class Context extends JobControl {
     checkArgument("The name given to once", name, text);
     checkFunctions("once", fn);
     this.state.requireBody("sc.once");
+    const { written } = transactionOf(this.state.runtime.holdings);
+    if (written !== undefined) {
+      throw new PermanentError(
+        `sc.once("${name}") could tell others of changes to ${written} that this run has yet to commit, and may never. ` +
+          "Call await sc.commit() first, or call sc.once before the write.",
+      );
+    }
     return this.state.runtime.once(name, fn);
   }
 

@@ -28,7 +28,7 @@ export async function shareScan<A extends Api>(
   const { common, count, fetch } = await runtime.shareOut("scan input", async (steps) => {
     const table = await open(steps);
     const { partitions, files, ...rest } = await table.scan(steps, request);
-    [scan.files, scan.batch] = [files, table.batch];
+    Object.assign(scan, table.origin, { files, batch: table.batch });
     return { common: { ...rest, files: files.length }, shares: partitions };
   });
   const splitsOf: SharedScan["splitsOf"] = async (from, to, task) => (await fetch(from, to, task)).flat();

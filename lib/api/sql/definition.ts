@@ -43,7 +43,10 @@ interface Base {
 export interface SourceDefinition extends Base {
   /** Lists and describes it. */
   open(action: Action): Promise<OpenedSource>;
-  opened?: Promise<OpenedSource>;
+  /** The run's own writes change it, so each action opens it anew. */
+  readonly canChange?: boolean;
+  /** Under the action if it can change, and otherwise under itself. */
+  opened?: WeakMap<object, Promise<OpenedSource>>;
   /** Those of `opened`, once it is. */
   reads?: readonly Read[] | undefined;
   /** The RDD that it reads, if it reads one. */

@@ -4,10 +4,10 @@
  */
 import { known } from "../../core/known.ts";
 import { canBeCarried } from "../../data/sql/carriers.ts";
-import type { Column } from "../../data/sql/sql-text.ts";
 import type { Action } from "../rdd/action.ts";
 import { inDependencyOrder, type Node } from "../rdd/node.ts";
 import type { Builder } from "../rdd/plan.ts";
+import type { Joining } from "./bind/bind-query.ts";
 import type { Definition, OpenedSource, SourceFeed } from "./definition.ts";
 import type { NextStages, QueryStage, Submitted } from "./plan/stage.ts";
 import { open, type Prepared, prepare, tablesOf } from "./prepare.ts";
@@ -27,7 +27,7 @@ const BYTES_PER_ROW = 32;
 export async function prepareToRun(
   b: Builder,
   table: Definition,
-  { isStoring = false, joins = [] }: { isStoring?: boolean; joins?: readonly Column[] } = {},
+  { isStoring = false, joins = [] }: { isStoring?: boolean; joins?: Joining } = {},
 ): Promise<Prepared> {
   const isCached = (each: Definition): boolean => each.cache !== undefined && !(isStoring && each === table);
   const isTaken = (each: Definition): boolean => isCached(each) && each.cache?.stored !== undefined;

@@ -2,11 +2,10 @@ import { FlintworkError } from "../../core/errors.ts";
 import { known } from "../../core/known.ts";
 import type { Steps } from "../../core/runtime.ts";
 import type { Decimals } from "../../data/sql/js-values.ts";
-import type { Column } from "../../data/sql/sql-text.ts";
 import type { Action } from "../rdd/action.ts";
 import { placeAt } from "../rdd/call-site.ts";
 import { inDependencyOrder } from "../rdd/node.ts";
-import type { BoundQuery, Mistake } from "./bind/bind-query.ts";
+import type { BoundQuery, Joining, Mistake } from "./bind/bind-query.ts";
 import type { Statement } from "./bind/compose.ts";
 import {
   type Definition,
@@ -32,7 +31,7 @@ export async function prepare(
   action: Action,
   table: Definition,
   stored: ReadonlyMap<Definition, OpenedSource> = new Map(),
-  joins: readonly Column[] = [],
+  joins: Joining = [],
 ): Promise<Prepared> {
   const root = "text" in table && !stored.has(table) ? table : queryOf(table);
   const all = inDependencyOrder<Definition>(root, (each) => (stored.has(each) ? [] : tablesOf(each)));
@@ -62,7 +61,7 @@ async function bind(
   steps: Steps,
   statements: readonly Statement[],
   sources: ReadonlyMap<string, OpenedSource>,
-  joins: readonly Column[],
+  joins: Joining,
   asText: boolean,
 ): Promise<BoundQuery | Mistake> {
   for (;;) {
@@ -91,13 +90,18 @@ export function open(action: Action, definition: SourceDefinition): Promise<Open
     definition.reads = source.reads;
     return source;
   };
-  definition.opened ??= definition.open(action).then(note, (error) => {
-    placeAt(error, definition.callSite);
-    // The program may catch the failure and try again.
-    definition.opened = undefined;
-    throw error;
-  });
-  return definition.opened;
+  const opened = definition.opened ?? new WeakMap<object, Promise<OpenedSource>>();
+  const key = definition.canChange ? action : definition;
+  const source =
+    opened.get(key) ??
+    definition.open(action).then(note, (error) => {
+      placeAt(error, definition.callSite);
+      // The program may catch the failure and try again.
+      opened.delete(key);
+      throw error;
+    });
+  definition.opened = opened.set(key, source);
+  return source;
 }
 
 /** Shown at the query's own line, and not at that of the action which came upon it. */

@@ -16,6 +16,8 @@ import type { ProgramState } from "../rdd/program-state.ts";
 import { RDD } from "../rdd/rdd.ts";
 import { constantOf } from "./constants.ts";
 import type { Definition, QueryDefinition, SourceDefinition } from "./definition.ts";
+import { Expression } from "./expression.ts";
+import { type IcebergOptions, IcebergTable } from "./iceberg/iceberg-table.ts";
 import { rddSource, tableSource } from "./sources.ts";
 import { Table } from "./table.ts";
 
@@ -28,6 +30,8 @@ export interface QueryOptions {
 
 const TABLE_RULES = { ...READ_RULES, columns: names, schema: schemaRule, decimals: oneOf("number", "string") };
 const TEXT_TABLE_RULES = { ...TEXT_RULES, ...RECORD_RULES, ...TABLE_RULES, onInvalid: oneOf("fail", "skip") };
+
+const EXAMPLES = { sql: "db.sql`select 1`. For SQL in a string, use db.query.", expr: "db.expr`total < 0`." };
 
 const tables: Rule = {
   expected: "an object of tables",
@@ -70,6 +74,12 @@ export class SqlContext {
     return this.#files("json", path, options, textTable("json", path, options));
   }
 
+  /** An Iceberg table: a folder, `glue://DATABASE/TABLE`, `s3tables://TABLE_BUCKET/NAMESPACE/TABLE`, or a name in `catalog`. */
+  iceberg<Row = Record<string, unknown>>(address: string, options: IcebergOptions = {}): IcebergTable<Row> {
+    this.state.requireBody("flintwork/sql");
+    return new IcebergTable(this.state, address, options);
+  }
+
   /** An RDD of objects. `schema` names the fields that become columns, and gives their SQL types. */
   table<Row = Record<string, unknown>>(rdd: RDD<object>, schema: Schema): Table<Row> {
     checkArgument("The schema of db.table", schema, schemaRule);
@@ -79,21 +89,12 @@ export class SqlContext {
 
   /** A query. In the template, a table is a table, and anything else is a value, which is never read as SQL. */
   sql<Row = Record<string, unknown>>(strings: TemplateStringsArray, ...values: readonly unknown[]): Table<Row> {
-    if (!Array.isArray(strings) || !("raw" in strings)) {
-      throw new FlintworkError("db.sql is a template tag, as in db.sql`select 1`. For SQL in a string, use db.query.");
-    }
-    const read = new Map<string, Definition>();
-    const constants = new Map<string, string>();
-    const placeholders = values.map((value) => {
-      if (value instanceof Table) return `"$${read.set(`$${read.size + 1}`, value.definition).size}"`;
-      return `$p${constants.set(`p${constants.size + 1}`, constantOf(value)).size} `;
-    });
-    // A backslash reaches DuckDB as it was written, as a regular expression needs.
-    const parts = strings.raw.map((part) =>
-      part.replace(/\\(.)/gs, (pair, next) => ("`$".includes(next) ? next : pair)),
-    );
-    const sql = parts.map((part, index) => part + (placeholders[index] ?? "")).join("");
-    return this.#make({ label: "query", text: sql, tables: read, params: constants });
+    return this.#make({ label: "query", ...parseTemplate("sql", strings, values) });
+  }
+
+  /** A condition, such as that of `overwrite`. Values are bound as in `db.sql`. */
+  expr(strings: TemplateStringsArray, ...values: readonly unknown[]): Expression {
+    return new Expression({ ...parseTemplate("expr", strings, values), callSite: this.state.runtime.callSite() });
   }
 
   /** A query in a string, such as one that is kept in a file. */
@@ -125,4 +126,24 @@ export class SqlContext {
     this.state.requireBody("flintwork/sql");
     return new Table(this.state, { ...definition, callSite: this.state.runtime.callSite() });
   }
+}
+
+function parseTemplate(
+  method: keyof typeof EXAMPLES,
+  strings: TemplateStringsArray,
+  values: readonly unknown[],
+): Pick<QueryDefinition, "text" | "tables" | "params"> {
+  if (!Array.isArray(strings) || !("raw" in strings)) {
+    throw new FlintworkError(`db.${method} is a template tag, as in ${EXAMPLES[method]}`);
+  }
+  const read = new Map<string, Definition>();
+  const constants = new Map<string, string>();
+  const placeholders = values.map((value) => {
+    if (value instanceof Table) return `"$${read.set(`$${read.size + 1}`, value.definition).size}"`;
+    return `$p${constants.set(`p${constants.size + 1}`, constantOf(value)).size} `;
+  });
+  // A backslash reaches DuckDB as it was written, as a regular expression needs.
+  const parts = strings.raw.map((part) => part.replace(/\\(.)/gs, (pair, next) => ("`$".includes(next) ? next : pair)));
+  const sql = parts.map((part, index) => part + (placeholders[index] ?? "")).join("");
+  return { text: sql, tables: read, params: constants };
 }

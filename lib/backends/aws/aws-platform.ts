@@ -1,5 +1,6 @@
 import type { Launcher, Monitor, Platform } from "../../core/ports.ts";
 import { systemClock } from "../../core/system-clock.ts";
+import { catalogClient } from "../catalog-client.ts";
 import { DiskBlobs } from "../disk-blobs.ts";
 import { Files } from "../files.ts";
 import type { Connection } from "./client-options.ts";
@@ -29,6 +30,7 @@ export function awsPlatform(settings: StackSettings, options: AwsPlatformOptions
       settings.emulators === undefined
         ? new Files(async () => new S3Blobs(s3))
         : new Files(async () => new S3Blobs(s3Client()), new DiskBlobs()),
+    catalogs: catalogClient(),
     launcher: options.launcher ?? { launch: refuse, capacity: refuse },
     clock: systemClock,
     monitor,

@@ -122,6 +122,20 @@ export class S3Blobs implements Blobs {
     return this.write(key, bytes.length, onRequest, async (start, end) => bytes.subarray(start, end));
   }
 
+  putIfAbsent(key: string, Body: Uint8Array): Promise<boolean> {
+    const ContentMD5 = createHash("md5").update(Body).digest("base64");
+    return this.attempt("write", key, async () => {
+      try {
+        await this.client.send(new PutObjectCommand({ ...this.locate(key), Body, ContentMD5, IfNoneMatch: "*" }));
+        return true;
+      } catch (error) {
+        // 409 is for two writes that overlap.
+        if (statusOf(error) === 412 || statusOf(error) === 409) return false;
+        throw error;
+      }
+    });
+  }
+
   async upload(key: string, file: string, onRequest?: OnRequest): Promise<void> {
     const handle = await open(file);
     try {

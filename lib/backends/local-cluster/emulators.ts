@@ -35,6 +35,15 @@ export async function startEmulators({ lambda, onDynamoRequest, extend }: Emulat
   extend?.(fauxqs);
   await fauxqs.ready();
 
+  // fauxqs ignores the condition, so these go one at a time.
+  let lastCreation = Promise.resolve();
+  const putIfAbsent = async (request: IncomingMessage, response: ServerResponse): Promise<void> => {
+    const { statusCode } = await fauxqs.inject({ method: "HEAD", url: String(request.url) });
+    if (statusCode === 200) response.writeHead(412).end("<Error><Code>PreconditionFailed</Code></Error>");
+    else fauxqs.routing(request, response);
+    if (!response.closed) await once(response, "close");
+  };
+
   const route = (request: IncomingMessage, response: ServerResponse): void => {
     if (String(request.headers["x-amz-target"]).startsWith("DynamoDB")) {
       onDynamoRequest?.(request, response);
@@ -43,6 +52,8 @@ export async function startEmulators({ lambda, onDynamoRequest, extend }: Emulat
       request.removeAllListeners("error");
     } else if (lambda && request.headers.authorization?.includes("/lambda/aws4_request")) {
       lambda(request, response);
+    } else if (request.method === "PUT" && request.headers["if-none-match"] === "*") {
+      lastCreation = lastCreation.then(() => putIfAbsent(request, response)).catch(() => void response.destroy());
     } else {
       fauxqs.routing(request, response);
     }

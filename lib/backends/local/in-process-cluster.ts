@@ -22,6 +22,7 @@ import { type ExecutorEnvironment, runExecutor } from "../../engine/executor/exe
 import type { SandboxFactory } from "../../engine/replay/sandbox.ts";
 import { createScheduler } from "../../engine/scheduler/handler.ts";
 import { RunStore } from "../../state/run-store.ts";
+import { catalogClient } from "../catalog-client.ts";
 import { localFiles } from "./local-files.ts";
 import { MemoryQueue } from "./memory-queue.ts";
 import { PowerSwitch } from "./power-switch.ts";
@@ -73,6 +74,7 @@ export class InProcessCluster {
       offersQueue: power.wire(offersQueue),
       blobs: power.wire(blobs),
       files: power.wire(localFiles()),
+      catalogs: power.wire(catalogClient()),
       shared: shared && power.wire(shared),
       launcher: power.wire(launcher),
       clock: this.clock,

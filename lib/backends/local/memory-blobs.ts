@@ -28,6 +28,12 @@ export class MemoryBlobs implements Blobs {
     this.blobs.set(key, { bytes: new Uint8Array(bytes), etag: String(++this.writes) });
   }
 
+  async putIfAbsent(key: string, bytes: Uint8Array): Promise<boolean> {
+    if (this.blobs.has(key)) return false;
+    await this.put(key, bytes);
+    return true;
+  }
+
   async upload(key: string, file: string): Promise<void> {
     await this.put(key, readFileSync(file));
     rmSync(file);

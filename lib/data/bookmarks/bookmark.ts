@@ -45,6 +45,8 @@ export interface Batch {
   readonly totalFiles: number;
   /** The first few paths that it was read from. Format 1 has none. */
   readonly input?: readonly InputPattern[];
+  /** Some Iceberg tables have its rows, under this token, so its files can no longer change. */
+  readonly landedAs?: string | undefined;
 }
 
 export interface OpenBatch {
@@ -59,6 +61,14 @@ export interface OpenBatch {
   readonly leader?: BookmarkHold | undefined;
   /** The tables that it will have fed then. */
   readonly feeds?: readonly string[];
+  /** The key of a plan of commits to Iceberg tables, which *seals* it. Nobody takes it until that is done or given up. */
+  readonly plan?: string | undefined;
+}
+
+/** A sealed batch's bookmark, and its plan. */
+export interface Seal {
+  readonly name: string;
+  readonly plan: string;
 }
 
 export interface Append {
@@ -94,6 +104,7 @@ export const objectKeys = {
   log: (name: string, token: string): string => `${name}/${token}.log`,
   /** The names of the files that a save with the program's own names appended. */
   names: (name: string, save: string): string => `${name}/${save}.names`,
+  plan: (name: string, id: string): string => `${name}/${id}.plan`,
 };
 
 /** The objects that list what had been read as of a token. */
@@ -155,10 +166,10 @@ export function updateHeld(
   });
 }
 
-/** Ends a hold, if it stands, so that neither its run nor a retry can save or close. The batch stays for the next run. */
+/** Ends a hold, unless it is sealed, so that neither its run nor a retry can save or close. The batch stays for the next run. */
 export async function revoke(store: Store, { name, token }: BookmarkHold): Promise<Bookmark> {
   return updateBookmark(store, name, (bookmark) =>
-    bookmark.open?.token === token ? { ...bookmark, open: revoked(bookmark.open) } : undefined,
+    bookmark.open?.token === token && !bookmark.open.plan ? { ...bookmark, open: revoked(bookmark.open) } : undefined,
   );
 }
 

@@ -3,17 +3,21 @@
  * *leader*: the others are pointed to it, and then its closing is the point of no return. Whoever finds a follower open
  * asks the leader, and the leader takes no new batch until its followers have closed.
  */
+import { FlintworkError } from "../../core/errors.ts";
 import type { BookmarkHold } from "../../core/holdings.ts";
 import { fromStored } from "../stored.ts";
 import {
   type Append,
   type Bookmark,
+  dropObjects,
   listKeys,
   type OpenBatch,
   type Owed,
   objectKeys,
   readBookmark,
   revoke,
+  revoked,
+  type Seal,
   type Store,
   takenOver,
   updateBookmark,
@@ -29,21 +33,64 @@ export interface Closing extends BookmarkHold {
   readonly tables: readonly string[];
 }
 
-/** Safe to repeat, even late. */
-export async function closeBatches(store: Store, closing: readonly Closing[]): Promise<void> {
-  const [first, ...followers] = closing;
+/** `plan` is what the batches were sealed with, if they were. Safe to repeat, even late. */
+export function closeBatches(store: Store, closing: readonly Closing[], plan?: string): Promise<void> {
+  const holds = closing.slice(1).map(({ name, token }) => ({ name, token }));
+  return lead(store, closing, plan, (name, bookmark) => closed(store, name, bookmark, holds));
+}
+
+/** From here on the batches are closed by whoever carries the plan out. Safe to repeat, even late. */
+export function sealBatches(store: Store, closing: readonly Closing[], plan: string): Promise<void> {
+  return lead(store, closing, plan, (_, { open }) => ({ open: open && { ...open, plan } }));
+}
+
+/** Gives up a plan that cannot be carried out, and the holds with it. The leader is last, as it keeps the others sealed. */
+export async function unsealBatches(
+  store: Store,
+  closing: readonly Closing[],
+  plan: string,
+  hasLanded: boolean,
+): Promise<void> {
+  if (!closing[0] || (await readBookmark(store.shared, closing[0].name)).open?.plan !== plan) return;
+  for (const { name, token } of closing.toReversed()) {
+    await updateBookmark(store, name, (bookmark) => {
+      const { open } = bookmark;
+      if (open?.token !== token || !open.batch) return undefined;
+      const landedAs = open.batch.landedAs ?? (hasLanded ? token : undefined);
+      return { ...bookmark, open: revoked({ ...open, batch: { ...open.batch, landedAs } }) };
+    });
+  }
+  await dropObjects(store.shared, [plan]);
+}
+
+/** Points the followers to the leader, and then changes the leader. */
+async function lead(
+  store: Store,
+  [first, ...followers]: readonly Closing[],
+  plan: string | undefined,
+  change: (name: string, prepared: Bookmark) => Partial<Bookmark>,
+): Promise<void> {
   if (!first) return;
   const leader = { name: first.name, token: first.token };
+  const prepared = (open: OpenBatch, { name, tables }: Closing): OpenBatch => {
+    if (open.plan && open.plan !== plan) throw sealedError(name, open);
+    return { ...open, feeds: tables };
+  };
   try {
     for (const hold of followers)
-      await updateHeld(store, hold, (open) => ({ open: { ...open, feeds: hold.tables, leader } }));
-    const holds = followers.map(({ name, token }) => ({ name, token }));
+      await updateHeld(store, hold, (open) => ({ open: { ...prepared(open, hold), leader } }));
     await updateHeld(store, leader, (open, bookmark) =>
-      closed(store, leader.name, { ...bookmark, open: { ...open, feeds: first.tables } }, holds),
+      change(leader.name, { ...bookmark, open: prepared(open, first) }),
     );
   } catch (error) {
     if (!(await hasClosed(store, leader))) throw error;
   }
+}
+
+export function sealedError(name: string, { runId }: Pick<OpenBatch, "runId">): FlintworkError {
+  return new FlintworkError(
+    `Run ${runId} has begun to commit a batch of the bookmark ${name} to Iceberg tables. Start a new run, which finishes that first.`,
+  );
 }
 
 export async function hasClosed({ shared }: Store, { name, token }: BookmarkHold): Promise<boolean> {
@@ -78,12 +125,14 @@ export async function closeFollower(store: Store, { name, token }: BookmarkHold)
 
 /**
  * For a batch whose run has ended: closes it if its leader has closed, and otherwise sees that the leader never will.
- * Says whether it has closed.
+ * Says whether it has closed, or else gives the seal that decides that.
  */
-export async function followLeader(store: Store, name: string, open: OpenBatch): Promise<boolean> {
-  const isDue = open.leader
-    ? (await revoke(store, open.leader)).closed?.token === open.leader.token
-    : await hadSucceeded(store, open);
+export async function followLeader(store: Store, name: string, open: OpenBatch): Promise<boolean | Seal> {
+  if (open.plan) return { name, plan: open.plan };
+  const { leader } = open;
+  const led = leader && (await revoke(store, leader));
+  if (leader && led?.open?.token === leader.token && led.open.plan) return { name: leader.name, plan: led.open.plan };
+  const isDue = leader ? led?.closed?.token === leader.token : await hadSucceeded(store, open);
   if (isDue) await closeFollower(store, { name, token: open.token });
   return isDue;
 }
@@ -96,10 +145,11 @@ async function hadSucceeded({ shared }: Store, { runId, token, batch }: OpenBatc
 }
 
 function closed({ clock }: Store, name: string, bookmark: Bookmark, followers: readonly BookmarkHold[]): Bookmark {
-  const { batch, runId, appends, feeds = [] } = bookmark.open as OpenBatch;
+  const { batch, runId, appends, plan, feeds = [] } = bookmark.open as OpenBatch;
   const done = batch as NonNullable<typeof batch>;
   const litter = [
     ...listKeys(name, bookmark.read),
+    ...(plan ? [plan] : []),
     ...(bookmark.closed ? [objectKeys.files(name, bookmark.closed.token)] : []),
     ...appends.flatMap(({ id, isNamed }) => (isNamed ? [objectKeys.names(name, id)] : [])),
   ];

@@ -79,10 +79,10 @@ export class ReadList {
     }
   }
 
-  /** These files and `added`, and the batch of that token. */
-  async with(shared: SharedStore, added: readonly Logged[], token?: string): Promise<ReadListBytes> {
+  /** These files and `added`, and the batches of those tokens. */
+  async with(shared: SharedStore, added: readonly Logged[], ...tokens: string[]): Promise<ReadListBytes> {
     const hashes = added.flatMap((file) => (file.etag === "" ? [] : loggedHash(file)));
-    if (token !== undefined) hashes.push(batchHash(token));
+    hashes.push(...tokens.map(batchHash));
     const all = new BigUint64Array(this.hashes.length / HASH_BYTES + hashes.length);
     const bytes = Buffer.from(all.buffer);
     bytes.set(this.hashes);

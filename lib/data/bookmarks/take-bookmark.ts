@@ -2,7 +2,7 @@ import { FlintworkError } from "../../core/errors.ts";
 import { type BookmarkHold, heldBatches } from "../../core/holdings.ts";
 import type { StepIo, Steps } from "../../core/runtime.ts";
 import { newToken, Waiting } from "../turns.ts";
-import { type Bookmark, bookmarkIn, isBusy, readBookmark, updateBookmark, updateHeld } from "./bookmark.ts";
+import { type Bookmark, bookmarkIn, isBusy, readBookmark, type Seal, updateBookmark, updateHeld } from "./bookmark.ts";
 import { followLeader } from "./close-batches.ts";
 
 /** A bookmark that nobody is working on, as it stood at `version`. */
@@ -14,13 +14,22 @@ interface Free {
 /**
  * Waits until the bookmark is free, and returns the hold with the bookmark as the last holder left it.
  * Looking and taking are two steps, so that a driver that repeats the second one late takes nothing.
+ * `onSealed` is given a batch that a run has left sealed, and must close it, give it up, or throw.
  */
-export async function takeBookmark(steps: Steps, name: string): Promise<{ hold: BookmarkHold; bookmark: Bookmark }> {
+export async function takeBookmark(
+  steps: Steps,
+  name: string,
+  onSealed: (seal: Seal) => Promise<void>,
+): Promise<{ hold: BookmarkHold; bookmark: Bookmark }> {
   const others = heldBatches(steps.holdings);
   for (const waiting = new Waiting(); ; waiting.pause()) {
     // A run that holds other bookmarks has to look for itself, to find a deadlock.
     const wait = { delaySeconds: waiting.delaySeconds, untilFree: others.length === 0 ? name : undefined };
     const free = await steps.step("wait for bookmark", [name], (io) => look(io, steps.runId, name, others), wait);
+    if (free && "plan" in free) {
+      await onSealed(free);
+      continue;
+    }
     const bookmark = free && (await steps.step("take bookmark", [], (io) => take(io, steps.runId, name, free)));
     if (free && bookmark) return { hold: { name, token: free.token }, bookmark };
   }
@@ -31,7 +40,7 @@ async function look(
   runId: string,
   name: string,
   others: readonly BookmarkHold[],
-): Promise<Free | undefined> {
+): Promise<Free | Seal | undefined> {
   const record = await io.shared.get(name);
   const bookmark = bookmarkIn(record);
   const { open } = bookmark;
@@ -41,7 +50,8 @@ async function look(
     await updateHeld(io, hold, (held) => (held.waitsFor === waitsFor ? undefined : { open: { ...held, waitsFor } }));
   }
   if (mustWait && others.length > 0) await refuseDeadlock(io, runId, name);
-  if (mustWait || (open && (await followLeader(io, name, open)))) return undefined;
+  const end = mustWait || (open && (await followLeader(io, name, open)));
+  if (end) return end === true ? undefined : end;
   return { version: record?.version ?? 0, token: newToken(io.clock) };
 }
 

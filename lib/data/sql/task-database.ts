@@ -50,6 +50,11 @@ export async function openForTask(task: TaskScope): Promise<{ db: DuckDb; close(
   return { db, close };
 }
 
+/** What depends on the time is left to the tasks, whose clock is stopped. */
+export function usesClock(sql: string): boolean {
+  return /\b(now|today|ago|age|\w*current_\w+|localtime\w*|transaction_timestamp)\b/i.test(sql);
+}
+
 /** Every task of a query, and every attempt, must see the same `now()`. */
 export async function stopClock(db: DuckDb, query: string, now: number): Promise<void> {
   if (!/now|today|current_|localtime|transaction_timestamp|\bago\b/i.test(query)) return;

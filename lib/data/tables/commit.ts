@@ -1,22 +1,49 @@
-// How a run's batches end: when its body has returned, or at `sc.commit()`.
+// How a run's changes to Iceberg tables are committed, and its batches end: when its body has returned, or at `sc.commit()`.
 import { FlintworkError, UsageError } from "../../core/errors.ts";
 import { batchesIn, type HeldBatch, type Holdings, heldBatches, type Read } from "../../core/holdings.ts";
-import type { Steps } from "../../core/runtime.ts";
+import type { StepIo, Steps } from "../../core/runtime.ts";
 import { revoke } from "../bookmarks/bookmark.ts";
 import { closeBatches, releaseAppends } from "../bookmarks/close-batches.ts";
-import { stayingAppends, tablesFedBy, type Verdict, verdictsOf } from "../bookmarks/delivery.ts";
+import { stayingAppends, tablesFedBy, usesOf, type Verdict, verdictsOf } from "../bookmarks/delivery.ts";
 import { settle, takeBack } from "./folder/feeding/settle.ts";
 import { rootOf } from "./folder/listing/input-pattern.ts";
 import { outlast } from "./folder/publishing/rivals.ts";
+import { commitTables, type Outcome } from "./iceberg/commit-plan.ts";
+import { type PendingChange, transactionOf } from "./iceberg/transaction.ts";
 
 type Verdicts = ReadonlyMap<HeldBatch, Verdict>;
 
+/** After a conflict that has changed nothing, the body is to be run again. */
+export type AfterCommit = "run again" | undefined;
+
+const MAX_CONFLICTS = 10;
+
 export function hasUncommitted(holdings: Holdings): boolean {
-  return heldBatches(holdings).length > 0;
+  return heldBatches(holdings).length > 0 || hasWrites(holdings);
+}
+
+/** Unlike the batches, this is known to every replay. */
+export function hasWrites(holdings: Holdings): boolean {
+  const { written, failure } = transactionOf(holdings);
+  return written !== undefined || failure !== undefined;
+}
+
+/** Every replay hears how a commit ended, and calls this. */
+export async function afterCommit(holdings: Holdings, committing: Promise<AfterCommit>): Promise<AfterCommit> {
+  const transaction = transactionOf(holdings);
+  try {
+    const after = await committing;
+    transaction.end(after ? "dropped" : "committed");
+    if (after) for (const seen of [holdings.uses, holdings.listings]) seen.length = 0;
+    return after;
+  } catch (error) {
+    if (transaction.written !== undefined) transaction.failure ??= { error };
+    throw error;
+  }
 }
 
 /** Closes the batches whose rows were delivered, and leaves the others for the next run. */
-export async function commitAtEnd(steps: Steps): Promise<void> {
+export async function commitAtEnd(steps: Steps): Promise<AfterCommit> {
   const verdicts = verdictsOf(steps.holdings);
   for (const [batch, verdict] of verdicts) {
     if (verdict.type === "saved elsewhere") await refuseElsewhere(steps, batch, verdict.table);
@@ -26,22 +53,49 @@ export async function commitAtEnd(steps: Steps): Promise<void> {
         "rows are for, call await sc.commit() after the count. To look without using them up, use --dry-run.",
     );
   }
-  await conclude(steps, verdicts);
+  refuseUndelivered(steps.holdings, verdicts);
+  if (await conclude(steps, verdicts)) return "run again";
   for (const [{ name }, verdict] of verdicts) {
     if (verdict.type === "left open") steps.transferred({ type: "open batch", bookmark: name, why: verdict.why });
+  }
+  return undefined;
+}
+
+/** A commit cannot be taken back, as a folder's append is when its batch stays open. */
+function refuseUndelivered(holdings: Holdings, verdicts: Verdicts): void {
+  const { pending } = transactionOf(holdings);
+  for (const [batch, verdict] of pending.length > 0 ? verdicts : []) {
+    const hasFailed = usesOf(holdings, batch).some((use) => use.hasFailed && use.purpose.type === "save");
+    if (verdict.type !== "left open" || !(hasFailed || pending.some(({ carries }) => carries.includes(batch))))
+      continue;
+    throw new FlintworkError(
+      `Nothing was committed to ${pending.map(({ table }) => table.address.name).join(" or ")}: the batch of the bookmark ` +
+        `${batch.name} stays open for the next run, because ${verdict.why}. To commit and close it all the same, call await sc.commit().`,
+    );
   }
 }
 
 /** Closes every batch, whatever was done with it. Readers that come later get the next. */
-export async function commitNow(steps: Steps): Promise<void> {
+export async function commitNow(steps: Steps): Promise<AfterCommit> {
   const { holdings } = steps;
   const open = heldBatches(holdings).filter(({ kind }) => kind === "new files");
-  await conclude(steps, new Map(open.map((batch) => [batch, { type: "delivered" }])));
+  if (await conclude(steps, new Map(open.map((batch) => [batch, { type: "delivered" }])))) return "run again";
+  transactionOf(holdings).hasActed = true;
   for (const batch of holdings.batches) batch.isClosed = true;
   for (const save of holdings.saves.values()) save.isJoined = false;
   holdings.bookmarks.clear();
   // A dry run's bookmarks have not moved, so a loop that reads until nothing is left would never end.
   if (steps.conf["run.dryRun"]) holdings.unpublished.push(...open.flatMap(({ input }) => input.map(rootOf)));
+  return undefined;
+}
+
+/** Nothing may tell the world of rows that are not there. */
+export function refuseUncommitted(reads: readonly Read[]): void {
+  const table = reads.find(({ scan }) => scan.isUncommitted?.())?.scan.table;
+  if (table === undefined) return;
+  throw new FlintworkError(
+    `These rows come from ${table}, whose changes this run has yet to commit, and may never. Call await sc.commit() first.`,
+  );
 }
 
 /** No later run could make up for a failure to write rows whose batch has closed. */
@@ -54,10 +108,12 @@ export function refuseClosed(reads: readonly Read[]): void {
   );
 }
 
-async function conclude(steps: Steps, verdicts: Verdicts): Promise<void> {
+async function conclude(steps: Steps, verdicts: Verdicts): Promise<AfterCommit> {
   const { holdings } = steps;
   const held = heldBatches(holdings);
-  if (held.length === 0 || steps.conf["run.dryRun"]) return;
+  const { pending, failure } = transactionOf(holdings);
+  if (failure) throw failure.error;
+  if (steps.conf["run.dryRun"]) return reportChanges(steps, pending);
   const staying = new Set(stayingAppends(holdings, verdicts).keys());
   const isDelivered = (batch: HeldBatch): boolean => verdicts.get(batch)?.type === "delivered";
   const closing = held.filter(isDelivered).map((batch) => {
@@ -67,14 +123,61 @@ async function conclude(steps: Steps, verdicts: Verdicts): Promise<void> {
   for (const [id, { state, isJoined, folder }] of holdings.saves) {
     if (state === "failed" && isJoined && !staying.has(id)) await outlast(steps, { id, folder });
   }
-  // This is the point of no return, and a run that has been cancelled does not come to it.
-  await steps.step("close batches", [], async (io) => {
-    await closeBatches(io, closing);
+  const batches = held.filter(isDelivered);
+  const outcome = pending.length > 0 ? await commitTables(steps, pending, { batches, closing }) : undefined;
+  if (outcome?.type === "conflict") return afterConflict(steps, outcome, batches.length > 0);
+  reportChanges(steps, pending);
+  if (held.length === 0) return undefined;
+  const close = async (io: StepIo): Promise<void> => {
+    await closeBatches(io, closing, outcome?.plan);
     for (const batch of held.filter((each) => !isDelivered(each))) {
       await (batch.kind === "backfill" ? revoke(io, batch) : releaseAppends(io, batch, staying));
     }
-  });
+  };
+  // With no tables, this is the point of no return, and a run that has been cancelled does not come to it.
+  await steps.step("close batches", [], close, { atomic: outcome !== undefined });
   for (const { name } of held) await steps.step("settle batch", [], (io) => settle(io, name), { atomic: true });
+  return undefined;
+}
+
+function reportChanges(steps: Steps, pending: readonly PendingChange[]): undefined {
+  const isDryRun = steps.conf["run.dryRun"];
+  for (const { table, change } of pending) {
+    const sum = (count: "added_rows_count" | "added_files_count"): number =>
+      change.added.reduce((total, manifest) => total + (manifest[count] ?? 0), 0);
+    const mode = change.replacesAll || change.removed.length > 0 ? "overwrite" : "append";
+    const written = { rows: sum("added_rows_count"), files: sum("added_files_count"), bytes: change.addedBytes };
+    steps.transferred({
+      type: "save",
+      path: table.address.name,
+      mode,
+      ...written,
+      folders: 0,
+      ...(isDryRun && { isDryRun }),
+    });
+  }
+}
+
+async function afterConflict(
+  steps: Steps,
+  conflict: Outcome & { type: "conflict" },
+  hasBatches: boolean,
+): Promise<AfterCommit> {
+  const { table, why, landed, isClean } = conflict;
+  const transaction = transactionOf(steps.holdings);
+  const hasActed = transaction.hasActed || steps.holdings.saves.size > 0;
+  const cannot = `${table} cannot take this run's changes: since the run looked at it, ${why}.`;
+  if (isClean && !hasActed && ++transaction.conflicts < MAX_CONFLICTS) {
+    steps.warn("conflicts", `${cannot} The body was run again.`);
+    return "run again";
+  }
+  const outcome = landed.length === 0 ? "These changes were not committed." : `Only ${landed.join(" and ")} got them.`;
+  const notAgain = hasActed
+    ? " The body was not run again, as it would repeat a save, a foreach or an earlier commit."
+    : ` That happened ${MAX_CONFLICTS} times.`;
+  const next =
+    hasBatches && landed.length > 0 ? "The next run gives the same batch to the other tables." : "Start a new run.";
+  throw new FlintworkError(`${cannot} ${outcome}${isClean ? notAgain : ""} ${next}`);
 }
 
 /** A save to another table is allowed beside one to a known table, so it can be refused only now, and is taken back. */

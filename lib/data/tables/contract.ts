@@ -8,7 +8,7 @@
  * | Write | descriptions of new files | tasks |
  * | Commit | those files in the table, or a refusal | the driver |
  */
-import type { HeldBatch } from "../../core/holdings.ts";
+import type { HeldBatch, Scanned } from "../../core/holdings.ts";
 import type { BlobInfo } from "../../core/ports.ts";
 import type { ActionSteps, Steps, TaskScope } from "../../core/runtime.ts";
 import type { InputColumn } from "../columns/column-type.ts";
@@ -39,6 +39,8 @@ export interface Source<A extends Api, Split = unknown, Common = unknown> {
 export interface OpenTable<A extends Api, Split = unknown, Common = unknown> {
   /** What its bookmark gave, if it was opened with one. */
   readonly batch?: HeldBatch | undefined;
+  /** What a run's saves must know of an Iceberg table. */
+  readonly origin?: Pick<Scanned, "table" | "isUncommitted"> | undefined;
   describe(steps: Steps): Promise<A["description"]>;
   /** For a table that describes itself by some of its files: has it go by those that a scan would read, too, or by all. */
   lookAt?(steps: Steps, request: A["request"] | undefined): Promise<void>;

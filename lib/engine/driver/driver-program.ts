@@ -40,11 +40,11 @@ export function driverHeapMb(conf: Conf, memoryMb: number): number {
 
 /** The body runs no tasks, so it has no cache, and its turns carry what it prints. */
 export function bodyHost(
-  { blobs, files, shared }: Pick<Platform, "blobs" | "files" | "shared">,
+  { blobs, files, shared, catalogs }: Pick<Platform, "blobs" | "files" | "shared" | "catalogs">,
   run: RunReader,
 ): SandboxHost {
   const blocks = { get: async () => undefined, put: async () => {} };
-  return { blobs, files, shared, run, blocks, events: { log: () => {}, progress: () => {} } };
+  return { blobs, files, shared, catalogs, run, blocks, events: { log: () => {}, progress: () => {} } };
 }
 
 /** A run's program, kept suspended in its sandbox between turns for as long as the function stays warm. */

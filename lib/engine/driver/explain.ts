@@ -24,7 +24,7 @@ export type JobPlan = Omit<Extract<RunFact, { type: "JobStarted" }>, "type">;
  */
 export async function explainProgram(
   createSandbox: SandboxFactory,
-  storage: Pick<Platform, "blobs" | "files">,
+  storage: Pick<Platform, "blobs" | "files" | "catalogs">,
   program: { readonly spec: RunSpec; readonly code: string },
 ): Promise<JobPlan[]> {
   const { spec } = program;

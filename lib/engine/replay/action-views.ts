@@ -65,6 +65,11 @@ export class ActionViews implements Views {
     return owners.run({ id: this.counts.action++, view: this.replay.position }, perform);
   }
 
+  /** Does what the body would, even from inside an action. */
+  asBody(resume: () => void): void {
+    owners.run(BODY, () => this.wake(resume));
+  }
+
   peekId(kind: IdKind): number {
     if (!this.guide) return this.counts[kind];
     const key = keyOf(kind);

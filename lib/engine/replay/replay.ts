@@ -31,7 +31,7 @@ import type { KeptSave, SaveAsked } from "../../core/protocol/carried-work.ts";
 import type { CancelTarget } from "../../core/protocol/graph.ts";
 import { originOf } from "../../core/protocol/retries.ts";
 import type { Outcome, RequestId } from "../../core/protocol/runs.ts";
-import type { AccumulatorValues } from "../../core/protocol/tasks.ts";
+import type { AccumulatorValues, Payload } from "../../core/protocol/tasks.ts";
 import type { Transfer } from "../../core/protocol/transfers.ts";
 import type {
   Job,
@@ -45,13 +45,14 @@ import type {
   TaskScope,
 } from "../../core/runtime.ts";
 import { encodeValue } from "../../data/codec/values.ts";
-import { commitAtEnd, hasUncommitted } from "../../data/tables/commit.ts";
+import { afterCommit, commitAtEnd, hasUncommitted, hasWrites } from "../../data/tables/commit.ts";
 import { ActionViews, currentAction, isActionWork } from "./action-views.ts";
 import { BodyPromises, type Waiter } from "./body-promises.ts";
 import { inWindow } from "./body-window.ts";
 import { type BodyWorld, currentWorld } from "./body-world.ts";
 import { Carried } from "./carried.ts";
 import { DriverSections, FIRST_INNER_ID } from "./driver-sections.ts";
+import { KeptOnces } from "./kept-onces.ts";
 import type { LoadedProgram } from "./loaded-program.ts";
 import { mentionRequest } from "./mentions.ts";
 import type { ProgramRequest } from "./sandbox.ts";
@@ -87,6 +88,7 @@ export interface ReplayPlace {
   waiter(replay: Replay): Waiter | undefined;
   /** A replay whose body is held at `view`, and which is otherwise as far as `guide`. */
   heldAt(view: number, guide: Replay): Promise<Replay>;
+  load(payload: Payload): Promise<unknown>;
 }
 
 /** One execution of the program's body. It moves only when it is given an outcome. */
@@ -126,6 +128,8 @@ export class Replay implements Runtime, BodyWorld {
   /** The program has met a failure or asked to cancel, so it may have walked away from other actions on purpose. */
   private mayAbandon = false;
   private isCommitting = false;
+  private executions = 0;
+  private readonly onces = new KeptOnces();
 
   constructor(
     private readonly program: LoadedProgram,
@@ -162,14 +166,26 @@ export class Replay implements Runtime, BodyWorld {
   }
 
   start(): Promise<void> {
-    return this.window(async () => {
-      try {
-        if (this.program.spec.carried) await this.finishOlderSaves();
-        this.returned = { value: await startProgram(this.instantiate(), this, this.views, this.program.spec.args) };
-      } catch (error) {
-        this.failure ??= this.program.frames.describe(error);
-      }
+    return this.window(() => this.runBody());
+  }
+
+  runAgain(): void {
+    this.views.asBody(() => {
+      this.onces.beginAgain();
+      [this.returned, this.isCommitting] = [undefined, false];
+      void this.runBody();
     });
+  }
+
+  private async runBody(): Promise<void> {
+    const execution = ++this.executions;
+    try {
+      if (this.program.spec.carried && execution === 1) await this.finishOlderSaves();
+      const value = await startProgram(this.instantiate(), this, this.views, this.program.spec.args);
+      if (execution === this.executions) this.returned = { value };
+    } catch (error) {
+      if (execution === this.executions) this.failure ??= this.program.frames.describe(error);
+    }
   }
 
   /** From here on its actions go on, and its body does not. */
@@ -202,8 +218,10 @@ export class Replay implements Runtime, BodyWorld {
     this.totals = accumulators;
     const settle = async (tell: () => void): Promise<void> => {
       await this.window(pending.isTheBodys ? () => this.views.wake(tell) : tell);
-      if (this.place.isDriver && !this.guide) await this.commitIfDue();
+      // After a conflict the body is run again, and so all replays follow a commit of tables.
+      if (!this.guide && (this.place.isDriver || hasWrites(this.holdings))) await this.commitIfDue();
     };
+    if ("value" in result && request.type === "step") this.onces.ended(request.id, result.value);
     if ("value" in result) return settle(() => pending.resolve(value));
 
     const error = placed(result.error, pending.callSite);
@@ -216,8 +234,8 @@ export class Replay implements Runtime, BodyWorld {
   }
 
   /**
-   * Once the body has returned and nothing is under way, the driver closes the run's batches, in steps like any other.
-   * No job follows, so no task's replay needs to.
+   * Once the body has returned and nothing is under way, the driver commits the run's tables and closes its batches,
+   * in steps like any other.
    */
   private async commitIfDue(): Promise<void> {
     const { exit } = this;
@@ -228,7 +246,7 @@ export class Replay implements Runtime, BodyWorld {
         // A result that cannot be stored fails the run, and may be where the batch's rows went.
         encodeValue(exit.value);
         this.mention({ byProgram: true });
-        await this.inDriver("commit", commitAtEnd);
+        if (await afterCommit(this.holdings, this.inDriver("commit", commitAtEnd))) this.runAgain();
       } catch (error) {
         this.failure ??= this.program.frames.describe(error);
       }
@@ -305,7 +323,8 @@ export class Replay implements Runtime, BodyWorld {
   once<T>(name: string, fn: () => T | Promise<T>): Promise<T> {
     const request = { type: "backgroundStep", id: this.views.peekId("step"), name, callSite: this.callSite() } as const;
     this.ask(name, request, () => ({ ...request, carried: this.carried?.once(name) }));
-    return wait(this.steps, this.views.nextId("step"), () => fn(), request.callSite);
+    const kept = this.onces.asked(request.id, name);
+    return wait(this.steps, this.views.nextId("step"), () => (kept ? this.place.load(kept) : fn()), request.callSite);
   }
 
   beginSave(asked: SaveAsked): Promise<KeptSave | undefined> | undefined {

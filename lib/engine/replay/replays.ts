@@ -28,7 +28,7 @@ export class Replays {
   constructor(
     private readonly host: ReplayHost,
     readonly program: LoadedProgram,
-    private readonly place: Omit<ReplayPlace, "heldAt">,
+    private readonly place: Omit<ReplayPlace, "heldAt" | "load">,
   ) {}
 
   /** A replay that has been given the first `position` outcomes. It stays there until `release`. */
@@ -45,7 +45,11 @@ export class Replays {
 
   /** A new replay, which has run until it first blocked. */
   async started(): Promise<Replay> {
-    const replay = new Replay(this.program, { ...this.place, heldAt: (view, guide) => this.heldAt(view, guide) });
+    const replay = new Replay(this.program, {
+      ...this.place,
+      heldAt: (view, guide) => this.heldAt(view, guide),
+      load: async (payload) => decodeValue(await loadPayload(this.host.blobs, payload)),
+    });
     this.startedCount++;
     await replay.start();
     this.kept.push(replay);
@@ -59,7 +63,7 @@ export class Replays {
     const loads: TopLevelVariable[][] = [];
     const program = { ...this.program, instantiate: () => loads.push(topLevelVariables()) };
     // Each has a replay of its own, for the same clock and `Math.random`. With no program to run, it ends at once.
-    const load = (): Promise<void> => new Replay(program, { ...this.place, heldAt: diverged }).start();
+    const load = (): Promise<void> => new Replay(program, { ...this.place, heldAt: diverged, load: diverged }).start();
     this.isLookingBack = true;
     await load().then(load);
     this.isLookingBack = false;

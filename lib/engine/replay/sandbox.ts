@@ -1,5 +1,5 @@
 import { type ErrorInfo, FlintworkError } from "../../core/errors.ts";
-import type { Blobs, SharedStore } from "../../core/ports.ts";
+import type { Blobs, CatalogService, SharedStore } from "../../core/ports.ts";
 import type { CancelTarget, JobGraph } from "../../core/protocol/graph.ts";
 import type { AssignedTask, TaskEnd } from "../../core/protocol/letters.ts";
 import type { LogLine, Outcome, RequestId } from "../../core/protocol/runs.ts";
@@ -40,8 +40,9 @@ export type SandboxFactory = (host: SandboxHost, heapMb: number) => Sandbox;
 export interface SandboxHost {
   readonly blobs: Blobs;
   readonly files: Blobs;
-  /** The driver's alone. */
+  /** These two are the driver's alone. */
   readonly shared?: SharedStore;
+  readonly catalogs?: CatalogService;
   readonly blocks: BlockStore;
   readonly run: RunReader;
   readonly events: {

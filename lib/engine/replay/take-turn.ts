@@ -17,7 +17,7 @@ const INLINE_LIMIT = 16 * 1024;
 const STEP_ATTEMPTS = 4;
 
 export interface TurnTools {
-  readonly host: Pick<SandboxHost, "blobs" | "files" | "shared">;
+  readonly host: Pick<SandboxHost, "blobs" | "files" | "shared" | "catalogs">;
   readonly clock: Clock;
   readonly replays: Replays;
   /** What the program prints from here on is new. Before, it was only catching up. */
@@ -147,5 +147,5 @@ function ioOf({ host, clock }: Pick<TurnTools, "host" | "clock">, onFault: () =>
           call(name, args),
     });
   };
-  return { files: watch(host.files), shared: watch(host.shared), clock };
+  return { files: watch(host.files), shared: watch(host.shared), catalogs: watch(host.catalogs), clock };
 }

@@ -29,6 +29,7 @@ const sandbox = new ProgramRunner(
     blobs: channel.remote("blobs"),
     files: channel.remote("files"),
     shared: channel.remote("shared"),
+    catalogs: channel.remote("catalogs"),
     blocks: channel.remote("blocks"),
     run: Object.create(run, { program: { value: program } }),
     events: channel.oneWay("events"),

@@ -1,5 +1,7 @@
 import { posix } from "node:path";
 import type { Blobs, Platform } from "../../core/ports.ts";
+import { folderOf } from "../../data/paths.ts";
+import { noteIn } from "../../data/tables/iceberg/scratch-files.ts";
 import { items } from "../../state/layout.ts";
 import { contentHash, Records } from "../../state/records.ts";
 import { RunStore } from "../../state/run-store.ts";
@@ -8,6 +10,9 @@ import { RunStore } from "../../state/run-store.ts";
 export const STAGED_FILE = /^(s3:\/\/.*)\/_temporary-([\w.-]+)-[\da-f-]{36}\//s;
 
 const PUBLISHED_FILE = /\/(part-\d[^/]*|_SUCCESS)$/;
+
+/** A data file that a task has written to an Iceberg table, or any file of its metadata: the table's folder. */
+const ICEBERG_FILE = /^(s3:\/\/.*)\/(?:data\/[\da-f-]{36}\/[^/]+|metadata\/[^/]+\.(?:avro|metadata\.json|text))$/s;
 
 /** What led to each run. Lambda's loop detection is off, so this is what keeps a program from feeding itself. */
 export class Causes {
@@ -30,10 +35,11 @@ export class Causes {
     return this.records.put(items.causes(runId), programs);
   }
 
-  /** The run that last saved to the folder that this part file or `_SUCCESS` is in. */
+  /** The run that last saved to the folder that this part file, `_SUCCESS` or Iceberg file is in. */
   async writerOf(address: string): Promise<string | undefined> {
-    if (!PUBLISHED_FILE.test(address)) return undefined;
-    for (let folder = posix.dirname(address); ; folder = posix.dirname(folder)) {
+    const table = ICEBERG_FILE.exec(address)?.[1];
+    if (!table && !PUBLISHED_FILE.test(address)) return undefined;
+    for (let folder = table ?? posix.dirname(address); ; folder = posix.dirname(folder)) {
       const writer = await this.records.get<{ runId: string }>(items.outputWriter(contentHash(folder)));
       // Above a Hive `column=value` folder, there may be a destination.
       if (writer || !posix.basename(folder).includes("=")) return writer?.runId;
@@ -55,7 +61,10 @@ export class Causes {
         throw error;
       });
     };
-    const noting: Pick<Blobs, "move" | "deleteFolder"> = {
+    const noting: Pick<Blobs, "put" | "move" | "deleteFolder"> = {
+      // A write to an Iceberg table moves nothing, and begins with a note in a temporary folder.
+      put: (key, ...rest) =>
+        (key === noteIn(folderOf(key)) ? note(key) : Promise.resolve()).then(() => files.put(key, ...rest)),
       move: (from, ...rest) => note(from).then(() => files.move(from, ...rest)),
       // An output with no part files moves nothing before its `_SUCCESS`.
       deleteFolder: (folder, ...rest) => note(folder).then(() => files.deleteFolder(folder, ...rest)),

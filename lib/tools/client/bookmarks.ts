@@ -1,3 +1,4 @@
+import { catalogClient } from "../../backends/catalog-client.ts";
 import { localFiles } from "../../backends/local/local-files.ts";
 import { openCatalog } from "../../backends/open-backend.ts";
 import { checkArgument } from "../../core/checks.ts";
@@ -49,7 +50,8 @@ export class Bookmarks {
   }
 
   async list(): Promise<BookmarkInfo[]> {
-    return Promise.all((await this.shared.list()).map((record) => this.infoOf(record.name, bookmarkIn(record))));
+    const records = (await this.shared.list()).filter(({ name }) => bookmarkName.accepts(name));
+    return Promise.all(records.map((record) => this.infoOf(record.name, bookmarkIn(record))));
   }
 
   async show(name: string): Promise<BookmarkDetails> {
@@ -95,7 +97,7 @@ export class Bookmarks {
         `The bookmark ${name} is in use by run ${openBatch.runId}. Wait for it to end, or cancel it.`,
       );
     }
-    const io = { shared: this.shared, files: this.files, clock: systemClock };
+    const io = { shared: this.shared, files: this.files, catalogs: catalogClient(), clock: systemClock };
     const steps: Steps = {
       runId: "bookmarks-command",
       conf: parseConf({}),

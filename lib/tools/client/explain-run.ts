@@ -1,3 +1,4 @@
+import { catalogClient } from "../../backends/catalog-client.ts";
 import { localFiles } from "../../backends/local/local-files.ts";
 import { MemoryBlobs } from "../../backends/local/memory-blobs.ts";
 import { ENGINE_VERSION } from "../../core/engine-version.ts";
@@ -26,13 +27,14 @@ export interface ExplainedJob {
 
 /** The jobs that a program submits before it first waits for one. Its body runs on this machine, and no task does. */
 export async function explainRun(plan: RunPlan): Promise<ExplainedJob[]> {
-  const { id, program, args, conf, pools, cwd } = plan;
+  const { id, program, args, pools, cwd } = plan;
+  const conf = { ...plan.conf, "run.dryRun": true };
   if (!plan.bundle) throw new UsageError(`Only a file can be explained: name the .ts or .js file of ${program}.`);
   const { code, hash } = await plan.bundle;
   const spec = { id, program, bundle: hash, args, conf, pools, cwd, engine: ENGINE_VERSION, submittedAt: Date.now() };
   const sandboxes = new Sandboxes();
   try {
-    const storage = { blobs: new MemoryBlobs(), files: localFiles() };
+    const storage = { blobs: new MemoryBlobs(), files: localFiles(), catalogs: catalogClient() };
     return describeJobs(await explainProgram(sandboxes.create, storage, { spec, code }));
   } finally {
     await sandboxes.close();

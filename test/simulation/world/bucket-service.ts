@@ -148,6 +148,15 @@ export class BucketService {
         }),
       list,
       put,
+      putIfAbsent: (key, given) => {
+        const bytes = Buffer.from(given);
+        const create = (): boolean => {
+          if (this.find(key)) return false;
+          this.set(key, bytes, machine);
+          return true;
+        };
+        return call("putIfAbsent", key, create, () => bytes.length);
+      },
       upload: async (key, file) => {
         const bytes = readFileSync(file);
         rmSync(file);

@@ -29,7 +29,12 @@ export interface BoundQuery {
   readonly columns: readonly Column[];
   /** By each scan's name. */
   readonly scans: Readonly<Record<string, { readonly source: string; readonly request: ScanRequest }>>;
+  /** By source, the guessed columns that were given a table's types. */
+  readonly parsedAs?: ReadonlyMap<string, readonly Column[]> | undefined;
 }
+
+/** The table that a query's rows will join: its columns, or the `parsedAs` of a query that this one begins with. */
+export type Joining = readonly Column[] | NonNullable<BoundQuery["parsedAs"]>;
 
 /** What is wrong with the statement of that index. */
 export interface Mistake {
@@ -43,7 +48,7 @@ type Sources = ReadonlyMap<string, Description>;
 export async function bindQuery(
   statements: readonly Statement[],
   given: Sources,
-  table: readonly Column[] = [],
+  table: Joining = [],
 ): Promise<BoundQuery | Mistake> {
   let sources = given;
   let bound = await bindOnce(statements, sources);
@@ -53,7 +58,7 @@ export async function bindQuery(
     bound = await bindOnce(statements, sources);
   }
   if ("message" in bound) return bound;
-  const types = typesFromTable(bound.query, sources, table);
+  const types = "size" in table ? table : typesFromTable(bound.query, sources, table);
   if (types.size === 0) return bound;
   const parsed = await bindOnce(
     statements,
@@ -61,7 +66,7 @@ export async function bindQuery(
     types,
   );
   // A query that needs the guessed types keeps them.
-  return "message" in parsed ? bound : parsed;
+  return "message" in parsed ? bound : { ...parsed, parsedAs: types };
 }
 
 function retyped(sources: Sources, typeOf: (source: string, column: Column) => string): Sources {

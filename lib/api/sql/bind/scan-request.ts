@@ -4,10 +4,8 @@ import type { DuckDb } from "../../../data/sql/duckdb.ts";
 import { type Column, quoteText } from "../../../data/sql/sql-text.ts";
 import { named } from "../../../data/sql/sql-types.ts";
 import type { Description, ScanRequest } from "../../../data/sql/table-source.ts";
+import { usesClock } from "../../../data/sql/task-database.ts";
 import { type LogicalPlan, readsOnly, type Scan } from "../plan/relation.ts";
-
-/** What depends on the time is left to the tasks, whose clock is stopped. */
-const CLOCK = /\b(now|today|ago|age|\w*current_\w+|localtime\w*|transaction_timestamp)\b/i;
 
 export async function requestOf(
   db: DuckDb,
@@ -41,7 +39,7 @@ async function foldersOf(
   { columns, values }: NonNullable<Description["folders"]>,
 ): Promise<number[] | undefined> {
   const ids = Object.keys(names).filter((id) => columns.includes(known(names[id])));
-  const tests = conditions.filter((each) => each.uses.length > 0 && readsOnly(each, ids) && !CLOCK.test(each.sql));
+  const tests = conditions.filter((each) => each.uses.length > 0 && readsOnly(each, ids) && !usesClock(each.sql));
   if (tests.length === 0) return undefined;
   const items = ids.map((id) => `CAST(folder[${columns.indexOf(known(names[id])) + 1}] AS ${types[id]}) AS ${id}`);
   const folders = `unnest(from_json(${quoteText(JSON.stringify(values))}, '[["VARCHAR"]]')) WITH ORDINALITY t(folder, place)`;

@@ -55,7 +55,13 @@ function inFiles(exchanges: Exchanges, root: Fragment, { files, outputs }: Logic
   if (!files || isWhole(exchanges.settled(root))) return files ? asWhole(root) : root;
   const keys = exchanges.typed(outputs.filter(({ name }) => files.by.includes(name)).map(({ id }) => id));
   if (keys.length === 0) return exchanges.cut(root, { description: "kept, to be merged into files" });
-  return root.isOrdered ? root : exchanges.grouped(root, keys, "for their folders");
+  if (root.isOrdered) return root;
+  const grouped = exchanges.grouped(root, keys, "for their folders");
+  // Any task may write to a partition, so one that is far larger than the others is shared out.
+  const isShared = files.maySplit && grouped.inputs[0]?.stage !== undefined && grouped.from === grouped.inputs[0].name;
+  return isShared
+    ? { ...grouped, spreads: grouped.spreads.map((each) => ({ ...each, skewed: each.inputs[0] })) }
+    : grouped;
 }
 
 export class Planner {

@@ -11,7 +11,7 @@ export interface LogicalPlan {
   readonly shared: Readonly<Record<string, Relation>>;
   readonly types: Readonly<Record<string, string>>;
   /** For a save with a target size: rows that agree in these columns go to one task, which takes about so many bytes. */
-  readonly files?: { readonly by: readonly string[]; readonly bytes: number };
+  readonly files?: { readonly by: readonly string[]; readonly bytes: number; readonly maySplit?: boolean };
 }
 
 export interface Named {

@@ -34,7 +34,10 @@ const FILES_PER_STEP = 2000;
 const LOGGED_LATE = 10_000;
 
 export async function chooseUnread(steps: Steps, reading: Reading, input: Input): Promise<Choice> {
-  const { name, bookmark, list, maxFiles = Infinity } = reading;
+  const { name, bookmark, list } = reading;
+  // Tables that have got the open batch will pass over this one, so it must have the same files.
+  const isFixed = bookmark.open?.batch?.landedAs !== undefined;
+  const maxFiles = isFixed ? Infinity : (reading.maxFiles ?? Infinity);
   const isInput = outputFilter(bookmark, input);
   let room = LOGGED_LATE;
   const listed = await listSettled(steps, input, async (io) => {
@@ -49,6 +52,12 @@ export async function chooseUnread(steps: Steps, reading: Reading, input: Input)
 
   const { ranks, unlisted } = await steps.step("rank files", [], async (io) => {
     const [read, earlier] = [await list(io), await filesOf(io.shared, name, bookmark.open?.batch)];
+    if (isFixed && earlier.some(({ isUnsettled }) => isUnsettled)) {
+      throw new FlintworkError(
+        `Only some Iceberg tables have got the open batch of the bookmark ${name}, and its files, which its own run ` +
+          "appended, cannot be read again. Reset the bookmark, and rebuild those tables.",
+      );
+    }
     const [listedKeys, earlierKeys] = [keysOf(listed.files), keysOf(earlier)];
     return {
       ranks: listed.files.map((file): Rank => (read.find(file) ? "read" : earlierKeys.has(file.key) ? "open" : "new")),
@@ -58,7 +67,7 @@ export async function chooseUnread(steps: Steps, reading: Reading, input: Input)
   });
   const ranked = (rank: Rank): InputFile[] => listed.files.filter((_, index) => ranks[index] === rank);
   const carried = await carryOver(steps, reading, unlisted.filter(isInput));
-  const waiting = [...carried, ...ranked("open"), ...ranked("new")];
+  const waiting = [...carried, ...ranked("open"), ...(isFixed ? [] : ranked("new"))];
   const taken = new Set<string>();
   let all: Recognised[] = [];
   // Files that turn out to have been read leave room for others.
@@ -171,7 +180,7 @@ async function carryOver(
   { name, bookmark: { open }, list }: Reading,
   unlisted: readonly BatchFile[],
 ): Promise<InputFile[]> {
-  const hasAppended = open?.appends.some(({ isNamed }) => !isNamed) ?? false;
+  const hasAppended = Boolean(open?.batch?.landedAs || open?.appends.some(({ isNamed }) => !isNamed));
   const owed = unlisted.filter(({ key, rootLength }) => hasAppended || rootLength === key.length);
   const pages: InputFile[][] = [];
   for (let from = 0; from < owed.length; from += FILES_PER_STEP) {

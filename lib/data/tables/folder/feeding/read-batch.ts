@@ -13,11 +13,12 @@ import {
   updateBookmark,
   updateHeld,
 } from "../../../bookmarks/bookmark.ts";
-import { renewHold, withoutReceipt } from "../../../bookmarks/close-batches.ts";
+import { renewHold, sealedError, withoutReceipt } from "../../../bookmarks/close-batches.ts";
 import type { BookmarkOptions } from "../../../bookmarks/options.ts";
 import { type Logged, ReadList, storeList } from "../../../bookmarks/read-list.ts";
 import type { LoadList } from "../../../bookmarks/recognise.ts";
 import { takeBookmark } from "../../../bookmarks/take-bookmark.ts";
+import { finishPlan } from "../../iceberg/commit-plan.ts";
 import type { Input, Selected } from "../listing/whole-input.ts";
 import { appenderOf } from "../publishing/destination.ts";
 import { type Choice, chooseDelivered, chooseUnread } from "./choose-files.ts";
@@ -51,6 +52,7 @@ export async function readBatch(steps: Steps, options: BookmarkOptions, input: I
     tables: bookmark.tables,
     input: input.patterns,
     restsOn: [...restsOn],
+    landedAs: bookmark.open?.batch?.landedAs,
     isClosed: false,
   };
 
@@ -79,7 +81,7 @@ export function listLoader(name: string, { read }: Bookmark): LoadList {
 }
 
 async function take(steps: Steps, options: BookmarkOptions, input: Input): Promise<Chosen> {
-  const { hold, bookmark } = await takeBookmark(steps, options.name);
+  const { hold, bookmark } = await takeBookmark(steps, options.name, (seal) => finishPlan(steps, seal));
   if (bookmark.owed) await steps.step("settle batch", [], (io) => settle(io, options.name));
   return { hold, ...(await choose(steps, options, input, bookmark)) };
 }
@@ -116,13 +118,14 @@ async function choose(
 }
 
 async function record(io: StepIo, held: HeldBatch, before: Bookmark, choice: Choice, list: LoadList): Promise<void> {
-  const { name, token, restsOn } = held;
+  const { name, token, restsOn, landedAs } = held;
   const { shared } = io;
   const now = await readBookmark(shared, name);
   if (now.open?.token !== token) {
     if (held.kind === "empty") return;
     throw takenOver(name, now);
   }
+  if (now.open.plan) throw sealedError(name, now.open);
   if (
     now.open.batch?.token === token &&
     now.open.appends.some(({ id }) => !before.open?.appends.some((old) => old.id === id))
@@ -137,10 +140,10 @@ async function record(io: StepIo, held: HeldBatch, before: Bookmark, choice: Cho
   else {
     const isUnsettled = ({ key }: BatchFile): boolean => restsOn.includes(appenderOf(key) ?? "");
     const files = choice.files.map((file) => (isUnsettled(file) ? { ...file, isUnsettled: true } : file));
-    const next = await (await list(io)).with(shared, choice.lines, token);
+    const next = await (await list(io)).with(shared, choice.lines, token, ...(landedAs ? [landedAs] : []));
     await Promise.all([storeFiles(shared, name, token, files), storeList(shared, name, token, next)]);
     const totalFiles = (before.read?.files ?? 0) + files.length;
-    const batch = { token, files: files.length, totalFiles, input: held.input.slice(0, PATHS_KEPT) };
+    const batch = { token, files: files.length, totalFiles, input: held.input.slice(0, PATHS_KEPT), landedAs };
     await updateHeld(io, held, (open) => {
       const appends = open.appends.filter(({ isNamed }) => isNamed).map(withoutReceipt);
       return open.batch?.token === token ? undefined : { open: { ...open, batch, appends } };

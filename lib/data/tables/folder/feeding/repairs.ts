@@ -18,6 +18,7 @@ import { ReadList, type ReadListBytes, storeList } from "../../../bookmarks/read
 import { linesOf } from "../../../bookmarks/recognise.ts";
 import { takeBookmark } from "../../../bookmarks/take-bookmark.ts";
 import { asFolder, resolvePath, tableOf } from "../../../paths.ts";
+import { dropPlan, finishPlan } from "../../iceberg/commit-plan.ts";
 import { matcherOf, patternOf } from "../listing/input-pattern.ts";
 import { listAll } from "../listing/list-input.ts";
 import { outlast } from "../publishing/rivals.ts";
@@ -40,7 +41,10 @@ interface Repair {
 
 /** Forgets every file. What its runs have appended stays, even for a batch that is open. */
 export async function reset({ steps, io }: Command, name: string): Promise<void> {
-  const { hold, bookmark } = await takeBookmark(steps, name);
+  // A commit that can never be finished must not keep a bookmark for ever.
+  const { hold, bookmark } = await takeBookmark(steps, name, (seal) =>
+    finishPlan(steps, seal).catch(() => dropPlan(io, seal)),
+  );
   const { open, owed, closed, read } = bookmark;
   // One that was cut short would bring its mark later.
   for (const append of open?.appends ?? []) await outlast(steps, append);
@@ -139,7 +143,7 @@ async function repair(
   name: string,
   change: (list: ReadList, bookmark: Bookmark, hold: BookmarkHold) => Promise<Repair>,
 ): Promise<void> {
-  const { hold, bookmark } = await takeBookmark(steps, name);
+  const { hold, bookmark } = await takeBookmark(steps, name, (seal) => finishPlan(steps, seal));
   try {
     await settle(io, name);
     const { list, files, rest } = await change(await ReadList.load(io.shared, name, bookmark.read), bookmark, hold);

@@ -70,6 +70,11 @@ export function tablesAround(files: Blobs): (folder: string) => Promise<LoggedTa
 export function refuseTables(tables: readonly LoggedTable[], files: readonly BlobInfo[]): void {
   const table = tables.find(({ folder }) => files.some(({ key }) => key.startsWith(folder)));
   if (!table) return;
+  if (table.format === "an Iceberg") {
+    throw new FlintworkError(
+      `${table.folder} is an Iceberg table, whose files also hold rows that were removed or replaced. Read it with db.iceberg, from flintwork/sql.`,
+    );
+  }
   throw new FlintworkError(
     `${table.folder} is ${table.format} table, which Flintwork cannot read: its files also hold rows that were ` +
       "removed or replaced. Export it as plain Parquet, or give the path of each file that you want.",

@@ -1,5 +1,6 @@
 import type { Blobs } from "../../../../core/ports.ts";
 import { fromStored } from "../../../stored.ts";
+import { noteIn, removeUncommitted } from "../../iceberg/scratch-files.ts";
 import { type Mark, openKeyOf } from "./marks.ts";
 
 /** All that is needed to finish a publish. It is stored with the staged files, so that any run can. */
@@ -48,7 +49,8 @@ export async function planOf(files: Blobs, mark: Mark): Promise<PublishPlan | "c
 
 /** Deletes a run's temporary folder, unless a half-written output needs what is in it. */
 export async function removeTemporary(files: Blobs, staging: string): Promise<void> {
-  for (const { key } of (await files.list(`${staging}_`)).blobs) {
+  const { blobs } = await files.list(`${staging}_`);
+  for (const { key } of blobs) {
     if (key === staging + KEEP) return;
     const bytes = key.startsWith(staging + PLAN) && (await files.get(key));
     if (!bytes) continue;
@@ -57,5 +59,6 @@ export async function removeTemporary(files: Blobs, staging: string): Promise<vo
     await files.delete([claim]);
     if (await files.head(openKeyOf(claim))) return;
   }
+  if (blobs.some(({ key }) => key === noteIn(staging))) await removeUncommitted(files, staging);
   await files.deleteFolder(staging);
 }

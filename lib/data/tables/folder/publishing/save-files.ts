@@ -8,7 +8,7 @@ import type { ActionSteps, Steps } from "../../../../core/runtime.ts";
 import type { Overwrite } from "../../../formats/options.ts";
 import { asFolder, isS3, resolvePath, tableOf } from "../../../paths.ts";
 import { newToken } from "../../../turns.ts";
-import { refuseClosed } from "../../commit.ts";
+import { refuseClosed, refuseUncommitted } from "../../commit.ts";
 import { carriedBy, keepOutOfInput } from "../feeding/save-batch.ts";
 import { withDatesAlike } from "./date-folders.ts";
 import { appendedName, type Destination, type StagedFile, type Survey, surveyDestination } from "./destination.ts";
@@ -86,6 +86,7 @@ export async function saveFiles<File extends StagedFile>(
 
 function refuseMisuse({ holdings }: Steps, destination: Destination, reads: readonly Read[]): void {
   refuseClosed(reads);
+  refuseUncommitted(reads);
   refuseBatchOverwrite(holdings, destination, reads);
   const { key, append } = destination;
   const again = batchesIn(reads).find(

@@ -1,0 +1,25 @@
+import type { QueryDefinition } from "./definition.ts";
+
+/** A piece of SQL with its values, made by `db.expr`. No string can pass for one, so no user's text can become SQL. */
+export class Expression {
+  /** @internal */
+  readonly text: string;
+  /** @internal */
+  readonly tables: QueryDefinition["tables"];
+  /** @internal */
+  readonly params: QueryDefinition["params"];
+  /** @internal */
+  readonly callSite: string;
+  /** Keeps any other object from having this type. */
+  declare private readonly isExpression: true;
+
+  /** @internal */
+  constructor(parts: Omit<QueryDefinition, "label">) {
+    ({ text: this.text, tables: this.tables, params: this.params, callSite: this.callSite } = parts);
+  }
+
+  /** @internal */
+  get [Symbol.toStringTag](): string {
+    return "Expression";
+  }
+}

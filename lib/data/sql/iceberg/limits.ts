@@ -1,0 +1,51 @@
+import { PermanentError } from "../../../core/errors.ts";
+import type { Metadata } from "../../tables/iceberg/metadata.ts";
+import { partsOf, TRANSFORMS } from "../../tables/iceberg/partitioning.ts";
+import type { Limit } from "../../tables/iceberg/pruning.ts";
+import { type Field, kindOf } from "../../tables/iceberg/schema.ts";
+import type { Value } from "../../tables/iceberg/values.ts";
+import type { DuckDb } from "../duckdb.ts";
+import type { ScanRequest } from "../table-source.ts";
+import { transformSql } from "./transforms.ts";
+import { sqlTypeOf } from "./types.ts";
+
+const TIME_UNITS = ["year", "month", "day", "hour"];
+
+/**
+ * Has DuckDB work out a limit's values, and their partitions. A cast that rounds is safe, as limits include their ends.
+ * It gives nothing if it is unsure that the column is compared in its own type's order.
+ */
+export async function limitOf(
+  db: DuckDb,
+  { operator, values }: ScanRequest["limits"][number],
+  { id, type }: Field,
+  metadata: Metadata,
+): Promise<Limit | undefined> {
+  const used = metadata["partition-specs"].flatMap(({ fields }) => fields.filter((each) => each["source-id"] === id));
+  const transforms = [...new Set(["identity", ...used.map(({ transform }) => transform)])].filter((transform) => {
+    const { name } = partsOf(transform);
+    const isKnown = Object.hasOwn(TRANSFORMS, name) && TRANSFORMS[name]?.includes(kindOf(type));
+    return isKnown && (name !== "bucket" || operator === "=");
+  });
+  // Compared with a float, neighbouring whole numbers may be equal.
+  const casts = values.map(
+    (sql) => `(CASE WHEN typeof(${sql}) NOT IN ('FLOAT', 'DOUBLE') THEN TRY_CAST(${sql} AS ${sqlTypeOf(type)}) END)`,
+  );
+  const items = transforms.map((transform) => transformSql(transform, "v", type));
+  const rows = await db
+    .rows<(Value | null)[]>(`SELECT ${items.join(", ")} FROM (VALUES ${casts}) t(v)`)
+    .catch((error) => {
+      if (error instanceof PermanentError) return [];
+      throw error;
+    });
+  if (rows.length === 0 || rows.flat().includes(null)) return undefined;
+  const entries = transforms.map((transform, index) => {
+    const found = rows.map((row) => row[index] as Value);
+    // Early releases of Iceberg put some times before 1970 in the next partition.
+    const next = TIME_UNITS.includes(transform)
+      ? found.flatMap((unit) => (Number(unit) < 0 ? BigInt(Number(unit) + 1) : []))
+      : [];
+    return [transform, [...found, ...next]];
+  });
+  return { fieldId: id, type, operator, values: Object.fromEntries(entries) };
+}

@@ -1,0 +1,50 @@
+import { FlintworkError } from "../../../core/errors.ts";
+import { batchesIn, type HeldBatch, heldBatches, type Read } from "../../../core/holdings.ts";
+import type { Steps } from "../../../core/runtime.ts";
+import { refuseClosed } from "../commit.ts";
+import type { Metadata } from "./metadata.ts";
+import { hasStamp, stampOf } from "./stamps.ts";
+
+export interface BatchWrite {
+  readonly name: string;
+  readonly metadata: Metadata;
+  readonly reads: readonly Read[];
+  /** It is an overwrite. */
+  readonly replaces: boolean;
+}
+
+/**
+ * Throws if a write would lose a bookmark's rows or repeat them, and gives the batches whose rows it may hold.
+ * It gives nothing if the table has had this run's batch from an earlier run, and the write is to be passed over.
+ */
+export function admitBatches(steps: Steps, { name, metadata, reads, replaces }: BatchWrite): HeldBatch[] | undefined {
+  refuseClosed(reads);
+  const direct = batchesIn(reads.filter(({ isIndirect }) => !isIndirect));
+  const again = direct.find(({ kind, tables }) => kind === "backfill" && tables.includes(name));
+  if (again && !replaces) {
+    throw new FlintworkError(
+      `The bookmark ${again.name} has already given these rows to ${name}, so a backfill may overwrite there, and not append.`,
+    );
+  }
+  const newest = direct.find(({ kind }) => kind !== "backfill");
+  if (newest && replaces && !reads.some(({ scan }) => scan.table === name)) {
+    throw new FlintworkError(
+      `The bookmark ${newest.name} gives only new files, so this overwrite would leave ${name} without its older rows. ` +
+        "Append them, or overwrite with a query that also reads the table.",
+    );
+  }
+  const carries = batchesIn(reads).filter(({ kind, isClosed }) => kind === "new files" && !isClosed);
+  const had = heldBatches(steps.holdings).filter(
+    (batch) => batch.landedAs && hasStamp(metadata, stampOf(batch, metadata)),
+  );
+  if (had.length === 0) return carries;
+  const lacking = carries.find((batch) => !had.includes(batch));
+  if (lacking) {
+    throw new FlintworkError(
+      `${name} has this batch of the bookmark ${had[0]?.name} already, and not that of ${lacking.name}, so it cannot take rows of both. ` +
+        "Run the program that failed once more.",
+    );
+  }
+  steps.warn("batches", `${name} got this batch from an earlier run, so this run's writes to it were passed over.`);
+  return undefined;
+}

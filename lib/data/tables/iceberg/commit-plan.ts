@@ -1,0 +1,166 @@
+/**
+ * Commits a run's changes to all its tables.
+ *
+ * 1. Take a turn at each table, and check it. A conflict here has changed nothing.
+ * 2. Keep the files, and store the *plan* with the run's batches, which seals them. This is the point of no return:
+ *    whoever finds a sealed batch whose run has ended carries its plan out, and closes it.
+ * 3. Commit each table. The caller then closes the batches.
+ *
+ * Only an outside writer can cause a conflict in 3. The batches are then given up, and if any table has got them, their
+ * next holder takes exactly the same files, for the other tables.
+ */
+import { FlintworkError } from "../../../core/errors.ts";
+import type { HeldBatch } from "../../../core/holdings.ts";
+import { inParallel } from "../../../core/in-parallel.ts";
+import type { StepIo, Steps } from "../../../core/runtime.ts";
+import { shortHash } from "../../../core/short-hash.ts";
+import { objectKeys, readBookmark, requireObject, type Seal } from "../../bookmarks/bookmark.ts";
+import { type Closing, closeBatches, sealBatches, unsealBatches } from "../../bookmarks/close-batches.ts";
+import { decodeValue, encodeValue } from "../../codec/values.ts";
+import { fromStored, toStored } from "../../stored.ts";
+import { Waiting } from "../../turns.ts";
+import type { Address, TableRef } from "./catalogs/address.ts";
+import { type Commit, type Conflict, checkChange, tryCommit } from "./commit.ts";
+import { keepWrite } from "./scratch-files.ts";
+import { endTurns, takeTurns } from "./table-turns.ts";
+import { type PendingChange, transactionOf } from "./transaction.ts";
+
+/** How often a catalog may refuse a commit though no one else has made one. */
+const MAX_REFUSALS = 2;
+
+/** The batches that close with a commit, as `closeBatches` takes them. */
+export interface Closings {
+  readonly batches: readonly HeldBatch[];
+  readonly closing: readonly Closing[];
+}
+
+interface Plan {
+  readonly commits: readonly { readonly address: Address; readonly commit: Commit }[];
+  readonly closing: readonly Closing[];
+}
+
+export type Outcome =
+  /** `plan` is the key of the one that the batches were sealed with. */
+  | { readonly type: "landed"; readonly plan?: string | undefined }
+  /** It is `clean` if neither a table nor a bookmark has changed. */
+  | (Conflict & { readonly table: string; readonly landed: readonly string[]; readonly isClean: boolean });
+
+export async function commitTables(
+  steps: Steps,
+  pending: readonly PendingChange[],
+  closings: Closings,
+): Promise<Outcome> {
+  const { runId } = steps;
+  const names = pending.map(({ table }) => table.address.name);
+  const seed = pending[0]?.change.snapshotId.toString(16);
+  for (const waiting = new Waiting(seed); ; waiting.pause()) {
+    const { delaySeconds } = waiting;
+    if (await steps.step("take turns", [], (io) => takeTurns(io, runId, names), { delaySeconds })) break;
+  }
+  try {
+    return await checkAndCommit(steps, pending, closings);
+  } finally {
+    await steps.step("end turns", [], (io) => endTurns(io, runId, names).catch(() => {}), { atomic: true });
+  }
+}
+
+async function checkAndCommit(steps: Steps, pending: readonly PendingChange[], closings: Closings): Promise<Outcome> {
+  const { batches, closing } = closings;
+  const checks = await steps.step("check tables", [], (io) =>
+    inParallel(pending, (each) => checkChange(io, each, batches)),
+  );
+  const commits: Plan["commits"][number][] = [];
+  for (const [index, { table, change }] of pending.entries()) {
+    const check = checks[index] as (typeof checks)[number];
+    if ("why" in check) return { ...check, table: table.address.name, landed: [], isClean: true };
+    commits.push({ address: table.address, commit: { change, ...check, runId: steps.runId } });
+  }
+  const plan: Plan = { commits, closing };
+  const [leader] = closing;
+  const key =
+    leader && objectKeys.plan(leader.name, shortHash(commits.map(({ commit }) => commit.change.snapshotId).join()));
+  // A run that has been cancelled does not come to this.
+  await steps.step("store plan", [], async (io) => {
+    await inParallel(
+      pending.flatMap(({ change }) => change.writes),
+      (write) => keepWrite(io.files, write),
+    );
+    if (!key) return;
+    await io.shared.putObject(key, toStored({ plan: Buffer.from(encodeValue(plan)).toString("base64") }));
+    await sealBatches(io, closing, key);
+  });
+  const tables = new Map(pending.map(({ table }) => [table.address.name, table]));
+  return carryOut(steps, plan, key, (address) => tables.get(address.name) ?? { address }, "own");
+}
+
+/** Carries out the plan of a run that has ended, and closes its batches, or else gives them up. */
+export async function finishPlan(steps: Steps, seal: Seal): Promise<void> {
+  const { plan: key } = seal;
+  const plan = await steps.step("read plan", [], (io) => readPlan(io, seal));
+  if (!plan) return;
+  const { tokens } = transactionOf(steps.holdings);
+  const refOf = (address: Address): TableRef => ({
+    address,
+    token: address.catalog === "rest" ? tokens.get(address.uri) : undefined,
+  });
+  if ((await carryOut(steps, plan, key, refOf, "another's")).type === "conflict") return;
+  await steps.step("close batches", [], (io) => closeBatches(io, plan.closing, key), {
+    atomic: true,
+  });
+}
+
+/** Gives up a plan, of which any part may have been carried out. */
+export async function dropPlan(io: StepIo, seal: Seal): Promise<void> {
+  const plan = await readPlan(io, seal).catch(() => undefined);
+  const { open } = await readBookmark(io.shared, seal.name);
+  await unsealBatches(
+    io,
+    plan?.closing ?? [{ name: seal.name, token: open?.token ?? "", tables: [] }],
+    seal.plan,
+    true,
+  );
+}
+
+/** Absent if another has finished it meanwhile. */
+async function readPlan({ shared }: StepIo, { name, plan: key }: Seal): Promise<Plan | undefined> {
+  const bytes = await shared.getObject(key);
+  if (!bytes && (await readBookmark(shared, name)).open?.plan !== key) return undefined;
+  const stored = fromStored<{ plan: string }>(bytes ?? (await requireObject(shared, name, key)), key);
+  return decodeValue(new Uint8Array(Buffer.from(stored.plan, "base64"))) as Plan;
+}
+
+async function carryOut(
+  steps: Steps,
+  { commits, closing }: Plan,
+  key: string | undefined,
+  refOf: (address: Address) => TableRef,
+  whose: "own" | "another's",
+): Promise<Outcome> {
+  const landed: string[] = [];
+  for (const { address, commit } of commits) {
+    // A retry that makes this commit in another way could repeat its rows, which a stamp rules out.
+    if (whose === "own" && !key) steps.mention({ commits: { destination: address.name, isRepeatable: false } });
+    const conflict = await commitTable(steps, refOf(address), commit);
+    if (!conflict) landed.push(address.name);
+    else {
+      const giveUp = (io: StepIo): Promise<void> => unsealBatches(io, closing, String(key), landed.length > 0);
+      if (key) await steps.step("give up batches", [], giveUp, { atomic: true });
+      return { ...conflict, table: address.name, landed, isClean: !key && landed.length === 0 };
+    }
+  }
+  return { type: "landed", plan: key };
+}
+
+/** It goes on for as long as others are committing, as each loss is another's win. */
+async function commitTable(steps: Steps, table: TableRef, commit: Commit): Promise<Conflict | undefined> {
+  let [last, refusals] = [-1, 0];
+  for (const waiting = new Waiting(commit.change.snapshotId.toString(16)); refusals < MAX_REFUSALS; waiting.pause()) {
+    const options = { atomic: true, delaySeconds: waiting.delaySeconds };
+    const attempt = await steps.step("commit table", [], (io) => tryCommit(io, table, commit), options);
+    if (attempt.type !== "busy") return attempt.type === "landed" ? undefined : attempt;
+    [last, refusals] = [attempt.at, attempt.at === last ? refusals + 1 : 0];
+  }
+  throw new FlintworkError(
+    `The catalog of ${table.address.name} refuses the commit, though the table has not changed.`,
+  );
+}

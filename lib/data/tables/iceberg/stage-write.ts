@@ -1,0 +1,170 @@
+// The driver's part of one write, before its tasks run and after. Nothing here changes what a reader sees.
+import { FlintworkError } from "../../../core/errors.ts";
+import { known } from "../../../core/known.ts";
+import type { StepIo, Steps } from "../../../core/runtime.ts";
+import { asFolder, folderOf } from "../../paths.ts";
+import { catalogOf, mayTidy, type TableRef } from "./catalogs/address.ts";
+import { checkNotMoved } from "./catalogs/folder-catalog.ts";
+import { type Change, emptyChange, type Write, withSchema } from "./change.ts";
+import { type Grown, grownFor } from "./evolve-schema.ts";
+import { ADDED, type ContentFile } from "./manifest-schemas.ts";
+import { folderFor, keyOf, type Metadata, specOf } from "./metadata.ts";
+import { draftOf, parsePartitionBy } from "./new-table.ts";
+import { partitionersOf } from "./partitioning.ts";
+import { refuseEncrypted } from "./read-manifests.ts";
+import type { Struct } from "./schema.ts";
+import { keepOnly, noteIn, noteWrite } from "./scratch-files.ts";
+import { stateAt, type TableState } from "./table-state.ts";
+import { newSnapshotId, newUuid } from "./unique-ids.ts";
+import { PENDING, typed, writeManifests } from "./write-manifests.ts";
+
+export interface WriteRequest {
+  readonly table: TableRef;
+  /** The rows' own types. */
+  readonly rows: Struct;
+  readonly partitionBy: readonly string[] | undefined;
+}
+
+export interface BegunWrite {
+  /** The run's earlier changes, which may be none. */
+  readonly change: Change;
+  readonly schema: Grown;
+  /** The table, with that as its current schema. */
+  readonly metadata: Metadata;
+  readonly write: Write;
+}
+
+export interface Written {
+  readonly files: readonly ContentFile[];
+  /** Data files' paths, or all that the table had. */
+  readonly removed: readonly string[] | "all";
+}
+
+/** `found` is the table as the run first saw it, and `earlier` what the run has done to it since. */
+export async function beginWrite(
+  steps: Steps,
+  request: WriteRequest,
+  found: TableState | undefined,
+  earlier: Change | undefined,
+): Promise<BegunWrite> {
+  const { table, rows, partitionBy } = request;
+  const { base, isNew } = earlier ?? (found ? { base: found, isNew: false } : await newTable(steps, request));
+  checkWritable(base.metadata, table);
+  const before = earlier?.schema ?? emptyChange(base, isNew, 0).schema;
+  const schema = grownFor(before.fields, before.lastColumnId, rows);
+  const metadata = withSchema(base.metadata, schema);
+  if (partitionBy && !isPartitionedBy(metadata, schema.fields, partitionBy))
+    steps.warn(
+      "partitionBy",
+      `${table.address.name} is partitioned in another way, which it keeps: partitionBy is for a new table.`,
+    );
+
+  const isScratch = steps.conf["run.dryRun"] && mayTidy(table.address);
+  const { write, snapshotId } = await steps.step("stage rows", [], async ({ files, clock }) => {
+    const uuid = newUuid(clock);
+    // Triggers read the run's id from this name, to tell a program's own output from its input.
+    const temporary = `${asFolder(keyOf(metadata.location))}_temporary-${steps.runId}-${uuid}/`;
+    const placeOf = (kind: "data" | "metadata"): string => (isScratch ? temporary : folderFor(metadata, kind));
+    const write = {
+      folder: `${placeOf("data")}${uuid}/`,
+      manifests: `${placeOf("metadata")}${uuid}-m`,
+      note: mayTidy(table.address) ? noteIn(temporary) : undefined,
+    };
+    if (!isScratch) await noteWrite(files, write);
+    return { write, snapshotId: newSnapshotId(clock) };
+  });
+  return { change: earlier ?? emptyChange(base, isNew, snapshotId), schema, metadata, write };
+}
+
+/** The folder to hand to `Steps.temporary`. */
+export function temporaryOf({ note }: Write): string | undefined {
+  return note && folderOf(note);
+}
+
+/** Describes the winning attempts' files in manifests, and gives the run's changes with this one on top. */
+export async function endWrite(steps: Steps, begun: BegunWrite, { files, removed }: Written): Promise<Change> {
+  const { change, metadata, write } = begun;
+  const added = await steps.step("write manifests", [], async (io) => {
+    if (write.note)
+      await keepOnly(
+        io.files,
+        write,
+        files.map(({ file_path }) => file_path),
+      );
+    // A driver that has stalled may do this late, with other files, and must not replace what was committed.
+    const prefix = `${write.manifests}${newUuid(io.clock).slice(0, 8)}-`;
+    let count = 0;
+    const place = {
+      files: io.files,
+      metadata,
+      snapshotId: change.snapshotId,
+      nextPath: () => `${prefix}${count++}.avro`,
+    };
+    const own = {
+      status: ADDED,
+      snapshot_id: BigInt(change.snapshotId),
+      sequence_number: PENDING,
+      file_sequence_number: PENDING,
+    };
+    return writeManifests(
+      place,
+      metadata["default-spec-id"],
+      files.map((data_file) => ({ ...own, data_file })),
+    );
+  });
+  const kept =
+    removed === "all" ? { ...emptyChange(change.base, change.isNew, change.snapshotId), replacesAll: true } : change;
+  return {
+    ...kept,
+    // No rows are no reason to add a column.
+    schema: files.length > 0 ? begun.schema : change.schema,
+    added: [...kept.added, ...added],
+    addedBytes: files.reduce((sum, file) => sum + file.file_size_in_bytes, kept.addedBytes),
+    removed: removed === "all" ? [] : [...kept.removed, ...removed],
+    writes: files.length > 0 ? [...kept.writes, write] : kept.writes,
+  };
+}
+
+async function newTable(steps: Steps, request: WriteRequest): Promise<Pick<Change, "base" | "isNew">> {
+  const { table, rows, partitionBy = [] } = request;
+  const draft = await steps.step("draft table", [table.address, rows, partitionBy], async (io) => {
+    const location = (await catalogOf(io, table).place()) ?? "";
+    return draftOf(rows, partitionBy, { location, uuid: newUuid(io.clock), now: Math.floor(io.clock.now()) });
+  });
+  if (draft.location) return { base: stateAt(draft), isNew: true };
+  if (steps.conf["run.dryRun"]) {
+    throw new FlintworkError(
+      `${table.address.name} does not exist, and only its catalog can say where its files go, so a dry run cannot write to it.`,
+    );
+  }
+  const create = async (io: StepIo): Promise<TableState> => {
+    const catalog = catalogOf(io, table);
+    await catalog.create?.(draft);
+    // Another writer may have made it first, and have added rows, which the run did not find when it looked.
+    return { ...stateAt(known(await catalog.load()).metadata), snapshot: undefined };
+  };
+  return { base: await steps.step("create table", [], create, { atomic: true }), isNew: false };
+}
+
+function checkWritable(metadata: Metadata, { address }: TableRef): void {
+  const version = metadata["format-version"];
+  if (version !== 2) {
+    const advice = version === 1 ? " Set its property format-version to 2 in the engine that made it." : "";
+    throw new FlintworkError(
+      `${address.name} is of Iceberg version ${version}. Flintwork writes only to version 2.${advice}`,
+    );
+  }
+  if (address.catalog === "folder") checkNotMoved(address.name, metadata.location);
+  refuseEncrypted(address.name, metadata.properties["encryption.key-id"]);
+  typed(partitionersOf(metadata), metadata);
+}
+
+function isPartitionedBy(metadata: Metadata, schema: Struct, partitionBy: readonly string[]): boolean {
+  const [own, wanted] = [specOf(metadata).fields, parsePartitionBy(partitionBy, schema)].map((fields) =>
+    fields
+      .flatMap(({ "source-id": id, transform }) => (transform === "void" ? [] : `${transform} ${id}`))
+      .sort()
+      .join(),
+  );
+  return own === wanted;
+}

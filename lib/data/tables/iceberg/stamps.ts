@@ -1,0 +1,57 @@
+/**
+ * A commit *stamps* its table with each batch that its run closes: in a property, which outlasts expiry and compaction,
+ * and in the snapshot's summary. A table that has a batch's stamp is never given that batch again.
+ */
+import { FlintworkError } from "../../../core/errors.ts";
+import type { HeldBatch } from "../../../core/holdings.ts";
+import type { Store } from "../../bookmarks/bookmark.ts";
+import { hasClosed } from "../../bookmarks/close-batches.ts";
+import { ancestry, currentSnapshot, type Metadata, type Snapshot } from "./metadata.ts";
+
+export interface Stamp {
+  readonly property: string;
+  readonly token: string;
+  /** What the property held when the table was checked. */
+  readonly before: string | undefined;
+}
+
+export function propertyOf({ name }: Pick<HeldBatch, "name">): string {
+  return `flintwork.bookmark.${name}`;
+}
+
+export function stampOf(batch: HeldBatch, metadata: Metadata | undefined): Stamp {
+  const property = propertyOf(batch);
+  return { property, token: batch.landedAs ?? batch.token, before: metadata?.properties[property] };
+}
+
+export function hasStamp({ properties }: Metadata, { property, token }: Stamp): boolean {
+  return properties[property]?.split(" ")[0] === token;
+}
+
+export function propertiesFor(stamps: readonly Stamp[], snapshot: Snapshot): Record<string, string> {
+  return Object.fromEntries(stamps.map(({ property, token }) => [property, `${token} ${snapshot["sequence-number"]}`]));
+}
+
+/** Throws if the table is ahead of the bookmark, or has lost a batch that the bookmark will not give it again. */
+export async function checkFedBy(store: Store, table: string, metadata: Metadata, batch: HeldBatch): Promise<void> {
+  const { name } = batch;
+  const [token, sequence] = metadata.properties[propertyOf(batch)]?.split(" ") ?? [];
+  if (token === undefined) return;
+  const accept = `To let the run go on, remove the table's property ${propertyOf(batch)}.`;
+  if (!(await hasClosed(store, { name, token }))) {
+    // A table that has been emptied starts afresh.
+    const head = currentSnapshot(metadata);
+    if (!head || head.summary?.["total-records"] === "0") return;
+    throw new FlintworkError(
+      `${table} has rows from a bookmark ${name} that this run's does not know of: that of another home or stack, or this ` +
+        `one before a reset. The run could repeat them, so nothing was committed. Empty the table, or use another. ${accept}`,
+    );
+  }
+  // Where the history ends after the batch, it has only expired.
+  const sequences = ancestry(metadata).map((each) => each["sequence-number"] ?? 0);
+  if (sequences.includes(Number(sequence)) || !sequences.some((each) => each < Number(sequence))) return;
+  throw new FlintworkError(
+    `${table} was rolled back to before the last batch of the bookmark ${name}, whose files will not be read again. ` +
+      `Nothing was committed. "flintwork bookmarks forget ${name} PATH" has files read again. ${accept}`,
+  );
+}

@@ -1,0 +1,26 @@
+import type { Scanned } from "../../../core/holdings.ts";
+import type { Blobs } from "../../../core/ports.ts";
+import type { Manifest } from "./manifest-schemas.ts";
+import type { Limit } from "./pruning.ts";
+import { readManifestList } from "./read-manifests.ts";
+import type { TableState } from "./table-state.ts";
+
+/** A table as a run sees it: one state, with the run's own changes on top. */
+export interface TableView extends TableState {
+  readonly added: readonly Manifest[];
+  /** The paths of data files. */
+  readonly removed: ReadonlySet<string>;
+  /** Told of each scan, which a commit must find as it was. */
+  noteRead(limits: readonly Limit[]): void;
+  readonly origin?: Pick<Scanned, "table" | "isUncommitted">;
+}
+
+export function unchanged(state: TableState): TableView {
+  return { ...state, added: [], removed: new Set(), noteRead() {} };
+}
+
+/** Oldest first, so that rows come in the order that they were added, as far as that can be told. */
+export async function manifestsOf(files: Blobs, { snapshot, added }: TableView): Promise<Manifest[]> {
+  const listed = await readManifestList(files, snapshot);
+  return [...listed.sort((a, b) => a.min_sequence_number - b.min_sequence_number), ...added];
+}

@@ -1,0 +1,165 @@
+/**
+ * A run's dealings with Iceberg tables since it last committed. It reads each as of its first look, plus its own changes.
+ *
+ * Actions may overlap, so each has a number, and sees the writes that were called before it, once those have ended.
+ * Every replay keeps that order. Only the driver knows the tables, since all else here runs `inDriver`.
+ */
+import { FlintworkError } from "../../../core/errors.ts";
+import type { HeldBatch, Holdings } from "../../../core/holdings.ts";
+import { known } from "../../../core/known.ts";
+import type { Steps } from "../../../core/runtime.ts";
+import { catalogOf, type TableRef } from "./catalogs/address.ts";
+import type { Token } from "./catalogs/rest-catalog.ts";
+import { type Change, type CheckedChange, changesNothing, withSchema } from "./change.ts";
+import { schemaOf } from "./metadata.ts";
+import type { Limit } from "./pruning.ts";
+import { type Moment, stateAt, type TableState } from "./table-state.ts";
+import { type TableView, unchanged } from "./table-view.ts";
+import { textOf } from "./values.ts";
+
+interface Turn {
+  readonly order: number;
+  readonly name: string;
+  readonly ended: Promise<unknown>;
+}
+
+interface Visit {
+  table: TableRef;
+  readonly found: Promise<TableState | undefined>;
+  readonly reads: Map<string, readonly Limit[]>;
+  readonly changes: { readonly order: number; readonly change: Change }[];
+  readonly carries: Set<HeldBatch>;
+  isCommitted: boolean;
+}
+
+export interface PendingChange {
+  readonly table: TableRef;
+  readonly change: CheckedChange;
+  /** The batches whose rows it may hold. */
+  readonly carries: readonly HeldBatch[];
+}
+
+const transactions = new WeakMap<Holdings, Transaction>();
+
+export function transactionOf(holdings: Holdings): Transaction {
+  const transaction = transactions.get(holdings) ?? new Transaction();
+  transactions.set(holdings, transaction);
+  return transaction;
+}
+
+export class Transaction {
+  /** By the address of its catalog, for finishing an earlier run's commit. */
+  readonly tokens = new Map<string, Token>();
+  /** The run has done what running its body again would repeat, or could not take back. */
+  hasActed = false;
+  /** How often the body has been run again. */
+  conflicts = 0;
+  /** A commit has failed, after which the run cannot know what its tables hold. */
+  failure: { readonly error: unknown } | undefined;
+  /** The writes that have not failed. */
+  private readonly turns = new Set<Turn>();
+  private readonly visits = new Map<string, Visit>();
+
+  /** The name of a table that has been written to, if any has. Every replay knows this. */
+  get written(): string | undefined {
+    return this.turns.values().next().value?.name;
+  }
+
+  /** Call it as soon as a write begins. */
+  takeTurn<R>(order: number, { address }: TableRef, work: Promise<R>): Promise<R> {
+    const turn: Turn = { order, name: address.name, ended: work.catch(() => this.turns.delete(turn)) };
+    this.turns.add(turn);
+    return work;
+  }
+
+  /** The table as it was found, if it was, and the changes that an action comes after. */
+  async look(
+    steps: Steps,
+    order: number,
+    table: TableRef,
+  ): Promise<{ found?: TableState | undefined; earlier?: Change | undefined }> {
+    const { name } = table.address;
+    for (const turn of [...this.turns]) if (turn.order < order && turn.name === name) await turn.ended;
+    const visit = this.visits.get(name) ?? this.visit(steps, table);
+    return { found: await visit.found, earlier: visit.changes.findLast((each) => each.order < order)?.change };
+  }
+
+  async view(steps: Steps, order: number, table: TableRef): Promise<TableView> {
+    const { found, earlier } = await this.look(steps, order, table);
+    if (earlier) return this.viewOf(table, earlier);
+    const noteRead = this.reader(table);
+    // That there is no table is also something to have read.
+    if (!found) noteRead([]);
+    return { ...unchanged(found ?? noTable(table)), noteRead, origin: { table: table.address.name } };
+  }
+
+  viewOf(table: TableRef, change: Change): TableView {
+    const { base, added, removed, replacesAll } = change;
+    const metadata = withSchema(base.metadata, change.schema);
+    const visit = known(this.visits.get(table.address.name));
+    return {
+      metadata,
+      schema: schemaOf(metadata),
+      snapshot: replacesAll ? undefined : base.snapshot,
+      added,
+      removed: new Set(removed),
+      noteRead: this.reader(table),
+      origin: { table: table.address.name, isUncommitted: () => !visit.isCommitted && !changesNothing(change) },
+    };
+  }
+
+  record(order: number, table: TableRef, change: Change, carries: readonly HeldBatch[]): void {
+    const visit = known(this.visits.get(table.address.name));
+    visit.table = table;
+    visit.changes.push({ order, change });
+    for (const batch of carries) visit.carries.add(batch);
+  }
+
+  /** In the order of the tables' names. */
+  get pending(): PendingChange[] {
+    const visits = [...this.visits].sort(([a], [b]) => (a < b ? -1 : 1));
+    return visits.flatMap(([, { table, changes, reads, carries }]) => {
+      const change = changes.at(-1)?.change;
+      if (!change || changesNothing(change)) return [];
+      return [{ table, change: { ...change, reads: [...reads.values()] }, carries: [...carries] }];
+    });
+  }
+
+  /** Each table is then looked at afresh. */
+  end(outcome: "committed" | "dropped"): void {
+    for (const visit of this.visits.values()) visit.isCommitted = outcome === "committed";
+    this.visits.clear();
+    this.turns.clear();
+  }
+
+  private visit(steps: Steps, table: TableRef): Visit {
+    const found = loadState(steps, table);
+    const visit: Visit = { table, found, reads: new Map(), changes: [], carries: new Set(), isCommitted: false };
+    // The program may catch the failure and try again.
+    found.catch(() => this.visits.delete(table.address.name));
+    this.visits.set(table.address.name, visit);
+    return visit;
+  }
+
+  private reader({ address }: TableRef): TableView["noteRead"] {
+    const { reads } = known(this.visits.get(address.name));
+    return (limits) => {
+      const key = limits.map(({ fieldId, operator, values }) => [fieldId, operator, values.identity?.map(textOf)]);
+      reads.set(key.join(";"), limits);
+    };
+  }
+}
+
+export function loadState(steps: Steps, table: TableRef, moment?: Moment): Promise<TableState | undefined> {
+  return steps.step("load table", [table.address, moment], async (io) => {
+    const loaded = await catalogOf(io, table).load();
+    return loaded && stateAt(loaded.metadata, moment);
+  });
+}
+
+export function noTable({ address }: TableRef): never {
+  const advice = address.catalog === "folder" ? " Read plain Parquet files with db.parquet." : "";
+  throw new FlintworkError(
+    `There is no Iceberg table at ${address.name}. The first append or overwrite makes one.${advice}`,
+  );
+}
