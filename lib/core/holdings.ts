@@ -18,7 +18,11 @@ export interface HeldBatch extends BookmarkHold {
   readonly kind: "new files" | "empty" | "backfill";
   /** The tables that the bookmark had fed. */
   readonly tables: readonly string[];
+  /** Those of them that its last batch went to. */
+  readonly lastTables: readonly string[];
   readonly input: readonly InputPattern[];
+  /** It is a backfill that need not hold all that its table was given. */
+  readonly allowMissing?: boolean | undefined;
   /** This run's appends whose files are among its own. */
   readonly restsOn: readonly string[];
   /** Some Iceberg tables got these files' rows from an earlier run, under this token. */
@@ -49,6 +53,8 @@ export interface Read {
   readonly scan: Scanned;
   /** Something on the way may have stopped early, as a bare `limit` does. */
   readonly isPartial?: boolean;
+  /** Something on the way may have left rows out, as a filter does. */
+  readonly isFiltered?: boolean;
   /** They passed through `mapAsync`, so computing them has had an effect. */
   readonly isCalled?: boolean;
   /** They came back to the body, which then made the records. */
@@ -73,9 +79,13 @@ export interface SaveTarget {
 export interface Use {
   purpose: Purpose;
   reads: readonly Read[];
+  /** It has found that there are no rows. */
+  isEmpty?: boolean;
 }
 
 export interface EndedUse extends Readonly<Use> {
+  /** The RDD or the table that it was called on. */
+  readonly subject: object;
   readonly hasFailed: boolean;
 }
 
@@ -131,6 +141,10 @@ export function heldBatches({ batches }: Holdings): HeldBatch[] {
   return batches.filter(({ kind, isClosed }) => kind !== "empty" && !isClosed);
 }
 
+export function flagged(reads: readonly Read[], flags: Omit<Read, "scan">): readonly Read[] {
+  return reads.map((read) => ({ ...read, ...flags }));
+}
+
 export function batchesIn(reads: readonly Read[]): HeldBatch[] {
   return [...new Set(reads.flatMap(({ scan }) => scan.batch ?? []))];
 }
@@ -139,10 +153,10 @@ export function batchesIn(reads: readonly Read[]): HeldBatch[] {
 export function mergeReads(lists: readonly (readonly Read[])[]): readonly Read[] {
   if (lists.length === 1) return lists[0] ?? [];
   const kinds = new Map<Scanned, Set<string>>();
-  return lists.flat().filter(({ scan, isPartial, isCalled, isIndirect }) => {
+  return lists.flat().filter(({ scan, isPartial, isFiltered, isCalled, isIndirect }) => {
     const seen = kinds.get(scan) ?? new Set();
     kinds.set(scan, seen);
-    return seen.size < seen.add([isPartial, isCalled, isIndirect].map(Boolean).join()).size;
+    return seen.size < seen.add([isPartial, isFiltered, isCalled, isIndirect].map(Boolean).join()).size;
   });
 }
 
@@ -151,7 +165,12 @@ export function readsInBody({ uses }: Holdings): readonly Read[] {
   const given = uses.filter(({ purpose, hasFailed }) => !hasFailed && ["compute", "peek"].includes(purpose.type));
   return mergeReads(
     given.map(({ purpose, reads }) =>
-      reads.map(({ scan, isPartial }) => ({ scan, isPartial: isPartial || purpose.type === "peek", isIndirect: true })),
+      reads.map(({ scan, isPartial }) => ({
+        scan,
+        isPartial: isPartial || purpose.type === "peek",
+        isFiltered: true,
+        isIndirect: true,
+      })),
     ),
   );
 }

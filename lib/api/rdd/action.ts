@@ -27,6 +27,8 @@ export interface JobOptions {
 export interface Intent {
   readonly name: string;
   readonly purpose: Purpose["type"];
+  /** The RDD or the table that it is called on. */
+  readonly subject: object;
   /** What it may have been about to read, if it fails before it knows. */
   readsSoFar(): readonly Read[];
 }
@@ -79,14 +81,13 @@ export class Action {
     const result = ActionResult.of(work, (resume) => (isNested ? resume() : views.wake(resume)));
     const end = (hasFailed: boolean): void => {
       state.actions.delete(action);
-      const { purpose, reads } = action.use;
+      const ended = { ...action.use, subject: intent.subject, hasFailed };
       const { uses } = state.runtime.holdings;
-      if (reads.length > 0) uses.push({ purpose, reads, hasFailed });
+      if (ended.reads.length > 0) uses.push(ended);
       // Another of its inputs may still be taking a batch.
       else if (hasFailed)
         uses.push({
-          purpose,
-          hasFailed,
+          ...ended,
           get reads() {
             return intent.readsSoFar();
           },
@@ -107,6 +108,13 @@ export class Action {
 
   get steps(): ActionSteps {
     return stepsWith(this.state.runtime, { use: this.use });
+  }
+
+  /** Passes on a count of its rows. */
+  async counted(counting: Promise<number>): Promise<number> {
+    const count = await counting;
+    this.use.isEmpty = count === 0;
+    return count;
   }
 
   /** Like awaiting the plan's node, but with no wait if it is known. */

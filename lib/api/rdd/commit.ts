@@ -6,7 +6,7 @@ import type { ProgramState } from "./program-state.ts";
 
 export function commit(state: ProgramState): Promise<void> {
   const [running] = state.actions;
-  return Action.start(state, { name: COMMIT, purpose: "plan", readsSoFar: () => [] }, () => {
+  return Action.start(state, { name: COMMIT, purpose: "plan", subject: state, readsSoFar: () => [] }, () => {
     if (running) {
       throw new FlintworkError(
         `sc.commit() was called while ${running.name} at ${running.callSite} was running. Await that first.`,

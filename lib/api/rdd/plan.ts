@@ -1,5 +1,5 @@
 import { FlintworkError } from "../../core/errors.ts";
-import { mergeReads, type Read } from "../../core/holdings.ts";
+import { flagged, mergeReads, type Read } from "../../core/holdings.ts";
 import type { Action } from "./action.ts";
 import { placeAt } from "./call-site.ts";
 import { inDependencyOrder, type Marks, type Node, type NodeSpec } from "./node.ts";
@@ -18,6 +18,13 @@ export interface Builder {
 
 /** Returns a node that it has made itself. */
 export type Build<T> = (builder: Builder, parents: readonly Node[]) => Node<T> | Promise<Node<T>>;
+
+/** The methods that are known to leave no record out. */
+const KEEP_EVERY_RECORD = new Set(
+  "map mapValues keyBy keys values union coalesce repartition partitionBy sortBy sortByKey zipWithIndex table".split(
+    " ",
+  ),
+);
 
 /** An RDD before its partitions are known: that may take listing files, which waits for the first action. */
 export class Plan<T = unknown> {
@@ -76,7 +83,10 @@ export class Plan<T = unknown> {
 
   private adopt(node: Node<T>): Node<T> {
     node.marks = this.marks;
-    node.reads ??= mergeReads(this.parents.map((parent) => parent.nodeIfBuilt?.reads ?? []));
+    const given = this.parents.map((parent) => parent.nodeIfBuilt?.reads ?? []);
+    node.reads ??= mergeReads(
+      KEEP_EVERY_RECORD.has(this.name) ? given : given.map((reads) => flagged(reads, { isFiltered: true })),
+    );
     this.built = node;
     return node;
   }

@@ -11,6 +11,7 @@ import {
   wholeFrom,
 } from "../../core/checks.ts";
 import { FlintworkError } from "../../core/errors.ts";
+import { flagged } from "../../core/holdings.ts";
 import { preview } from "../../core/preview.ts";
 import { copier } from "../../data/codec/values.ts";
 import type { Combiner } from "../../data/shuffle/aggregator.ts";
@@ -155,7 +156,10 @@ export class RDD<T> {
     checkOptions(options, MAP_ASYNC_RULES);
     return this.derive("mapAsync", (b, node) => {
       const called = transformed(b, node, false, (input, _, task) => mapAsync(keptBatches(input), fn, options, task));
-      called.reads = node.reads?.map((read) => ({ ...read, isCalled: true }));
+      called.reads = flagged(node.reads ?? [], {
+        isCalled: true,
+        ...(options.onError === "skip" && { isFiltered: true }),
+      });
       return called;
     });
   }
@@ -528,8 +532,10 @@ export class RDD<T> {
     return this.act("count", "count", (action, node) => {
       // A count is also how a cache is filled.
       const count = node.marks.storage || node.marks.checkpoint ? undefined : node.source?.count;
-      if (!count) return action.runJob(node, counting);
-      return action.runJob(node, { ...counting, inTask: (_, task) => count(task.context.partitionId, task) });
+      const inTask: typeof counting.inTask = count
+        ? (_, task) => count(task.context.partitionId, task)
+        : counting.inTask;
+      return action.counted(action.runJob(node, { ...counting, inTask }));
     });
   }
 
@@ -814,7 +820,7 @@ export class RDD<T> {
     perform: (action: Action, node: Node<T>) => Promise<R>,
   ): Promise<R> {
     const { plan } = this;
-    return Action.start(plan.state, { name, purpose, readsSoFar: () => plan.readsSoFar }, (action) =>
+    return Action.start(plan.state, { name, purpose, subject: plan, readsSoFar: () => plan.readsSoFar }, (action) =>
       action.withNode(plan, (node) => {
         action.use.reads = node.reads ?? [];
         return perform(action, node);

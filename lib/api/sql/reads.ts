@@ -1,5 +1,5 @@
 // Which scans a query's rows come from, for bookmarks and overwrites to go by.
-import { mergeReads, type Read } from "../../core/holdings.ts";
+import { flagged, mergeReads, type Read } from "../../core/holdings.ts";
 import { known } from "../../core/known.ts";
 import { inDependencyOrder } from "../rdd/node.ts";
 import type { Definition, SourceFeed } from "./definition.ts";
@@ -13,7 +13,13 @@ export function readsOf({ root, shared }: LogicalPlan, scans: ReadonlyMap<string
   for (const relation of inDependencyOrder(root, partsOf)) {
     const own = relation.kind === "scan" ? [known(scans.get(relation.name)).reads] : [];
     const reads = mergeReads([...own, ...partsOf(relation).map((part) => known(found.get(part)))]);
-    found.set(relation, mayStopEarly(relation) ? reads.map((read) => ({ ...read, isPartial: true })) : reads);
+    found.set(
+      relation,
+      flagged(reads, {
+        ...(mayStopEarly(relation) && { isPartial: true }),
+        ...(mayFilter(relation) && { isFiltered: true }),
+      }),
+    );
   }
   return known(found.get(root));
 }
@@ -26,5 +32,13 @@ export function readsSoFar(table: Definition): readonly Read[] {
 
 function mayStopEarly(relation: Relation): boolean {
   if (relation.kind === "sort") return relation.limit !== undefined && relation.keys.length === 0;
-  return relation.kind === "opaque" && /\bLIMIT\b/.test(relation.sql) && !/\bORDER BY\b/.test(relation.sql);
+  // DuckDB has printed it, so its keywords are in capitals, and names that look like them are in quotes.
+  const words = relation.kind === "opaque" ? relation.sql.replace(/'[^']*'|"[^"]*"/g, "") : "";
+  return /\bLIMIT\b/.test(words) && !/\bORDER BY\b/.test(words);
+}
+
+function mayFilter(relation: Relation): boolean {
+  if (relation.kind === "sort") return relation.limit !== undefined || relation.offset > 0;
+  if (relation.kind === "project") return relation.unnests;
+  return !["scan", "shared", "window", "aggregate"].includes(relation.kind);
 }

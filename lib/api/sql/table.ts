@@ -69,7 +69,7 @@ export class Table<Row = Record<string, unknown>> {
   count(): Promise<number> {
     return this.#act("count", "count", async (b) => {
       const counting = await prepareToRun(b, queryOf(this.definition, "SELECT count(*) AS n FROM t"));
-      return Number((await collect<{ n: bigint }>(b, counting, {}))[0]?.n);
+      return b.action.counted(collect<{ n: bigint }>(b, counting, {}).then(([row]) => Number(row?.n)));
     });
   }
 
@@ -135,7 +135,7 @@ export class Table<Row = Record<string, unknown>> {
   }
 
   #act<R>(name: string, purpose: Intent["purpose"], perform: (b: Builder) => Promise<R>): Promise<R> {
-    const intent = { name, purpose, readsSoFar: () => readsSoFar(this.definition) };
+    const intent = { name, purpose, subject: this.definition, readsSoFar: () => readsSoFar(this.definition) };
     return Action.start(this.state, intent, (action) => perform(builderFor(action, "sql", this.definition.callSite)));
   }
 }

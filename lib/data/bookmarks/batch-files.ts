@@ -7,6 +7,8 @@ import { type Batch, objectKeys, requireObject } from "./bookmark.ts";
 export interface BatchFile extends InputFile {
   /** Its own run appended it in another batch, so it goes when that batch is taken over. */
   readonly isUnsettled?: boolean;
+  /** An earlier run set out to deliver it, and did not. */
+  readonly isOwed?: boolean;
 }
 
 export function storeFiles(

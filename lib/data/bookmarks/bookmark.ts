@@ -22,7 +22,9 @@ export interface Bookmark {
   /** How many have been closed. */
   readonly batches: number;
   readonly read?: ReadSoFar | undefined;
-  readonly closed?: (Batch & { readonly runId: string; readonly at: number }) | undefined;
+  readonly closed?:
+    | (Batch & { readonly runId: string; readonly at: number; readonly tables?: readonly string[] })
+    | undefined;
   readonly open?: OpenBatch | undefined;
   /** The tables that closed batches were appended to, the latest last. */
   readonly tables: readonly string[];
@@ -47,6 +49,8 @@ export interface Batch {
   readonly input?: readonly InputPattern[];
   /** Some Iceberg tables have its rows, under this token, so its files can no longer change. */
   readonly landedAs?: string | undefined;
+  /** Its run only looked at it, or saved it elsewhere, so the next run owes its files nothing. */
+  readonly isTrial?: boolean;
 }
 
 export interface OpenBatch {

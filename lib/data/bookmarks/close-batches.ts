@@ -117,6 +117,14 @@ export async function releaseAppends(store: Store, hold: BookmarkHold, staying: 
   });
 }
 
+export async function noteTrial(store: Store, { name, token }: BookmarkHold): Promise<void> {
+  await updateBookmark(store, name, (bookmark) => {
+    const { open } = bookmark;
+    if (open?.batch?.token !== token || open.batch.landedAs) return undefined;
+    return { ...bookmark, open: { ...open, batch: { ...open.batch, isTrial: true } } };
+  });
+}
+
 export async function closeFollower(store: Store, { name, token }: BookmarkHold): Promise<void> {
   await updateBookmark(store, name, (bookmark) =>
     bookmark.open?.token === token ? closed(store, name, bookmark, []) : undefined,
@@ -156,7 +164,7 @@ function closed({ clock }: Store, name: string, bookmark: Bookmark, followers: r
   return {
     batches: bookmark.batches + 1,
     read: { token: done.token, files: done.totalFiles },
-    closed: { ...done, runId, at: clock.now() },
+    closed: { ...done, runId, at: clock.now(), tables: feeds.length > 0 ? feeds : bookmark.closed?.tables },
     open: undefined,
     tables: [...bookmark.tables.filter((table) => !feeds.includes(table)), ...feeds].slice(-MAX_TABLES),
     outputs: bookmark.outputs,

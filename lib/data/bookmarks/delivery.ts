@@ -1,12 +1,13 @@
 // A batch closes when its rows were delivered. Otherwise it stays open, and the next run takes it.
-import { type EndedUse, type HeldBatch, type Holdings, heldBatches } from "../../core/holdings.ts";
+import { type EndedUse, type HeldBatch, type Holdings, heldBatches, type Read } from "../../core/holdings.ts";
 
 export type Verdict =
   | { readonly type: "delivered" }
-  | { readonly type: "left open"; readonly why: string }
+  /** `isTrial`: the run never set out to deliver it. */
+  | { readonly type: "left open"; readonly why: string; readonly isTrial: boolean }
   /** The run fails. */
   | { readonly type: "only counted" }
-  | { readonly type: "saved elsewhere"; readonly table: string };
+  | { readonly type: "saved elsewhere"; readonly table: string; readonly insteadOf: string };
 
 /** What becomes of each batch of new files when the body has returned. */
 export function verdictsOf(holdings: Holdings): Map<HeldBatch, Verdict> {
@@ -49,9 +50,11 @@ export function tablesFedBy(holdings: Holdings, batch: HeldBatch): string[] {
 
 function verdictOf(holdings: Holdings, batch: HeldBatch): Verdict {
   const uses = usesOf(holdings, batch);
-  const failed = unmendedSave(holdings, batch, uses);
+  const failed = unmendedWrite(holdings, batch, uses);
   if (failed) return leftOpen(`${failed} failed`);
   const done = uses.filter(({ hasFailed }) => !hasFailed);
+  const hasFailure = done.length < uses.length;
+  if (done.some(({ isEmpty, reads }) => isEmpty && reads.some(isAll))) return { type: "delivered" };
   const whole = done.flatMap(({ purpose, reads }) => {
     const all = reads.filter(({ isPartial }) => !isPartial);
     return all.length > 0 ? [{ purpose, reads: all }] : [];
@@ -61,10 +64,14 @@ function verdictOf(holdings: Holdings, batch: HeldBatch): Verdict {
     const saves = whole.flatMap(({ purpose, reads }) =>
       purpose.type === "save" && purpose.to ? [{ ...purpose.to, reads }] : [],
     );
+    // A trial of a program with two outputs may change only one of them.
+    const added = tablesFedBy(holdings, batch).find((table) => !batch.tables.includes(table));
+    const insteadOf = batch.lastTables.find((last) => !saves.some(({ table }) => table === last));
+    if (added && insteadOf) return { type: "saved elsewhere", table: added, insteadOf };
     if (saves.some(({ table }) => batch.tables.includes(table))) return { type: "delivered" };
     const elsewhere = saves.find(({ reads }) => reads.some(({ isIndirect }) => !isIndirect));
-    if (elsewhere) return { type: "saved elsewhere", table: elsewhere.table };
-    return leftOpen(`the run did not save all of it to ${batch.tables.join(" or ")}`);
+    if (elsewhere) return { type: "saved elsewhere", table: elsewhere.table, insteadOf: batch.tables.join(" or ") };
+    return leftOpen(`the run did not save all of it to ${batch.tables.join(" or ")}`, !hasFailure);
   }
   const delivers = ({ purpose, reads }: (typeof whole)[number]): boolean =>
     purpose.type === "count"
@@ -72,23 +79,31 @@ function verdictOf(holdings: Holdings, batch: HeldBatch): Verdict {
       : purpose.type !== "plan" && purpose.type !== "peek";
   if (whole.some(delivers)) return { type: "delivered" };
   if (whole.some(({ purpose }) => purpose.type === "count")) return { type: "only counted" };
-  if (uses.some(({ hasFailed }) => hasFailed)) return leftOpen("the action that read it failed");
+  if (hasFailure) return leftOpen("the action that read it failed");
   return leftOpen(
     done.some(({ purpose }) => purpose.type !== "plan") ? "the run read only a part of it" : "no action read its rows",
+    true,
   );
 }
 
-/** A save that failed counts until it is made again. An append that failed while publishing may yet add its rows too. */
-function unmendedSave({ saves }: Holdings, batch: HeldBatch, uses: readonly EndedUse[]): string | undefined {
-  const failed = new Set<string | undefined>();
-  for (const { purpose, hasFailed } of uses) {
-    if (purpose.type !== "save") continue;
-    if (hasFailed) failed.add(purpose.to?.destination);
-    // One that failed before it began is taken to be made again by any other.
-    else for (const mended of [purpose.to?.destination, undefined]) failed.delete(mended);
+/**
+ * A save or a `foreach` that failed counts until it is made again: on the same RDD or table, or on one that holds every
+ * row, since another filter may have kept other rows. An append that failed while publishing may yet add its rows too.
+ */
+function unmendedWrite({ saves }: Holdings, batch: HeldBatch, uses: readonly EndedUse[]): string | undefined {
+  const placeOf = ({ purpose }: EndedUse): string | undefined =>
+    purpose.type === "save" ? purpose.to?.destination : undefined;
+  let failed: EndedUse[] = [];
+  for (const use of uses.filter(({ purpose }) => purpose.type === "save" || purpose.type === "effect")) {
+    const mends = (earlier: EndedUse): boolean =>
+      earlier.purpose.type === use.purpose.type &&
+      (placeOf(earlier) ?? placeOf(use)) === placeOf(use) &&
+      (earlier.subject === use.subject || use.reads.some(isAll));
+    failed = use.hasFailed ? [...failed, use] : failed.filter((earlier) => !mends(earlier));
   }
-  const [destination] = failed;
-  if (failed.size > 0) return destination === undefined ? "a save of it" : `its save to ${destination}`;
+  const [first] = failed;
+  if (first?.purpose.type === "effect") return "a foreach of it";
+  if (first) return placeOf(first) === undefined ? "a save of it" : `its save to ${placeOf(first)}`;
   const isCutShort = [...saves.values()].some(
     ({ state, isJoined, carries }) => state === "failed" && isJoined && carries.includes(batch),
   );
@@ -103,6 +118,10 @@ export function usesOf({ uses }: Holdings, batch: HeldBatch): EndedUse[] {
   });
 }
 
-function leftOpen(why: string): Verdict {
-  return { type: "left open", why };
+function isAll({ isPartial, isFiltered }: Read): boolean {
+  return !isPartial && !isFiltered;
+}
+
+function leftOpen(why: string, isTrial = false): Verdict {
+  return { type: "left open", why, isTrial };
 }

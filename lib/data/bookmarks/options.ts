@@ -8,9 +8,16 @@ export interface BookmarkOptions {
   readonly changed?: "append" | "skip";
   /** Reads the files that the bookmark has already delivered, and leaves it as it was. */
   readonly backfill?: boolean;
+  /** Lets a backfill go on without delivered files that are gone, and without the table's other bookmarks. */
+  readonly allowMissing?: boolean;
 }
 
-const RULES: Record<string, Rule> = { maxFiles: wholeFrom(1), changed: oneOf("append", "skip"), backfill: flag };
+const RULES: Record<string, Rule> = {
+  maxFiles: wholeFrom(1),
+  changed: oneOf("append", "skip"),
+  backfill: flag,
+  allowMissing: flag,
+};
 
 export const bookmarkName: Rule = {
   expected: 'a name of up to 128 letters, digits, "_", "-" and "."',
@@ -18,7 +25,7 @@ export const bookmarkName: Rule = {
 };
 
 export const bookmarkRule: Rule = {
-  expected: `${bookmarkName.expected}, or { name } with maxFiles from 1, changed: "append" or "skip", or backfill: true without maxFiles`,
+  expected: `${bookmarkName.expected}, or { name } with maxFiles from 1, changed: "append" or "skip", or backfill and allowMissing without maxFiles`,
   accepts(value) {
     const { name, ...others } = typeof value === "string" ? { name: value } : Object(value);
     const fits = Object.entries(others).every(

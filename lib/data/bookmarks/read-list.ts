@@ -26,6 +26,8 @@ export interface ReadListBytes {
 
 const HASH_BYTES = 8;
 const LINES_PER_MEMBER = 50_000;
+/** Only format 1 has no log at all. */
+const NO_LINES = gzipSync("");
 
 export class ReadList {
   private readonly hashes: Buffer;
@@ -54,6 +56,25 @@ export class ReadList {
     if (this.hashes.length === 0) return undefined;
     if (this.has(loggedHash(file))) return "logged";
     return this.has(unloggedHash(file)) ? "unlogged" : undefined;
+  }
+
+  /** Stands for some files, in 22 characters each, so that any bookmark can later tell whether it has read them all. */
+  static digest(files: readonly Version[]): string {
+    const hashes = files.flatMap((file) => [loggedHash(file), unloggedHash(file)]);
+    return Buffer.from(BigUint64Array.from(hashes).buffer).toString("base64");
+  }
+
+  hasAll(digest: string): boolean {
+    const bytes = Buffer.from(digest, "base64");
+    for (let at = 0; at < bytes.length; at += 2 * HASH_BYTES) {
+      if (!this.has(bytes.readBigUInt64LE(at)) && !this.has(bytes.readBigUInt64LE(at + HASH_BYTES))) return false;
+    }
+    return true;
+  }
+
+  /** Whether all that it has read was read in format 1, so that nothing is known of where. */
+  async isUnlogged(shared: SharedStore): Promise<boolean> {
+    return this.hashes.length > 0 && (await this.logBytes(shared)).length === 0;
   }
 
   hasClosed(token: string): boolean {
@@ -90,7 +111,8 @@ export class ReadList {
     // Node runs on little-endian machines, and the bytes are stored the other way round.
     bytes.swap64();
     all.sort();
-    return { hashes: bytes.swap64(), log: Buffer.concat([await this.logBytes(shared), ...packed(added)]) };
+    const log = this.hashes.length === 0 ? NO_LINES : await this.logBytes(shared);
+    return { hashes: bytes.swap64(), log: Buffer.concat([log, ...packed(added)]) };
   }
 
   /** These files less those whose keys match. `present` are the matching files that exist, which may be unlogged. */
@@ -109,6 +131,7 @@ export class ReadList {
       }
       members.push(...packed(lines.filter(({ key }) => !keys.has(key))));
     }
+    if ((await this.logBytes(shared)).length > 0) members.push(NO_LINES);
     const hashes = Buffer.alloc(this.hashes.length);
     let length = 0;
     for (let at = 0; at < this.hashes.length; at += HASH_BYTES) {

@@ -3,7 +3,7 @@ import { FlintworkError, UsageError } from "../../core/errors.ts";
 import { batchesIn, type HeldBatch, type Holdings, heldBatches, type Read } from "../../core/holdings.ts";
 import type { StepIo, Steps } from "../../core/runtime.ts";
 import { revoke } from "../bookmarks/bookmark.ts";
-import { closeBatches, releaseAppends } from "../bookmarks/close-batches.ts";
+import { closeBatches, noteTrial, releaseAppends } from "../bookmarks/close-batches.ts";
 import { stayingAppends, tablesFedBy, usesOf, type Verdict, verdictsOf } from "../bookmarks/delivery.ts";
 import { settle, takeBack } from "./folder/feeding/settle.ts";
 import { rootOf } from "./folder/listing/input-pattern.ts";
@@ -45,24 +45,17 @@ export async function afterCommit(holdings: Holdings, committing: Promise<AfterC
 /** Closes the batches whose rows were delivered, and leaves the others for the next run. */
 export async function commitAtEnd(steps: Steps): Promise<AfterCommit> {
   const verdicts = verdictsOf(steps.holdings);
-  for (const [batch, verdict] of verdicts) {
-    if (verdict.type === "saved elsewhere") await refuseElsewhere(steps, batch, verdict.table);
-    if (verdict.type !== "only counted") continue;
-    throw new FlintworkError(
-      `This run only counted its batch of the bookmark ${batch.name}, which is still open. If that is all that its ` +
-        "rows are for, call await sc.commit() after the count. To look without using them up, use --dry-run.",
-    );
-  }
-  refuseUndelivered(steps.holdings, verdicts);
+  refuseChangesOfOpenBatch(steps.holdings, verdicts);
+  if (!steps.conf["run.dryRun"]) await refuseUndelivered(steps, verdicts);
   if (await conclude(steps, verdicts)) return "run again";
   for (const [{ name }, verdict] of verdicts) {
-    if (verdict.type === "left open") steps.transferred({ type: "open batch", bookmark: name, why: verdict.why });
+    if (verdict.type !== "delivered") steps.transferred({ type: "open batch", bookmark: name, why: whyOpen(verdict) });
   }
   return undefined;
 }
 
 /** A commit cannot be taken back, as a folder's append is when its batch stays open. */
-function refuseUndelivered(holdings: Holdings, verdicts: Verdicts): void {
+function refuseChangesOfOpenBatch(holdings: Holdings, verdicts: Verdicts): void {
   const { pending } = transactionOf(holdings);
   for (const [batch, verdict] of pending.length > 0 ? verdicts : []) {
     const hasFailed = usesOf(holdings, batch).some((use) => use.hasFailed && use.purpose.type === "save");
@@ -180,16 +173,42 @@ async function afterConflict(
   throw new FlintworkError(`${cannot} ${outcome}${isClean ? notAgain : ""} ${next}`);
 }
 
+async function refuseUndelivered(steps: Steps, verdicts: Verdicts): Promise<void> {
+  const undelivered = [...verdicts].flatMap(([batch, verdict]) =>
+    verdict.type === "delivered" ? [] : [{ batch, verdict }],
+  );
+  for (const { batch, verdict } of undelivered) {
+    if (verdict.type !== "left open" || verdict.isTrial)
+      await steps.step("note trial", [], (io) => noteTrial(io, batch));
+  }
+  for (const { batch, verdict } of undelivered) {
+    if (verdict.type === "left open") continue;
+    const stays = `The batch of the bookmark ${batch.name} stays open, because ${whyOpen(verdict)}.`;
+    if (verdict.type === "only counted") {
+      throw new FlintworkError(
+        `${stays} If that is all that its rows are for, call await sc.commit() after the count. To look without ` +
+          "using them up, use --dry-run.",
+      );
+    }
+    await giveUp(steps);
+    throw new UsageError(
+      `${stays} Its rows have been taken back. To try a program out, use --dry-run or another bookmark. To feed ` +
+        "this table from now on, call await sc.commit() after the save.",
+    );
+  }
+}
+
 /** A save to another table is allowed beside one to a known table, so it can be refused only now, and is taken back. */
-async function refuseElsewhere(steps: Steps, { name, tables }: HeldBatch, table: string): Promise<never> {
-  for (const batch of steps.conf["run.dryRun"] ? [] : heldBatches(steps.holdings)) {
+async function giveUp(steps: Steps): Promise<void> {
+  for (const batch of heldBatches(steps.holdings)) {
     const { open } = await steps.step("give up batch", [], (io) => revoke(io, batch));
     const own = open?.appends.filter(({ id }) => steps.holdings.saves.has(id)) ?? [];
     await takeBack(steps, batch.name, own);
   }
-  throw new UsageError(
-    `The bookmark ${name} feeds ${tables.join(" and ")}, and this run saved its batch only to ${table}. Its appends ` +
-      "have been taken back, and its files are left for the next run. To try a program out, use --dry-run or another " +
-      "bookmark. To feed this table from now on, call await sc.commit() after the save.",
-  );
+}
+
+function whyOpen(verdict: Exclude<Verdict, { type: "delivered" }>): string {
+  if (verdict.type === "left open") return verdict.why;
+  if (verdict.type === "only counted") return "the run only counted it";
+  return `the run saved it to ${verdict.table} and not to ${verdict.insteadOf}, which the bookmark feeds`;
 }

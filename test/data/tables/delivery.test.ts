@@ -1,9 +1,9 @@
-import { rmSync } from "node:fs";
+import { cpSync, readdirSync, renameSync, rmSync } from "node:fs";
 import { expect, test, vi } from "vitest";
 import { type Context, defineProgram } from "../../../lib/api/index.ts";
 import { sqlContext } from "../../../lib/api/sql/index.ts";
 import { runProgram } from "../../../lib/tools/testing.ts";
-import { failing, Home } from "./home.ts";
+import { failing, gate, Home } from "./home.ts";
 
 const rows = (sc: Context) => sc.jsonl("in", { bookmark: "b" });
 const table = (sc: Context) => sqlContext(sc).json("in", { bookmark: "b" });
@@ -183,9 +183,7 @@ test("once a bookmark has fed a table, only a save to that table delivers", asyn
   await home.run((sc) => ingest(sc, "out/hour=1"));
   home.write("in/2.jsonl", `${line(2)}\n`);
   expect(await home.run((sc) => rows(sc).collect())).toHaveLength(1);
-  await expect(home.run((sc) => ingest(sc, "trial"))).rejects.toThrow(
-    /feeds .*out\/, and this run saved its batch only to/,
-  );
+  await expect(home.run((sc) => ingest(sc, "trial"))).rejects.toThrow(/saved it to .*trial\/ and not to .*out\//);
   expect([home.lines("trial"), home.hidden("trial")]).toEqual([[], ["_SUCCESS"]]);
   await home.run((sc) => ingest(sc, "second").then(() => ingest(sc, "out/hour=2")));
   expect([home.lines("out"), home.lines("second")]).toEqual([[line(1), line(2)], [line(2)]]);
@@ -299,4 +297,135 @@ test("a batch that closes leaves no mark on an append that stays with another", 
   });
   expect(home.openMarks("out")).toEqual([expect.stringMatching(/^_bookmark\.b\./)]);
   expect(await home.run((sc) => sc.jsonl("out").count())).toBe(0);
+});
+
+test.each<[string, (sc: Context, n: number, isDown: boolean) => Promise<unknown>]>([
+  [
+    "save",
+    (sc, n, isDown) =>
+      (isDown ? broken(sc) : rows(sc)).filter((row) => row.n === n).saveAsJsonl("out", { append: true }),
+  ],
+  ["foreach", (sc, n, isDown) => (isDown ? broken(sc) : rows(sc)).filter((row) => row.n === n).foreach(() => {})],
+])("a %s that failed is not made up for by one of other rows", async (_, write) => {
+  const home = inbox();
+  await home.run((sc) => caught(write(sc, 1, true)).then(() => write(sc, 2, false)));
+  expect(await unread(home)).toBe(2);
+});
+
+test("a save that failed is made up for by the same RDD's", async () => {
+  const home = inbox();
+  home.write("out", "a file is in the way");
+  await home.run(async (sc) => {
+    const some = rows(sc).filter((row) => row.n === 1);
+    await caught(some.saveAsJsonl("out", { append: true }));
+    await sc.once("mend", () => rmSync(home.path("out")));
+    await some.saveAsJsonl("out", { append: true });
+  });
+  expect(await unread(home)).toBe(0);
+});
+
+test.each<[string, (sc: Context) => Promise<unknown>, number]>([
+  ["isEmpty", (sc) => rows(sc).isEmpty(), 1],
+  ["count", (sc) => rows(sc).map(String).count(), 1],
+  [
+    "a table's count",
+    (sc) =>
+      sqlContext(sc)
+        .json("in", { bookmark: "b", schema: { n: "int" } })
+        .count(),
+    1,
+  ],
+  ["isEmpty after a filter", (sc) => rows(sc).filter(Boolean).isEmpty(), 0],
+])("a batch with no rows closes when that has been shown: %s", async (_, body, batches) => {
+  const home = new Home();
+  home.write("in/empty.jsonl", "\n");
+  await home.run(body);
+  expect(await home.bookmarks.show("b")).toMatchObject({ batches });
+});
+
+test("the word LIMIT in a name or a text is no limit", async () => {
+  const home = inbox();
+  await home.run((sc) => query(sc, `select n as "LIMIT", 'OVER LIMIT' as s from t using sample 100%`).collect());
+  expect(await unread(home)).toBe(0);
+});
+
+test("a failed run's files are read by the next, whatever its path, unless that was narrowed or the first only looked", async () => {
+  const home = new Home();
+  for (const name of ["d1/a", "d2/b", "d3/c", "d3/bad", "samples/s", "d4/d"]) home.write(name, `${name}\n`);
+  const read = (path: string) => (sc: Context) => sc.textFile(path, { bookmark: "b" }).collect();
+  await expect(home.run(failing(read("d1")))).rejects.toThrow("too late");
+  await home.run((sc) => sc.textFile("samples", { bookmark: "b" }).first());
+  expect(await home.run(read("d2"))).toEqual(["d1/a", "d2/b"]);
+  await expect(home.run(failing(read("d3")))).rejects.toThrow("too late");
+  expect([await home.run(read("d3/c*")), await home.run(read("d4"))]).toEqual([["d3/c"], ["d4/d"]]);
+});
+
+test("a file of an open batch may be moved inside the input", async () => {
+  const home = inbox(1);
+  await expect(home.run(failing(ingest))).rejects.toThrow("too late");
+  renameSync(home.path("in/1.jsonl"), home.path("in/moved.jsonl"));
+  await home.run(ingest);
+  expect(home.lines("out")).toEqual([line(1)]);
+});
+
+test("a new output that is made of a batch is taken back as an append is", async () => {
+  const home = inbox(1);
+  await expect(home.run(failing((sc) => rows(sc).saveAsJsonl("out/hour=1")))).rejects.toThrow("too late");
+  await home.run((sc) => rows(sc).saveAsJsonl("out/hour=2"));
+  expect([home.lines("out"), home.openMarks("out")]).toEqual([[line(1)], []]);
+});
+
+test("a trial that changes one of two tables is refused, and a dry run only says so", async () => {
+  const home = inbox(1);
+  const both = (to: string) => (sc: Context) =>
+    ingest(sc, to).then(() =>
+      rows(sc)
+        .filter(() => false)
+        .saveAsJsonl("rejects", { append: true }),
+    );
+  await home.run(both("out"));
+  home.write("in/2.jsonl", `${line(2)}\n`);
+  await home.dryRun(both("trial"));
+  expect(await home.dryRun((sc) => rows(sc).count())).toBe(1);
+  await expect(home.run(both("trial"))).rejects.toThrow("and not to");
+  await home.run(both("out"));
+  expect([home.lines("out").length, home.lines("trial")]).toEqual([2, []]);
+});
+
+test("a part file that is read by name is waited for while its batch is open, and refused if that was left", async () => {
+  const home = inbox(1);
+  const part = () => `out/${readdirSync(home.path("out")).find((name) => name.startsWith("part-"))}`;
+  const count = (path: string) => home.run((sc) => sc.jsonl(path).count());
+  await expect(home.run(failing(ingest))).rejects.toThrow("too late");
+  await expect(count(part())).rejects.toThrow("has not closed");
+  const [saved, held] = [gate(), gate()];
+  const upstream = home.run((sc) => ingest(sc).then(() => sc.once("hold", () => saved.open() ?? held.opened)));
+  await saved.opened;
+  setTimeout(held.open, 500);
+  expect(await count(part())).toBe(1);
+  await upstream;
+});
+
+test("taking over from a copy of a table leaves the original alone, and has the marks made since its last batch", async () => {
+  const home = inbox(1);
+  await home.run(ingest);
+  home.write("in/bad.jsonl", "not JSON");
+  await home.bookmarks.markRead("b", "in/bad.jsonl");
+  cpSync(home.path("out"), home.path("copy"), { recursive: true });
+  const other = home.stranger();
+  await other.bookmarks.takeOver("b", "copy");
+  home.write("in/2.jsonl", `${line(2)}\n`);
+  await other.run((sc) => ingest(sc, "copy"));
+  await home.run(ingest);
+  expect([home.lines("out").length, home.lines("copy").length]).toEqual([2, 2]);
+});
+
+test("a table that was emptied by hand takes several appends from a bookmark that was reset", async () => {
+  const home = inbox(1);
+  const twice = (sc: Context) => ingest(sc, "out/k=a").then(() => ingest(sc, "out/k=b"));
+  await home.run(twice);
+  await home.bookmarks.reset("b");
+  for (const folder of ["out/k=a", "out/k=b"]) rmSync(home.path(folder), { recursive: true });
+  await home.run(twice);
+  expect(home.lines("out")).toHaveLength(2);
 });

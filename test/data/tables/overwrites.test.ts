@@ -1,4 +1,4 @@
-import { readdirSync } from "node:fs";
+import { readdirSync, renameSync, rmSync } from "node:fs";
 import { describe, expect, test, vi } from "vitest";
 import type { Context, SaveOptions } from "../../../lib/api/index.ts";
 import { sqlContext } from "../../../lib/api/sql/index.ts";
@@ -123,6 +123,26 @@ describe.each(Object.entries(APIS))("%s", (_, copy) => {
     expect([await home.run(ingest), ids(home)]).toMatchObject([{ rows: 0 }, "135"]);
   });
 
+  test("a backfill that would lack some of the table's rows is refused, unless it says allowMissing", async () => {
+    const home = new Home();
+    const lacking = { bookmark: { ...backfill.bookmark, allowMissing: true } };
+    upload(home, "a");
+    upload(home, "b", "tue");
+    await home.run(ingest);
+    renameSync(home.path("in/b.jsonl"), home.path("in/moved.jsonl"));
+    await home.run(rebuild(backfill));
+    rmSync(home.path("in/moved.jsonl"));
+    await expect(home.run(rebuild(backfill))).rejects.toThrow(/in\/b.jsonl, which this backfill no longer finds/);
+    await home.run((sc) => copy(sc, "in/a*", backfill, "", "t", { overwrite: true, ...byDay }));
+    home.write("archive/c.jsonl", '{"id":"c","day":"wed"}\n');
+    await home.run((sc) => copy(sc, "archive", { bookmark: "old" }, "", "t", { append: true, ...byDay }));
+    await expect(home.run((sc) => copy(sc, "in/a*", backfill, "", "t", { overwrite: true, ...byDay }))).rejects.toThrow(
+      "old also feeds",
+    );
+    await home.run(rebuild(lacking));
+    expect(ids(home)).toBe("abc");
+  });
+
   test("a corrected file is skipped by the ingest, and brought in by a backfill", async () => {
     const home = new Home();
     upload(home, "a");
@@ -174,6 +194,11 @@ test("totals are not updated in place while a batch is open, however its rows ge
       .saveAsJsonl("t", { overwrite: true });
   };
   await expect(home.run(totals)).rejects.toThrow("while its batch of the bookmark b is open");
+  const byFirst = async (sc: Context) => {
+    const [before, count] = [await sc.jsonl("t").first(), (await sc.jsonl("in", { bookmark: "b" }).collect()).length];
+    await sc.parallelize([{ id: `${Number(before.id) + count}` }]).saveAsJsonl("t", { overwrite: true });
+  };
+  await expect(home.run(byFirst)).rejects.toThrow("while its batch of the bookmark b is open");
   const viaBody = (save: SaveOptions) => async (sc: Context) =>
     sc.parallelize(await sc.jsonl("in", { bookmark: "b" }).collect()).saveAsJsonl("report", save);
   await expect(home.run(viaBody({ overwrite: true, ...byDay }))).rejects.toThrow("one batch");

@@ -125,9 +125,11 @@ test("a bookmark is not given its own output", async () => {
   await home.run(save("in/clean/hour=2", { append: true }));
   expect(await home.run(save("in/clean/hour=3", { append: true }))).toMatchObject({ rows: 0 });
   expect(home.lines("in/clean")).toEqual(["a", "b"]);
+  const audit = (sc: Context) => read(sc).then(() => sc.range(0, 1).saveAsTextFile("in/audit", { append: true }));
+  await expect(home.run(audit)).rejects.toThrow("its own output");
 });
 
-test.each(["t", "t/day=1"])("a compaction of %s under a bookmark is refused, whatever changed says", async (folder) => {
+test.each(["t", "t/day=1"])("a compaction of %s repeats no row for a bookmark that reads it", async (folder) => {
   const home = homeWith();
   const add = (id: string) =>
     home.run((sc) => sc.parallelize([{ id, day: 1 }]).saveAsJsonl("t", { append: true, partitionBy: "day" }));
@@ -137,15 +139,40 @@ test.each(["t", "t/day=1"])("a compaction of %s under a bookmark is refused, wha
       .map(({ id }) => id)
       .collect();
   const partitionBy = folder === "t" ? "day" : undefined;
+  const compact = () =>
+    home.run((sc) => sc.jsonl(folder).coalesce(1).saveAsJsonl(folder, { overwrite: true, partitionBy }));
   await add("a");
   await add("b");
   await home.run(ids);
-  await home.run((sc) => sc.jsonl(folder).coalesce(1).saveAsJsonl(folder, { overwrite: true, partitionBy }));
+  await compact();
   await add("c");
-  await expect(home.run(ids)).rejects.toThrow("rewritten from its own rows");
-  await home.bookmarks.markRead("b", "t/day=1/part-00000.jsonl");
   expect(await home.run(ids)).toEqual(["c"]);
-  expect(await home.stranger().run(ids)).toHaveLength(3);
+  await add("d");
+  await compact();
+  await expect(home.run(ids)).rejects.toThrow("may have read some and not others");
+  await compact();
+  await expect(home.run(ids)).rejects.toThrow("may have read some and not others");
+  expect(await home.stranger().run(ids)).toHaveLength(4);
+});
+
+test("a partition that is made from another that was read is new", async () => {
+  const home = homeWith();
+  home.write("t/day=1/part-00000.jsonl", '{"id":"a"}\n');
+  const days = (sc: Context) =>
+    sc
+      .jsonl("t", { bookmark: "b" })
+      .map(({ day }) => day)
+      .collect();
+  await home.run(days);
+  for (const _ of ["written", "written again"]) {
+    await home.run((sc) =>
+      sc
+        .jsonl("t", { partitionFilter: { day: "1" } })
+        .map(() => ({ id: "b", day: 2 }))
+        .saveAsJsonl("t", { overwrite: { partitions: { day: 2 } }, partitionBy: "day" }),
+    );
+  }
+  expect(await home.run(days)).toEqual(["2"]);
 });
 
 test("a partition that is written for the first time is new, and one that is replaced has changed", async () => {

@@ -50,7 +50,7 @@ export function refusalsNow(situation: Situation, plan: Plan, since: ReadonlySet
     [
       ingest && !ingest.only && !ingest.commits && bookmarksOf(plan).some((name) => model.isStranger(name, ingest)),
       "a save to another table",
-      /saved its batch only to/,
+      /saved it to \S+ and not to/,
     ],
     [plan.isDryRun && ingest?.commits === 2, "a dry run's second batch", /A dry run cannot go on/],
     [isLost, "a bookmark that its table does not know", /bookmarks take-over/],
@@ -69,7 +69,7 @@ export function refusalsNow(situation: Situation, plan: Plan, since: ReadonlySet
     [
       isDownstream && model.rewritten.has(table),
       "a table that was rewritten under a bookmark",
-      /rewritten from its own rows|now has other content|is gone\. It is in the open batch/,
+      /may have read some and not others|now has other content|is gone\. It is in the open batch/,
     ],
     [plan.type === "rebuild" && !plan.backfill, "a rebuild without backfill", /backfill: true }, which gives only/],
     [

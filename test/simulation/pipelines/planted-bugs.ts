@@ -80,8 +80,8 @@ export const PIPELINE_BUGS: readonly Bug[] = [
     name: "A run that only peeks uses up its batch",
     needs: /"peek"/,
     file: "lib/data/bookmarks/delivery.ts",
-    replace: "const failed = unmendedSave(holdings, batch, uses);",
-    with: 'if (uses.some(({ purpose }) => purpose.type === "peek")) return { type: "delivered" }; const failed = unmendedSave(holdings, batch, uses);',
+    replace: "const failed = unmendedWrite(holdings, batch, uses);",
+    with: 'if (uses.some(({ purpose }) => purpose.type === "peek")) return { type: "delivered" }; const failed = unmendedWrite(holdings, batch, uses);',
   },
   {
     name: "A caught error of a save leaves the batch delivered",
@@ -163,7 +163,7 @@ export const PIPELINE_BUGS: readonly Bug[] = [
   {
     name: "A backfill reads files that have not been delivered",
     needs: /"backfill":true/,
-    file: `${FOLDER}/feeding/choose-files.ts`,
+    file: `${FOLDER}/feeding/backfill.ts`,
     replace: "files.filter(({ key }) => !unread.has(key))",
     with: "files",
   },
@@ -171,7 +171,7 @@ export const PIPELINE_BUGS: readonly Bug[] = [
     name: "A table takes rows from a bookmark that it does not know",
     needs: /"losesBookmarks":true/,
     file: `${FOLDER}/feeding/save-batch.ts`,
-    replace: "await refuseStranger(io, table, name, feeder);",
+    replace: "throw strangerError(table, name);",
     with: ";",
   },
 ];

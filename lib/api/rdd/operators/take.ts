@@ -20,6 +20,7 @@ export async function take<T>(action: Action, node: Node<T>, count: number): Pro
     records = records.concat(await action.runJob(node, collecting<T>(left), { partitions }));
     scanned += width;
   }
+  action.use.isEmpty = count > 0 && records.length === 0;
   return records;
 }
 

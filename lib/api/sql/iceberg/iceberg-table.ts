@@ -145,10 +145,13 @@ export class IcebergTable<Row = Record<string, unknown>> extends Table<Row> {
   /** The snapshots that have been committed and have not expired, oldest first. */
   history(): Promise<HistoryEntry[]> {
     const table = this.#table;
-    return Action.start(this.#state, { name: "history", purpose: "plan", readsSoFar: () => [] }, ({ state }) =>
-      state.runtime.step("load history", [table.address], async (io) => {
-        return historyOf(((await catalogOf(io, table).load()) ?? noTable(table)).metadata);
-      }),
+    return Action.start(
+      this.#state,
+      { name: "history", purpose: "plan", subject: this, readsSoFar: () => [] },
+      ({ state }) =>
+        state.runtime.step("load history", [table.address], async (io) => {
+          return historyOf(((await catalogOf(io, table).load()) ?? noTable(table)).metadata);
+        }),
     );
   }
 
@@ -162,7 +165,12 @@ export class IcebergTable<Row = Record<string, unknown>> extends Table<Row> {
     checkArgument(`The rows of ${name}`, rows, ROWS);
     if (this.#fixedBy) throw new FlintworkError(`A table that is opened with ${this.#fixedBy} can only be read.`);
     const request = { table: this.#table, partitionBy: this.#partitionBy, rows: rows.definition, replacing };
-    const intent = { name, purpose: "save", readsSoFar: () => readsSoFar(rows.definition) } as const;
+    const intent = {
+      name,
+      purpose: "save",
+      subject: rows.definition,
+      readsSoFar: () => readsSoFar(rows.definition),
+    } as const;
     return Action.start(this.#state, intent, (action) => {
       const writing = writeRows(builderFor(action, "sql", rows.definition.callSite), request);
       return transactionOf(this.#state.runtime.holdings).takeTurn(action.order, this.#table, writing);

@@ -2,7 +2,6 @@
 import { FlintworkError } from "../../../../core/errors.ts";
 import type { InputPattern } from "../../../../core/holdings.ts";
 import { inParallel } from "../../../../core/in-parallel.ts";
-import { known } from "../../../../core/known.ts";
 import type { BlobInfo } from "../../../../core/ports.ts";
 import type { StepIo, Steps } from "../../../../core/runtime.ts";
 import { type BatchFile, filesOf } from "../../../bookmarks/batch-files.ts";
@@ -27,6 +26,8 @@ export interface Choice {
   /** What the read list gains: those files, and others that need not be looked at again. */
   readonly lines: readonly Logged[];
   readonly earlier?: readonly InputFile[];
+  /** The keys of those that an earlier run had set out to deliver. */
+  readonly owed?: ReadonlySet<string>;
 }
 
 const FILES_PER_STEP = 2000;
@@ -51,7 +52,8 @@ export async function chooseUnread(steps: Steps, reading: Reading, input: Input)
   if (listed.files.length === 0 && !bookmark.open?.batch) return { files: [], lines: [], earlier: listed.sieved };
 
   const { ranks, unlisted } = await steps.step("rank files", [], async (io) => {
-    const [read, earlier] = [await list(io), await filesOf(io.shared, name, bookmark.open?.batch)];
+    const [read, batch] = [await list(io), bookmark.open?.batch];
+    const earlier = (await filesOf(io.shared, name, batch)).filter(({ isOwed }) => isOwed || !batch?.isTrial);
     if (isFixed && earlier.some(({ isUnsettled }) => isUnsettled)) {
       throw new FlintworkError(
         `Only some Iceberg tables have got the open batch of the bookmark ${name}, and its files, which its own run ` +
@@ -66,8 +68,12 @@ export async function chooseUnread(steps: Steps, reading: Reading, input: Input)
     };
   });
   const ranked = (rank: Rank): InputFile[] => listed.files.filter((_, index) => ranks[index] === rank);
-  const carried = await carryOver(steps, reading, unlisted.filter(isInput));
-  const waiting = [...carried, ...ranked("open"), ...(isFixed ? [] : ranked("new"))];
+  const fresh = isFixed ? [] : ranked("new");
+  const earlierPaths = bookmark.open?.batch?.input;
+  const wasInput = earlierPaths ? matcherOf(earlierPaths) : () => true;
+  const isNarrowed = ranks.includes("open") && ranked("new").every(({ key }) => wasInput(key));
+  const carried = await carryOver(steps, reading, unlisted.filter(isInput), { isNarrowed, fresh });
+  const waiting = [...carried, ...ranked("open"), ...fresh];
   const taken = new Set<string>();
   let all: Recognised[] = [];
   // Files that turn out to have been read leave room for others.
@@ -79,6 +85,7 @@ export async function chooseUnread(steps: Steps, reading: Reading, input: Input)
   }
   return {
     files: [...carried, ...listed.files].filter(({ key }) => taken.has(key)),
+    owed: new Set([...carried, ...ranked("open")].map(({ key }) => key)),
     lines: [...(await linesOf(steps, ranked("read"))), ...linesFor(all)],
     earlier: [...listed.sieved, ...listed.files.slice(-SIEVED)],
   };
@@ -86,38 +93,6 @@ export async function chooseUnread(steps: Steps, reading: Reading, input: Input)
 
 /** `"read"` was so in format 1, and `"open"` is in the batch that is being taken over. */
 type Rank = "read" | "open" | "new";
-
-/** The files whose rows closed batches have delivered, as they now are. */
-export async function chooseDelivered(steps: Steps, reading: Reading, input: Input): Promise<Choice> {
-  const { name, bookmark, list } = reading;
-  if (!bookmark.read) {
-    throw new FlintworkError(
-      `The bookmark ${name} has delivered no file, so a backfill would read nothing. Use the home or stack that the ingest uses.`,
-    );
-  }
-  const { files, unmatched } = await listSettled(steps, input, async () => outputFilter(bookmark, input));
-  if (unmatched[0] && !input.allowEmpty) {
-    throw new FlintworkError(`No input file matches ${unmatched[0].key}. If that is expected, set allowEmpty: true.`);
-  }
-  const unknown = await steps.step("rank files", [], async (io) => {
-    const read = await list(io);
-    return files.flatMap((file, index) => (read.find(file) ? [] : [index]));
-  });
-  const others = await recognise(
-    steps,
-    unknown.map((index) => known(files[index])),
-    list,
-  );
-  const doubtful = others.find(({ as }) => as.type === "changed" || as.type === "unsure");
-  if (doubtful) {
-    throw new FlintworkError(
-      `${doubtful.line.key} may have changed since the bookmark ${name} read it. Before a backfill, run the ingest with ` +
-        `changed: "skip", or "flintwork bookmarks mark-read ${name} PATH".`,
-    );
-  }
-  const unread = new Set(others.flatMap(({ line, as }) => (as.type === "new" ? [line.key] : [])));
-  return { files: files.filter(({ key }) => !unread.has(key)), lines: [], earlier: files.slice(-SIEVED) };
-}
 
 function isTaken({ line: { key }, as }: Recognised, { name, changed }: Reading): boolean {
   if (as.type === "new" || as.type === "same") return as.type === "new";
@@ -138,7 +113,7 @@ function isTaken({ line: { key }, as }: Recognised, { name, changed }: Reading):
 }
 
 /** Leaves out the folders that the bookmark's own runs save to, unless the reader names one. */
-function outputFilter({ outputs }: Bookmark, { patterns }: Input): (file: BlobInfo) => boolean {
+export function outputFilter({ outputs }: Bookmark, { patterns }: Input): (file: Pick<BlobInfo, "key">) => boolean {
   const inner = outputs.filter((output) => !patterns.some((pattern) => rootOf(pattern).startsWith(output)));
   return ({ key }) => !inner.some((output) => key.startsWith(output));
 }
@@ -172,26 +147,30 @@ async function refuseNeverMatched(
 }
 
 /**
- * An open batch's files that this run's paths do not reach are still read if their rows are about to be taken back, or
- * if they were named one by one, as an event names its object. Others may be what a mended path was meant to leave out.
+ * An open batch's files are read even if this run's paths do not reach them, as when an event or a date gives the path.
+ * But a path that has been narrowed is meant to leave some out, unless their rows are about to be taken back.
  */
 async function carryOver(
   steps: Steps,
   { name, bookmark: { open }, list }: Reading,
   unlisted: readonly BatchFile[],
+  { isNarrowed, fresh }: { readonly isNarrowed: boolean; readonly fresh: readonly BlobInfo[] },
 ): Promise<InputFile[]> {
-  const hasAppended = Boolean(open?.batch?.landedAs || open?.appends.some(({ isNamed }) => !isNamed));
-  const owed = unlisted.filter(({ key, rootLength }) => hasAppended || rootLength === key.length);
+  const hasAppended =
+    !open?.batch?.isTrial && Boolean(open?.batch?.landedAs || open?.appends.some(({ isNamed }) => !isNamed));
+  const owed = unlisted.filter(({ key, rootLength }) => !isNarrowed || hasAppended || rootLength === key.length);
   const pages: InputFile[][] = [];
   for (let from = 0; from < owed.length; from += FILES_PER_STEP) {
     const find = async (io: StepIo): Promise<InputFile[][]> => {
-      const read = await list(io);
-      return inParallel(owed.slice(from, from + FILES_PER_STEP), async ({ key, rootLength }) => {
+      // A file keeps its ETag when it is moved.
+      const [read, etags] = [await list(io), new Set(fresh.map(({ etag }) => etag))];
+      return inParallel(owed.slice(from, from + FILES_PER_STEP), async ({ key, etag, rootLength }) => {
         const found = await io.files.head(key);
-        if (found || !hasAppended) return found && !read.find(found) ? [{ ...found, rootLength }] : [];
+        if (found || !hasAppended || etags.has(etag))
+          return found && !read.find(found) ? [{ ...found, rootLength }] : [];
         throw new FlintworkError(
           `${key} is gone. It is in the open batch of the bookmark ${name}, whose rows must be appended anew. ` +
-            "Put it back or, to do without its rows, put a file with no rows in its place.",
+            "Move it back or, to do without its rows, put a file with no rows in its place.",
         );
       });
     };

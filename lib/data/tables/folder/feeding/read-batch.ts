@@ -21,7 +21,8 @@ import { takeBookmark } from "../../../bookmarks/take-bookmark.ts";
 import { finishPlan } from "../../iceberg/commit-plan.ts";
 import type { Input, Selected } from "../listing/whole-input.ts";
 import { appenderOf } from "../publishing/destination.ts";
-import { type Choice, chooseDelivered, chooseUnread } from "./choose-files.ts";
+import { chooseDelivered } from "./backfill.ts";
+import { type Choice, chooseUnread } from "./choose-files.ts";
 import { settle, takeBack } from "./settle.ts";
 
 /** The record keeps this many of a batch's paths, which may be thousands. */
@@ -50,9 +51,11 @@ export async function readBatch(steps: Steps, options: BookmarkOptions, input: I
     ...hold,
     kind,
     tables: bookmark.tables,
+    lastTables: bookmark.closed?.tables ?? bookmark.tables,
     input: input.patterns,
     restsOn: [...restsOn],
     landedAs: bookmark.open?.batch?.landedAs,
+    allowMissing: options.allowMissing,
     isClosed: false,
   };
 
@@ -139,7 +142,13 @@ async function record(io: StepIo, held: HeldBatch, before: Bookmark, choice: Cho
   if (held.kind === "empty") await release(io, held, before, choice.lines, list);
   else {
     const isUnsettled = ({ key }: BatchFile): boolean => restsOn.includes(appenderOf(key) ?? "");
-    const files = choice.files.map((file) => (isUnsettled(file) ? { ...file, isUnsettled: true } : file));
+    const files = choice.files.map((file) => {
+      return {
+        ...file,
+        ...(isUnsettled(file) && { isUnsettled: true }),
+        ...(choice.owed?.has(file.key) && { isOwed: true }),
+      };
+    });
     const next = await (await list(io)).with(shared, choice.lines, token, ...(landedAs ? [landedAs] : []));
     await Promise.all([storeFiles(shared, name, token, files), storeList(shared, name, token, next)]);
     const totalFiles = (before.read?.files ?? 0) + files.length;

@@ -13,7 +13,7 @@ import {
   revoked,
   updateHeld,
 } from "../../../bookmarks/bookmark.ts";
-import { closeFollower } from "../../../bookmarks/close-batches.ts";
+import { closeFollower, hasClosed } from "../../../bookmarks/close-batches.ts";
 import { ReadList, type ReadListBytes, storeList } from "../../../bookmarks/read-list.ts";
 import { linesOf } from "../../../bookmarks/recognise.ts";
 import { takeBookmark } from "../../../bookmarks/take-bookmark.ts";
@@ -105,35 +105,31 @@ export async function takeOver(command: Command, name: string, path: string): Pr
     const [newest] = (await feederOf(table))?.receipts ?? [];
     return newest ? [await readReceipt(io.files, newest.key)] : [];
   };
-  const tables = [...new Set([...((await receiptOf(named))[0]?.tables ?? []), named])];
+  const siblings = (await receiptOf(named))[0]?.tables ?? [];
+  // A copy of a table names the original and those beside it, which are not its to take.
+  const tables = siblings.includes(named) ? siblings : [named];
   // A table that got no rows of the last batches has an older receipt.
   const [latest] = (await Promise.all(tables.map(receiptOf))).flat().sort((a, b) => b.batches - a.batches);
-  const {
-    batches = 0,
-    files = 0,
-    outputs = [],
-    input = [],
-    list = await ReadList.load(io.shared, name, undefined),
-  } = latest ?? {};
+  const { batches = 0, files = 0, outputs = [], list = await ReadList.load(io.shared, name, undefined) } = latest ?? {};
+  const fed = latest?.tables.includes(named) ? latest.tables : [named];
 
-  await repair(command, name, async (_, { open }, { token }) => {
-    const bytes = await list.with(io.shared, [], token);
-    const fed = [...new Set([...(latest?.tables ?? []), ...tables])];
+  await repair(command, name, async (_, { open }, hold) => {
+    const repaired = {
+      list: await list.bytes(io.shared),
+      files,
+      rest: { batches, outputs, tables: fed, open: undefined },
+    };
+    // First, so that the other home cannot close a batch whose appends are being taken back.
+    await sendReceipts(io, hold, repaired, { batches, outputs, tables: fed }, "to all");
     await takeBack(steps, name, open?.appends ?? []);
     for (const table of fed) {
-      const feeder = await feederOf(table);
-      if (!feeder) continue;
-      const { receipts, open } = feeder;
-      const header = { batches, files, outputs, input, tables: fed };
-      await io.files.put(receiptKey(table, name, (receipts[0]?.number ?? 0) + 1, token), receiptBytes(header, bytes));
-      await io.files.delete(receipts.map(({ key }) => key));
-      for (const { key, save } of open) {
+      for (const { key, save } of (await feederOf(table))?.open ?? []) {
         const appends: Append[] = [{ id: save, folder: table, table }];
-        const hasClosed = list.hasClosed((await readOpenMark(io.files, key))?.token ?? "");
-        await (hasClosed ? deleteMarks(io, name, appends) : takeBack(steps, name, appends));
+        const isClosed = list.hasClosed((await readOpenMark(io.files, key))?.token ?? "");
+        await (isClosed ? deleteMarks(io, name, appends) : takeBack(steps, name, appends));
       }
     }
-    return { list: bytes, files, rest: { batches, outputs, tables: fed, open: undefined } };
+    return repaired;
   });
   return files;
 }
@@ -146,11 +142,42 @@ async function repair(
   const { hold, bookmark } = await takeBookmark(steps, name, (seal) => finishPlan(steps, seal));
   try {
     await settle(io, name);
-    const { list, files, rest } = await change(await ReadList.load(io.shared, name, bookmark.read), bookmark, hold);
-    await storeList(io.shared, name, hold.token, list);
+    const repaired = await change(await ReadList.load(io.shared, name, bookmark.read), bookmark, hold);
+    const { files, rest } = repaired;
+    await storeList(io.shared, name, hold.token, await sealed(io, repaired, hold));
     await updateHeld(io, hold, (open) => ({ read: { token: hold.token, files }, open: revoked(open), ...rest }));
     await dropObjects(io.shared, listKeys(name, bookmark.read));
+    // So that a later take-over has the change too.
+    if (!rest) await sendReceipts(io, hold, repaired, bookmark, "to its own");
   } finally {
     await revoke(io, hold);
+  }
+}
+
+/** The list with the repair's own token, by which the bookmark knows the receipts that it sends. */
+function sealed({ shared }: StepIo, { list }: Repair, { token }: BookmarkHold): Promise<ReadListBytes> {
+  return new ReadList(list.hashes, async () => list.log).with(shared, [], token);
+}
+
+async function sendReceipts(
+  io: StepIo,
+  hold: BookmarkHold,
+  repaired: Repair,
+  { batches, outputs, tables }: Pick<Bookmark, "batches" | "outputs" | "tables">,
+  which: "to all" | "to its own",
+): Promise<void> {
+  const { name, token } = hold;
+  for (const table of tables) {
+    const feeder = (await feedersOf(io.files, table)).get(name);
+    const [newest] = feeder?.receipts ?? [];
+    const isOwn = newest !== undefined && (await hasClosed(io, { name, token: newest.token }));
+    if (!feeder || (which === "to its own" && !isOwn)) continue;
+    const input = newest ? (await readReceipt(io.files, newest.key)).input : [];
+    const bytes = receiptBytes(
+      { batches, files: repaired.files, outputs, input, tables },
+      await sealed(io, repaired, hold),
+    );
+    await io.files.put(receiptKey(table, name, (newest?.number ?? 0) + 1, token), bytes);
+    await io.files.delete(feeder.receipts.map(({ key }) => key));
   }
 }

@@ -4,43 +4,66 @@
  */
 import { FlintworkError, PermanentError } from "../../../../core/errors.ts";
 import { inParallel } from "../../../../core/in-parallel.ts";
-import type { Blobs } from "../../../../core/ports.ts";
+import { known } from "../../../../core/known.ts";
+import type { BlobInfo, Blobs } from "../../../../core/ports.ts";
 import type { StepIo, Steps } from "../../../../core/runtime.ts";
-import type { Logged } from "../../../bookmarks/read-list.ts";
+import { type Logged, ReadList } from "../../../bookmarks/read-list.ts";
 import type { LoadList, Recognised } from "../../../bookmarks/recognise.ts";
 import { folderOf, tableOf } from "../../../paths.ts";
 import { fromStored, toStored } from "../../../stored.ts";
 import { appenderOf } from "../publishing/destination.ts";
+import { scannedIn } from "../publishing/overwrite-rules.ts";
+import type { BatchSave } from "./save-batch.ts";
 
 export const REWRITES = "_rewritten";
 
-/** Folders are relative to the note's. */
-export interface Rewrite {
+/** What overwrites have done. Folders and names are relative to the note's own folder. */
+interface Note {
+  readonly folders: Map<string, Rewrite>;
+  /** By save, the files that it read, if it read only files that it replaced. */
+  readonly inputs: Map<string, string>;
+}
+
+interface Rewrite {
+  readonly save: string;
+  readonly names: readonly string[];
   /** Where the files that it replaced were. */
   readonly source: string;
   /** It was made from those files' rows, as by a compaction. */
   readonly isOwnRows: boolean;
 }
 
-/** The note of a destination, once an overwrite has written some folders and replaced the files of some. */
+/** What a folder's new files are to a bookmark that had read the old ones. `known` hold only rows that it has read. */
+type Standing = { readonly known: readonly string[] } | "replaced" | "mixed";
+
+/** The note of a destination, once an overwrite has taken the place of some files. */
 export async function noteAfter(
-  files: Blobs,
-  destination: string,
-  written: ReadonlySet<string>,
-  replaced: ReadonlySet<string>,
-  isOwnRows: boolean,
+  store: Blobs,
+  { id, folder, files, reads }: BatchSave,
+  going: readonly BlobInfo[],
 ): Promise<Uint8Array> {
-  const folders = await readNote(files, destination);
-  for (const folder of replaced) folders.delete(folder);
-  for (const folder of written) {
-    if (replaced.has(folder)) folders.set(folder, { source: folder, isOwnRows });
-    // Its rows may have come from a folder of another name.
-    else if (isOwnRows) folders.set(folder, { source: "", isOwnRows });
+  const { folders, inputs } = await readNote(store, folder);
+  const replaced = new Set(going.map(({ key }) => folderOf(key).slice(folder.length)));
+  const scanned = scannedIn(folder, reads);
+  const isOwnRows = scanned.length > 0;
+  for (const each of replaced) folders.delete(each);
+  const written = new Map<string, string[]>();
+  for (const { name } of files) if (!written.get(folderOf(name))?.push(name)) written.set(folderOf(name), [name]);
+  for (const [each, names] of written) {
+    // The rows of a folder that is new may have come from one of another name.
+    if (replaced.has(each) || isOwnRows)
+      folders.set(each, { save: id, names, source: replaced.has(each) ? each : "", isOwnRows });
   }
-  return toStored({ folders: [...folders] });
+  const keys = new Set(going.map(({ key }) => key));
+  const isOfThoseAlone = reads.every(
+    ({ scan, isIndirect }) => !isIndirect && scan.files.every(({ key }) => keys.has(key)),
+  );
+  if (isOwnRows && isOfThoseAlone) inputs.set(id, ReadList.digest(scanned));
+  const saves = new Set([...folders.values()].map(({ save }) => save));
+  return toStored({ folders: [...folders], inputs: [...inputs].filter(([save]) => saves.has(save)) });
 }
 
-/** Counts a file as changed if it took the place of one that the bookmark read, and refuses a compaction of such files. */
+/** Says of files that took the place of ones that the bookmark read whether they are the same rows, or refuses them. */
 export async function withRewrites(
   steps: Steps,
   name: string,
@@ -51,52 +74,73 @@ export async function withRewrites(
     as.type !== "same" && /\/part-\d[^/]*$/.test(key) && !appenderOf(key);
   const folders = [...new Set(found.filter(isSuspect).map(({ line }) => folderOf(line.key)))];
   if (folders.length === 0) return found;
-  const rewritten = await steps.step("check rewrites", [], (io) => rewrittenSinceRead(io, folders, list));
-  const [compacted] = [...rewritten].find(([, isOwnRows]) => isOwnRows) ?? [];
-  if (compacted !== undefined) {
+  const standings = await steps.step("check rewrites", [], (io) => standingsOf(io, folders, list));
+  return found.map((each): Recognised => {
+    const { key } = each.line;
+    const standing = isSuspect(each) ? standings.get(folderOf(key)) : undefined;
+    if (standing === "replaced") return { ...each, as: { type: "changed" } };
+    if (standing !== "mixed")
+      return standing?.known.includes(key) ? { ...each, as: { type: "same", from: key } } : each;
     throw new FlintworkError(
-      `${compacted} was rewritten from its own rows after the bookmark ${name} had read there, so reading it would repeat ` +
-        `them. If the bookmark had read all of them, "flintwork bookmarks mark-read ${name} PATH" on its part files ` +
-        "lets it go on. If not, reset it and build its table anew.",
+      `${folderOf(key)} was rewritten from its table's own rows, of which the bookmark ${name} may have read some and ` +
+        `not others. If it had read all of those in ${key}, run "flintwork bookmarks mark-read ${name} PATH" on that ` +
+        "file. If not, reset the bookmark and build what it feeds anew.",
     );
+  });
+}
+
+async function standingsOf(io: StepIo, folders: readonly string[], load: LoadList): Promise<Map<string, Standing>> {
+  const list = await load(io);
+  const places = [...new Set(folders.flatMap(foldersAround))];
+  const notes = await inParallel(places, async (place) => {
+    const { folders, inputs } = await readNote(io.files, place);
+    const read = new Set([...inputs].flatMap(([save, digest]) => (list.hasAll(digest) ? [save] : [])));
+    return [place, { folders, read }] as const;
+  });
+  const noteIn = new Map(notes);
+  const rewritesOf = (folder: string): (Rewrite & { readonly wasRead: boolean })[] =>
+    foldersAround(folder).flatMap((place) => {
+      const note = known(noteIn.get(place));
+      const rewrite = note.folders.get(folder.slice(place.length));
+      if (!rewrite) return [];
+      const names = rewrite.names.map((each) => place + each);
+      return [{ ...rewrite, names, source: place + rewrite.source, wasRead: note.read.has(rewrite.save) }];
+    });
+  const doubtful = folders.flatMap(rewritesOf).filter(({ wasRead }) => !wasRead);
+  const replaced = await replacedSinceRead(io, new Set(doubtful.map(({ source }) => source)), list);
+  const standings = new Map<string, Standing>();
+  for (const folder of folders) {
+    const rewrites = rewritesOf(folder);
+    const since = rewrites.filter(({ wasRead, source }) => !wasRead && replaced.has(source));
+    if (since.length > 0) standings.set(folder, since.some(({ isOwnRows }) => isOwnRows) ? "mixed" : "replaced");
+    else if (rewrites.some(({ wasRead }) => wasRead)) {
+      // Notes in two folders do not say which is the later.
+      const isSure = rewrites.every(({ wasRead }) => wasRead);
+      standings.set(folder, isSure ? { known: rewrites.flatMap(({ names }) => names) } : "mixed");
+    }
   }
-  return found.map((each) =>
-    isSuspect(each) && rewritten.has(folderOf(each.line.key)) ? { ...each, as: { type: "changed" } } : each,
-  );
+  return standings;
 }
 
 /** An overwrite replaces all of a folder, so the first file that was read there shows whether one has come since. */
-async function rewrittenSinceRead(
+async function replacedSinceRead(
   io: StepIo,
-  folders: readonly string[],
-  list: LoadList,
-): Promise<Map<string, boolean>> {
-  const places = [...new Set(folders.flatMap(foldersAround))];
-  const notes = await inParallel(places, (place) => readNote(io.files, place));
-  const noteIn = new Map(places.map((place, index) => [place, notes[index]]));
-  const rewrites = folders.flatMap((folder) =>
-    foldersAround(folder).flatMap((place) => {
-      const rewrite = noteIn.get(place)?.get(folder.slice(place.length));
-      return rewrite ? [{ folder, source: place + rewrite.source, isOwnRows: rewrite.isOwnRows }] : [];
-    }),
-  );
-  if (rewrites.length === 0) return new Map();
-
-  const sources = new Set(rewrites.map(({ source }) => source));
+  sources: ReadonlySet<string>,
+  list: ReadList,
+): Promise<ReadonlySet<string>> {
+  if (sources.size === 0 || (await list.isUnlogged(io.shared))) return sources;
   const first = new Map<string, Logged>();
-  for await (const lines of (await list(io)).lines(io.shared, (_, key) => key.includes("/part-"))) {
+  for await (const lines of list.lines(io.shared, (_, key) => key.includes("/part-"))) {
     for (const line of lines) {
       for (const source of foldersAround(folderOf(line.key)).filter((each) => sources.has(each))) {
         if ((first.get(source) ?? line).key === line.key) first.set(source, line);
       }
     }
   }
-  const isReplaced = await inParallel(rewrites, async ({ source }) => {
-    const line = first.get(source);
-    return line !== undefined && (await io.files.head(line.key))?.etag !== line.etag;
-  });
-  const found = rewrites.filter((_, index) => isReplaced[index]).sort((a, b) => +a.isOwnRows - +b.isOwnRows);
-  return new Map(found.map(({ folder, isOwnRows }) => [folder, isOwnRows]));
+  const gone = await inParallel([...first], async ([source, { key, etag }]) =>
+    (await io.files.head(key))?.etag === etag ? [] : [source],
+  );
+  return new Set(gone.flat());
 }
 
 /** A folder, and each that it is a partition of. */
@@ -104,11 +148,13 @@ function foldersAround(folder: string): string[] {
   return tableOf(folder) === folder ? [folder] : [folder, ...foldersAround(folderOf(folder.slice(0, -1)))];
 }
 
-async function readNote(files: Blobs, folder: string): Promise<Map<string, Rewrite>> {
+async function readNote(files: Blobs, folder: string): Promise<Note> {
   const bytes = await files.get(folder + REWRITES).catch((error) => {
     // A run may have been granted one partition alone.
     if (error instanceof PermanentError) return undefined;
     throw error;
   });
-  return new Map(bytes && fromStored<{ folders: [string, Rewrite][] }>(bytes, folder + REWRITES).folders);
+  const stored =
+    bytes && fromStored<{ folders: [string, Rewrite][]; inputs: [string, string][] }>(bytes, folder + REWRITES);
+  return { folders: new Map(stored?.folders), inputs: new Map(stored?.inputs) };
 }

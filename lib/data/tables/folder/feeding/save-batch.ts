@@ -2,17 +2,17 @@
 
 import { FlintworkError } from "../../../../core/errors.ts";
 import { batchesIn, type HeldBatch, type Read } from "../../../../core/holdings.ts";
-import type { Blobs } from "../../../../core/ports.ts";
+import type { BlobInfo } from "../../../../core/ports.ts";
 import type { StepIo, Steps } from "../../../../core/runtime.ts";
 import { joinBatch, noteOutput, objectKeys, readBookmark, requireObject } from "../../../bookmarks/bookmark.ts";
 import { hasClosed } from "../../../bookmarks/close-batches.ts";
-import { isHidden, tableOf } from "../../../paths.ts";
+import { tableOf } from "../../../paths.ts";
 import { fromStored, toStored } from "../../../stored.ts";
 import { matcherOf, rootOf } from "../listing/input-pattern.ts";
-import { pagesOf } from "../pages.ts";
-import type { Destination, StagedFile } from "../publishing/destination.ts";
+import { appenderOf, type Destination, type StagedFile } from "../publishing/destination.ts";
 import { type Feeder, feedersOf, openMarkKey } from "./feeders.ts";
-import { type OpenMark, readOpenMark, readReceipt } from "./receipts.ts";
+import { hasData, refuseOtherFeeders, refuseRebuild, refuseUntiedRebuild } from "./rebuild-rules.ts";
+import type { OpenMark } from "./receipts.ts";
 
 export interface BatchSave {
   readonly id: string;
@@ -20,6 +20,8 @@ export interface BatchSave {
   readonly destination: Destination;
   readonly files: readonly StagedFile[];
   readonly reads: readonly Read[];
+  /** Its files can be taken back, or replaced by name, if its run's batches do not close. */
+  readonly joins: boolean;
 }
 
 /** What a table and its bookmarks allow a save. */
@@ -35,15 +37,25 @@ export function carriedBy(reads: readonly Read[]): HeldBatch[] {
   return batchesIn(reads).filter(({ isClosed }) => !isClosed);
 }
 
+/** A new output that is made of a batch goes with it as an append does, or the next run would make a second. */
+export function joinsBatches({ append, overwrite, named }: Destination, reads: readonly Read[]): boolean {
+  const rows = reads.filter(({ isIndirect }) => !isIndirect);
+  return append || (!overwrite && !named && carriedBy(rows).some(({ kind }) => kind === "new files"));
+}
+
 /** Sees that no bookmark is later given the files that a save makes of its batch. */
 export async function keepOutOfInput(steps: Steps, { folder, destination, files, reads }: BatchSave): Promise<void> {
-  for (const { name, input, kind } of carriedBy(reads)) {
+  // Records that come from no file may be a line for an audit, or new input. There is no telling which.
+  const [isMadeUp, carried] = [reads.every(({ isIndirect }) => isIndirect), carriedBy(reads)];
+  for (const batch of isMadeUp ? steps.holdings.batches : carried) {
+    const { name, input, kind, tables } = batch;
     const matches = matcherOf(input);
     if (kind === "backfill" || !files.some((file) => matches(folder + file.name))) continue;
     const output = [tableOf(folder), folder].find((each) => !input.some((path) => rootOf(path).startsWith(each)));
-    if (output === undefined || !(destination.append || destination.overwrite)) {
+    const isItsOwn = carried.includes(batch) || tables.includes(tableOf(folder));
+    if (output === undefined || !isItsOwn || !(destination.append || destination.overwrite)) {
       throw new FlintworkError(
-        `The bookmark ${name} would read its own output, ${folder}, in its next run. Save outside its input.`,
+        `The bookmark ${name} would read its own output, ${folder}, in its next run. Save outside its input or, if these are new input, before reading it.`,
       );
     }
     if (!steps.conf["run.dryRun"]) await steps.step("note output", [], (io) => noteOutput(io, name, output));
@@ -59,7 +71,7 @@ export async function keepOutOfInput(steps: Steps, { folder, destination, files,
 }
 
 /** Throws if the save would give its table rows that a bookmark has given it, or is going to. */
-export async function askTable(steps: Steps, save: BatchSave): Promise<Consent> {
+export async function askTable(steps: Steps, save: BatchSave, existing: readonly BlobInfo[]): Promise<Consent> {
   const { folder, destination, reads } = save;
   const [table, carried] = [tableOf(folder), carriedBy(reads)];
   const isChecked = destination.overwrite !== "all";
@@ -71,12 +83,20 @@ export async function askTable(steps: Steps, save: BatchSave): Promise<Consent> 
   return steps.step("check bookmarks", [], async (io) => {
     const feeders = await feedersOf(io.files, table);
     for (const [name, feeder] of feeders) {
-      if (carried.some((batch) => batch.name === name)) await refuseStranger(io, table, name, feeder);
       if (isRebuild) await refuseRebuild(io, table, name, feeder, reads);
+      if (!carried.some((batch) => batch.name === name) || !(await isStranger(io, name, feeder))) continue;
+      if (await hasData(io.files, table)) throw strangerError(table, name);
+      // The table has been emptied, and would seem to hold what its receipts say as soon as it had rows again.
+      const stale = [...[...feeders.values()].flatMap(({ receipts }) => receipts), ...feeder.open];
+      if (!steps.conf["run.dryRun"]) await io.files.delete(stale.map(({ key }) => key));
     }
+    if (isRebuild && existing.some(({ key }) => appenderOf(key))) await refuseUntiedRebuild(io, table, reads);
+    if (isRebuild && existing.length > 0) refuseOtherFeeders(table, feeders, carried);
     const next = (name: string): number => (feeders.get(name)?.receipts[0]?.number ?? 0) + 1;
     const replaceable = destination.named ? await namesAppended(io, steps, folder, carried) : [];
-    return { receipts: new Map(carried.map(({ name }) => [name, next(name)])), replaceable };
+    // A new folder that is no partition of a table has no later batch to tell.
+    const fed = destination.append || table !== folder ? carried : [];
+    return { receipts: new Map(fed.map(({ name }) => [name, next(name)])), replaceable };
   });
 }
 
@@ -84,7 +104,7 @@ export async function askTable(steps: Steps, save: BatchSave): Promise<Consent> 
 export async function joinBatches(
   io: StepIo,
   batches: readonly HeldBatch[],
-  { id, folder, destination, files }: BatchSave,
+  { id, folder, destination, files, joins }: BatchSave,
   { receipts }: Consent,
 ): Promise<Map<string, Uint8Array>> {
   const [table, isNamed] = [tableOf(folder), destination.named];
@@ -92,7 +112,7 @@ export async function joinBatches(
   for (const batch of batches) {
     const { name, token, kind, input } = batch;
     const receipt = receipts.get(name);
-    const append = destination.append && kind === "new files" ? { id, folder, table, receipt, isNamed } : undefined;
+    const append = joins && kind === "new files" ? { id, folder, table, receipt, isNamed } : undefined;
     if (append && isNamed) {
       await io.shared.putObject(objectKeys.names(name, id), toStored({ names: files.map((file) => file.name) }));
     }
@@ -103,39 +123,19 @@ export async function joinBatches(
   return marks;
 }
 
-async function refuseStranger(io: StepIo, table: string, name: string, { receipts, open }: Feeder): Promise<void> {
+async function isStranger(io: StepIo, name: string, { receipts, open }: Feeder): Promise<boolean> {
   const bookmark = await readBookmark(io.shared, name);
   const own = new Set([bookmark.open, bookmark.owed].flatMap((each) => each?.appends ?? []).map(({ id }) => id));
   const newest = receipts.filter(({ number }) => number === receipts[0]?.number);
   const isKnown = await Promise.all(newest.map(({ token }) => hasClosed(io, { name, token })));
-  if ((isKnown.every(Boolean) && open.every(({ save }) => own.has(save))) || !(await hasData(io.files, table))) return;
-  throw new FlintworkError(
+  return !isKnown.every(Boolean) || !open.every(({ save }) => own.has(save));
+}
+
+function strangerError(table: string, name: string): Error {
+  return new FlintworkError(
     `${table} has rows from a bookmark ${name} that this run's does not know of: that of another home or stack, or ` +
       "this one before a reset. This save could repeat them, so it has changed nothing. To go on from where that one " +
       `stopped, run "flintwork bookmarks take-over ${name} ${table}".`,
-  );
-}
-
-/** A rebuild from a bookmark's input holds files that the bookmark has yet to deliver, and will. */
-async function refuseRebuild(
-  { files }: StepIo,
-  table: string,
-  name: string,
-  { receipts: [newest], open }: Feeder,
-  reads: readonly Read[],
-): Promise<void> {
-  const scans = new Set(reads.map(({ scan }) => scan).filter(({ batch }) => batch?.name !== name));
-  const scanned = [...scans].flatMap((scan) => scan.files.filter(({ key }) => !key.startsWith(table)));
-  if (scanned.length === 0) return;
-  const receipt = newest && (await readReceipt(files, newest.key));
-  const marks = await Promise.all(open.map(({ key }) => readOpenMark(files, key)));
-  const matches = matcherOf([...marks, receipt].flatMap((each) => each?.input ?? []));
-  const file = scanned.find((each) => matches(each.key) || receipt?.list.find(each));
-  if (!file || !(await hasData(files, table))) return;
-  throw new FlintworkError(
-    `The bookmark ${name} feeds ${table} from files such as ${file.key}, so an overwrite with their rows could hold ` +
-      "some that it will append again. Nothing was changed. Read them with " +
-      `bookmark: { name: "${name}", backfill: true }, which gives only the files that it has delivered.`,
   );
 }
 
@@ -154,12 +154,4 @@ async function namesAppended(
     }
   }
   return lists.flat();
-}
-
-/** A table that has been emptied starts afresh, whatever hidden files are left. */
-async function hasData(files: Blobs, table: string): Promise<boolean> {
-  for await (const blobs of pagesOf(files, table)) {
-    if (blobs.some(({ key, size }) => size > 0 && !key.slice(table.length).split("/").some(isHidden))) return true;
-  }
-  return false;
 }

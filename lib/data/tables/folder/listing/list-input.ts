@@ -52,6 +52,7 @@ export function listInput(
   return selectInput(steps, { paths: [input].flat().join(", "), basePath, partitionFilter }, bookmark, {
     patterns,
     allowEmpty: options.allowEmpty === true,
+    kept: async (keys) => keys.filter(await keptOf(keys, 0, filterOf(partitionFilter, listing.filter))),
     list: (attempt) => listAll(steps, input, { ...options, allowEmpty }, { ...listing, ...attempt }),
   });
 }

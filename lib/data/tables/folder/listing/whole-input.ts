@@ -1,15 +1,17 @@
 import { FlintworkError } from "../../../../core/errors.ts";
 import type { InputPattern, Scanned } from "../../../../core/holdings.ts";
 import { inParallel } from "../../../../core/in-parallel.ts";
+import { known } from "../../../../core/known.ts";
 import type { BlobInfo } from "../../../../core/ports.ts";
 import type { StepIo, Steps } from "../../../../core/runtime.ts";
+import { readBookmark } from "../../../bookmarks/bookmark.ts";
 import { partitionIdentity } from "../../../hive-partitions.ts";
 import { folderOf, type InputFile } from "../../../paths.ts";
 import { Waiting } from "../../../turns.ts";
 import { unsettledAmong } from "../feeding/feeders.ts";
 import { lostFiles } from "../publishing/carry-out-plan.ts";
 import { appenderOf } from "../publishing/destination.ts";
-import { isAlive, type Mark } from "../publishing/marks.ts";
+import { isAlive, isWorthWaiting, type Mark } from "../publishing/marks.ts";
 import { type PublishPlan, planOf } from "../publishing/plan.ts";
 import { isReplicated } from "../publishing/replica.ts";
 
@@ -36,6 +38,8 @@ export interface Input {
   readonly patterns: readonly InputPattern[];
   readonly allowEmpty: boolean;
   list(attempt: Attempt): Promise<Listed>;
+  /** Of keys that the paths match, those that its `partitionFilter` keeps. */
+  kept(keys: readonly string[]): Promise<string[]>;
 }
 
 /** What a reader is given. */
@@ -45,15 +49,44 @@ export interface Selected extends Scanned {
   readonly earlier?: readonly InputFile[] | undefined;
 }
 
-/** Lists an input less what other runs' open batches have appended, since that may yet be taken back. */
+/**
+ * Lists an input less what other runs' open batches have appended, since that may yet be taken back.
+ * Such a file is waited for if it is named, as an event names it, because no other run will be asked to read it.
+ */
 export async function listSettled(steps: Steps, input: Input, sieve?: Sieve): Promise<Listed> {
   const listed = await listWhole(steps, input, sieve);
   const isOthers = (save: string | undefined): boolean => save !== undefined && !steps.holdings.saves.has(save);
   const appended = listed.files.filter(({ key }) => isOthers(appenderOf(key)));
   if (appended.length === 0) return listed;
-  const unsettled = await steps.step("check appends", [], (io) => unsettledAmong(io, appended));
-  const hidden = new Set<string | undefined>([...unsettled.keys()].filter(isOthers));
-  return { ...listed, files: listed.files.filter(({ key }) => !hidden.has(appenderOf(key))) };
+  const named = new Set(input.patterns.map(({ key }) => key));
+  for (const waiting = new Waiting(); ; ) {
+    const check = async (io: StepIo): Promise<{ hidden: string[]; awaited?: BlobInfo | undefined }> => {
+      const unsettled = await unsettledAmong(io, appended);
+      const awaited = appended.find(({ key }) => named.has(key) && unsettled.has(appenderOf(key) ?? ""));
+      if (awaited) await refuseIfLeft(io, awaited, known(unsettled.get(appenderOf(awaited.key) ?? "")), waiting);
+      return { hidden: [...unsettled.keys()], awaited };
+    };
+    const { hidden, awaited } = await steps.step("check appends", [], check, { delaySeconds: waiting.delaySeconds });
+    const saves = new Set<string | undefined>(hidden);
+    if (!awaited) return { ...listed, files: listed.files.filter(({ key }) => !saves.has(appenderOf(key))) };
+    waiting.pause([awaited]);
+  }
+}
+
+async function refuseIfLeft(
+  { shared }: StepIo,
+  { key }: BlobInfo,
+  names: readonly string[],
+  waiting: Waiting,
+): Promise<void> {
+  const { open } = await readBookmark(shared, known(names[0]));
+  const isOwn = open?.appends.some(({ id }) => id === appenderOf(key));
+  const isRunning = open && isOwn ? ((await shared.isRunning(open.runId)) ?? false) : undefined;
+  if (isWorthWaiting(isRunning, waiting.secondsSpentOn(key))) return;
+  throw new FlintworkError(
+    `${key} is of a batch of the bookmark ${names[0]} that has not closed, so its rows may yet be taken back and ` +
+      "appended again as another file. To read only what has closed, start this program with onRunEnded.",
+  );
 }
 
 /** It waits for a publish that is going on, and refuses one that was cut short. */

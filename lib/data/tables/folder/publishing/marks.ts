@@ -56,5 +56,9 @@ export async function isAlive(steps: Steps, { shared }: StepIo, mark: Mark, wait
   const own = steps.holdings.saves.get(mark.save);
   if (own) return own.state === "under way";
   const isRunning = mark.runId !== steps.runId && (await shared.isRunning(mark.runId));
-  return isRunning !== false && waiting.secondsSpentOn(mark.key) < PATIENCE_SECONDS[isRunning ? "running" : "unknown"];
+  return isWorthWaiting(isRunning, waiting.secondsSpentOn(mark.key));
+}
+
+export function isWorthWaiting(isRunning: boolean | undefined, waitedSeconds: number): boolean {
+  return isRunning !== false && waitedSeconds < PATIENCE_SECONDS[isRunning ? "running" : "unknown"];
 }

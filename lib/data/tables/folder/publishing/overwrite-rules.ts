@@ -23,7 +23,7 @@ export function refuseBatchOverwrite(holdings: Holdings, destination: Destinatio
   const isOpen = ({ kind, isClosed }: HeldBatch): boolean => kind !== "backfill" && !isClosed;
   // Records that the body made, such as a report on the batch, may replace a whole output.
   const rows = reads.filter(({ isIndirect }) => !isIndirect || destination.partitionBy.length > 0);
-  const isInPlace = scannedIn(asFolder(destination.key), reads).length > 0;
+  const isInPlace = reads.some(({ scan }) => scan.files.some(({ key }) => key.startsWith(asFolder(destination.key))));
   const given = batchesIn(rows).find(isOpen);
   if (given) {
     throw new FlintworkError(

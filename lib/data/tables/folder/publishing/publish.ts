@@ -20,7 +20,7 @@ import { eachPage } from "../pages.ts";
 import { carryOutPlan, confirm, cutShort, removeEmptyFolders, SUCCESS } from "./carry-out-plan.ts";
 import { appenderOf, type Destination, type Survey, surveyDestination } from "./destination.ts";
 import { openKeyOf } from "./marks.ts";
-import { isChecked, refuseUnmeant, refuseUnread, refuseUnsettled, scannedIn } from "./overwrite-rules.ts";
+import { isChecked, refuseUnmeant, refuseUnread, refuseUnsettled } from "./overwrite-rules.ts";
 import { type PublishPlan, planKey } from "./plan.ts";
 import { type Replacement, replacementOf } from "./replacement.ts";
 import { claimFolder, giveWay, type Save } from "./rivals.ts";
@@ -63,7 +63,7 @@ function surveyFor(steps: Steps, destination: Destination): Promise<Survey> {
 
 async function approve(steps: Steps, publication: Publication, survey: Survey): Promise<Replacement & Consent> {
   const { destination, files, reads } = publication;
-  const consent = await askTable(steps, publication);
+  const consent = await askTable(steps, publication, survey.existing);
   const replacement = replacementOf(destination, files, survey.existing, consent.replaceable);
   if (isChecked(destination)) {
     const { going, staying } = replacement;
@@ -83,7 +83,7 @@ async function approve(steps: Steps, publication: Publication, survey: Survey): 
 }
 
 async function prepare(steps: Steps, publication: Publication, survey: Survey, claim: string): Promise<PublishPlan> {
-  const { id, folder, staging, destination, files, reads } = publication;
+  const { id, folder, staging, destination, files } = publication;
   const approved = await approve(steps, publication, survey);
   const { replaced, stale, going } = approved;
   const etags = await checkStaged(steps, publication);
@@ -91,14 +91,11 @@ async function prepare(steps: Steps, publication: Publication, survey: Survey, c
     return { key, name, size, etag: known(etags.get(key)), replaces: replaced.get(name) };
   });
   const batches = heldBatches(steps.holdings);
-  known(steps.holdings.saves.get(id)).isJoined = destination.append && batches.some(({ kind }) => kind === "new files");
+  known(steps.holdings.saves.get(id)).isJoined = publication.joins && batches.some(({ kind }) => kind === "new files");
   const found = await steps.step("plan output", [], async (io) => {
     const contents = await joinBatches(io, batches, publication, approved);
     if (going.length > 0 && !destination.named) {
-      const written = new Set(files.map(({ name }) => folderOf(name)));
-      const emptied = new Set(going.map(({ key }) => folderOf(key).slice(folder.length)));
-      const isOwnRows = scannedIn(folder, reads).length > 0;
-      contents.set(folder + REWRITES, await noteAfter(io.files, folder, written, emptied, isOwnRows));
+      contents.set(folder + REWRITES, await noteAfter(io.files, publication, going));
     }
     const notes = [...contents.keys()].map((to, index) => ({ key: `${staging}_note-${index}`, to }));
     await Promise.all(notes.map(({ key, to }) => io.files.put(key, known(contents.get(to)))));

@@ -9,7 +9,7 @@ import type { Overwrite } from "../../../formats/options.ts";
 import { asFolder, isS3, resolvePath, tableOf } from "../../../paths.ts";
 import { newToken } from "../../../turns.ts";
 import { refuseClosed, refuseUncommitted } from "../../commit.ts";
-import { carriedBy, keepOutOfInput } from "../feeding/save-batch.ts";
+import { carriedBy, joinsBatches, keepOutOfInput } from "../feeding/save-batch.ts";
 import { withDatesAlike } from "./date-folders.ts";
 import { appendedName, type Destination, type StagedFile, type Survey, surveyDestination } from "./destination.ts";
 import { refuseBatchOverwrite } from "./overwrite-rules.ts";
@@ -126,16 +126,16 @@ async function publishStaged<File extends StagedFile>(
     written,
     existing.map(({ key }) => key.slice(folder.length)),
   );
+  const joins = joinsBatches(destination, reads);
+  const wanted = destination.append ? staged.filter(({ rows }) => rows > 0) : staged;
   const files =
-    destination.append && !destination.named
-      ? staged.filter(({ rows }) => rows > 0).map((file) => ({ ...file, name: appendedName(file.name, id) }))
-      : staged;
+    joins && !destination.named ? wanted.map((file) => ({ ...file, name: appendedName(file.name, id) })) : wanted;
   // An hour with nothing new leaves no trace.
   if (destination.append && files.length === 0 && (existing.length > 0 || success !== undefined)) return files;
 
   const { saves, listings, reaches, unpublished } = steps.holdings;
   const check: Publication["check"] = (kept, held) => stager.check?.(files, kept, held);
-  const publication = { id, folder, staging, destination, files, reads, check };
+  const publication = { id, folder, staging, destination, files, reads, joins, check };
   await keepOutOfInput(steps, publication);
   if (steps.conf["run.dryRun"]) {
     await rehearse(steps, publication);
