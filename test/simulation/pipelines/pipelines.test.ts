@@ -1,5 +1,6 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
+import { load } from "../load.mjs";
 import { Tally } from "../tally.ts";
 import type { Cloud } from "../world/cloud.ts";
 import { deploymentFor } from "../world/deployment.ts";
@@ -40,7 +41,9 @@ const before = (request: RegExp, times: number, act: (by: Machine) => void) => (
 
 test(`${SEEDS} seeds of appends, rivals and bookmarks lose and repeat no row`, { timeout: 300_000 }, async () => {
   const tally = new Tally(" --pipelines");
-  for (let seed = 1; seed <= SEEDS; seed++) tally.add(seed, await simulatePipeline(pipelineOf(seed)));
+  // SQL is imported on first use. Under vitest that takes real time, which virtual time does not wait for.
+  const bundled = await load("pipelines/simulate");
+  for (let seed = 1; seed <= SEEDS; seed++) tally.add(seed, await bundled.simulatePipeline(pipelineOf(seed)));
   expect(tally.failures).toEqual([]);
   const situations = [
     "rival saves",
