@@ -26,9 +26,17 @@ type Answers = unknown[][][];
 
 const FORCED = ["sql.autoBroadcastJoinThreshold=-1", "sql.adaptive.enabled=false"];
 
-function flintwork({ input, queries, conf, scratch }: Trial): Command {
+function flintwork({ input, queries, conf, scratch }: Trial, format = "parquet"): Command {
   const settings = conf.flatMap((setting) => ["--conf", setting]);
-  return flintworkRun("tpch", scratch, ["--arg", `input=${input}`, "--arg", `queries=${queries}`, ...settings]);
+  return flintworkRun("tpch", scratch, [
+    "--arg",
+    `input=${input}`,
+    "--arg",
+    `queries=${queries}`,
+    "--arg",
+    `format=${format}`,
+    ...settings,
+  ]);
 }
 
 function duckdb({ input, queries }: Trial): Command {
@@ -36,7 +44,12 @@ function duckdb({ input, queries }: Trial): Command {
 }
 
 export const SQL_ENGINES: readonly SqlEngine[] = [
-  { name: "flintwork", title: "Flintwork", command: flintwork },
+  { name: "flintwork", title: "Flintwork", command: (trial) => flintwork(trial) },
+  {
+    name: "iceberg",
+    title: "Flintwork, over Iceberg tables",
+    command: (trial) => flintwork({ ...trial, input: `${trial.input}-iceberg` }, "iceberg"),
+  },
   {
     name: "forced",
     title: "Flintwork, every exchange forced",
@@ -60,6 +73,13 @@ export async function compareTpch({ queries, conf, scale, engines, repeats }: Tp
   const input = generateTables(scale);
   const run = (command: SqlEngine["command"]): Promise<Measurement> =>
     withScratch((scratch) => measure(command({ input, queries, conf, scratch }), scratch));
+
+  const copy = ["--arg", `input=${input}`, "--arg", `output=${input}-iceberg`];
+  if (
+    engines.some(({ name }) => name === "iceberg") &&
+    !existsSync(`${input}-iceberg/region/metadata/version-hint.text`)
+  )
+    await run(({ scratch }) => flintworkRun("to-iceberg", scratch, copy));
 
   // This run also brings the files into the page cache for all.
   const expected: Answers = JSON.parse((await run(duckdb)).stdout);

@@ -1,4 +1,6 @@
 import { parseArgs } from "node:util";
+import { icebergScenarioOf } from "./iceberg/scenario.ts";
+import { simulateIceberg } from "./iceberg/simulate.ts";
 import { loadLaterBuild } from "./later-build.ts";
 import { pipelineOf } from "./pipelines/scenario.ts";
 import { simulatePipeline } from "./pipelines/simulate.ts";
@@ -14,18 +16,19 @@ const USAGE = `Usage: npm run simulate -- --seed N        replays one seed, and 
        npm run simulate -- --seeds A..B    plays every seed from A to B, and prints those that fail
        npm run simulate -- --planted       plants known bugs one at a time, and prints the first seed to catch each
 With --pipelines, the seeds and the bugs are those of appends, rival saves and bookmarks.
+With --iceberg, the seeds are those of commits to Iceberg tables.
 With --sql, the seeds are those of SQL reads, saves and retries.
 With --redeploy, a later build of Flintwork replaces this one while each seed plays.`;
 
 async function replay(seed: number): Promise<boolean> {
-  console.log(JSON.stringify((values.sql ? sqlScenarioOf : values.pipelines ? pipelineOf : scenarioOf)(seed)));
+  console.log(JSON.stringify((kind ? SCENARIOS[kind] : scenarioOf)(seed)));
   const { violation } = await play(seed, console.log);
   console.log(`Seed ${seed} ${violation ? `fails: ${violation}` : "passes"}`);
   return !violation;
 }
 
 async function sweep(first: number, last: number): Promise<boolean> {
-  const tally = new Tally(values.sql ? " --sql" : values.pipelines ? " --pipelines" : "");
+  const tally = new Tally(kind ? ` --${kind}` : "");
   const startedAt = process.cpuUsage();
   let interrupted = false;
   process.once("SIGINT", () => {
@@ -47,12 +50,16 @@ const { values } = parseArgs({
     seeds: { type: "string" },
     planted: { type: "boolean" },
     pipelines: { type: "boolean" },
+    iceberg: { type: "boolean" },
     sql: { type: "boolean" },
     redeploy: { type: "boolean" },
   },
 });
+const SCENARIOS = { iceberg: icebergScenarioOf, sql: sqlScenarioOf, pipelines: pipelineOf };
+const kind = (["iceberg", "sql", "pipelines"] as const).find((each) => values[each]);
 const later = values.redeploy ? await loadLaterBuild() : undefined;
 const play = (seed: number, print?: (line: string) => void): Promise<Simulation> => {
+  if (values.iceberg) return simulateIceberg(seed, print);
   if (values.sql) return simulateSql(seed, print);
   if (values.pipelines) return simulatePipeline(pipelineOf(seed), print);
   return later ? later.simulateRedeploy(seed, THIS_BUILD, print) : simulate(scenarioOf(seed), print);

@@ -14,7 +14,7 @@ import type { HeldBatch } from "../../../core/holdings.ts";
 import { inParallel } from "../../../core/in-parallel.ts";
 import type { StepIo, Steps } from "../../../core/runtime.ts";
 import { shortHash } from "../../../core/short-hash.ts";
-import { objectKeys, readBookmark, requireObject, type Seal } from "../../bookmarks/bookmark.ts";
+import { objectKeys, readBookmark, requireObject, type Seal, updateHeld } from "../../bookmarks/bookmark.ts";
 import { type Closing, closeBatches, sealBatches, unsealBatches } from "../../bookmarks/close-batches.ts";
 import { decodeValue, encodeValue } from "../../codec/values.ts";
 import { fromStored, toStored } from "../../stored.ts";
@@ -66,9 +66,12 @@ export async function commitTables(
 
 async function checkAndCommit(steps: Steps, pending: readonly PendingChange[], closings: Closings): Promise<Outcome> {
   const { batches, closing } = closings;
-  const checks = await steps.step("check tables", [], (io) =>
-    inParallel(pending, (each) => checkChange(io, each, batches)),
-  );
+  const checks = await steps.step("check tables", [], async (io) => {
+    const found = await inParallel(pending, (each) => checkChange(io, each, batches));
+    // Once another run has closed a batch for this one, its stamp may have given way to the next.
+    for (const batch of batches) await updateHeld(io, batch, () => undefined);
+    return found;
+  });
   const commits: Plan["commits"][number][] = [];
   for (const [index, { table, change }] of pending.entries()) {
     const check = checks[index] as (typeof checks)[number];

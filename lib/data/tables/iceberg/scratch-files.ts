@@ -3,19 +3,32 @@
  * are, and whoever removes it removes them too. A commit deletes the note first, and nothing ever makes it again.
  */
 import { FlintworkError } from "../../../core/errors.ts";
+import { inParallel } from "../../../core/in-parallel.ts";
 import type { Blobs } from "../../../core/ports.ts";
+import { folderOf } from "../../paths.ts";
 import { fromStored, toStored } from "../../stored.ts";
 import type { Write } from "./change.ts";
 import { keyOf } from "./metadata.ts";
 
 const NOTE = "_uncommitted";
+/** It stays beside the note, and after it, for as long as the folder has not been removed. */
+const MARK = "_staged";
 
 export function noteIn(temporary: string): string {
   return temporary + NOTE;
 }
 
 export async function noteWrite(files: Blobs, { note, folder, manifests }: Write): Promise<void> {
-  if (note) await files.put(note, toStored({ note, folder, manifests }));
+  if (!note) return;
+  await Promise.all([
+    files.put(note, toStored({ note, folder, manifests })),
+    files.put(folderOf(note) + MARK, new Uint8Array()),
+  ]);
+}
+
+/** Once the folder has been removed, a driver that stalled meanwhile may yet delete whatever is written in its place. */
+export async function isStaged(files: Blobs, { note }: Write): Promise<boolean> {
+  return !note || (await files.head(folderOf(note) + MARK)) !== undefined;
 }
 
 /** Makes a write's files permanent. */
@@ -34,13 +47,16 @@ export async function removeUncommitted(files: Blobs, temporary: string): Promis
   await files.delete(await keysUnder(files, keyOf(manifests)));
 }
 
-/** Deletes the files of attempts that lost, and checks that the winners' are there. */
-export async function keepOnly(files: Blobs, { folder }: Write, paths: readonly string[]): Promise<void> {
-  const [found, wanted] = [new Set(await keysUnder(files, keyOf(folder))), new Set(paths.map(keyOf))];
-  const missing = [...wanted].find((key) => !found.has(key));
-  if (missing) throw new FlintworkError(`${missing} was deleted before it could be committed. Start a new run.`);
-  const stray = [...found].filter((key) => !wanted.has(key));
-  if (stray.length > 0) await files.delete(stray);
+/** A retry may come after a clean-up. Other files there are left alone: an earlier run may have committed them. */
+export async function checkWritten(files: Blobs, { note, folder }: Write, paths: readonly string[]): Promise<void> {
+  const keys = paths.map(keyOf);
+  const head = async (key: string): Promise<string | undefined> => (await files.head(key))?.key;
+  const found = new Set(await (note ? keysUnder(files, keyOf(folder)) : inParallel(keys, head)));
+  const missing = keys.find((key) => !found.has(key));
+  if (missing)
+    throw new FlintworkError(
+      `${missing}, which this run wrote, is gone. Start a new run for whatever the table lacks.`,
+    );
 }
 
 async function keysUnder(files: Blobs, prefix: string): Promise<string[]> {

@@ -8,12 +8,12 @@ import { checkNotMoved } from "./catalogs/folder-catalog.ts";
 import { type Change, emptyChange, type Write, withSchema } from "./change.ts";
 import { type Grown, grownFor } from "./evolve-schema.ts";
 import { ADDED, type ContentFile } from "./manifest-schemas.ts";
-import { folderFor, keyOf, type Metadata, specOf } from "./metadata.ts";
+import { folderFor, keyOf, type Metadata, type SnapshotId, specOf } from "./metadata.ts";
 import { draftOf, parsePartitionBy } from "./new-table.ts";
 import { partitionersOf } from "./partitioning.ts";
 import { refuseEncrypted } from "./read-manifests.ts";
 import type { Struct } from "./schema.ts";
-import { keepOnly, noteIn, noteWrite } from "./scratch-files.ts";
+import { checkWritten, isStaged, noteIn, noteWrite } from "./scratch-files.ts";
 import { stateAt, type TableState } from "./table-state.ts";
 import { newSnapshotId, newUuid } from "./unique-ids.ts";
 import { PENDING, typed, writeManifests } from "./write-manifests.ts";
@@ -59,8 +59,17 @@ export async function beginWrite(
       `${table.address.name} is partitioned in another way, which it keeps: partitionBy is for a new table.`,
     );
 
+  const { write, snapshotId } = await stage(steps, table, metadata);
+  return { change: earlier ?? emptyChange(base, isNew, snapshotId), schema, metadata, write };
+}
+
+async function stage(
+  steps: Steps,
+  table: TableRef,
+  metadata: Metadata,
+): Promise<{ write: Write; snapshotId: SnapshotId }> {
   const isScratch = steps.conf["run.dryRun"] && mayTidy(table.address);
-  const { write, snapshotId } = await steps.step("stage rows", [], async ({ files, clock }) => {
+  const staged = await steps.step("stage rows", [], async ({ files, clock }) => {
     const uuid = newUuid(clock);
     // Triggers read the run's id from this name, to tell a program's own output from its input.
     const temporary = `${asFolder(keyOf(metadata.location))}_temporary-${steps.runId}-${uuid}/`;
@@ -73,7 +82,10 @@ export async function beginWrite(
     if (!isScratch) await noteWrite(files, write);
     return { write, snapshotId: newSnapshotId(clock) };
   });
-  return { change: earlier ?? emptyChange(base, isNew, snapshotId), schema, metadata, write };
+  // A retry goes on in the earlier run's folder only if that is still there.
+  steps.mention({ again: true });
+  const isThere = await steps.step("find staged rows", [], ({ files }) => isScratch || isStaged(files, staged.write));
+  return isThere ? staged : stage(steps, table, metadata);
 }
 
 /** The folder to hand to `Steps.temporary`. */
@@ -84,13 +96,10 @@ export function temporaryOf({ note }: Write): string | undefined {
 /** Describes the winning attempts' files in manifests, and gives the run's changes with this one on top. */
 export async function endWrite(steps: Steps, begun: BegunWrite, { files, removed }: Written): Promise<Change> {
   const { change, metadata, write } = begun;
+  const paths = files.map(({ file_path }) => file_path);
+  steps.mention({ again: true });
+  await steps.step("check files", [], (io) => checkWritten(io.files, write, paths));
   const added = await steps.step("write manifests", [], async (io) => {
-    if (write.note)
-      await keepOnly(
-        io.files,
-        write,
-        files.map(({ file_path }) => file_path),
-      );
     // A driver that has stalled may do this late, with other files, and must not replace what was committed.
     const prefix = `${write.manifests}${newUuid(io.clock).slice(0, 8)}-`;
     let count = 0;
