@@ -120,10 +120,7 @@ class Pipeline {
       feed.setLost(true);
     }
     const lateRetries = this.lateRetries.splice(0);
-    // A rebuild of a table that no bookmark has fed is an overwrite like any other.
-    const runs = round.runs.filter(
-      ({ plan }) => plan.type !== "rebuild" || plan.backfill || feed?.model.idsIn(plan.table)[0],
-    );
+    const runs = round.runs.filter(({ plan }) => !feed || makesSense(feed, plan));
     const isIdle = runs.every(({ plan }) => plan.isDryRun) && round.uploads.length + (round.mishaps?.length ?? 0) === 0;
     const before = isIdle && this.snapshot();
 
@@ -251,6 +248,13 @@ class Pipeline {
     const published = files.under("s3://").filter(({ key }) => !key.includes("/_temporary"));
     return [published, blobs.under(objects.bookmarks), bookmarksIn(this.cloud)];
   }
+}
+
+/** Until a bookmark has fed a table, a rebuild is an overwrite like any other, and a table inside its input is input. */
+function makesSense({ model, table }: FeedAudit, plan: Plan): boolean {
+  const needsFeeding =
+    plan.type === "rebuild" ? !plan.backfill : table !== TABLE && ["compact", "erase"].includes(plan.type);
+  return !needsFeeding || model.idsIn(table).length > 0;
 }
 
 function obstruct({ files, around }: Cloud, { lastingError, ambush }: Round): void {
