@@ -1,3 +1,4 @@
+import { backoffMs } from "../core/backoff.ts";
 import { messageOf } from "../core/errors.ts";
 import type { CatalogReply, CatalogRequest, CatalogService } from "../core/ports.ts";
 import { systemClock } from "../core/system-clock.ts";
@@ -42,6 +43,6 @@ async function send({ url, method, headers, body }: CatalogRequest): Promise<Cat
     }
     // It is not a FlintworkError, so the step is tried again.
     if (attempt === ATTEMPTS) throw new Error(`The catalog at ${new URL(url).origin} did not answer (${fault}).`);
-    await systemClock.sleep(Math.random() * 100 * 2 ** attempt);
+    await systemClock.sleep(backoffMs(attempt, { first: 200, longest: 5000 }, Math.random()));
   }
 }

@@ -1,6 +1,6 @@
 // The one rule for repeating a request to AWS. The SDK's clients follow it, and so does the simulator.
+import { backoffMs } from "../../core/backoff.ts";
 
-/** Each pause is twice the last, up to the longest, less a random part of up to half. */
 const PAUSE_MS = { first: 100, longest: 2000 };
 /** No third or later try begins after this. With one silent try on top, it is within the default `network.timeout`. */
 const RETRY_FOR_MS = 10_000;
@@ -16,7 +16,7 @@ export interface FailedCall {
 
 /** How long to wait before the next try, or `undefined` to give up. `luck` is from 0 to 1. */
 export function pauseBeforeRetry({ tries, elapsedMs, isThrottled }: FailedCall, luck: number): number | undefined {
-  const pauseMs = (Math.min(PAUSE_MS.first * 2 ** (tries - 1), PAUSE_MS.longest) * (1 + luck)) / 2;
+  const pauseMs = backoffMs(tries, PAUSE_MS, luck);
   // One slow try, such as an upload that broke off, may have used all the time.
   if (tries === 1) return pauseMs;
   return elapsedMs + pauseMs <= RETRY_FOR_MS && (isThrottled || tries < MAX_TRIES) ? pauseMs : undefined;

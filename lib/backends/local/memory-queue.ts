@@ -1,3 +1,4 @@
+import { backoffMs } from "../../core/backoff.ts";
 import type { Queue } from "../../core/ports.ts";
 import type { Timers } from "../../core/system-clock.ts";
 
@@ -79,7 +80,8 @@ export class MemoryQueue implements Queue {
       });
       for (const { body, deliveries } of batch.filter((_, index) => failed.includes(index))) {
         if (deliveries + 1 >= MAX_DELIVERIES) consumer.giveUp(body, cause);
-        else this.enqueue({ body, deliveries: deliveries + 1 }, Math.min(10 * 2 ** deliveries, 1000));
+        else
+          this.enqueue({ body, deliveries: deliveries + 1 }, backoffMs(deliveries + 1, { first: 10, longest: 1000 }));
       }
     } while (this.due.length > 0);
     this.delivering = undefined;

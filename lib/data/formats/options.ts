@@ -88,7 +88,7 @@ export interface ParquetOptions extends RecordOptions {
   readonly columns?: readonly string[];
   /** Decimal columns are numbers by default, and a value with more digits than a number holds fails the job. */
   readonly decimals?: "number" | "string";
-  /** Dates and timestamps are `Date`s by default, to the millisecond. As strings they are ISO 8601, with every digit. */
+  /** Dates and timestamps are `Date`s by default. As strings they are ISO 8601, with every digit. */
   readonly timestamps?: "date" | "string";
 }
 

@@ -38,9 +38,9 @@ function asText(type: SqlType): SqlType {
 
 /** With `mayDrop`, a struct's fields that `to` lacks are left out. Otherwise they must be null. */
 export function exactCast(sql: string, from: SqlType, to: SqlType, mayDrop = false, depth = 0): Cast {
-  if (isSame(from, to)) return { value: sql };
   const none = `CAST(NULL AS ${typeText(to)})`;
   if (from === NULL) return { value: none };
+  if (isSame(from, to)) return { value: sql };
   const within = (part: string, a: SqlType, b: SqlType): Cast => exactCast(part, a, b, mayDrop, depth + 1);
   const unless = (fits: string): string => `CASE WHEN (${fits}) IS NOT TRUE THEN CAST(${sql} AS VARCHAR) END`;
 

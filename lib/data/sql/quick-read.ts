@@ -21,6 +21,9 @@ const MAX_ROW = 2 ** 18;
 /** No less than JavaScript's reader looks at, to find a header. */
 const TOP_CHARACTERS = 2 ** 20;
 
+/** Rows are matched so many at a time, for as long as all are usual. */
+const MANY = 32;
+
 /** A number that a double may not hold. */
 const LONG_NUMBER = /(?<![\w.-])-?(?:(?=[\d.]{15})\d+\.\d*|[\d.]+[eE][+-]?\d+)(?![\w.-])/g;
 
@@ -75,6 +78,7 @@ export async function quickRead(split: Split, scan: TextScan, { db, task }: Quer
 }
 
 class RowMatcher {
+  readonly #many: RegExp;
   readonly #usual: RegExp;
   readonly #long: RegExp;
   /** What has not matched yet, as a row may go on in the next block. */
@@ -83,14 +87,16 @@ class RowMatcher {
 
   constructor(private readonly format: QuickFormat) {
     this.#usual = new RegExp(format.rowPattern(false), "y");
+    this.#many = new RegExp(`(?:${this.#usual.source}){${MANY}}`, "y");
     this.#long = new RegExp(format.rowPattern(true), "y");
   }
 
   push(lines: string): void {
     const { lineBreak } = this.format;
     const text = this.#rest + lines + (lines.endsWith("\n") ? "" : lineBreak);
-    const [usual, long] = [this.#usual, this.#long];
+    const [many, usual, long] = [this.#many, this.#usual, this.#long];
     let at = 0;
+    for (many.lastIndex = 0; many.test(text) && many.lastIndex - at <= MAX_ROW; at = many.lastIndex) this.#rows += MANY;
     while (at < text.length) {
       usual.lastIndex = long.lastIndex = at;
       const end = usual.test(text) ? usual.lastIndex : long.test(text) ? long.lastIndex : -1;

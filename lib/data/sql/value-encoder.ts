@@ -4,7 +4,7 @@ import { toJson, WrittenNumber } from "../columns/json.ts";
 import { isRow, type Row } from "../columns/rows.ts";
 import { exactDateText } from "../exact-text.ts";
 import { holderOf, settled, type TextFormat, textOf, UNSEEN } from "./guess-types.ts";
-import { digitsOf, type Field, type SqlType, typeText } from "./sql-types.ts";
+import { digitsOf, type Field, isFloat, type SqlType, typeText } from "./sql-types.ts";
 
 /** It is given no null. Throws `Unfit`. */
 export type Encode = (value: unknown) => string;
@@ -128,6 +128,7 @@ function leafText(value: unknown, type: string): string {
   if (typeof value === "string") return /[\uD800-\uDFFF]/.test(value) ? Buffer.from(value).toString() : value;
   if (value instanceof Date && !Number.isNaN(+value))
     return exactDateText(value).replace(type === "DATE" ? /^\+|T.*/g : /^\+/, "");
+  if (typeof value === "boolean" && (digitsOf(type) || isFloat(type))) return String(Number(value));
   // Past its 15th digit a computed double holds only noise, as in 0.1 + 0.2.
   const [, scale] = (typeof value === "number" && digitsOf(type)) || [];
   if (scale && Math.abs(Number(value)) < 10 ** (13 - scale)) return String(Number(Number(value).toPrecision(15)));

@@ -1,3 +1,4 @@
+import { backoffMs } from "../../core/backoff.ts";
 import { DEFAULT_CONF } from "../../core/conf/parse-conf.ts";
 import type { Conf } from "../../core/conf/settings.ts";
 import { messageOf } from "../../core/errors.ts";
@@ -146,7 +147,10 @@ export class ExecutorBackend {
           return false;
         }
         if (failures >= this.conf["executor.heartbeat.maxFailures"]) this.giveUp(messageOf(error));
-        else await this.platform.clock.sleep(Math.min(25 * 2 ** failures, this.conf["executor.heartbeatInterval"]));
+        else
+          await this.platform.clock.sleep(
+            backoffMs(failures, { first: 50, longest: this.conf["executor.heartbeatInterval"] }),
+          );
       }
     }
     return false;

@@ -97,10 +97,13 @@ describe("Parquet", () => {
   });
 
   test("a folder's whole numbers are numbers, unless one has a leading zero", async () => {
-    const files = { "m=9/d=01/1.parquet": "select 1 v", "m=12/d=2/1.parquet": "select 1 v" };
+    const files = { "m=9/d=01/x=/1.parquet": "select 1 v", "m=12/d=2/1.parquet": "select 1 v" };
     expect(
-      await ask("parquet", files, ["select max(m), min(d) from t", ["select min(d) from t", { schema: { d: "int" } }]]),
-    ).toEqual(["12 01", "1"]);
+      await ask("parquet", files, [
+        "select max(m), min(d), max(x) from t",
+        ["select min(d) from t", { schema: { d: "int" } }],
+      ]),
+    ).toEqual(["12 01 null", "1"]);
   });
 });
 

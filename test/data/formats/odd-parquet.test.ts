@@ -1,15 +1,29 @@
 import { parquetWriteBuffer } from "hyparquet-writer";
 import { expect, test } from "vitest";
-import { readInt96 } from "../../../lib/data/columns/leaf-types.ts";
 import { parquetSource } from "../../../lib/data/tables/index.ts";
+import { runSql } from "../../api/sql/folder.ts";
 import { Workspace } from "./workspace.ts";
 
-test("an INT96 that overflowed as Spark wrote it is the time that was meant", () => {
+test("an INT96 that overflowed as Spark wrote it is the time that was meant in SQL, and refused in an RDD", async () => {
   const perDay = 86_400_000_000n;
   const julian = BigInt.asIntN(64, 9_089_380_393_200_000_000n + 2_440_588n * perDay);
-  const stored = (BigInt.asUintN(32, julian / perDay) << 64n) | BigInt.asUintN(64, (julian % perDay) * 1000n);
-  expect(readInt96(stored, { timestamps: "string" })).toBe("+290000-12-30T23:00:00.000000");
-  expect(() => readInt96(stored, {})).toThrow("beyond the years that a Date holds");
+  const value = Buffer.alloc(12);
+  value.writeBigInt64LE((julian % perDay) * 1000n);
+  value.writeInt32LE(Number(julian / perDay), 8);
+  const schema = [
+    { name: "root", num_children: 1 },
+    { name: "at", repetition_type: "REQUIRED", type: "FIXED_LEN_BYTE_ARRAY", type_length: 12 },
+  ];
+  const columnData = [{ name: "at", data: [new Uint8Array(value)], encoding: "PLAIN" }];
+  // The library writes no INT96, so the type of twelve plain bytes is changed, in the schema and in the chunk.
+  const parts = Buffer.from(parquetWriteBuffer({ schema, columnData, statistics: false }))
+    .toString("latin1")
+    .split("\x15\x0e");
+  expect(parts).toHaveLength(3);
+  const space = new Workspace({ in: Buffer.from(parts.join("\x15\x06"), "latin1") });
+  await expect(space.read(parquetSource("in"))).rejects.toThrow('"at" is an INT96 that has overflowed');
+  const rows = await runSql((db) => db.sql`select "at"::varchar as t from ${db.parquet(space.path("in"))}`.collect());
+  expect(rows).toEqual([{ t: "290000-12-30 23:00:00" }]);
 });
 
 test("a map with no values is the list of its keys", async () => {

@@ -1,4 +1,5 @@
 import { setMaxListeners } from "node:events";
+import { backoffMs } from "../../../core/backoff.ts";
 import { between, either, oneOf, type Rule, wholeFrom } from "../../../core/checks.ts";
 import { withoutCredentials } from "../../../core/credentials.ts";
 import { messageOf, PermanentError } from "../../../core/errors.ts";
@@ -163,8 +164,7 @@ export async function* mapAsync<T, U>(
 function pauseMs(retryDelay: AsyncOptions["retryDelay"], error: unknown, retry: number): number {
   const asked = typeof retryDelay === "function" ? settled("retryDelay", retryDelay(error, retry)) : retryDelay;
   if (asked !== undefined && Number.isFinite(asked)) return asked;
-  // Drawn at random, so that calls which failed together do not come back together.
-  return Math.min(FIRST_PAUSE_MS * 2 ** (retry - 1), LONGEST_PAUSE_MS) * (0.5 + Math.random() / 2);
+  return backoffMs(retry, { first: FIRST_PAUSE_MS, longest: LONGEST_PAUSE_MS }, Math.random());
 }
 
 /** Even the first call waits its interval, or many short tasks in a row would exceed the rate. */
