@@ -13,11 +13,11 @@ const DIRECT = "flintwork/testing";
 const EVERYWHERE = [DIRECT, LOCAL, CLUSTER];
 
 /** Runs an example in this thread, or with the built command on a master. */
-async function runExample(where: string, name: string, args: Record<string, string>) {
+async function runExample(where: string, name: string, args: Record<string, string>, here = project()) {
   const file = join(ROOT, "examples", `${name}.ts`);
-  if (where === DIRECT) return runProgram((await import(file)).default, { args });
+  if (where === DIRECT) return runProgram((await import(file)).default, { args, home: here.path("home") });
   const options = Object.entries(args).map(([key, value]) => `--arg=${key}=${value}`);
-  return project().json("run", file, "--master", where, ...options);
+  return here.json("run", file, "--master", where, ...options);
 }
 
 const sortedBy = <T>(rows: T[], key: keyof T) => rows.toSorted((a, b) => String(a[key]).localeCompare(String(b[key])));
@@ -32,8 +32,9 @@ test.each(EVERYWHERE)("%s: access logs are rolled up by day in UTC, and a late l
     ),
     late: hit("01/Feb/2025:01:00:00 +0000", "/c", 200, "1"),
   });
+  const here = project();
   const run = (input: string) =>
-    runExample(where, "access-logs", { input: space.path(input), output: space.path("out") });
+    runExample(where, "access-logs", { input: space.path(input), output: space.path("out") }, here);
   const january = { date: "2025-01-31", path: "/a", hits: 2n, errors: 1n, bytes: 10n };
 
   expect(await run("logs/*.gz")).toEqual({ requests: 3, unreadable: 1 });
