@@ -26,7 +26,9 @@ const HEADER_LINE = /((?:authorization|cookie): )(?![\s"'[{]|undefined|null)(?:(
 const IN_ADDRESS = [
   /(:\/\/[^\s/:@"']*:)[^\s/"']+(?=@)/g,
   /(https?:\/\/)[^\s/:@"']{16,}(?=@|:)(?=(?::[^\s/@"']*)?@)/g,
-  /([?&](?:key|sig|code|appid|token|signature|x-(?:amz|goog)-signature|auth|pass)=)[^\s&#"'\\]+/gi,
+  // These two also name a currency, a country or a file.
+  /([?&](?:key|code)=)(?!(?:\w{1,5}|[\w%/=-]+\.(?:csv|jsonl?|parquet|txt)(?:\.gz)?)(?:[\s&#"']|$))[^\s&#"'\\]+/gi,
+  /([?&](?:sig|appid|token|signature|x-(?:amz|goog)-signature|auth|pass)=)[^\s&#"'\\]+/gi,
   /(\bcurl .{0,200}?(?:-u|--user) ["']?[^\s:]*:)[^\s"']+/g,
   /((?:'(?:key|sig|appid)' => |(?:params|query|qs)"?: ?\{[^{}]{0,200}?\bkey"?: ?)["'])[^"']+/g,
   /(hooks\.slack\.com\/\w+\/|discord(?:app)?\.com\/api\/webhooks\/|api\.telegram\.org\/bot)[\w/:-]{16,}/g,

@@ -1,6 +1,6 @@
 import { invoke } from "./calls.ts";
 import { computed } from "./expressions.ts";
-import { change, get, itemOf, keyFor, put, storedTrace } from "./properties.ts";
+import { callbacksIn, change, get, itemOf, keyFor, put, storedTrace } from "./properties.ts";
 import type { Rehearsal } from "./rehearsal.ts";
 import { TURNS, testsHere } from "./statements.ts";
 import { NO_TRACE, type Thing, traced, type Value } from "./values.ts";
@@ -166,7 +166,8 @@ export function callOutside(r: Rehearsal, fn: Value, args: readonly Value[]): Va
         ]
       : [];
   });
-  const about: Partial<Thing> = { packageFile: fn.thing.packageFile, isFromOutside: true };
+  const callbacks = r.errand ? [] : [...new Set([fn, ...args].flatMap((each) => callbacksIn(each)))];
+  const about: Partial<Thing> = { packageFile: fn.thing.packageFile, isFromOutside: true, callbacks };
   return r.make(about, fn, ...given, ...results);
 }
 

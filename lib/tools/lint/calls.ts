@@ -5,7 +5,7 @@ import { bind } from "./patterns.ts";
 import { definedCell, get, storedTrace } from "./properties.ts";
 import { callContext, callRdd, tableOver } from "./rdds.ts";
 import type { Frame, Rehearsal } from "./rehearsal.ts";
-import { discard, giveBack, runAll } from "./statements.ts";
+import { decidingTests, discard, giveBack, runAll } from "./statements.ts";
 import { type Call, dottedName, isMember, namesIn, unwrapped } from "./syntax.ts";
 import { awaited, type Scope, Thing, type Trace, traced, type Value } from "./values.ts";
 
@@ -82,7 +82,7 @@ export function invoke(r: Rehearsal, fn: Value, self: Value | undefined, args: r
   r.at(caller);
 
   const results = frame.results.map(({ value }) => (node.async ? awaited(value) : value));
-  const tests = frame.results.flatMap((each) => each.tests);
+  const tests = decidingTests(frame);
   const result = node.generator ? r.list(frame.yields) : (eitherOf(results, tests) ?? r.constant(undefined));
   if (wasInPackage && !isInPackage && !r.errand) for (const read of storedTrace(result).reads) read.isUsed = true;
   return result;

@@ -37,7 +37,9 @@ function isMisled(read: Read, write: Write): boolean {
   const all = owner instanceof Thing ? owner.whole.writes : own;
   const same = all.filter(({ errand, site }) => errand === read.errand && site === write.site);
   const isWhole = owner instanceof Thing && read.key === undefined;
-  return !same.some(({ fn, time }) => fn === read.fn || (time < read.time && !isWhole && !gathers(write)));
+  const fills = ({ time, arms }: Write): boolean =>
+    time < read.time || arms.some(({ test }) => test.reads.includes(read));
+  return !same.some((each) => each.fn === read.fn || (fills(each) && !isWhole && !gathers(write)));
 }
 
 /** Whether the reader has itself given the variable a new value, as for a buffer that is used again. */
@@ -75,11 +77,18 @@ function carriesOver(read: Read, write: Write, own: readonly Write[]): boolean {
   if (write.value.thing.constant)
     return (isGuarded || !guard) && own.every(({ value, how }) => value.thing.constant || how !== "assign");
   if (!write.value.isRecord) return false;
-  if (isByRecord(write)) return !guard && !isSameKey(read, write);
+  if (isByRecord(write)) return !guard && !isSameKey(read, write) && !fetchesMissing(read, write);
   // A memo of one entry keeps its key in another variable.
   return (
     isGuarded || !(guard?.isEquality && guard.test.isRecord && guard.test.reads.some(({ cell }) => isChanged(cell)))
   );
+}
+
+/** As a memo does that looks up several keys, asks a service for those that it lacks, and then reads them all. */
+function fetchesMissing(read: Read, write: Write): boolean {
+  const isLookUp = ({ errand, key, time, isHandedOn }: Read): boolean =>
+    errand === write.errand && key !== undefined && time < write.time && isHandedOn;
+  return read.time > write.time && write.cell.reads.some(isLookUp);
 }
 
 /** As a count, a sum or a list does. */

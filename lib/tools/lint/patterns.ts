@@ -43,7 +43,9 @@ export function bind(r: Rehearsal, wrapped: t.Node, value: Value, scope: Scope, 
 
 export function assign(r: Rehearsal, cell: Cell, value: Value, how: Write["how"] = "assign"): void {
   r.note(cell, how, r.errand ? traced(value.thing, storedTrace(value)) : value);
-  r.store(cell, value);
+  // A task's own variable that is set on one side of a branch may as well hold something else.
+  const isOneOfSeveral = value.thing.constant && !cell.owner.isShared && r.arms.length > r.frame.armsBefore;
+  r.store(cell, isOneOfSeveral ? r.make({}, value) : value);
 }
 
 /** As a spread does, into an object that is being made. */

@@ -82,6 +82,13 @@ export function storedTrace(value: Value, depth = 4, seen = new Set<Thing>()): T
   return traced(value.thing, value, ...parts.map((part) => storedTrace(part, depth - 1, seen)));
 }
 
+/** The program's functions that a value is, or holds. */
+export function callbacksIn(value: Value, depth = 2): readonly Value[] {
+  const { closure, kind, callbacks } = value.thing;
+  if (closure) return [value];
+  return kind && depth > 0 ? value.thing.parts.flatMap((part) => callbacksIn(part, depth - 1)) : callbacks;
+}
+
 function guess(cell: Cell, owner: Thing, key: Key): Value {
   // An unknown key may pick any of the parts.
   const part = typeof key === "string" && owner.kind === "object" ? undefined : owner.parts.at(-1);

@@ -1,6 +1,6 @@
 import type { Given, Moment, Read } from "./accesses.ts";
 import { invoke } from "./calls.ts";
-import { get, itemOf, storedTrace } from "./properties.ts";
+import { callbacksIn, get, itemOf, storedTrace } from "./properties.ts";
 import type { Rehearsal } from "./rehearsal.ts";
 import { awaited, type Draw, NO_TRACE, type Thing, traced, type Value } from "./values.ts";
 
@@ -67,7 +67,9 @@ export function callContext(r: Rehearsal, name: string, args: readonly Value[]):
     const parents = name === "union" ? lineagesIn(first.thing.parts) : [];
     const items = name === "parallelize" ? first : undefined;
     for (const each of args) r.readAll(each, items ? 0 : 2);
-    return r.make({ lineage: { method: name, parents, functions: [], items } });
+    const schema = second.thing.cells.get("schema")?.value;
+    const functions = (schema ? callbacksIn(schema) : []).map((fn) => ({ fn, given: give(r, `${name}'s schema`, fn) }));
+    return r.make({ lineage: { method: name, parents, functions, items } });
   }
   if (name === "lazy") return lazy(r, first);
   if (name === "broadcast") {

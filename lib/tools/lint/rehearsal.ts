@@ -22,7 +22,7 @@ export interface Frame {
   readonly fn: t.Node | undefined;
   /** How many arms there were as it began. */
   readonly armsBefore: number;
-  readonly results: { readonly value: Value; readonly tests: readonly Trace[] }[];
+  readonly results: { readonly value: Value; readonly arms: readonly Arm[] }[];
   readonly yields: Value[];
   /** What was pending when it first waited, and so handed back to its caller. */
   pendingAtWait?: readonly Errand[];

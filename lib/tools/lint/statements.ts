@@ -4,7 +4,7 @@ import { classOf } from "./calls.ts";
 import { evaluate } from "./expressions.ts";
 import { bind } from "./patterns.ts";
 import { itemOf } from "./properties.ts";
-import type { Rehearsal } from "./rehearsal.ts";
+import type { Frame, Rehearsal } from "./rehearsal.ts";
 import { dottedName, namesIn, unwrapped } from "./syntax.ts";
 import { NO_TRACE, type Scope, type Thing, type Trace, type Value } from "./values.ts";
 
@@ -96,7 +96,26 @@ export function run(r: Rehearsal, node: t.Node, scope: Scope): Jump | undefined 
 
 export function giveBack(r: Rehearsal, value: Value): void {
   if (r.frame.fn === r.body) r.readAll(value);
-  r.frame.results.push({ value, tests: testsHere(r) });
+  r.frame.results.push({ value, arms: r.arms.slice(r.frame.armsBefore) });
+}
+
+/** The tests that choose among a function's results. One whose two sides give the same decides nothing. */
+export function decidingTests({ results }: Frame): Trace[] {
+  const decides = ({ branch }: Arm): boolean => {
+    const under = results.filter(({ arms }) => arms.some((arm) => arm.branch === branch));
+    const ends = under.flatMap(({ arms }) => arms.slice(-1).filter((arm) => arm.branch === branch));
+    const bothReturn = new Set(ends.map(({ side }) => side)).size === 2;
+    return !bothReturn || new Set(under.map(({ value }) => identityOf(value))).size > 1;
+  };
+  const branches = new Map(results.flatMap(({ arms }) => arms.map((arm) => [arm.branch, arm])));
+  return [...branches.values()].filter(decides).map(({ test }) => test);
+}
+
+const NO_ITEMS = Symbol("no items");
+
+function identityOf({ thing, reads }: Value): unknown {
+  if (thing.kind === "array" && thing.cells.size === 0 && reads.length === 0) return NO_ITEMS;
+  return thing.constant ? thing.constant.value : thing;
 }
 
 /** What has decided that the function gets this far. */

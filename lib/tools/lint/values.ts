@@ -77,6 +77,8 @@ export class Thing {
   packageFile: string | undefined;
   /** Code that is not looked into has returned it. */
   isFromOutside = false;
+  /** The program's functions that such code was given, and may have kept in it, as a schema keeps its transforms. */
+  callbacks: readonly Value[] = [];
   /** The first variable or property that held it. */
   holder: Cell | undefined;
   readonly cells = new Map<string | Thing, Cell>();
