@@ -43,9 +43,9 @@ interface Base {
 export interface SourceDefinition extends Base {
   /** Lists and describes it. */
   open(action: Action): Promise<OpenedSource>;
-  /** The run's own writes change it, so each action opens it anew. */
-  readonly canChange?: boolean;
-  /** Under the action if it can change, and otherwise under itself. */
+  /** If the run's own writes can change it: an object that is the same for actions that see the same rows. */
+  readonly stateFor?: ((action: Action) => object) | undefined;
+  /** Under each state, or else under itself, and under each action that has asked. */
   opened?: WeakMap<object, Promise<OpenedSource>>;
   /** Those of `opened`, once it is. */
   reads?: readonly Read[] | undefined;

@@ -91,16 +91,17 @@ export function open(action: Action, definition: SourceDefinition): Promise<Open
     return source;
   };
   const opened = definition.opened ?? new WeakMap<object, Promise<OpenedSource>>();
-  const key = definition.canChange ? action : definition;
+  const key = definition.stateFor?.(action) ?? definition;
   const source =
+    opened.get(action) ??
     opened.get(key) ??
     definition.open(action).then(note, (error) => {
       placeAt(error, definition.callSite);
       // The program may catch the failure and try again.
-      opened.delete(key);
+      for (const each of [key, action]) opened.delete(each);
       throw error;
     });
-  definition.opened = opened.set(key, source);
+  definition.opened = opened.set(key, source).set(action, source);
   return source;
 }
 

@@ -114,7 +114,7 @@ export class IcebergTable<Row = Record<string, unknown>> extends Table<Row> {
       label: /([^/]+?)(\/metadata\/[^/]+)?$/.exec(catalog ? path : table.address.name)?.[1] ?? "iceberg",
       callSite: runtime.callSite(),
       decimals,
-      canChange: !moment,
+      stateFor: moment ? undefined : ({ order }) => transaction.stateFor(order, table),
       open: (action) =>
         tableSource(
           runtime,

@@ -10,6 +10,7 @@ import { copyAround } from "../sparse-file.ts";
 import { noRows, quoteText, selectList } from "../sql-text.ts";
 import { parseType } from "../sql-types.ts";
 import type { QueryScope } from "../table-source.ts";
+import { usesClock } from "../task-database.ts";
 import { DeleteFiles } from "./delete-files.ts";
 import { type OpenFile, openFile } from "./open-file.ts";
 import { aliasesOf, fieldSql, type StoredField, storedFieldsOf } from "./stored-fields.ts";
@@ -112,8 +113,8 @@ async function skippedGroups(
 ): Promise<Set<RowGroup>> {
   const byLimits = new Map<string, RowGroup[]>();
   for (const { stored, groups } of parts) {
-    // The manifests have spoken for a file's only group.
-    if (groups.length === 1) continue;
+    // The manifests have spoken for a file's only group, unless a limit had to wait for the task's clock.
+    if (groups.length === 1 && !request.limits.some(({ values }) => values.some(usesClock))) continue;
     const limits = request.limits.flatMap((limit, index) => {
       const own = stored.find(({ id }) => id !== undefined && id === fields.limits[index]);
       return own?.type === limit.type ? { ...limit, name: own.name } : [];

@@ -58,6 +58,7 @@ export class Transaction {
   failure: { readonly error: unknown } | undefined;
   /** The writes that have not failed. */
   private readonly turns = new Set<Turn>();
+  private beginning = {};
   private readonly visits = new Map<string, Visit>();
 
   /** The name of a table that has been written to, if any has. Every replay knows this. */
@@ -70,6 +71,11 @@ export class Transaction {
     const turn: Turn = { order, name: address.name, ended: work.catch(() => this.turns.delete(turn)) };
     this.turns.add(turn);
     return work;
+  }
+
+  /** The last write that an action comes after, or else what stands for the time since the last commit. */
+  stateFor(order: number, { address }: TableRef): object {
+    return [...this.turns].findLast((turn) => turn.order < order && turn.name === address.name) ?? this.beginning;
   }
 
   /** The table as it was found, if it was, and the changes that an action comes after. */
@@ -130,6 +136,7 @@ export class Transaction {
     for (const visit of this.visits.values()) visit.isCommitted = outcome === "committed";
     this.visits.clear();
     this.turns.clear();
+    this.beginning = {};
   }
 
   private visit(steps: Steps, table: TableRef): Visit {

@@ -101,5 +101,9 @@ test("a scan reads only the partitions, files and row groups that may match", as
   expect(await read("t", "shop = 3")).toBe(1400);
   expect(await read("t", "id > 800")).toBe(700);
   expect(await read("t", "tag = 'x3' and id < 5")).toBe(100);
+  await lake.append("days", "select now() - to_days(i::int * 10) as placed from range(3) t(i)", {
+    partitionBy: "day(placed)",
+  });
+  expect(await read("days", "placed > now() - interval 1 day")).toBe(1);
   expect(await read("large", "id > 249000")).toBeLessThan(10_000);
 });
