@@ -17,11 +17,13 @@ const user = project({
     await lines.coalesce(1).saveAsTextFile(args.output);
     const ask = async () => {
       const client = new DynamoDBClient();
+      await atTheTop.send(new ListTablesCommand());
       const { TableNames } = await client.send(new ListTablesCommand());
       return [TableNames, (await client.config.credentials()).accessKeyId];
     };
     return { inDriver: await sc.once("ask", ask), inTask: await lines.mapAsync(ask).first() };`,
-    `import { DynamoDBClient, ListTablesCommand } from ${JSON.stringify(join(ROOT, "node_modules/@aws-sdk/client-dynamodb"))};`,
+    `import { DynamoDBClient, ListTablesCommand } from ${JSON.stringify(join(ROOT, "node_modules/@aws-sdk/client-dynamodb"))};
+    const atTheTop = new DynamoDBClient();`,
   ),
 });
 

@@ -34,6 +34,10 @@ function runWindow(body: BodyWorld, resume: () => void, shut: () => void): void 
       void Promise.allSettled(imports).then(() => realTimers.setImmediate(finish));
       return;
     }
+    if (body.endLoading()) {
+      soon(() => nextTick(finish));
+      return;
+    }
     setWorld(undefined);
     followed?.stop();
     forgetOwners();

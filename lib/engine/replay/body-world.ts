@@ -11,6 +11,8 @@ export interface BodyWorld {
   refuse(what: string): void;
   /** Stands between the program and one of `crypto`'s random functions, which `call` calls with `args`. */
   draw(what: string, args: readonly unknown[], call: () => unknown): unknown;
+  /** Called when no microtask is waiting. True if that ends the bundle's loading, so that the body now begins. */
+  endLoading(): boolean;
   /** Whether the code that is calling now is a package's. */
   isCalledByPackage(): boolean;
 }

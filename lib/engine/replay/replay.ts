@@ -122,6 +122,7 @@ export class Replay implements Runtime, BodyWorld {
   private totals: AccumulatorValues = new Map();
   private readonly carried: Carried | undefined;
   private loading = false;
+  private onLoaded: (() => void) | undefined;
   private readonly topLevelRandom: TopLevelRandom | undefined;
   private returned: { readonly value: unknown } | undefined;
   private failure: ErrorInfo | undefined;
@@ -181,7 +182,12 @@ export class Replay implements Runtime, BodyWorld {
     const execution = ++this.executions;
     try {
       if (this.program.spec.carried && execution === 1) await this.finishOlderSaves();
-      const value = await startProgram(this.instantiate(), this, this.views, this.program.spec.args);
+      const program = this.instantiate();
+      // What the top of a file has begun is part of loading: an AWS client reads its settings a few microtasks later.
+      await new Promise<void>((resolve) => {
+        this.onLoaded = resolve;
+      });
+      const value = await startProgram(program, this, this.views, this.program.spec.args);
       if (execution === this.executions) this.returned = { value };
     } catch (error) {
       if (execution === this.executions) this.failure ??= this.program.frames.describe(error);
@@ -384,7 +390,8 @@ export class Replay implements Runtime, BodyWorld {
     if (this.loading) return;
     const error = new PermanentError(
       `The program's body called ${what}. The body runs again in every executor, so it must do the same each time. ` +
-        `Put the call inside sc.once("name", () => …), which runs in the driver and records its result.`,
+        `Put the call inside sc.once("name", () => …), which runs in the driver and records its result.` +
+        (this.isCalledByPackage() ? " If it is a client that does so as it is made, make that in sc.lazy." : ""),
     );
     this.stop(error);
   }
@@ -436,11 +443,14 @@ export class Replay implements Runtime, BodyWorld {
 
   private instantiate(): unknown {
     this.loading = true;
-    try {
-      return this.program.instantiate(this);
-    } finally {
-      this.loading = false;
-    }
+    return this.program.instantiate(this);
+  }
+
+  endLoading(): boolean {
+    const { onLoaded } = this;
+    [this.loading, this.onLoaded] = [false, undefined];
+    onLoaded?.();
+    return onLoaded !== undefined;
   }
 
   private ask(what: string, content: object, request?: () => ProgramRequest): void {
