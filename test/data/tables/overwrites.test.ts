@@ -205,3 +205,34 @@ test("totals are not updated in place while a batch is open, however its rows ge
   await home.run(viaBody({ overwrite: true }));
   expect([ids(home), ids(home, "report")]).toEqual(["0", "a"]);
 });
+
+test("an erasure is refused though another run has replaced the files of the partition that it would leave", async () => {
+  const home = twoDays();
+  const erase = async (sc: Context) => {
+    const kept = sc
+      .jsonl("t")
+      .filter(({ id }: Row) => id !== "b")
+      .cache();
+    await kept.count();
+    await sc.once("meanwhile", () =>
+      renameSync(home.path("t/day=tue/part-00000.jsonl"), home.path("t/day=tue/part-00001.jsonl")),
+    );
+    return kept.saveAsJsonl("t", { overwrite: true, ...byDay });
+  };
+  await expect(home.run(erase)).rejects.toThrow("has no rows for it");
+});
+
+test("what a backfill saves inside its input is not read as new", async () => {
+  const home = new Home();
+  upload(home, "a");
+  const ingest = (sc: Context) => sc.jsonl("in", { bookmark: "b" }).saveAsJsonl("t", { append: true });
+  await home.run(ingest);
+  await home.run((sc) =>
+    sc
+      .jsonl("in", { bookmark: { name: "b", backfill: true } })
+      .map((row) => ({ ...row, v: 2 }))
+      .saveAsJsonl("in/rebuilt", { overwrite: true }),
+  );
+  await home.run(ingest);
+  expect([ids(home), ids(home, "in/rebuilt")]).toEqual(["a", "a"]);
+});

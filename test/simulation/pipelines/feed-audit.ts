@@ -155,6 +155,11 @@ export class FeedAudit implements TableAudit, Situation {
     if (publish) this.published(publish.runId, key);
     if (!key.startsWith(`${table}/`)) return;
     if (isData(key) && !exists) this.happen("files were deleted");
+    else if (isData(key)) {
+      // A publish that was cut short may bring its files long after it began.
+      const writers = cloud.files.under(`${table}/_publishing-`).map((mark) => publishOf(mark.key)?.runId);
+      this.happen("rows were added", (_, id) => !writers.includes(id));
+    } else if (!exists && key.includes(".open-")) this.happen("rows were added");
     else this.review();
     if (!cloud.files.find(`${table}/_SUCCESS`) || this.isLost) return;
     const extra = beyond(idsIn(cloud, table, openAppendsIn(cloud, table)), model.idsIn(table));

@@ -60,6 +60,11 @@ export function refusalsNow(situation: Situation, plan: Plan, since: ReadonlySet
       /would repeat those rows/,
     ],
     [ingest && !ingest.changed && hasGrown, "a grown file", /now has other content/],
+    [
+      bookmarksOf(plan).length > 0 && since.has("an upload changed") && read.some(({ mishaps }) => mishaps.length > 1),
+      "a file that changed again while it was being recognised",
+      /cannot tell whether|may have changed since/,
+    ],
     [isBackfill && hasGrown, "a backfill of a grown file", /may have changed since/],
     [
       ingest && uploads.some(({ mishaps }) => mishaps.includes("move")),

@@ -252,9 +252,9 @@ class Pipeline {
 
 /** Until a bookmark has fed a table, a rebuild is an overwrite like any other, and a table inside its input is input. */
 function makesSense({ model, table }: FeedAudit, plan: Plan): boolean {
-  const needsFeeding =
-    plan.type === "rebuild" ? !plan.backfill : table !== TABLE && ["compact", "erase"].includes(plan.type);
-  return !needsFeeding || model.idsIn(table).length > 0;
+  const hasRows = model.idsIn(table).length > 0;
+  if (plan.type === "rebuild") return plan.backfill || (hasRows && [...model.fed.values()].flat().includes(table));
+  return hasRows || table === TABLE || !["compact", "erase"].includes(plan.type);
 }
 
 function obstruct({ files, around }: Cloud, { lastingError, ambush }: Round): void {

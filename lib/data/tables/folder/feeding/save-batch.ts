@@ -50,9 +50,11 @@ export async function keepOutOfInput(steps: Steps, { folder, destination, files,
   for (const batch of isMadeUp ? steps.holdings.batches : carried) {
     const { name, input, kind, tables } = batch;
     const matches = matcherOf(input);
-    if (kind === "backfill" || !files.some((file) => matches(folder + file.name))) continue;
+    if (!files.some((file) => matches(folder + file.name))) continue;
     const output = [tableOf(folder), folder].find((each) => !input.some((path) => rootOf(path).startsWith(each)));
     const isItsOwn = carried.includes(batch) || tables.includes(tableOf(folder));
+    // A backfill may rewrite its input in place, or add to it.
+    if (kind === "backfill" && (output === undefined || !isItsOwn)) continue;
     if (output === undefined || !isItsOwn || !(destination.append || destination.overwrite)) {
       throw new FlintworkError(
         `The bookmark ${name} would read its own output, ${folder}, in its next run. Save outside its input or, if these are new input, before reading it.`,

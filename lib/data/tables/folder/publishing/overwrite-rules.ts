@@ -53,7 +53,9 @@ export function refuseUnmeant(
   const scanned = new Set(scannedIn(folder, reads).map(({ key }) => key));
   const partitionOf = ({ key }: BlobInfo): string => folderOf(key).slice(folder.length, -1);
 
-  const left = overwrite === true && staying.find(({ key }) => scanned.has(key));
+  // By folder, since another run may have replaced the files that were read.
+  const scannedFolders = new Set([...scanned].map(folderOf));
+  const left = overwrite === true && staying.find(({ key }) => scannedFolders.has(folderOf(key)));
   if (left) {
     const values = partitionOf(left)
       .split("/")
