@@ -1,5 +1,5 @@
 // The part of `npm run bench` that queries CSV and JSON Lines, on Flintwork and one DuckDB, each as a whole process.
-import { appendFileSync, existsSync, mkdirSync, readdirSync, renameSync, rmSync } from "node:fs";
+import { appendFileSync, existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync } from "node:fs";
 import { resolve } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { flintworkRun } from "./engines.ts";
@@ -31,9 +31,11 @@ export async function compareText(scale: number, repeats: number, conf: readonly
             ...conf.flatMap((setting) => ["--conf", setting]),
           ];
           const alone = { argv: [process.execPath, "test/bench/peers/duckdb-text.mjs", ...Object.values(args)] };
-          runs[engine].push(
-            await measure(engine === "duckdb" ? alone : flintworkRun("text-sql", scratch, options), scratch),
-          );
+          const { argv, env } =
+            engine === "duckdb" ? { ...alone, env: {} } : flintworkRun("text-sql", scratch, options);
+          const timed = ["sh", "-c", '"$@" && times > "$0"', `${scratch}/times`, ...argv];
+          const measured = await measure({ argv: timed, env: { ...env } }, scratch);
+          runs[engine].push({ ...measured, workSeconds: cpuSeconds(`${scratch}/times`) });
           const saved = saves ? readdirSync(`${scratch}/out`, { recursive: true, encoding: "utf8" }) : [];
           files[engine] = saved.filter((name) => name.endsWith(".parquet")).length;
         });
@@ -41,12 +43,21 @@ export async function compareText(scale: number, repeats: number, conf: readonly
       const [own, expected] = [runs.flintwork, runs.duckdb].map((all) => JSON.parse(all.at(-1)?.stdout ?? ""));
       if (!isDeepStrictEqual(own, expected)) throw new Error(`Flintwork and one DuckDB differ on: ${title}`);
     }
-    const [own, alone] = [medianOf(runs.flintwork, "seconds"), medianOf(runs.duckdb, "seconds")];
+    const figures = (["seconds", "workSeconds"] as const).map((figure) => {
+      const [own, alone] = [medianOf(runs.flintwork, figure), medianOf(runs.duckdb, figure)];
+      return `${seconds(own)} against ${seconds(alone)} (${times(own / alone)})`;
+    });
     const written = saves ? `${files.flintwork} against ${files.duckdb}` : "";
-    rows.push([title, seconds(own), seconds(alone), times(own / alone), written]);
+    rows.push([title, ...figures, written]);
   }
-  const caption = `SQL over ${scale} GB of text: medians of the whole process. The answers matched.`;
-  printTable(caption, ["Workload", "Flintwork", "One DuckDB", "Times DuckDB's time", "Files"], rows);
+  const caption = `SQL over ${scale} GB of text, Flintwork against one DuckDB: medians of the whole process. The answers matched.`;
+  printTable(caption, ["Workload", "Time", "CPU time", "Files"], rows);
+}
+
+/** The shell's `times` gives its children's user and system time, on its second line. */
+function cpuSeconds(file: string): number {
+  const spans = [...readFileSync(file, "utf8").matchAll(/(\d+)m([\d.]+)s/g)].slice(2);
+  return spans.reduce((sum, [, minutes, rest]) => sum + 60 * Number(minutes) + Number(rest), 0);
 }
 
 /** Orders, in no order of their days. */

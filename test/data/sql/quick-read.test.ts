@@ -10,6 +10,8 @@ import { runSql } from "../../api/sql/folder.ts";
 import { Workspace } from "../formats/workspace.ts";
 
 const RUNS = Number(process.env.QUICK_RUNS ?? 200);
+const SEED = Number(process.env.QUICK_SEED ?? 1);
+const LIMIT = { timeout: 120_000 + RUNS * 500 };
 
 /** Good values of each type, as CSV spells them. */
 const GOOD = {
@@ -75,13 +77,13 @@ async function check(format: string, files: fc.Arbitrary<[types: string[], text:
     fc.asyncProperty(files, ways(options), async ([types, text], how) => {
       taken.push(await compare(format, text, types, how));
     }),
-    { seed: 1, numRuns: RUNS },
+    { seed: SEED, numRuns: RUNS },
   );
   expect(taken.filter(Boolean).length / RUNS).toBeGreaterThan(0.25);
   expect(taken).toContain(false);
 }
 
-test("what DuckDB takes of CSV, it reads as JavaScript does", async () => {
+test("what DuckDB takes of CSV, it reads as JavaScript does", LIMIT, async () => {
   const files = fc.tuple(leaf, leaf, leaf).chain((types) => {
     const fields = types.map((type) => rarely(fc.constantFrom("", ...GOOD[type]), fc.constantFrom(...ODD)));
     const row = rarely(fc.tuple(...fields).map(String), fc.constantFrom("", ",,", '"",,', "a,b,c", " , ,", "1,2"));
@@ -99,7 +101,7 @@ test("what DuckDB takes of CSV, it reads as JavaScript does", async () => {
   await check("csv", files, options);
 });
 
-test("what DuckDB takes of JSON Lines, it reads as JavaScript does", async () => {
+test("what DuckDB takes of JSON Lines, it reads as JavaScript does", LIMIT, async () => {
   const spelt = (type: string) => GOOD[type].map((text) => (/INT|DOUBLE|DEC|BOOL/.test(type) ? text : `"${text}"`));
   const value = (type: string) =>
     rarely(fc.constantFrom("null", ...spelt(type)), fc.constantFrom(...ODD.flatMap((text) => [text, `"${text}"`])));
