@@ -11,7 +11,7 @@ const ALWAYS = [
   "(?:access|api|auth|bearer|bot|id|private|refresh|security|session)[-_]?token",
 ].join("|");
 /** These also name words of a text, or of a parser, so in a text their value must look like one. */
-const OFTEN = "token|signature|(?<![a-z])(?:auth|pass)";
+const OFTEN = "(?<!unexpected )token|signature|(?<![a-z])(?:auth|pass)";
 const IS_ALWAYS = new RegExp(`(?:${ALWAYS})$`, "i");
 const IS_NAME = new RegExp(`(?:${ALWAYS}|${OFTEN})$`, "i");
 

@@ -39,6 +39,7 @@ test.each([
 
 test.each([
   "Unexpected token: }",
+  "Unexpected token: foo123",
   "{ token: 'word', tokens: 512, key: 'orders/2026-01-31.csv', author: 'ann' }",
   "Invalid password: too short",
   "{ password: undefined }",

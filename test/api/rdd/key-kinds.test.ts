@@ -65,3 +65,14 @@ test("a save of a join that cannot match publishes nothing", async () => {
   await expect(saving).rejects.toThrow(/subtractByKey at \S*key-kinds.test.ts:\d+ matches nothing/);
   expect(existsSync(out) ? readdirSync(out) : []).toEqual([]);
 });
+
+test("a join is refused even if take runs only a task that gets no key of one side", async () => {
+  const taking = observe((sc) =>
+    sc
+      .range(0, 500)
+      .map((n) => [`${n}`, n])
+      .leftOuterJoin(sc.parallelize([[7, "seven"]]), 50)
+      .take(1),
+  );
+  await expect(taking).rejects.toThrow("matches nothing");
+});

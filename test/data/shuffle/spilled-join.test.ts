@@ -132,8 +132,8 @@ test.runIf(existsSync("/proc/self/fd"))("A join that is left half read closes it
   expect([most > before + 16, open()]).toEqual([true, before]);
 });
 
-test("A join that spills still warns of keys that cannot match", async () => {
-  const { warnings, metrics } = await observe(
+test("A join that spills still refuses keys that cannot match", async () => {
+  const joining = observe(
     (sc) =>
       sc
         .parallelize(pairs(10, String))
@@ -141,5 +141,5 @@ test("A join that spills still warns of keys that cannot match", async () => {
         .count(),
     { memory: SMALL },
   );
-  expect([metrics.bytesSpilled > 0, warnings]).toEqual([true, [expect.stringContaining("matches nothing")]]);
+  await expect(joining).rejects.toThrow("matches nothing");
 });

@@ -95,15 +95,12 @@ test("a listing that would outgrow memory is refused as it grows", async () => {
   expect(page).toBe(200);
 });
 
-test("a picture that is left out for the _ at its start is warned of, and a marker is not", async () => {
+test("a picture with a _ at its start is not left out unasked, and a marker is", async () => {
   const space = tree();
   await space.plan(binarySource("in"));
-  expect(space.warnings).toEqual([]);
   space.write("in/sub/_DSC0001.JPG", "");
   await space.plan(binarySource("in/*/*.txt"));
-  expect(space.warnings).toEqual([]);
-  await space.plan(binarySource("in"));
-  expect(space.warnings).toEqual([expect.stringContaining(`Left out ${space.path("in/sub/_DSC0001.JPG")}`)]);
+  await expect(space.plan(binarySource("in"))).rejects.toThrow("_DSC0001.JPG looks like input");
 });
 
 test("a file like its neighbours but for the _ at its start is neither read nor left out unasked", async () => {

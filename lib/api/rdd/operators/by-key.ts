@@ -43,9 +43,9 @@ export function cogroup<K>(
   partitioning: Partitioning | undefined,
 ): Node<[K, unknown[][]]> {
   const partitioner = choosePartitioner(partitioning, parents);
-  const sides = parents.map((parent) => partitioned(b, parent, partitioner));
-  const { merge } = grouping();
   const keys = new JoinKeys(b);
+  const sides = parents.map((parent, index) => partitioned(b, parent, partitioner, keys.ofSide(index === 0 ? 0 : 1)));
+  const { merge } = grouping();
   const node = b.node<[K, unknown[][]]>({
     numPartitions: partitioner.numPartitions,
     partitioner,
@@ -83,8 +83,9 @@ export function join<K, V, W>(
   partitioning: Partitioning | undefined,
 ): Node<Joined<K, V, W>> {
   const partitioner = choosePartitioner(partitioning, [left, right]);
-  const [lefts, rights] = [partitioned(b, left, partitioner), partitioned(b, right, partitioner)];
   const keys = new JoinKeys(b);
+  const lefts = partitioned(b, left, partitioner, keys.ofSide(0));
+  const rights = partitioned(b, right, partitioner, keys.ofSide(1));
   const node = b.node<Joined<K, V, W>>({
     numPartitions: partitioner.numPartitions,
     partitioner,

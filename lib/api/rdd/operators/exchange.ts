@@ -22,7 +22,7 @@ interface Exchange<T, S, U> {
   /** Runs in each map task, before its records are sent. */
   readonly before: Transform<T, S>;
   /** Gives a map task the function that picks each record's reducer. */
-  router(mapIndex: number): (record: S) => number;
+  router(mapIndex: number, task: TaskScope): (record: S) => number;
   /** Runs in each reducer, on its records in the order of the maps. */
   readonly after: Transform<S, U>;
 }
@@ -37,9 +37,8 @@ export function exchangeByKey<T, S extends Pair, U>(
   partitioner: Partitioner,
   before: Transform<T, S>,
   after: Transform<S, U>,
-  areUnpacked = after !== asIs,
 ): Node<U> {
-  const { numPartitions } = partitioner;
+  const [{ numPartitions }, areUnpacked] = [partitioner, after !== asIs];
   const route = (pair: S): number => partitionOf(partitioner, keyOf(pair));
   return exchange(b, parent, { numPartitions, partitioner, areUnpacked, before, router: () => route, after });
 }
@@ -55,11 +54,34 @@ export function byKey<P extends Pair, U>(
   return exchangeByKey<P, P, U>(b, parent, partitioner, asIs, after);
 }
 
-/** For a join, which takes the pairs apart. It is the parent itself, if that is already partitioned so. */
-export function partitioned<P extends Pair>(b: Builder, parent: Node<P>, partitioner: Partitioner): Node<P> {
-  return samePartitioner(parent.partitioner, partitioner)
-    ? parent
-    : exchangeByKey<P, P, P>(b, parent, partitioner, asIs, asIs, true);
+/**
+ * For a join, which takes the pairs apart. It is the parent itself, if that is already partitioned so.
+ * `watch` gives each map task a function that is shown its keys.
+ */
+export function partitioned<P extends Pair>(
+  b: Builder,
+  parent: Node<P>,
+  partitioner: Partitioner,
+  watch: (task: TaskScope) => (key: unknown) => void,
+): Node<P> {
+  if (samePartitioner(parent.partitioner, partitioner)) return parent;
+  const router = (_: number, task: TaskScope): ((pair: P) => number) => {
+    const show = watch(task);
+    return (pair) => {
+      const key = keyOf(pair);
+      show(key);
+      return partitionOf(partitioner, key);
+    };
+  };
+  const { numPartitions } = partitioner;
+  return exchange<P, P, P>(b, parent, {
+    numPartitions,
+    partitioner,
+    areUnpacked: true,
+    before: asIs,
+    router,
+    after: asIs,
+  });
 }
 
 /** Deals the records out in turn. Each map starts somewhere else, so that small ones do not all fill the first. */
@@ -84,7 +106,11 @@ function exchange<T, S, U>(b: Builder, parent: Node<T>, how: Exchange<T, S, U>):
     shuffleId: b.nextShuffleId(),
     async write(mapIndex, { read, task }) {
       const records = await how.before(await read(parent, mapIndex), mapIndex, task);
-      return writeShuffle(records, { count: numPartitions, perBlock, areUnpacked, of: how.router(mapIndex) }, task);
+      return writeShuffle(
+        records,
+        { count: numPartitions, perBlock, areUnpacked, of: how.router(mapIndex, task) },
+        task,
+      );
     },
   };
   const edge = layout ? throughMergers(b, fromMaps, layout) : fromMaps;

@@ -59,6 +59,16 @@ export class JoinKeys {
     };
   }
 
+  /** Looks at the first keys that each map sends, since `take` may run only a task that gets none of one side. */
+  ofSide(side: Side): (task: TaskScope) => (key: unknown) => void {
+    return (task) => {
+      let left = KEYS_LOOKED_AT;
+      return (key) => {
+        if (left-- > 0) this.#note(task, side, key);
+      };
+    };
+  }
+
   #note(task: TaskScope, side: Side, key: unknown): void {
     for (const [place, part] of [key, ...partsOf(key)].slice(0, PLACES).entries()) {
       const kind = kindOf(part, "");

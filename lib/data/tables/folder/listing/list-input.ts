@@ -81,7 +81,13 @@ export async function listAll(
   const base = options.basePath === undefined ? undefined : asFolder(resolvePath(options.basePath, steps.cwd));
   const filter = filterOf(options.partitionFilter, listing.filter);
   const scopeOf: ScopeOf = async (io) => {
-    return { files: io.files, base, filter, keeps: (await listing.sieve?.(io)) ?? (() => true) };
+    return {
+      files: io.files,
+      base,
+      filter,
+      asFiles: listing.asFiles,
+      keeps: (await listing.sieve?.(io)) ?? (() => true),
+    };
   };
   const limit = listingLimit(steps, paths);
   const marks = new Map<string, Mark>();
@@ -101,7 +107,6 @@ export async function listAll(
       const { path: _, ...pattern } = known(batch[index]);
       const pages = await followUp(steps, first, scopeOf, limit);
       refuseSuspects(steps, pages, paths);
-      if (listing.asFiles) warnOfPassedOver(steps, pages);
       for (const mark of pages.flatMap((page) => page.marks ?? [])) marks.set(mark.key, mark);
       if (!pages.some((page) => page.matched)) unmatched.push(pattern);
       if (!options.allowEmpty && unmatched.length > 0) {
@@ -135,13 +140,6 @@ function refuseSuspects(steps: Steps, pages: readonly Found[], paths: readonly s
     `${file} looks like input, but a name that starts with "_" is hidden. To read it, rename it or add its own ` +
       "path. To leave it out, use a glob such as **/[^_]*.",
   );
-}
-
-function warnOfPassedOver(steps: Steps, pages: readonly Found[]): void {
-  const file = pages.find((page) => page.passedOver)?.passedOver;
-  if (!file) return;
-  const advice = "To read one, rename it or give its own path.";
-  steps.warn("hidden files", `Left out ${file}, and any other file whose name starts with "_". ${advice}`);
 }
 
 function noMatch(what: string): Error {

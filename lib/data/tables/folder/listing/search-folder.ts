@@ -30,9 +30,7 @@ export interface Found {
   readonly tables?: readonly LoggedTable[];
   /** Of saves that are half way through publishing. */
   readonly marks?: readonly Mark[];
-  /** A file that was left out for the `_` at its start, but does not look like a marker. */
-  readonly passedOver?: string;
-  /** Such files that are of the same kind as those beside them, and so most likely input. */
+  /** Files that were left out for the `_` at their start, and look like input. */
   readonly suspects?: readonly string[];
 }
 
@@ -43,6 +41,8 @@ export interface SearchScope {
   readonly filter: PartitionFilter | undefined;
   /** Leaves files out before they are recorded, as a bookmark does those that it has read. */
   readonly keeps: (file: BlobInfo) => boolean;
+  /** Files of any kind are wanted. */
+  readonly asFiles: boolean | undefined;
 }
 
 /** Enough to tell what the columns are. */
@@ -59,7 +59,6 @@ export async function searchFolder(scope: SearchScope, search: Search, pages: nu
   const inner = all.flatMap((page) => page.inner ?? []);
   const tables = all.flatMap((page) => page.tables ?? []);
   const marks = all.flatMap((page) => page.marks ?? []);
-  const passedOver = all.find((page) => page.passedOver)?.passedOver;
   return {
     files: all.flatMap((page) => page.files),
     matched: all.some((page) => page.matched),
@@ -68,12 +67,11 @@ export async function searchFolder(scope: SearchScope, search: Search, pages: nu
     ...(inner.length > 0 && { inner }),
     ...(tables.length > 0 && { tables }),
     ...(marks.length > 0 && { marks }),
-    ...(passedOver && { passedOver }),
     suspects: all.flatMap((page) => page.suspects ?? []),
   };
 }
 
-async function searchPage({ files, base, filter, keeps }: SearchScope, search: Search): Promise<Found> {
+async function searchPage({ files, base, filter, keeps, asFiles }: SearchScope, search: Search): Promise<Found> {
   const { folder, glob, within = folder } = search;
   const rootLength = (base ?? folder).length;
   const settled = valuesOf(within, rootLength);
@@ -105,8 +103,7 @@ async function searchPage({ files, base, filter, keeps }: SearchScope, search: S
     ...(more && { rest: { ...search, after: folder + (endsInFolder ? lastFolder + PAST : skipAhead(last, glob)) } }),
     inner: open.filter(kept).map((key) => ({ folder, glob, within: key })),
     marks: blobs.flatMap(({ key }) => parseMark(key) ?? []).filter(({ isOpen }) => isOpen),
-    passedOver: passedOver[0],
-    suspects: passedOver.filter((key) => isLike(key, found)),
+    suspects: passedOver.filter((key) => asFiles || isLike(key, found)),
     tables: tablesAmong([...blobs, ...folders.map((key) => ({ key, size: 0, etag: "" }))], folder),
   };
 }
