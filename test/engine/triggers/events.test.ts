@@ -1,6 +1,8 @@
 import { describe, expect, test } from "vitest";
 import { DEFAULT_CONF } from "../../../lib/core/conf/parse-conf.ts";
 import { shownArgs } from "../../../lib/core/credentials.ts";
+import { noteIn, noteWrite } from "../../../lib/data/tables/iceberg/scratch-files.ts";
+import { Causes } from "../../../lib/engine/triggers/causes.ts";
 import { items } from "../../../lib/state/layout.ts";
 import { Records } from "../../../lib/state/records.ts";
 import { FrontDoor } from "./front-door.ts";
@@ -93,6 +95,18 @@ describe("a run's output", () => {
     }
     const part = expect.stringMatching(/^s3:\/\/data\/out\/part-\d+/);
     expect(inputs(door)).toEqual([undefined, part, part, "s3://data/out/_SUCCESS"]);
+  });
+
+  test("in an Iceberg table starts other programs, and never the one that wrote it", async () => {
+    const { door } = await savedByIngest([]);
+    const uuid = "0a1b2c3d-0000-4000-a000-000000000000";
+    const note = noteIn(`s3://data/t/_temporary-run-1.a-${uuid}/`);
+    await noteWrite(new Causes(door.platform).notingWriters(), { note, folder: "", manifests: "" });
+    for (const name of [`data/${uuid}/0.parquet`, "metadata/snap-1.avro", "metadata/v1.metadata.json"]) {
+      const event = await door.upload(`t/${name}`);
+      for (const program of ["ingest", "report"]) await door.deliver({ program, event });
+    }
+    expect(door.runs.map(({ program }) => program)).toEqual(["ingest", "report", "report", "report"]);
   });
 
   test("does not hide a file that someone uploads beside it", async () => {
