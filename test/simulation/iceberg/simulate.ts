@@ -21,6 +21,8 @@ const SITUATIONS: Readonly<Record<string, string>> = {
   "give up batches": "a conflict after the point of no return",
 };
 
+const UNHEARD: readonly string[] = ["lostReply", "crashAfter", "resend", "lateWrite"];
+
 /** Plays a seed's rounds, each until it is at rest, and then ingests with no faults. */
 export async function simulateIceberg(seed: number, print?: (line: string) => void): Promise<Simulation> {
   // The library is loaded in real time, which virtual time does not wait for.
@@ -105,11 +107,14 @@ class Story {
   private lurk(ambush: Ambush | undefined): void {
     const { around, files } = this.cloud;
     let [waiting, until] = [ambush, 0];
-    const commits = new Set<string>();
     files.refuses = (name, key, by) => {
       if (name !== "putIfAbsent") return false;
-      if (files.find(key) && commits.has(`${by.name} ${key}`)) around.reached.add("a commit that was sent again");
-      commits.add(`${by.name} ${key}`);
+      // The call's fault is drawn as soon as this returns.
+      const before = around.faults.struck.length;
+      queueMicrotask(() => {
+        const isUnheard = around.faults.struck.slice(before).some((fault) => UNHEARD.includes(fault));
+        if (isUnheard && !files.find(key)) around.reached.add("a commit whose reply was lost");
+      });
       if (!key.startsWith(SECOND)) return false;
       const now = waiting;
       waiting = undefined;
