@@ -187,7 +187,8 @@ export class FeedAudit implements TableAudit, Situation {
     const staged = stagedIds(this.cloud, mark);
     // One that found the table empty replaces no partition, and so comes before whatever has filled it since.
     const isVoid = plan.type === "erase" && !plan.namesDay && staged.length + this.dueTo(line).length === 0;
-    if (!isVoid) this.obey(runId, this.model.overwrite(plan, staged));
+    if (isVoid) this.model.rewritten.add(plan.table);
+    else this.obey(runId, this.model.overwrite(plan, staged));
     this.happen("files were deleted", (_, id) => id !== runId);
   }
 
