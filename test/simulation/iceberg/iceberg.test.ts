@@ -4,7 +4,12 @@ import { Tally } from "../tally.ts";
 
 const SEEDS = 8;
 const MOST_SEEDS = 100;
-const SITUATIONS = ["a plan that another run finished", "a body that was run again", "between two tables: death"];
+const SITUATIONS = [
+  "a plan that another run finished",
+  "a body that was run again",
+  "between two tables: death",
+  "a commit whose reply was lost",
+];
 
 /** Bundled, since vitest's own dynamic imports take real time, which virtual time does not wait for. */
 const loadWith = async (...bugs) => (await load("iceberg/simulate", ...bugs)).simulateIceberg;

@@ -12,7 +12,7 @@ export interface IcebergRun extends Omit<PlannedRun, "args"> {
 }
 
 /** What befalls the first commit to the second table in a round. Faults at random seldom hit that moment. */
-export type Ambush = "death" | "stall" | "lasting error" | "outside writer";
+export type Ambush = "death" | "lost reply" | "stall" | "lasting error" | "outside writer";
 
 export interface Round {
   readonly uploads: readonly { readonly key: string; readonly id: number; readonly at: number }[];
@@ -71,7 +71,7 @@ export function icebergScenarioOf(seed: number): IcebergScenario {
       ])
       .map(runOf),
     faultsAllowed: random.int(0, 4),
-    ambush: random.pick([undefined, undefined, "death", "stall", "lasting error", "outside writer"] as const),
+    ambush: random.pick([undefined, "lost reply", "death", "stall", "lasting error", "outside writer"] as const),
     expires: random.chance(0.3),
   });
   const faults: Fault[] = [...CALL_FAULTS, "stallAtCommit", "doubleMessage", "recycle"];

@@ -47,6 +47,8 @@ class Story {
   private readonly bundle: string;
   private readonly runs: IcebergRun[] = [];
   private readonly uploaded: number[] = [];
+  /** The commit whose driver is to die once it has landed. */
+  private unheard: string | undefined;
   private readonly excused = new Set<string>();
 
   constructor(
@@ -60,6 +62,12 @@ class Story {
     this.outside = new Outside(this.cloud.files);
     this.bundle = this.cloud.deploy(code);
     this.cloud.files.model = { copyMsPerByte: 0, multipart: false };
+    this.cloud.files.watchers.push((key, _, by) => {
+      if (key !== this.unheard) return;
+      around.faults.struck.push("crashAfter");
+      around.reached.add("a commit whose reply was lost");
+      by.kill("an ambush");
+    });
     this.audit.onFact.push((fact) => {
       if (fact.type === "StepRequested" && SITUATIONS[fact.name]) around.reached.add(String(SITUATIONS[fact.name]));
       if (fact.type === "StepDelayed") around.reached.add(`a delayed "${fact.name}"`);
@@ -120,6 +128,7 @@ class Story {
       waiting = undefined;
       if (now === "outside writer" && this.scenario.ingest.derives && this.outside.empty(SECOND))
         this.excused.add("outside");
+      if (now === "lost reply") this.unheard = key;
       if (now === "lasting error") until = around.timeline.now + 20_000;
       if (now === "stall") by.pause(around.random.scale(12_000, 60_000));
       if (now === "death") by.kill("an ambush");
