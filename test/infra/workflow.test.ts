@@ -25,7 +25,7 @@ test("asTask adds one queue and one function, which alone can read a token, and 
     HeartbeatSeconds: 3600,
   });
   expect(Some.Parameters.MessageBody).toEqual({
-    v: 2,
+    v: 3,
     "token.$": "$$.Task.Token",
     program: "count",
     args: { "day.$": "$.day", fixed: "a" },

@@ -194,3 +194,11 @@ describe("rivals", () => {
     expect(existsSync(home.path("out/part-00001"))).toBe(false);
   });
 });
+
+test("an append with no rows finishes a publish that was cut short", async () => {
+  const home = new Home();
+  const append = (lines: string[]) => (sc) => sc.parallelize(lines, 2).saveAsTextFile("out", { append: true });
+  await home.runUntilMove(2, append(["a", "b"]), "first");
+  await home.run(append([]));
+  expect([home.lines("out"), home.hidden("out")]).toEqual([["a", "b"], ["_SUCCESS"]]);
+});

@@ -116,7 +116,7 @@ function report(steps: Steps, destination: Destination, files: readonly StagedFi
 async function publishStaged<File extends StagedFile>(
   steps: Steps,
   { destination, staging, reads }: Pick<Publication, "destination" | "staging" | "reads">,
-  { existing, success }: Survey,
+  { existing, success, marks }: Survey,
   written: readonly File[],
   stager: Stager<File>,
 ): Promise<readonly File[]> {
@@ -130,8 +130,9 @@ async function publishStaged<File extends StagedFile>(
   const wanted = destination.append ? staged.filter(({ rows }) => rows > 0) : staged;
   const files =
     joins && !destination.named ? wanted.map((file) => ({ ...file, name: appendedName(file.name, id) })) : wanted;
-  // An hour with nothing new leaves no trace.
-  if (destination.append && files.length === 0 && (existing.length > 0 || success !== undefined)) return files;
+  // An hour with nothing new leaves no trace, but like any save it finishes a publish that was cut short.
+  const isInOrder = (existing.length > 0 || success !== undefined) && !marks.some(({ isOpen }) => isOpen);
+  if (destination.append && files.length === 0 && isInOrder) return files;
 
   const { saves, listings, reaches, unpublished } = steps.holdings;
   const check: Publication["check"] = (kept, held) => stager.check?.(files, kept, held);
