@@ -236,3 +236,15 @@ test("what a backfill saves inside its input is not read as new", async () => {
   await home.run(ingest);
   expect([ids(home), ids(home, "in/rebuilt")]).toEqual(["a", "a"]);
 });
+
+test("a rewrite does not bring back a partition that another run has emptied since it was read", async () => {
+  const home = twoDays();
+  const compact = async (sc: Context) => {
+    const rows = sc.jsonl("t").cache();
+    await rows.count();
+    await sc.once("meanwhile", () => rmSync(home.path("t/day=tue"), { recursive: true }));
+    return rows.saveAsJsonl("t", { overwrite: true, ...byDay });
+  };
+  await expect(home.run(compact)).rejects.toThrow("could bring back rows that were erased");
+  expect(ids(home)).toBe("a");
+});

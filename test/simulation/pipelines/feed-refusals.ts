@@ -89,6 +89,7 @@ export function refusalsNow(situation: Situation, plan: Plan, since: ReadonlySet
       /that is still open/,
     ],
     [isInPlace && since.has("rows were added"), "an overwrite of unread rows", /would lose those rows/],
+    [isInPlace && since.has("files were deleted"), "an overwrite from files that have gone", /could bring back/],
     [readsTable && isTroubled && isHalfWritten(cloud, table), "a read of a half-written table", /is half written/],
     [since.has(readsTable ? "files were deleted" : "an upload changed"), "an input that changed", INPUT_CHANGED],
     [since.has("its bookmark was taken"), "a retry whose batch was taken", /taken over|no longer has its list/, true],

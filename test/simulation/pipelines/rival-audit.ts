@@ -48,6 +48,7 @@ export class RivalAudit implements TableAudit {
       [reads && rivals.length > 0 && isTroubled, /is half written/],
       [reads && isReplaced, INPUT_CHANGED],
       [type === "compact" && rivals.length > 0, /would lose those rows/],
+      [type === "compact" && isReplaced, /could bring back/],
       [isRetry && isReplaced, /does not hold what this save staged/],
       [isRetry && type !== "append" && rivals.length > 0, /older rows in place of a newer run's/],
     ];

@@ -86,13 +86,14 @@ class Pipeline {
 
     const { files } = cloud;
     files.model = { copyMsPerByte, multipart };
-    files.keepsTimes = true;
     if (scenario.usesSql) around.reached.add("reads and saves in SQL");
     files.set(DOOMED, new Uint8Array(1));
     for (const [name, rows] of Object.entries(before)) {
       files.set(`${TABLE}/${name}`, Buffer.from(toJsonl(name.includes("=") ? rows.map(({ id }) => ({ id })) : rows)));
       files.set(`${TABLE}/_SUCCESS`, new Uint8Array());
     }
+    // Those files are old, even to a clock that is behind.
+    files.keepsTimes = true;
     files.watchers.push((key, _, by) => {
       if (key.includes("/_temporary")) return;
       around.trace?.(by.name, `${files.find(key) ? "writes" : "deletes"} ${key}`);

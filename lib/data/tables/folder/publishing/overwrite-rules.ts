@@ -105,7 +105,6 @@ export function refuseUnsettled(
 export async function refuseUnread(holdings: Holdings, folder: string, going: readonly BlobInfo[]): Promise<void> {
   const { listings, reaches, saves } = holdings;
   const read = listings.flatMap((files) => files.filter(({ key }) => key.startsWith(folder)));
-  const idOf = ({ key, etag }: BlobInfo): string => `${etag}\n${key}`;
   const [wasRead, isThere] = [new Set(read.map(idOf)), new Set(going.map(idOf))];
   const folders = new Set(read.map(({ key }) => folderOf(key)));
   const rewritten = new Set(read.filter((file) => !isThere.has(idOf(file))).map(({ key }) => folderOf(key)));
@@ -120,4 +119,26 @@ export async function refuseUnread(holdings: Holdings, folder: string, going: re
     `This run read ${folderOf(unread)} without ${unread}, which another run has saved, so overwriting ` +
       "the folder would lose those rows. Nothing was changed. Run it again once that run has succeeded.",
   );
+}
+
+/** Nor may it write back rows that another has deleted meanwhile. `listings` lacks what the run has replaced itself. */
+export function refuseStale(
+  { listings }: Holdings,
+  folder: string,
+  reads: readonly Read[],
+  existing: readonly BlobInfo[],
+): void {
+  const isOutput = ({ key }: BlobInfo): boolean =>
+    key.startsWith(folder) && !key.slice(folder.length).split("/").some(isHidden);
+  const [listed, present] = [listings.flat().filter(isOutput), existing].map((files) => new Set(files.map(idOf)));
+  const gone = scannedIn(folder, reads).find((file) => listed?.has(idOf(file)) && !present?.has(idOf(file)));
+  if (!gone) return;
+  throw new FlintworkError(
+    `${gone.key} has been deleted or replaced since this run read it, so overwriting the folder could bring back ` +
+      "rows that were erased. Nothing was changed. Run it again.",
+  );
+}
+
+function idOf({ key, etag }: BlobInfo): string {
+  return `${etag}\n${key}`;
 }

@@ -20,7 +20,7 @@ import { eachPage } from "../pages.ts";
 import { carryOutPlan, confirm, cutShort, removeEmptyFolders, SUCCESS } from "./carry-out-plan.ts";
 import { appenderOf, type Destination, type Survey, surveyDestination } from "./destination.ts";
 import { openKeyOf } from "./marks.ts";
-import { isChecked, refuseUnmeant, refuseUnread, refuseUnsettled } from "./overwrite-rules.ts";
+import { isChecked, refuseStale, refuseUnmeant, refuseUnread, refuseUnsettled } from "./overwrite-rules.ts";
 import { type PublishPlan, planKey } from "./plan.ts";
 import { type Replacement, replacementOf } from "./replacement.ts";
 import { claimFolder, giveWay, type Save } from "./rivals.ts";
@@ -77,6 +77,7 @@ async function approve(steps: Steps, publication: Publication, survey: Survey): 
     }
     await refuseUnread(steps.holdings, publication.folder, going);
     refuseUnmeant(destination, reads, going, staying);
+    refuseStale(steps.holdings, publication.folder, reads, survey.existing);
   }
   await publication.check(replacement.kept, steps);
   return { ...replacement, ...consent };
