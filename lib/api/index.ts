@@ -1,6 +1,5 @@
 export { FlintworkError, JobFailedError, PermanentError } from "../core/errors.ts";
 export type { TaskContext } from "../core/runtime.ts";
-export type { SaveResult } from "../data/tables/folder/publishing/save-files.ts";
 export type {
   Checked,
   CsvOptions,
@@ -12,7 +11,8 @@ export type {
   ParquetSaveOptions,
   SaveOptions,
   TextOptions,
-} from "../data/tables/index.ts";
+} from "../data/formats/options.ts";
+export type { SaveResult } from "../data/tables/folder/publishing/save-files.ts";
 export type { Context } from "./rdd/context.ts";
 export type { StorageLevel } from "./rdd/node.ts";
 export type { AsyncOptions, Called, MapAsyncOptions } from "./rdd/operators/map-async.ts";

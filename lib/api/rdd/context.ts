@@ -1,28 +1,30 @@
 import { checkArgument, checkFunctions, finite, text } from "../../core/checks.ts";
 import { PermanentError } from "../../core/errors.ts";
 import type { TaskContext } from "../../core/runtime.ts";
+import type {
+  BinaryOptions,
+  CsvOptions,
+  CsvRow,
+  InputPath,
+  JsonlOptions,
+  JsonlRow,
+  ListedFile,
+  ParquetOptions,
+  ParquetRow,
+  ReadOptions,
+  TextFileOptions,
+  TextOptions,
+  TextRow,
+} from "../../data/formats/options.ts";
 import type { RecordSource } from "../../data/tables/contract.ts";
 import { transactionOf } from "../../data/tables/iceberg/transaction.ts";
 import {
-  type BinaryOptions,
   binarySource,
-  type CsvOptions,
-  type CsvRow,
   csvSource,
-  type InputPath,
-  type JsonlOptions,
-  type JsonlRow,
   jsonlSource,
   jsonSource,
-  type ListedFile,
   listingSource,
-  type ParquetOptions,
-  type ParquetRow,
   parquetSource,
-  type ReadOptions,
-  type TextFileOptions,
-  type TextOptions,
-  type TextRow,
   textSource,
   wholeTextSource,
 } from "../../data/tables/index.ts";

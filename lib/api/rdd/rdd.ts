@@ -14,6 +14,7 @@ import { FlintworkError } from "../../core/errors.ts";
 import { flagged } from "../../core/holdings.ts";
 import { preview } from "../../core/preview.ts";
 import { copier } from "../../data/codec/values.ts";
+import type { CsvSaveOptions, ParquetSaveOptions, SaveOptions } from "../../data/formats/options.ts";
 import type { Combiner } from "../../data/shuffle/aggregator.ts";
 import { drain } from "../../data/shuffle/batches.ts";
 import { keptBatches } from "../../data/shuffle/flow.ts";
@@ -29,15 +30,7 @@ import {
   type NamedFilesOptions,
   namedFilesSink,
 } from "../../data/tables/folder/sinks/named-files-sink.ts";
-import {
-  type CsvSaveOptions,
-  csvSink,
-  jsonlSink,
-  type ParquetSaveOptions,
-  parquetSink,
-  type SaveOptions,
-  textSink,
-} from "../../data/tables/index.ts";
+import { csvSink, jsonlSink, parquetSink, textSink } from "../../data/tables/index.ts";
 import { Action, type Intent } from "./action.ts";
 import { beforeEffect } from "./commit.ts";
 import { type Add, aggregation, type Hint, type Sum } from "./inference.ts";

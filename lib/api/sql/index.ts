@@ -2,7 +2,7 @@ export type { TableOptions } from "../../data/sql/parquet-table.ts";
 export type { Column } from "../../data/sql/sql-text.ts";
 export type { Schema } from "../../data/sql/table-source.ts";
 export type { CsvTableOptions, JsonTableOptions } from "../../data/sql/text-table.ts";
-export type { HistoryEntry } from "../../data/tables/iceberg/history.ts";
+export type { HistoryEntry } from "../../data/tables/iceberg/history-entry.ts";
 export type { Expression } from "./expression.ts";
 export type { IcebergOptions, IcebergTable, OverwriteOptions } from "./iceberg/iceberg-table.ts";
 export type { WriteResult } from "./iceberg/write-rows.ts";

@@ -1,13 +1,13 @@
 import { checkArgument, checkOptions, oneOf, type Rule, text } from "../../core/checks.ts";
 import { FlintworkError } from "../../core/errors.ts";
 import { known } from "../../core/known.ts";
+import type { InputPath } from "../../data/formats/options.ts";
 import { parquetTable, type TableOptions } from "../../data/sql/parquet-table.ts";
 import { schemaRule } from "../../data/sql/schema.ts";
 import type { QuerySource, Schema } from "../../data/sql/table-source.ts";
 import { type CsvTableOptions, type JsonTableOptions, textTable } from "../../data/sql/text-table.ts";
 import { checkInput } from "../../data/tables/folder/listing/list-input.ts";
 import { CSV_RULES } from "../../data/tables/folder/sources/csv-source.ts";
-import type { InputPath } from "../../data/tables/index.ts";
 import { names, READ_RULES, RECORD_RULES, TEXT_RULES } from "../../data/tables/option-rules.ts";
 import { Context } from "../rdd/context.ts";
 import { asIs } from "../rdd/operators/exchange.ts";

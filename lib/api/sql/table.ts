@@ -1,10 +1,10 @@
 import { checkArgument, checkOptions, oneOf, wholeFrom } from "../../core/checks.ts";
+import type { CsvSaveOptions, ParquetSaveOptions, SaveOptions } from "../../data/formats/options.ts";
 import { streamRows } from "../../data/sql/js-values.ts";
 import { csvOutput, jsonlOutput, type Output, parquetOutput } from "../../data/sql/outputs.ts";
 import { type SavedQuery, saveQuery } from "../../data/sql/save-query.ts";
 import type { Column } from "../../data/sql/sql-text.ts";
 import type { SaveResult } from "../../data/tables/folder/publishing/save-files.ts";
-import type { CsvSaveOptions, ParquetSaveOptions, SaveOptions } from "../../data/tables/index.ts";
 import { Action, type Intent } from "../rdd/action.ts";
 import type { Node } from "../rdd/node.ts";
 import { take } from "../rdd/operators/take.ts";

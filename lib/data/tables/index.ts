@@ -1,4 +1,3 @@
-export type * from "../formats/options.ts";
 export { csvSink } from "./folder/sinks/csv-sink.ts";
 export { parquetSink } from "./folder/sinks/parquet-sink.ts";
 export { jsonlSink, textSink } from "./folder/sinks/text-sink.ts";

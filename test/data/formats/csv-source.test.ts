@@ -3,7 +3,8 @@ import fc from "fast-check";
 import Papa from "papaparse";
 import { expect, test } from "vitest";
 import { z } from "zod";
-import { type CsvOptions, csvSink, csvSource } from "../../../lib/data/tables/index.ts";
+import type { CsvOptions } from "../../../lib/data/formats/options.ts";
+import { csvSink, csvSource } from "../../../lib/data/tables/index.ts";
 import { Workspace } from "./workspace.ts";
 
 const read = (content: string | Uint8Array, options?: CsvOptions) =>

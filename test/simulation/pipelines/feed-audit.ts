@@ -74,6 +74,8 @@ export class FeedAudit implements TableAudit, Situation {
   }
 
   refusalsOf(runId: string): RegExp[] {
+    // A fault may have struck since a file last changed.
+    this.review();
     return this.causesOf(runId).map(({ says }) => says);
   }
 

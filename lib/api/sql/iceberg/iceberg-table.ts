@@ -10,7 +10,8 @@ import {
   type TableRef,
 } from "../../../data/tables/iceberg/catalogs/address.ts";
 import { isMetadataFile } from "../../../data/tables/iceberg/catalogs/folder-catalog.ts";
-import { type HistoryEntry, historyOf } from "../../../data/tables/iceberg/history.ts";
+import { historyOf } from "../../../data/tables/iceberg/history.ts";
+import type { HistoryEntry } from "../../../data/tables/iceberg/history-entry.ts";
 import type { Moment } from "../../../data/tables/iceberg/table-state.ts";
 import { type TableView, unchanged } from "../../../data/tables/iceberg/table-view.ts";
 import { loadState, noTable, transactionOf } from "../../../data/tables/iceberg/transaction.ts";

@@ -1,21 +1,6 @@
 import { RUN_LABEL } from "./commit.ts";
+import type { HistoryEntry } from "./history-entry.ts";
 import { ancestry, type Metadata } from "./metadata.ts";
-
-/** One snapshot of a table. */
-export interface HistoryEntry {
-  /** Its id, which the option `version` takes. */
-  readonly version: string;
-  readonly parent: string | null;
-  readonly committedAt: Date;
-  /** `append`, `overwrite`, `delete`, or `replace` for a compaction. */
-  readonly operation: string;
-  /** The run that made it, if Flintwork did. */
-  readonly runId: string | null;
-  /** False for a snapshot of another branch, or one that was rolled back. */
-  readonly isInMain: boolean;
-  /** Iceberg's own counts, such as `added-records`. */
-  readonly summary: Readonly<Record<string, string>>;
-}
 
 /** Oldest first. */
 export function historyOf(metadata: Metadata): HistoryEntry[] {

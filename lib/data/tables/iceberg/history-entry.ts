@@ -1,0 +1,17 @@
+// Apart from its maker, so that the package's declarations need no types of Node's.
+
+/** One snapshot of a table. */
+export interface HistoryEntry {
+  /** Its id, which the option `version` takes. */
+  readonly version: string;
+  readonly parent: string | null;
+  readonly committedAt: Date;
+  /** `append`, `overwrite`, `delete`, or `replace` for a compaction. */
+  readonly operation: string;
+  /** The run that made it, if Flintwork did. */
+  readonly runId: string | null;
+  /** False for a snapshot of another branch, or one that was rolled back. */
+  readonly isInMain: boolean;
+  /** Iceberg's own counts, such as `added-records`. */
+  readonly summary: Readonly<Record<string, string>>;
+}
