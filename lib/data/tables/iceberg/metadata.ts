@@ -99,10 +99,10 @@ export function missingFile(location: string): PermanentError {
   );
 }
 
-export async function readFile(files: Blobs, location: string): Promise<Buffer> {
+export async function readFile(files: Blobs, location: string): Promise<Uint8Array> {
   const bytes = await files.get(keyOf(location));
   if (!bytes) throw missingFile(location);
-  return bufferOf(bytes);
+  return bytes;
 }
 
 export function parseMetadata(bytes: Uint8Array, location: string): Metadata {

@@ -6,7 +6,7 @@ import { type ContentFile, DATA, DELETED, type Entry, FIELD_NAMES, type Manifest
 import { readFile, type Snapshot } from "./metadata.ts";
 import type { Partitioner } from "./partitioning.ts";
 import { kindOf, type Type } from "./schema.ts";
-import { fromBigEndian, isFloat, type Value } from "./values.ts";
+import { bufferOf, fromBigEndian, isFloat, type Value } from "./values.ts";
 
 /** Each holds up to thousands of entries while it is read. */
 export const PARALLEL_MANIFESTS = 12;
@@ -31,12 +31,12 @@ export async function readManifestList(files: Blobs, snapshot: Snapshot | undefi
   if (!snapshot) return [];
   if (location === undefined) return inParallel(snapshot.manifests ?? [], (path) => unlisted(files, path, snapshot));
   refuseEncrypted(location, snapshot["key-id"]);
-  const { records } = await readAvro<Manifest>(await readFile(files, location), FIELD_NAMES, location);
+  const { records } = await readAvro<Manifest>(bufferOf(await readFile(files, location)), FIELD_NAMES, location);
   return records.map((each) => ({ ...UNSEQUENCED, ...each })).filter((each) => filesIn(each) !== 0);
 }
 
 async function unlisted(files: Blobs, path: string, snapshot: Snapshot): Promise<Manifest> {
-  const bytes = await readFile(files, path);
+  const bytes = bufferOf(await readFile(files, path));
   const { header } = await readAvro(bytes, FIELD_NAMES, path);
   return {
     ...UNSEQUENCED,
@@ -56,7 +56,7 @@ export function filesIn(manifest: Manifest): number {
 export async function readManifest(files: Blobs, manifest: Manifest, spec: readonly Partitioner[]): Promise<Entry[]> {
   const { manifest_path: path, sequence_number: inherited } = manifest;
   refuseEncrypted(path, manifest.key_metadata);
-  const { records } = await readAvro<StoredEntry>(await readFile(files, path), FIELD_NAMES, path);
+  const { records } = await readAvro<StoredEntry>(bufferOf(await readFile(files, path)), FIELD_NAMES, path);
   const live = records.filter(({ status }) => status !== DELETED);
   // Avro has no mark at its end, so a file that is cut between two blocks looks whole.
   if (live.length < filesIn(manifest)) throw new FlintworkError(`${path} is cut short.`);
