@@ -304,7 +304,7 @@ describe("a pipeline", () => {
     const Bucket = stack.outputs.DataBucket;
     const { Contents = [] } = await s3.send(new ListObjectsV2Command({ Bucket, Prefix: "table/" }));
     const rows: string[] = [];
-    for (const { Key = "" } of Contents) {
+    for (const { Key = "" } of Contents.filter((each) => each.Key?.includes("/part-"))) {
       const text = await (await s3.send(new GetObjectCommand({ Bucket, Key }))).Body?.transformToString();
       for (const line of text?.split("\n").slice(0, -1) ?? []) rows.push(`${Key.split("/")[1]} ${JSON.parse(line).id}`);
     }
