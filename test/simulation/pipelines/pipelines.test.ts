@@ -190,6 +190,21 @@ test("the retry of a trial that was refused is told that its batch was given up"
   expect(audit.summaries.get("run-1.retry1")?.error?.message).toContain("given up");
 });
 
+test.each([2, 3, 4, 5])("one take-over is enough after an append was cut short at its change %i", async (at) => {
+  const plan: Plan = { type: "ingest", table: TABLE, inboxes: ["s3://data/inbox"] };
+  const [first, second] = ["a", "b"].map((tag) => ({
+    uploads: [{ at: 0, key: `s3://data/inbox/${tag}`, rows: rowsOf({ tag, days: ["mon"], perDay: 1 }) }],
+    runs: [{ id: `run-${tag}`, at: [0], plan, conf: QUICK }],
+  }));
+  const later = [
+    { ...second, lastingError: { at, forMs: 60_000 } },
+    { uploads: [], runs: [], losesBookmarks: true },
+  ];
+  const { cloud, violation } = await simulatePipeline({ ...overwriting(0), ...first, later, last: plan });
+  expect(violation).toBeUndefined();
+  expect(cloud.around.reached).toContain("lost bookmarks");
+});
+
 test("30 runs append to one table at once", async () => {
   const plan = { type: "append", table: TABLE, partitionBy: "day", days: ["d0", "d1"], perDay: 1, parts: 1 } as const;
   const runs = Array.from({ length: 30 }, (_, n) => ({

@@ -21,6 +21,7 @@ import { asFolder, resolvePath, tableOf } from "../../../paths.ts";
 import { dropPlan, finishPlan } from "../../iceberg/commit-plan.ts";
 import { matcherOf, patternOf } from "../listing/input-pattern.ts";
 import { listAll } from "../listing/list-input.ts";
+import { marksIn } from "../publishing/marks.ts";
 import { outlast } from "../publishing/rivals.ts";
 import { type Feeder, feedersOf, receiptKey } from "./feeders.ts";
 import { type Receipt, readOpenMark, readReceipt, receiptBytes } from "./receipts.ts";
@@ -123,6 +124,8 @@ export async function takeOver(command: Command, name: string, path: string): Pr
     await sendReceipts(io, hold, repaired, { batches, outputs, tables: fed }, "to all");
     await takeBack(steps, name, open?.appends ?? []);
     for (const table of fed) {
+      // An append that was cut short has yet to bring its open mark.
+      for (const { save } of await marksIn(io.files, table)) await outlast(steps, { id: save, folder: table });
       for (const { key, save } of (await feederOf(table))?.open ?? []) {
         const appends: Append[] = [{ id: save, folder: table, table }];
         const isClosed = list.hasClosed((await readOpenMark(io.files, key))?.token ?? "");
