@@ -11,6 +11,8 @@ const OPTIONS: Readonly<Record<string, string>> = {
   enable_external_file_cache: "false",
   temp_directory: "",
   threads: "1",
+  // A query spins while it waits for one of these, and so takes the core that they need. Its files are local anyway.
+  async_threads: "0",
 };
 
 /** Errors that another attempt, or another executor, may not meet. */
