@@ -2,7 +2,7 @@ import { symlinkSync, utimesSync } from "node:fs";
 import { expect, test, vi } from "vitest";
 import { MemoryBlobs } from "../../../lib/backends/local/memory-blobs.ts";
 import { PermanentError } from "../../../lib/core/errors.ts";
-import { binarySource, jsonlSource, listingSource, textSource } from "../../../lib/data/tables/index.ts";
+import { binarySource, jsonlSink, jsonlSource, listingSource, textSource } from "../../../lib/data/tables/index.ts";
 import { Workspace } from "../formats/workspace.ts";
 
 /** Each object holds its own key, unless that is among `empty`. */
@@ -111,4 +111,24 @@ test("listFiles describes files without reading them, and binaryFiles gives them
     [space.path("in/b"), new Uint8Array()],
   ]);
   expect(pairs[0]?.[1].buffer.byteLength).toBe(3);
+});
+
+test.each([
+  ["a day", true, 1, 5000],
+  ["a month", { partitions: { month: 7 } }, 30, 8000],
+  ["a day of every month", { partitions: { day: 5 } }, 12, 17_000],
+])("an overwrite of %s empties it in any spelling, and lists little else", async (_, overwrite, folders, most) => {
+  const pad = (n: number) => String(n).padStart(2, "0");
+  const keyAt = (n: number) => `t/month=${pad(1 + (n % 12))}/day=${pad(Math.floor(n / 12) % 30)}/part-${n}.jsonl`;
+  const keys = Array.from({ length: 36_000 }, (_, n) => keyAt(n));
+  const space = await bucketOf(keys);
+  const list = vi.spyOn(space.files, "list");
+  const remove = vi.spyOn(space.files, "delete");
+  await space.save(jsonlSink("s3://b/t", { partitionBy: ["month", "day"], overwrite }), [[{ month: 7, day: 5, n: 1 }]]);
+  const deleted = remove.mock.calls.flatMap(([each]) => each).filter((key) => key.includes("/part-"));
+  expect(new Set(deleted).size).toBe(100 * folders);
+  expect(deleted.filter((key) => !/month=07|day=05/.test(key))).toEqual([]);
+  const listed = (await Promise.all(list.mock.results.map(({ value }) => value))).flatMap(({ blobs }) => blobs);
+  // A workspace takes every step twice.
+  expect(listed.length / 2).toBeLessThan(most);
 });

@@ -1,6 +1,7 @@
-// The one way to go through all that a listing has under a prefix.
-import type { BlobInfo, Blobs } from "../../../core/ports.ts";
+// The ways to go through what a listing has under a prefix.
+import type { BlobInfo, BlobPage, Blobs } from "../../../core/ports.ts";
 import type { StepIo } from "../../../core/runtime.ts";
+import { isHidden } from "../../paths.ts";
 
 /** A save's staged files, which may fill many pages. */
 const STAGED = /(?<=\/_temporary-[\w.-]+-[\da-f-]{36}\/)[^/]*$/;
@@ -15,7 +16,7 @@ interface Page {
 async function pageOf(files: Blobs, prefix: string, after: string | undefined): Promise<Page> {
   const { blobs, more } = await files.list(prefix, after);
   const last = more ? blobs.at(-1)?.key : undefined;
-  return { blobs, after: STAGED.test(prefix) ? last : last?.replace(STAGED, "\u{10FFFF}") };
+  return { blobs, after: STAGED.test(prefix) ? last : last?.replace(STAGED, PAST) };
 }
 
 /** Inside one step. */
@@ -25,7 +26,7 @@ export async function* pagesOf(files: Blobs, prefix: string): AsyncGenerator<rea
   }
 }
 
-type Step = <T>(fn: (io: StepIo) => Promise<T>) => Promise<T>;
+export type Step = <T>(fn: (io: StepIo) => Promise<T>) => Promise<T>;
 
 /** A step for each page, which records only what `use` makes of it. It stops at a result that `isEnough`. */
 export async function eachPage<T>(
@@ -46,4 +47,52 @@ export async function eachPage<T>(
     from = isEnough(result) ? undefined : after;
   } while (from !== undefined);
   return results;
+}
+
+export type FolderTest = (name: string) => boolean;
+
+/** Past this, going through a folder takes fewer requests than going into each of its own. */
+const MAX_INNER = 100;
+
+/**
+ * Like `eachPage`, but a folder that fills more than a page is taken a level at a time. Of its inner folders that are
+ * not wanted, only the first is looked into, for a page. No file is used twice.
+ */
+export async function somePages<T>(
+  step: Step,
+  prefix: string,
+  isWanted: FolderTest,
+  use: (blobs: readonly BlobInfo[]) => T,
+): Promise<T[]> {
+  const whole = await step(async ({ files }) => {
+    const { blobs, more } = await files.list(prefix);
+    return more ? undefined : [use(blobs)];
+  });
+  if (whole) return whole;
+
+  const [results, inner]: [T[], string[]] = [[], []];
+  for (let from: string | undefined, isDone = false; !isDone; isDone = from === undefined) {
+    const start = from;
+    const { result, folders, after } = await step(async ({ files }) => {
+      const page = await files.list(prefix, start, true);
+      return { result: use(page.blobs), folders: page.folders ?? [], after: afterShallow(page) };
+    });
+    results.push(result);
+    inner.push(...folders.map((key) => key.slice(prefix.length, -1)).filter((name) => !isHidden(name)));
+    from = after;
+  }
+  const wanted = inner.filter(isWanted);
+  if (wanted.length > MAX_INNER) return eachPage(step, prefix, use);
+  for (const name of wanted) results.push(...(await somePages(step, `${prefix}${name}/`, isWanted, use)));
+  const other = inner.find((name) => !isWanted(name));
+  return other === undefined ? results : [...results, ...(await eachPage(step, `${prefix}${other}/`, use, () => true))];
+}
+
+/** Sorts after every name in a folder. */
+export const PAST = "\u{10FFFF}";
+
+function afterShallow({ blobs, folders = [], more }: BlobPage): string | undefined {
+  const [file = "", folder = ""] = [blobs.at(-1)?.key, folders.at(-1)];
+  if (!more) return undefined;
+  return Buffer.compare(Buffer.from(folder), Buffer.from(file)) > 0 ? folder + PAST : file;
 }

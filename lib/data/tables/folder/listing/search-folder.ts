@@ -3,6 +3,7 @@ import type { BlobInfo, Blobs } from "../../../../core/ports.ts";
 import { partitionValues } from "../../../hive-partitions.ts";
 import type { InputFile } from "../../../paths.ts";
 import { isHidden } from "../../../paths.ts";
+import { PAST } from "../pages.ts";
 import { type Mark, parseMark } from "../publishing/marks.ts";
 import { globMatcher } from "./input-pattern.ts";
 import type { PartitionFilter, PartitionValues } from "./partition-filter.ts";
@@ -130,9 +131,6 @@ export async function keptOf(
   const ruledOut = new Set(folders.filter((_, index) => !answers[index]));
   return (key) => !ruledOut.has(folderOf(key));
 }
-
-/** Sorts after every name in a folder. */
-const PAST = "\u{10FFFF}";
 
 /** Where to go on after `name`: past all of its folder, if nothing in that folder can match. */
 function skipAhead(name: string, glob?: string): string {

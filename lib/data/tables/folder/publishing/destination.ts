@@ -4,7 +4,7 @@ import type { StepIo, Steps } from "../../../../core/runtime.ts";
 import type { Overwrite } from "../../../formats/options.ts";
 import { escapeName } from "../../../hive-partitions.ts";
 import { asFolder, folderOf, isHidden } from "../../../paths.ts";
-import { eachPage } from "../pages.ts";
+import { eachPage, type FolderTest, type Step, somePages } from "../pages.ts";
 import { SUCCESS } from "./carry-out-plan.ts";
 import { type Mark, parseMark } from "./marks.ts";
 
@@ -59,29 +59,33 @@ export function sampleOf(existing: readonly BlobInfo[]): BlobInfo[] {
 }
 
 /**
- * Refuses a destination that may not be written, and otherwise returns all of its files or a sample.
- * An append changes no file that is there, so it looks no further than its sample, however large the table.
+ * Refuses a destination that may not be written, and otherwise returns all of its files, a sample, or a sample and all
+ * that are in some partitions. So a save looks little further than at what it changes, however large the table.
  */
 export async function surveyDestination(
   steps: Steps,
   destination: Destination,
-  wanted: "all" | "sample",
+  wanted: "all" | "sample" | FolderTest,
 ): Promise<Survey> {
   const { key } = destination;
   const refuseFile = async ({ files }: StepIo): Promise<void> => {
     if (/^s3:\/\/[^/]*$/.test(key) || !(await files.head(key))) return;
     throw new FlintworkError(`${key} is a file. Output is a folder of part files, so choose another path.`);
   };
-  const pages = await eachPage(
-    (fn) => steps.step("check output", [], fn),
-    asFolder(key),
-    async (blobs, io): Promise<Survey> => {
-      if (io.isFirst) await refuseFile(io);
-      const found = surveyPage(destination, blobs);
-      return wanted === "all" ? found : { ...found, existing: sampleOf(found.existing) };
-    },
-    ({ existing }) => destination.append && wanted === "sample" && existing.length > 0,
-  );
+  const step: Step = (fn) => steps.step("check output", [], fn);
+  const pages =
+    typeof wanted === "function"
+      ? await somePages(step, asFolder(key), wanted, (blobs) => surveyPage(destination, blobs))
+      : await eachPage(
+          step,
+          asFolder(key),
+          async (blobs, io): Promise<Survey> => {
+            if (io.isFirst) await refuseFile(io);
+            const found = surveyPage(destination, blobs);
+            return wanted === "all" ? found : { ...found, existing: sampleOf(found.existing) };
+          },
+          ({ existing }) => wanted === "sample" && existing.length > 0,
+        );
   return {
     existing: pages.flatMap((page) => page.existing),
     success: pages.find((page) => page.success !== undefined)?.success,

@@ -3,8 +3,9 @@ import type { Rule } from "../../../../core/checks.ts";
 import { FlintworkError } from "../../../../core/errors.ts";
 import { exactDateText } from "../../../exact-text.ts";
 import type { PartitionValue } from "../../../formats/options.ts";
-import { escapeName, partitionIdentity } from "../../../hive-partitions.ts";
+import { escapeName, parseFolder, partitionIdentity } from "../../../hive-partitions.ts";
 import { folderOf } from "../../../paths.ts";
+import type { FolderTest } from "../pages.ts";
 import type { Destination, StagedFile } from "./destination.ts";
 
 const isValue = (value: unknown): boolean =>
@@ -55,6 +56,19 @@ export function emptiedBy(destination: Destination, files: readonly StagedFile[]
   throw new FlintworkError(
     `This save has rows for ${folderOf(outside.name)}, which is not among the partitions that overwrite names. Nothing was changed.`,
   );
+}
+
+/**
+ * Says of one folder's name, at any depth, whether an overwrite of partitions may have to know what is in it. That is
+ * so if it may be emptied, or if it is in one of the `touched` paths. It errs towards yes.
+ */
+export function concerning({ overwrite, partitionBy }: Destination, touched: readonly string[]): FolderTest {
+  const lists = typeof overwrite === "object" ? Object.entries(overwrite.partitions) : undefined;
+  const columns = lists?.map(([column]) => column) ?? partitionBy;
+  const named = (lists ?? []).flatMap(([column, values]) => [values].flat().map((value) => folderFor(column, value)));
+  const folders = [...new Set(touched.map(folderOf)), ...named];
+  const wanted = new Set(folders.flatMap((folder) => partitionIdentity(folder, partitionBy).split("/")));
+  return (name) => !columns.includes(parseFolder(name)?.[0] ?? "") || wanted.has(partitionIdentity(name, partitionBy));
 }
 
 function folderFor(column: string, value: PartitionValue): string {

@@ -18,9 +18,10 @@ import { noteAfter, REWRITES } from "../feeding/rewrites.ts";
 import { askTable, type BatchSave, type Consent, joinBatches } from "../feeding/save-batch.ts";
 import { eachPage } from "../pages.ts";
 import { carryOutPlan, confirm, cutShort, removeEmptyFolders, SUCCESS } from "./carry-out-plan.ts";
-import { appenderOf, type Destination, type Survey, surveyDestination } from "./destination.ts";
+import { appenderOf, type Survey, surveyDestination } from "./destination.ts";
 import { openKeyOf } from "./marks.ts";
-import { isChecked, refuseStale, refuseUnmeant, refuseUnread, refuseUnsettled } from "./overwrite-rules.ts";
+import { isChecked, refuseStale, refuseUnmeant, refuseUnread, refuseUnsettled, scannedIn } from "./overwrite-rules.ts";
+import { concerning } from "./overwrite-scope.ts";
 import { type PublishPlan, planKey } from "./plan.ts";
 import { type Replacement, replacementOf } from "./replacement.ts";
 import { claimFolder, giveWay, type Save } from "./rivals.ts";
@@ -36,10 +37,11 @@ export async function publish(steps: Steps, publication: Publication): Promise<v
     let plan: PublishPlan | undefined;
     try {
       if (rivals.length === 0) {
-        const { destination, id } = publication;
-        const survey = await surveyFor(atomic(steps), destination);
+        const survey = await surveyFor(atomic(steps), publication);
         // Those of saves to a partition's own folder.
-        rivals.push(...survey.marks.filter((mark) => mark.save !== id && mark.folder !== publication.folder));
+        rivals.push(
+          ...survey.marks.filter((mark) => mark.save !== publication.id && mark.folder !== publication.folder),
+        );
         if (rivals.length === 0) plan = await prepare(atomic(steps), publication, survey, claim);
       }
     } catch (error) {
@@ -54,11 +56,18 @@ export async function publish(steps: Steps, publication: Publication): Promise<v
 
 /** For a dry run: makes the checks that publishing would, and changes nothing. */
 export async function rehearse(steps: Steps, publication: Publication): Promise<void> {
-  await approve(steps, publication, await surveyFor(steps, publication.destination));
+  await approve(steps, publication, await surveyFor(steps, publication));
 }
 
-function surveyFor(steps: Steps, destination: Destination): Promise<Survey> {
-  return surveyDestination(steps, destination, destination.append && !destination.named ? "sample" : "all");
+function surveyFor(steps: Steps, { destination, folder, files, reads }: Publication): Promise<Survey> {
+  if (destination.append && !destination.named) return surveyDestination(steps, destination, "sample");
+  if (!isChecked(destination) || destination.partitionBy.length === 0)
+    return surveyDestination(steps, destination, "all");
+  const touched = [
+    ...files.map(({ name }) => name),
+    ...scannedIn(folder, reads).map(({ key }) => key.slice(folder.length)),
+  ];
+  return surveyDestination(steps, destination, concerning(destination, touched));
 }
 
 async function approve(steps: Steps, publication: Publication, survey: Survey): Promise<Replacement & Consent> {
