@@ -115,7 +115,7 @@ export class Table<Row = Record<string, unknown>> {
   #save(name: string, output: Output): Promise<SaveResult> {
     return this.#act(name, "save", async (b) => {
       const by = [output.mode.partitionBy ?? []].flat();
-      const files = output.fileBytes ? { by, bytes: output.fileBytes } : undefined;
+      const files = { by, bytes: output.fileBytes, maySplit: !output.fileBytes };
       const joining = async (joins: readonly Column[]): Promise<SavedQuery> => {
         const prepared = await prepareToRun(b, this.definition, { joins });
         const runJob: SavedQuery["runJob"] = async (write) => {

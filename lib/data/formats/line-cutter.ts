@@ -121,7 +121,12 @@ export class LineCutter {
   }
 
   private take(last: Buffer, end: number): LineBytes {
-    const bytes = Buffer.concat([...this.pending, last]);
+    const [held, ...more] = this.pending;
+    // Most blocks lie in one chunk, and copies of them would keep the garbage collector busy.
+    const adjoins = held?.buffer === last.buffer && held.byteOffset + held.length === last.byteOffset && !more.length;
+    const bytes = adjoins
+      ? Buffer.from(last.buffer, held.byteOffset, held.length + last.length)
+      : Buffer.concat([...this.pending, last]);
     this.pending = [];
     this.pendingBytes = 0;
     return { bytes, end };

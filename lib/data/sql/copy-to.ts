@@ -17,13 +17,26 @@ export interface Copying {
   readonly format: string;
   /** Each value of this column gets files of its own, which leave it out. */
   readonly partBy?: string;
+  /** Those values, if they are known and the query can be run again at little cost. */
+  readonly parts?: readonly string[];
   /** Another file is begun past this size. */
   readonly fileBytes?: number;
 }
 
+/** Up to here, a pass for each part takes less time than DuckDB does to part the rows. */
+const MAX_PASSES = 8;
+
 /** Writes a query's rows to one local file or, if they are to be parted, to files in a folder. */
 export async function copyTo(db: DuckDb, query: string, path: string, how: Copying): Promise<CopiedFile[]> {
-  const { format, partBy, fileBytes } = how;
+  const { format, partBy, parts, fileBytes } = how;
+  if (parts && parts.length <= MAX_PASSES) {
+    const files: CopiedFile[] = [];
+    for (const [at, key] of parts.entries()) {
+      const own = `SELECT * EXCLUDE (${partBy}) FROM (${query}) WHERE ${partBy} = ${quoteText(key)}`;
+      files.push(...(await copyTo(db, own, `${path}-${at}`, { format, fileBytes })).map((file) => ({ ...file, key })));
+    }
+    return files;
+  }
   const parting = [partBy && `PARTITION_BY (${partBy})`, fileBytes && `FILE_SIZE_BYTES ${fileBytes}`].filter(Boolean);
   const copy = (...options: string[]): string =>
     `COPY (${query}) TO ${quoteText(path)} (${[format, ...parting, ...options]})`;

@@ -3,7 +3,7 @@
  * two must agree: those whose every row matches a strict pattern, made from the types of the columns that are read.
  * At the first doubt the split is left to JavaScript's readers, which alone say what a bad record is.
  */
-import { isUtf8 } from "node:buffer";
+import { isAscii, isUtf8 } from "node:buffer";
 import { appendFileSync, closeSync, openSync, rmSync } from "node:fs";
 import { type LineBytes, recordLimit, withoutBom } from "../formats/line-cutter.ts";
 import { LineReader } from "../formats/read-lines.ts";
@@ -38,7 +38,8 @@ export async function quickRead(split: Split, scan: TextScan, { db, task }: Quer
     const decoding = { ...scan.options, onInvalid: "fail" } as const;
     const reader = new LineReader(split, decoding, { files: task.files, metrics }, recordLimit(task.memory));
     const blocks = reader.bytes();
-    const textOf = ({ bytes }: LineBytes): string => (isUtf8(bytes) ? bytes.toString() : doubt());
+    const textOf = ({ bytes }: LineBytes): string =>
+      isAscii(bytes) ? bytes.toString("latin1") : isUtf8(bytes) ? bytes.toString() : doubt();
     let top = "";
     while (top.length < TOP_CHARACTERS) {
       const { done, value } = await blocks.next();

@@ -15,7 +15,7 @@ import type { DuckDb } from "./duckdb.ts";
 import { joinedItems, sqlColumnsOf, writtenType } from "./join-table.ts";
 import type { Output } from "./outputs.ts";
 import { type Column, quoteName } from "./sql-text.ts";
-import { NULL, named, parseType, typeText } from "./sql-types.ts";
+import { digitsOf, NULL, named, parseType, typeText } from "./sql-types.ts";
 
 export type WriteFiles = (db: DuckDb, query: string, task: TaskScope) => Promise<StagedFile[]>;
 
@@ -134,12 +134,14 @@ async function writeFolders(
   { output, items, inFolders }: Writing,
   task: TaskScope,
 ): Promise<CopiedFile[]> {
-  const texts = `[${inFolders.map(folderText).join(", ")}]`;
-  await db.run(`CREATE TEMP TABLE saved AS SELECT ${items.join(", ")}, ${texts} AS ${FOLDER} FROM (${query})`);
-  const [quick, sure] = [`CAST(hash(${FOLDER}) AS VARCHAR)`, `md5(to_json(${FOLDER}))`];
-  const distinct = `SELECT ${FOLDER} FROM saved GROUP BY ALL LIMIT ${MAX_FOLDERS + 1}`;
+  const keys = inFolders.map((_, at) => `${FOLDER}_${at}`);
+  const keyItems = inFolders.map((column, at) => `${folderKey(column)} AS ${keys[at]}`);
+  await db.run(`CREATE TEMP TABLE saved AS SELECT ${[...items, ...keyItems].join(", ")} FROM (${query})`);
+  const texts = `[${keys.map((key) => `${key}::VARCHAR`)}]`;
+  const [quick, sure] = [`hash(${keys})`, `md5(to_json(${texts}))`];
+  const distinct = `SELECT ${keys} FROM saved GROUP BY ALL LIMIT ${MAX_FOLDERS + 1}`;
   const found = await db.rows<[string, string, (string | null)[]]>(
-    `SELECT ${quick}, ${sure}, ${FOLDER} FROM (${distinct})`,
+    `SELECT ${quick}::VARCHAR, ${sure}, ${texts} FROM (${distinct})`,
   );
   if (found.length > MAX_FOLDERS) {
     throw new PermanentError(
@@ -151,16 +153,15 @@ async function writeFolders(
   const rowOf = (values: readonly (string | null)[]): object =>
     Object.fromEntries(inFolders.map(({ name, type }, at) => [name, respelt(values[at], type)]));
   const isQuick = new Set(found.map(([key]) => key)).size === found.length;
-  const hash = isQuick ? `hash(${FOLDER})` : sure;
   const folders = new Map(found.map(([key, other, values]) => [isQuick ? key : other, namer.folderOf(rowOf(values))]));
-  const files = await copyTo(db, `SELECT * REPLACE (${hash} AS ${FOLDER}) FROM saved`, task.scratchFile(), {
-    ...output,
-    partBy: FOLDER,
-  });
+  const rows = `SELECT * EXCLUDE (${keys}), ${isQuick ? quick : sure} AS ${FOLDER} FROM saved`;
+  const files = await copyTo(db, rows, task.scratchFile(), { ...output, partBy: FOLDER, parts: [...folders.keys()] });
   return files.map((file) => ({ ...file, key: known(folders.get(known(file.key))) }));
 }
 
-function folderText({ name, type }: Column): string {
+/** Text, but for the types whose equal values are always spelt alike, which are quicker to group as they are. */
+function folderKey({ name, type }: Column): string {
+  if (type === "DATE" || digitsOf(type)) return quoteName(name);
   return `${quoteName(name)}${type === "TIMESTAMP WITH TIME ZONE" ? "::TIMESTAMP" : ""}::VARCHAR`;
 }
 

@@ -218,6 +218,23 @@ describe("saving", () => {
     expect(saved[2].files).toBeGreaterThan(3);
   });
 
+  test.each([
+    ["one file for each of a few folders", 5, "64m", 5],
+    ["one file for each of many folders", 40, "64m", 40],
+    ["a file from each task for folders too large for one", 5, "2k", 20],
+  ])("writes %s", async (_, days, most, files) => {
+    const part = (at: number) =>
+      `select i + ${at} * 4000 as n, md5(n::varchar) as s, i % ${days} as day from range(4000) t(i)`;
+    const path = await folderOf(Object.fromEntries([0, 1, 2, 3].map((at) => [`in/${at}.parquet`, part(at)])));
+    const saved = await runSql(
+      (db) => db.parquet(path("in"), { minPartitions: 4 }).saveAsParquet(path("out"), { partitionBy: "day" }),
+      { "sql.autoBroadcastJoinThreshold": -1, "files.maxPartitionBytes": most },
+    );
+    expect(saved).toMatchObject({ rows: 16_000, files });
+    const rows = (folder: string) => duck(`select n, s, day::int from '${path(folder)}/**/*.parquet' order by n`);
+    expect(await rows("out")).toEqual(await rows("in"));
+  });
+
   test("appends a bookmark's new files once, in the table's types", async () => {
     const path = await folderOf({ "in/a.csv": "n\n1\n", "out/part-00000.parquet": "select 0::smallint as n" });
     const result = await runSql(async (db) => {

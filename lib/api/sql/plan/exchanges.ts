@@ -143,7 +143,7 @@ export class Exchanges implements Layout {
     }
     const measure = [...this.#planned.keys()].filter((id) => isOpen(id) && !waiting.has(id));
     const items = outputs.map(({ id, name }) => `${id} AS ${quoteName(name)}`);
-    if (files && files.by.length === 0) Object.assign(this, { parallelism: 1, taskBytes: files.bytes });
+    if (files?.bytes && files.by.length === 0) Object.assign(this, { parallelism: 1, taskBytes: files.bytes });
     const result = measure.length === 0 ? this.#stage(root, selectFrom(root, items), outputs) : undefined;
 
     const wanted = new Set(result ? result.inputs.map(({ stage }) => stage) : measure);

@@ -34,6 +34,8 @@ export interface Spread {
   readonly inputs: readonly Input[];
   /** A bucket of this input may be split between tasks, which each take the whole of the others' bucket. */
   readonly skewed?: Input;
+  /** Past these bytes it is split even if the others are as large. */
+  readonly most?: number;
 }
 
 export interface HashKey {

@@ -22,9 +22,11 @@ import {
   selectFrom,
   wrapped,
 } from "./fragment.ts";
+import { hashKeys } from "./hash-keys.ts";
 import { placeJoin } from "./joins.ts";
 import type { LogicalPlan, Opaque, Relation, Scan, Shared } from "./relation.ts";
 import { placeSetOperation } from "./set-operations.ts";
+import { sharesOf } from "./shares.ts";
 import { placeSort } from "./sorts.ts";
 import type { NextStages, ScanSize, Submitted } from "./stage.ts";
 import { placeApply } from "./subqueries.ts";
@@ -36,6 +38,9 @@ const GENERATED_BYTES = 2 ** 10;
 /** Thousands of tiny files are no small input: opening one takes as long as reading this much. A few open together. */
 const FILE_BYTES = 2 ** 16;
 const FREE_FILES = 16;
+
+/** A task that only writes files may take this many times the usual share, which makes them about 128 MB. */
+const TASKS_PER_FILE = 4;
 
 export function planNext(
   query: LogicalPlan,
@@ -51,17 +56,19 @@ export function planNext(
   return exchanges.next(planner.ctes.length > 0 ? wrapped(root, sql, root.columns) : root, query, adapts);
 }
 
+/** Without this, every task would write a small file to every folder. */
 function inFiles(exchanges: Exchanges, root: Fragment, { files, outputs }: LogicalPlan): Fragment {
-  if (!files || isWhole(exchanges.settled(root))) return files ? asWhole(root) : root;
+  if (!files || (!files.bytes && files.by.length === 0)) return root;
+  if (isWhole(exchanges.settled(root))) return asWhole(root);
   const keys = exchanges.typed(outputs.filter(({ name }) => files.by.includes(name)).map(({ id }) => id));
   if (keys.length === 0) return exchanges.cut(root, { description: "kept, to be merged into files" });
-  if (root.isOrdered) return root;
+  const isHashable = hashKeys(keys).length > 0;
+  if (root.isOrdered || (files.maySplit && !isHashable) || sharesOf(root.spreads, exchanges).length === 1) return root;
   const grouped = exchanges.grouped(root, keys, "for their folders");
-  // Any task may write to a partition, so one that is far larger than the others is shared out.
-  const isShared = files.maySplit && grouped.inputs[0]?.stage !== undefined && grouped.from === grouped.inputs[0].name;
-  return isShared
-    ? { ...grouped, spreads: grouped.spreads.map((each) => ({ ...each, skewed: each.inputs[0] })) }
-    : grouped;
+  const [input] = grouped.inputs;
+  if (!files.maySplit || input?.stage === undefined || grouped.from !== input.name) return grouped;
+  const most = TASKS_PER_FILE * exchanges.taskBytes;
+  return { ...grouped, spreads: grouped.spreads.map((each) => ({ ...each, skewed: input, most })) };
 }
 
 export class Planner {

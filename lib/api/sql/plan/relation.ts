@@ -10,8 +10,11 @@ export interface LogicalPlan {
   /** Relations that are read more than once, and so are computed first. */
   readonly shared: Readonly<Record<string, Relation>>;
   readonly types: Readonly<Record<string, string>>;
-  /** For a save with a target size: rows that agree in these columns go to one task, which takes about so many bytes. */
-  readonly files?: { readonly by: readonly string[]; readonly bytes: number; readonly maySplit?: boolean };
+  /**
+   * For a save: rows that agree in these columns go to one task or, if they are many and `maySplit`, to a few. With no
+   * columns, a task takes about so many bytes.
+   */
+  readonly files?: { readonly by: readonly string[]; readonly bytes?: number; readonly maySplit: boolean };
 }
 
 export interface Named {

@@ -31,14 +31,14 @@ function byPartition({ inputs: [only] }: Spread, layout: Layout): Share[] {
   return ranges.map((partitions) => ({ [input.name]: { partitions } }));
 }
 
-function byBucket({ inputs, skewed }: Spread, layout: Layout): Share[] {
+function byBucket({ inputs, skewed, most }: Spread, layout: Layout): Share[] {
   const count = layout.bucketsOf(known(inputs[0]));
   const measured = inputs.map((input) => layout.sizesOf(input)?.byBucket);
   const shareOf = (buckets: Range): Share => Object.fromEntries(inputs.map(({ name }) => [name, { buckets }]));
   if (measured.includes(undefined)) return oneByOne(count).map(shareOf);
   const sizes = oneByOne(count).map(([bucket]) => sum(measured.map((each) => each?.[bucket] ?? 0)));
   return merged(sizes, targetOf(sizes, layout)).flatMap((buckets) => {
-    const ways = skewed ? Math.max(...skewOf(skewed, layout).slice(...buckets)) : 1;
+    const ways = skewed ? Math.max(...skewOf(skewed, layout, most).slice(...buckets)) : 1;
     if (!skewed || ways === 1) return [shareOf(buckets)];
     const maps = layout.partitionsOf(skewed);
     return oneByOne(ways).map(([from, to]) => {
@@ -49,12 +49,12 @@ function byBucket({ inputs, skewed }: Spread, layout: Layout): Share[] {
 }
 
 /** How many tasks each of an input's buckets deserves. */
-export function skewOf(input: Input, layout: Layout): number[] {
+export function skewOf(input: Input, layout: Layout, most = Infinity): number[] {
   const sizes = layout.sizesOf(input)?.byBucket ?? [];
   const total = sum(sizes);
   return sizes.map((size) => {
     const isSkewed = size > (SKEW_FACTOR * (total - size)) / (sizes.length - 1);
-    return isSkewed ? Math.min(layout.partitionsOf(input), Math.ceil(size / layout.taskBytes)) : 1;
+    return Math.max(1, Math.min(layout.partitionsOf(input), Math.ceil(size / (isSkewed ? layout.taskBytes : most))));
   });
 }
 
