@@ -24,6 +24,9 @@ export interface Cast {
 /** The digits of a second that each type holds, if not six. */
 const PLACES: Readonly<Record<string, number>> = { _S: 0, _MS: 3, _NS: 9 };
 
+const DAY = String.raw`-?\d{4,}\D\d\d?\D\d\d?( \(BC\))?`;
+const OFFSET = " ?(Z|UTC|[+-][0-9:]+)?";
+
 /** The value, or an error that goes `before` VALUE `after`. Those are SQL. */
 export function orRefuse({ value, misfit }: Cast, before: string, after: string): string {
   if (!misfit) return value;
@@ -145,11 +148,16 @@ function fromText(sql: string, to: string): Leaf {
   // To ask for a double is to ask for the nearest.
   if (isFloat(to)) return ifCast(cast(to), `(isfinite(${cast(to)}) OR NOT ${has(String.raw`\d`)})`);
   const keepsDigits = `NOT ${hasDigitsPast(PLACES[/_[MN]?S$/.exec(to)?.[0] ?? ""] ?? 6)}`;
-  if (to === "TIME" || to === "TIME_NS") return ifCast(cast(to), keepsDigits, `NOT ${has("[+-][0:]*[1-9]")}`);
+  // DuckDB passes over what follows a time or a date, such as PM.
+  const isOnly = (pattern: string): string => has(String.raw`(?i)^\s*(${pattern})\s*$`);
+  if (to === "TIME" || to === "TIME_NS") return ifCast(cast(to), keepsDigits, isOnly("[0-9:.]+ ?(Z|UTC|[+-][0:]+)?"));
+  if (to === "TIME WITH TIME ZONE") return ifCast(cast(to), keepsDigits, isOnly(`[0-9:.]+${OFFSET}`));
   if (!isInstant(to)) return to === "BLOB" ? [`coalesce(${cast(to)}, encode(${sql}))`] : ifCast(cast(to));
   // DuckDB takes 01/02/03 for a day in the year 1.
   const startsWithYear = has(String.raw`(?i)^\s*-?(\d{4}|infinity)`);
-  if (to === "DATE") return ifCast(cast(to), startsWithYear, `NOT ${has(String.raw`\d[T ][0:.]*[1-9]`)}`);
+  if (to === "DATE") return ifCast(cast(to), isOnly(String.raw`-?infinity|${DAY}((T|\s+)[0:.]+${OFFSET})?`));
+  // BST is British or Bangladesh time, and PST in July an hour out.
+  const hasNoShortZone = `(NOT ${has(String.raw`\d\s*[A-Za-z]{2,5}\s*$`)} OR ${has(String.raw`(?i)(UTC|GMT)\s*$`)})`;
   const inUtc = to.endsWith("_NS") ? cast("TIMESTAMPTZ_NS") : cast("TIMESTAMP", cast("TIMESTAMPTZ"));
-  return ifCast(/TZ|ZONE/.test(to) ? cast(to) : cast(to, inUtc), startsWithYear, keepsDigits);
+  return ifCast(/TZ|ZONE/.test(to) ? cast(to) : cast(to, inUtc), startsWithYear, keepsDigits, hasNoShortZone);
 }

@@ -24,7 +24,11 @@ const WHOLE: Readonly<Record<string, string>> = { 8: "TINYINT", 16: "SMALLINT", 
 /** Types that DuckDB stores in a way that only it tells from bytes or JSON. */
 const DISGUISED = /^(INTERVAL|VARIANT|GEOMETRY)/;
 /** Guessed types that do not print a value as its text had it. */
-const RESPELT = /^(DOUBLE|DECIMAL|BOOLEAN|TIMESTAMP)/;
+export const RESPELT = /\b(DOUBLE|DECIMAL|BOOLEAN|TIMESTAMP)/;
+
+export function isRespelt(guess: SqlType, to: SqlType): boolean {
+  return leavesOf(to, guess).some(([leaf, was]) => leaf === "VARCHAR" && RESPELT.test(String(was)));
+}
 
 function sqlTypeOf(type: ParquetType): SqlType {
   if (typeof type === "string") {
@@ -49,7 +53,7 @@ export function joinedItems(table: readonly Column[], columns: readonly Column[]
     const own = named(columns, name);
     const from = parseType(own?.type ?? NULL);
     const to = writtenType(parseType(type), from);
-    if (hasGuesses && leavesOf(to, from).some(([leaf, was]) => leaf === "VARCHAR" && RESPELT.test(String(was)))) {
+    if (hasGuesses && isRespelt(from, to)) {
       throw new FlintworkError(
         `"${name}" is text in the table, and ${own?.type} in this query, whose input's types were guessed. So 3.10 ` +
           'could be saved as 3.1. Give the reader a schema in which it is "varchar", or cast it in the query.',

@@ -9,8 +9,8 @@ import { quotePath, quoteText } from "./sql-text.ts";
 import { type TextScan, wantedFields } from "./text-records.ts";
 import { fieldReader } from "./value-encoder.ts";
 
-/** Small, as a task may have many files, and yet over the longest row. */
-const BUFFER_BYTES = 2 ** 20;
+/** Where two of its buffers meet, DuckDB guesses where a row begins, and can lose rows. So each file must fit in one. */
+const BUFFER_BYTES = 8 * 2 ** 20;
 
 /** `top` is the split's first lines. */
 export function quickCsv(top: string, split: CsvSplit, scan: TextScan): QuickFormat {
@@ -24,6 +24,7 @@ export function quickCsv(top: string, split: CsvSplit, scan: TextScan): QuickFor
   const lineBreak = breaks.at(-1)?.[0] === "\r\n" ? "\r\n" : "\n";
 
   const keyOf = keysOf(layout, options, split.file);
+  if ([...keyOf].some(([name, key]) => !names.includes(name) && name.toLowerCase() !== key.toLowerCase())) doubt();
   const byKey = Object.fromEntries(names.flatMap((name, at) => (keyOf.has(name) ? [[keyOf.get(name), at]] : [])));
   const wanted = wantedFields(scan);
   const places = fieldReader(wanted, scan.fields, "", { refusesOthers: scan.wantsOthers.columns })(byKey);
@@ -58,12 +59,13 @@ export function quickCsv(top: string, split: CsvSplit, scan: TextScan): QuickFor
       const isHeader = header === undefined ? "" : `(?!${literal(header)}${lineBreak})`;
       return `(?!${isBlank})${isHeader}${names.map((_, at) => fieldPattern(typeAt(at), withLong)).join(delimiter)}${lineBreak}`;
     },
-    readerOf(path) {
+    maxBytes: BUFFER_BYTES - 1,
+    readerOf(paths) {
       const quote = isQuoted ? `'"'` : "''";
       const types = names.map(
         (_, at) => `c${at}: '${/^(BIGINT|DOUBLE|DATE)$/.test(typeAt(at)) ? typeAt(at) : "VARCHAR"}'`,
       );
-      return `read_csv(${quotePath(path)}, auto_detect = false, header = false, columns = {${types}},
+      return `read_csv([${paths.map(quotePath)}], auto_detect = false, parallel = false, header = false, columns = {${types}},
         delim = ${quoteText(dialect.delimiter)}, quote = ${quote}, escape = ${quote}, nullstr = [${["", ...markers].map(quoteText)}],
         new_line = '${lineBreak === "\n" ? "\\n" : "\\r\\n"}', compression = 'none', hive_partitioning = false,
         buffer_size = ${BUFFER_BYTES}, max_line_size = ${BUFFER_BYTES})`;

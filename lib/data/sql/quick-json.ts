@@ -64,13 +64,14 @@ export function quickJson(top: string, scan: TextScan): QuickFormat {
     bodyStart: 0,
     lineBreak: top.endsWith("\r\n") ? "\r\n" : "\n",
     rowPattern,
-    readerOf(path) {
+    maxBytes: Infinity,
+    readerOf(paths) {
       const parsedAs = (leaf: string): string => (/^(BIGINT|DOUBLE|BOOLEAN)$/.test(leaf) ? leaf : "VARCHAR");
       const types = wanted.map(
         ({ name, type }) => `${quoteName(name)}: ${quoteText(typeText(mapLeaves(type, parsedAs)))}`,
       );
       const columns = `columns = {${types.join(", ") || "row: 'JSON'"}}, records = true`;
-      return `read_ndjson(${quotePath(path)}, ${columns}, compression = 'uncompressed', hive_partitioning = false)`;
+      return `read_ndjson([${paths.map(quotePath)}], ${columns}, compression = 'uncompressed', hive_partitioning = false)`;
     },
     columnAt: (index) => quoteName(known(wanted[index]).name),
   };

@@ -9,8 +9,10 @@ export interface QuickFormat {
   readonly lineBreak: string;
   /** With its line break. `withLong` lets in the numbers that a double may not hold. */
   rowPattern(withLong: boolean): string;
+  /** The most that one of DuckDB's files may hold. */
+  readonly maxBytes: number;
   /** A table function. */
-  readerOf(path: string): string;
+  readerOf(paths: readonly string[]): string;
   /** The SQL for a column of the scan, if the file can have it. */
   columnAt(index: number): string | undefined;
 }

@@ -5,6 +5,7 @@
  */
 import { isAscii, isUtf8 } from "node:buffer";
 import { appendFileSync, closeSync, openSync, rmSync } from "node:fs";
+import { known } from "../../core/known.ts";
 import { type LineBytes, recordLimit, withoutBom } from "../formats/line-cutter.ts";
 import { LineReader } from "../formats/read-lines.ts";
 import type { Split } from "../formats/splits.ts";
@@ -31,8 +32,7 @@ let tables = 0;
 
 /** The query that gives a split's rows, or `undefined` if there is a doubt. */
 export async function quickRead(split: Split, scan: TextScan, { db, task }: QueryScope): Promise<string | undefined> {
-  const path = task.scratchFile();
-  const fd = openSync(path, "w");
+  const files = new WholeRows(task);
   const metrics = { bytesRead: 0 };
   try {
     const decoding = { ...scan.options, onInvalid: "fail" } as const;
@@ -51,19 +51,20 @@ export async function quickRead(split: Split, scan: TextScan, { db, task }: Quer
     const body = top.slice(format.bodyStart);
     const rows = new RowMatcher(format);
     rows.push(withoutBom(body) === body ? body : doubt());
-    appendFileSync(fd, body);
+    files.append(Buffer.from(body), format.maxBytes, true);
     for await (const block of blocks) {
-      rows.push(textOf(block));
-      appendFileSync(fd, block.bytes);
+      const text = textOf(block);
+      files.append(block.bytes, format.maxBytes, rows.isBetweenRows && withoutBom(text) === text);
+      rows.push(text);
       task.progress();
     }
     const count = rows.end() || doubt();
-    let query = `SELECT ${selectOf(format, split, scan)} FROM ${format.readerOf(path)}`;
+    let query = `SELECT ${selectOf(format, split, scan)} FROM ${format.readerOf(files.paths)}`;
     // No pattern can tell that an object has a key twice, which DuckDB refuses.
     if (scan.format === "json") {
       const table = `parsed_${++tables}`;
       await db.run(`CREATE TEMP TABLE ${table} AS ${query}`);
-      rmSync(path);
+      files.remove();
       query = `FROM ${table}`;
     }
     task.metrics.recordsRead += count;
@@ -71,10 +72,39 @@ export async function quickRead(split: Split, scan: TextScan, { db, task }: Quer
     return query;
   } catch {
     task.context.signal.throwIfAborted();
-    rmSync(path, { force: true });
+    files.remove();
     return undefined;
   } finally {
-    closeSync(fd);
+    files.close();
+  }
+}
+
+/** Scratch files that each begin with a row. */
+class WholeRows {
+  readonly paths: string[] = [];
+  #fd: number | undefined;
+  #bytes = 0;
+
+  constructor(private readonly task: QueryScope["task"]) {}
+
+  append(bytes: Buffer, maxBytes: number, beginsRow: boolean): void {
+    if (this.#fd === undefined || (beginsRow && this.#bytes > maxBytes / 2)) {
+      this.close();
+      this.paths.push(this.task.scratchFile());
+      this.#fd = openSync(known(this.paths.at(-1)), "w");
+      this.#bytes = 0;
+    }
+    this.#bytes += bytes.length;
+    appendFileSync(this.#fd, this.#bytes > maxBytes ? doubt() : bytes);
+  }
+
+  close(): void {
+    if (this.#fd !== undefined) closeSync(this.#fd);
+    this.#fd = undefined;
+  }
+
+  remove(): void {
+    for (const path of this.paths) rmSync(path, { force: true });
   }
 }
 
@@ -110,9 +140,13 @@ class RowMatcher {
     this.#rest = text.length - at > MAX_ROW ? doubt() : text.slice(at);
   }
 
+  get isBetweenRows(): boolean {
+    return this.#rest === "";
+  }
+
   /** Returns how many rows there were. */
   end(): number {
-    return this.#rest === "" ? this.#rows : doubt();
+    return this.isBetweenRows ? this.#rows : doubt();
   }
 }
 

@@ -3,6 +3,7 @@ import { closest } from "fastest-levenshtein";
 import { FlintworkError, PermanentError } from "../../core/errors.ts";
 import { inParallel } from "../../core/in-parallel.ts";
 import { known } from "../../core/known.ts";
+import type { BlobInfo } from "../../core/ports.ts";
 import type { ActionSteps, TaskScope } from "../../core/runtime.ts";
 import { FolderNamer } from "../hive-partitions.ts";
 import type { StagedFile } from "../tables/folder/publishing/destination.ts";
@@ -12,19 +13,17 @@ import { TableColumns } from "../tables/folder/sinks/table-columns.ts";
 import { savedTypeOf } from "./carriers.ts";
 import { type CopiedFile, copyTo } from "./copy-to.ts";
 import type { DuckDb } from "./duckdb.ts";
-import { joinedItems, sqlColumnsOf, writtenType } from "./join-table.ts";
+import { joinedItems, RESPELT, sqlColumnsOf, writtenType } from "./join-table.ts";
 import type { Output } from "./outputs.ts";
 import { type Column, quoteName } from "./sql-text.ts";
-import { digitsOf, NULL, named, parseType, typeText } from "./sql-types.ts";
+import { digitsOf, mapLeaves, NULL, named, parseType, type SqlType, typeText } from "./sql-types.ts";
+import { sampleText } from "./text-sample.ts";
 
 export type WriteFiles = (db: DuckDb, query: string, task: TaskScope) => Promise<StagedFile[]>;
 
 const MAX_FOLDERS = 20_000;
 const PARALLEL_UPLOADS = 16;
 const NUMBER_OR_BOOLEAN = /^(BOOLEAN|U?\w*INT(EGER)?|FLOAT|DOUBLE|DECIMAL.*)$/;
-
-/** The column that parts the rows into folders. */
-const FOLDER = "flintwork_folder";
 
 /** A query that is ready to be saved. */
 export interface SavedQuery {
@@ -36,9 +35,16 @@ export interface SavedQuery {
   joining(table: readonly Column[]): Promise<SavedQuery>;
 }
 
-export function saveQuery(steps: ActionSteps, output: Output, query: SavedQuery): Promise<SaveResult> {
+export async function saveQuery(steps: ActionSteps, output: Output, given: SavedQuery): Promise<SaveResult> {
   const { path, mode, csv } = output;
-  const inFolders = [mode.partitionBy ?? []].flat().map((name) => columnNamed(name, query.columns));
+  const foldersOf = ({ columns }: SavedQuery): Column[] =>
+    [mode.partitionBy ?? []].flat().map((name) => columnNamed(name, columns));
+  // A folder's name is text, in which 3.10 is not 3.1.
+  const fractions = foldersOf(given).filter(({ type }) => given.hasGuesses && /^(DOUBLE|DECIMAL)/.test(type));
+  const asText = fractions.map(({ name }) => ({ name, type: "VARCHAR" }));
+  const joining = (table: readonly Column[]): Promise<SavedQuery> => given.joining([...asText, ...table]);
+  const query = asText.length > 0 ? await joining([]) : given;
+  const inFolders = foldersOf(query);
   const nested = inFolders.find(({ type }) => /^(STRUCT|MAP|BLOB|UNION)|\]$/.test(type));
   if (nested) throw new FlintworkError(`partitionBy: ${nested.name} must be text, a number, a boolean or a date`);
   const names = (output.columns ?? query.columns.map(({ name }) => name)).filter(
@@ -54,7 +60,10 @@ export function saveQuery(steps: ActionSteps, output: Output, query: SavedQuery)
     return saveFiles(steps, path, mode, {
       async stage(staging, kept) {
         const order = inOrderOf(csv ? await headerOf(steps, kept, csv) : [], names);
-        return write(query, output.itemsOf(storedBy(query, order)), staging);
+        const mayBeRespelt = query.hasGuesses && storedBy(query).some(({ type }) => RESPELT.test(type));
+        const beside = mayBeRespelt && kept.length > 0 ? await textColumnsOf(steps, kept, output) : [];
+        const parsed = beside.length > 0 ? await joining(beside) : query;
+        return write(parsed, output.itemsOf(storedBy(parsed, order)), staging);
       },
     });
   }
@@ -63,7 +72,7 @@ export function saveQuery(steps: ActionSteps, output: Output, query: SavedQuery)
   async function writeBeside(staging: string): Promise<StagedFile[]> {
     const beside = sqlColumnsOf(table.meant).filter(({ name }) => !named(inFolders, name));
     if (beside.length === 0) return write(query, output.itemsOf(storedBy(query)), staging);
-    const parsed = query.hasGuesses ? await query.joining(beside) : query;
+    const parsed = query.hasGuesses ? await joining(beside) : query;
     for (const { name, type } of storedBy(parsed)) {
       const before = named(beside, name)?.type;
       if (!before || (before === NULL && savedTypeOf(type) !== "VARCHAR")) table.warnOfNew(name);
@@ -82,6 +91,19 @@ export function saveQuery(steps: ActionSteps, output: Output, query: SavedQuery)
       return mode.overwrite && sqlColumnsOf(table.meant).some(differs) ? writeBeside(staging) : files;
     },
     check: table.check,
+  });
+}
+
+/** The columns that hold text in the CSV or JSON Lines that a save appends to. */
+function textColumnsOf(steps: ActionSteps, kept: readonly BlobInfo[], { csv }: Output): Promise<Column[]> {
+  return steps.step("read table types", [], async ({ files }) => {
+    const inputs = kept.map((file) => ({ ...file, rootLength: file.key.length }));
+    const options = { onCorruptFile: "skip", ...(csv?.delimiter && { delimiter: csv.delimiter }) } as const;
+    const { fields } = await sampleText(csv ? "csv" : "json", inputs, options, [], files);
+    const textOnly = (type: SqlType): string => typeText(mapLeaves(type, (leaf) => (leaf === "VARCHAR" ? leaf : NULL)));
+    return fields
+      .map(({ name, type }) => ({ name, type: textOnly(type) }))
+      .filter(({ type }) => type.includes("VARCHAR"));
   });
 }
 
@@ -134,7 +156,9 @@ async function writeFolders(
   { output, items, inFolders }: Writing,
   task: TaskScope,
 ): Promise<CopiedFile[]> {
-  const keys = inFolders.map((_, at) => `${FOLDER}_${at}`);
+  let partBy = "folder";
+  while (items.join().toLowerCase().includes(partBy)) partBy += "_x";
+  const keys = inFolders.map((_, at) => `${partBy}_${at}`);
   const keyItems = inFolders.map((column, at) => `${folderKey(column)} AS ${keys[at]}`);
   await db.run(`CREATE TEMP TABLE saved AS SELECT ${[...items, ...keyItems].join(", ")} FROM (${query})`);
   const texts = `[${keys.map((key) => `${key}::VARCHAR`)}]`;
@@ -154,8 +178,8 @@ async function writeFolders(
     Object.fromEntries(inFolders.map(({ name, type }, at) => [name, respelt(values[at], type)]));
   const isQuick = new Set(found.map(([key]) => key)).size === found.length;
   const folders = new Map(found.map(([key, other, values]) => [isQuick ? key : other, namer.folderOf(rowOf(values))]));
-  const rows = `SELECT * EXCLUDE (${keys}), ${isQuick ? quick : sure} AS ${FOLDER} FROM saved`;
-  const files = await copyTo(db, rows, task.scratchFile(), { ...output, partBy: FOLDER, parts: [...folders.keys()] });
+  const rows = `SELECT * EXCLUDE (${keys}), ${isQuick ? quick : sure} AS ${partBy} FROM saved`;
+  const files = await copyTo(db, rows, task.scratchFile(), { ...output, partBy, parts: [...folders.keys()] });
   return files.map((file) => ({ ...file, key: known(folders.get(known(file.key))) }));
 }
 
@@ -168,7 +192,7 @@ function folderKey({ name, type }: Column): string {
 /** As JavaScript spells the same value, where the two differ. */
 function respelt(text: string | null | undefined, type: string): string | null {
   if (text === null || text === undefined) return null;
-  if (type === "DOUBLE" || type === "FLOAT") return text.replace(/\.0$/, "");
+  if (type === "DOUBLE" || type === "FLOAT") return /\d/.test(text) ? String(Number(text)) : text;
   const [, day, time, fraction = "0"] =
     (type.startsWith("TIMESTAMP") && /^(\S+) ([\d:]+)(?:\.(\d+))?$/.exec(text)) || [];
   return day ? `${day}T${time}.${fraction.padEnd(3 * Math.ceil(fraction.length / 3), "0")}Z` : text;

@@ -4,7 +4,7 @@ import { FlintworkError, messageOf } from "../../core/errors.ts";
 import { meantBy } from "../columns/misspelling.ts";
 import type { DuckDb } from "./duckdb.ts";
 import { type Column, nullRow, quoteText } from "./sql-text.ts";
-import { type Field, named, readAs, typeText } from "./sql-types.ts";
+import { type Field, fieldsOf, named, parseType, readAs, type SqlType, typeText } from "./sql-types.ts";
 import type { Schema } from "./table-source.ts";
 
 export const schemaRule: Rule = {
@@ -36,14 +36,12 @@ export function withChoices(
   wanted: readonly string[] | undefined,
 ): Field[] {
   const all = [...found];
-  const others = found.map(({ name }) => name).filter((name) => !named(declared, name));
+  refuseMisspelt(
+    declared.map(({ name, type }) => ({ name, type: parseType(type) })),
+    found,
+  );
   for (const { name, type } of declared) {
     const own = columnCalled(found, name);
-    const meant = !own && meantBy(name, others);
-    if (meant) {
-      const help = `Did you mean "${meant}"? If not, give both their types.`;
-      throw new FlintworkError(`The schema has the column "${name}", which the input does not. ${help}`);
-    }
     all[own ? all.findIndex((each) => each.name === own.name) : all.length] = readAs(found, {
       name: own?.name ?? name,
       type,
@@ -57,6 +55,20 @@ export function withChoices(
     const guess = closest(name, [...all.map((each) => each.name)]);
     throw new FlintworkError(`The input has no column "${name}". Did you mean "${guess}"?`);
   });
+}
+
+function refuseMisspelt(declared: readonly Field[], found: readonly Field[], path = ""): void {
+  const others = found.map(({ name }) => name).filter((name) => !named(declared, name));
+  const inside = (type: SqlType): readonly Field[] =>
+    typeof type === "object" && "list" in type ? inside(type.list) : fieldsOf(type);
+  for (const { name, type } of declared) {
+    const own = columnCalled(found, name);
+    if (own) refuseMisspelt(inside(type), inside(own.type), `${path}${name}.`);
+    const meant = !own && meantBy(name, others);
+    if (!meant) continue;
+    const help = `Did you mean "${path}${meant}"? If not, give both their types.`;
+    throw new FlintworkError(`The schema has the column "${path}${name}", which the input does not. ${help}`);
+  }
 }
 
 /** An option may call a column what its files do, or what SQL does. */

@@ -5,6 +5,7 @@ import type { Blobs } from "../../core/ports.ts";
 import { preview } from "../../core/preview.ts";
 import { emptyMetrics } from "../../core/protocol/tasks.ts";
 import type { TaskScope } from "../../core/runtime.ts";
+import { isRow } from "../columns/rows.ts";
 import { readLayout } from "../formats/csv/csv-layout.ts";
 import { csvParser } from "../formats/csv/csv-parser.ts";
 import { isUnreadable } from "../formats/file-bytes.ts";
@@ -24,11 +25,14 @@ export interface Sample {
   readonly fields: Field[];
   /** For a column of text, why it is one. */
   readonly notes: Map<string, string>;
+  /** The names of all columns that the files have, even those that only repeat their folders. */
+  readonly names: { readonly name: string }[];
 }
 
 interface Head {
   readonly file: InputFile;
   readonly seen: Seen;
+  readonly names: ReadonlySet<string>;
   readonly isWhole?: boolean;
   readonly error?: Error;
 }
@@ -42,18 +46,16 @@ export async function sampleText(
   blobs: Blobs,
 ): Promise<Sample> {
   const chosen = spread(files, SAMPLED_FILES);
-  const heads = await inParallel(
-    chosen,
-    (file) => headOf(format, file, options, blobs, SAMPLED_ROWS / chosen.length),
-    8,
-  );
-  const error = heads.find((head) => head.error)?.error;
-  if (error && heads.every((head) => head.error) && options.onCorruptFile !== "skip") throw error;
+  const all = await inParallel(chosen, (file) => headOf(format, file, options, blobs, SAMPLED_ROWS / chosen.length), 8);
+  const sound = all.filter(({ error }) => !error);
+  const skips = options.onCorruptFile === "skip";
+  if (all[0]?.error && sound.length === 0 && !skips) throw all[0].error;
+  const heads = skips && sound.length > 0 ? sound : all;
   const twins = new Seen();
   for (const name of declared) {
     if (declared.some((other) => other !== name && other.toLowerCase() === name.toLowerCase())) twins.field(name);
   }
-  const isWhole = chosen.length === files.length && heads.every((head) => head.isWhole);
+  const isWhole = chosen.length === files.length && all.every((head) => head.isWhole);
   const fields = guessFields([...heads.map(({ seen }) => seen), twins], isWhole ? NULL : UNSEEN);
   const help = format === "csv" ? " If that stands for a missing value, name it in nullValues." : "";
   const notes = fields.flatMap(({ name, type, spellings = [] }): [string, string][] => {
@@ -64,7 +66,8 @@ export async function sampleText(
     }
     return [];
   });
-  return { fields, notes: new Map(notes) };
+  const names = [...new Set(heads.flatMap((head) => [...head.names]))].map((name) => ({ name }));
+  return { fields, notes: new Map(notes), names };
 }
 
 /** What is wrong with a file is for the task that reads it to say, if one does. */
@@ -79,9 +82,10 @@ async function headOf(
   // All of a task that a reader uses.
   const task = { files, metrics: emptyMetrics(), memory: 2 ** 30, progress() {}, warn() {} } as unknown as TaskScope;
   let top: readonly string[] | undefined;
+  const withoutFolders = { ...file, rootLength: file.key.length };
   const batches =
     format === "json"
-      ? formatOf(format, isNamedAsLines(file), options).read([wholeFile(file)], task)
+      ? formatOf(format, isNamedAsLines(file), options).read([wholeFile(withoutFolders)], task)
       : readLines([wholeFile(file)], options, task, (scope) => {
           const parser = csvParser(options, scope);
           return {
@@ -94,20 +98,23 @@ async function headOf(
         });
   const seen = new Seen();
   const own = ownFields(file, format);
+  const names = new Set<string>();
+  const header = (): readonly string[] => (top && readLayout(top, file.key, options)?.names) ?? [];
   let rows = 0;
   try {
     for await (const batch of batches) {
       for (const record of batch) {
-        if (rows++ >= most) return { file, seen };
+        if (rows++ >= most) return { file, seen, names };
+        for (const name of format === "json" ? Object.keys(isRow(record) ? record : {}) : rows === 1 ? header() : [])
+          names.add(name);
         for (const [name, value] of Object.entries(own(record))) seen.field(name).add(value, format);
       }
     }
     // A header with nothing below it still names the columns.
-    const names = rows === 0 && top ? (options.columns ?? readLayout(top, file.key, options)?.names) : undefined;
-    for (const name of names ?? []) if (name) seen.field(name);
-    return { file, seen, isWhole: true };
+    for (const name of rows === 0 && top ? (options.columns ?? header()) : []) if (name) seen.field(name);
+    return { file, seen, names, isWhole: true };
   } catch (error) {
-    if (error instanceof PermanentError || isUnreadable(error)) return { file, seen, error: error as Error };
-    throw error;
+    if (!(error instanceof PermanentError || isUnreadable(error))) throw error;
+    return { file, seen, names, error: error as Error };
   }
 }

@@ -2,6 +2,7 @@
 import { known } from "../../core/known.ts";
 import { preview } from "../../core/preview.ts";
 import { fromJsonAsWritten } from "../columns/json.ts";
+import { isRow } from "../columns/rows.ts";
 import type { CsvOptions } from "../formats/options.ts";
 import type { Split } from "../formats/splits.ts";
 import type { TextFormat } from "./guess-types.ts";
@@ -67,6 +68,7 @@ function originOf({ file, start, end }: Split, scan: TextScan): RowOrigin<unknow
   const isPartOfFile = format === "json" && end - start < file.size;
   const wanted = wantedFields(scan);
   const own = ownFields(file, format);
+  const hasRecords = fields.some(({ name }) => name !== "value" && folderValue(file, name) === null);
   const read = fieldReader(wanted, fields, "", { refusesOthers: wantsOthers.columns, isPartOfFile });
   const inFolders = columns.flatMap(({ name }, at) => {
     const value = folderValue(file, name);
@@ -90,6 +92,12 @@ function originOf({ file, start, end }: Split, scan: TextScan): RowOrigin<unknow
     place: `${file.key}: `,
     encoders: wanted.map(encoderAt),
     valuesOf(record) {
+      if (hasRecords && Array.isArray(record) && record.some(isRow)) {
+        throw new Unfit(
+          `${preview(record)} is an array of records among records. Put each on a line of its own.`,
+          true,
+        );
+      }
       const values = read(own(record));
       for (const { at, value } of inFolders) {
         if (values[at] === undefined || (values[at] === null && format === "json")) values[at] = value;

@@ -47,11 +47,11 @@ async function open(
   schema: Schema = {},
 ): Promise<OpenTable<Queries, Split, Reading>> {
   const { files, batch, examples } = await listTable(steps, path, options);
-  const { inFolders, columns, notes, ...known } = await steps.step(
+  const { inFolders, copied, columns, notes, ...known } = await steps.step(
     "sample input",
     [format, options, schema],
     async (io) => {
-      const { fields: own, notes } = await sampleText(format, examples, options, Object.keys(schema), io.files);
+      const { fields: own, notes, names } = await sampleText(format, examples, options, Object.keys(schema), io.files);
       const ofFolders = folderColumns(examples);
       return DuckDb.use(async (db) => {
         const given = await parseSchema(db, schema);
@@ -62,8 +62,9 @@ async function open(
           fields,
           notes,
           declared: given.map(({ name }) => columnCalled(fields, name)?.name ?? name),
-          // Where a file has values of its own for a folder's column, a filter cannot go by the folders.
-          inFolders: ofFolders.map(({ name }) => name).filter((name) => !named(own, name)),
+          // Where the files have a folder's column too, any row may differ, so a filter cannot go by the folders.
+          inFolders: ofFolders.map(({ name }) => name).filter((name) => !named([...own, ...names], name)),
+          copied: ofFolders.map(({ name }) => name).filter((name) => !named(own, name)),
           columns: await describeFields(
             db,
             chosen.map((field) => ({ ...field, type: settled(field.type) })),
@@ -73,7 +74,7 @@ async function open(
     },
   );
   const { folders, filesIn } = groupByFolder(files, inFolders);
-  const guessed = columns.map(({ name }) => name).filter((name) => ![...known.declared, ...inFolders].includes(name));
+  const guessed = columns.map(({ name }) => name).filter((name) => ![...known.declared, ...copied].includes(name));
   const rows = totalBytes(files) / BYTES_PER_ROW;
 
   return {

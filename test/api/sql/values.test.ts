@@ -116,6 +116,15 @@ describe("schema", () => {
     ["1e400", "double", like(/"v" is 1e400/)],
     ['"01/02/03"', "date", like(/"v" is 01\/02\/03/)],
     ['"2026-01-05 10:00"', "date", like(/"v" is 2026-01-05 10:00/)],
+    ['"2026-01-05  10:00"', "date", like(/does not fit/)],
+    ['"2026-01-05 to 2026-01-09"', "date", like(/does not fit/)],
+    ['"2026/1/5 00:00:00"', "date", "2026-01-05"],
+    ['"10:30:00 PM"', "time", like(/"v" is 10:30:00 PM/)],
+    ['"10:30"', "time", "10:30:00"],
+    ['"2026-07-05 10:30:00 BST"', "timestamptz", like(/does not fit/)],
+    ['"2026-07-05 10:30:00 UTC"', "timestamp", "2026-07-05 10:30:00"],
+    ['"2026-07-05 10:30:00 Europe/London"', "timestamp", "2026-07-05 09:30:00"],
+    ['[{"amount": 1}]', "struct(amuont int)[]", like(/"v.amuont".*Did you mean "v.amount"/)],
     ['"2026-01-05 10:00:00.0000001"', "timestamp", like(/does not fit/)],
     ['"2026-01-31T23:30:00-05:00"', "timestamp", "2026-02-01 04:30:00"],
     ["1.123456789012345678", "decimal(38, 18)", "1.123456789012345678"],
@@ -201,7 +210,85 @@ describe("guesses", () => {
   });
 });
 
+describe("a filter on a folder's column", () => {
+  test.each([
+    ["csv", "id,day\n", (day) => `1,${day}\n`],
+    ["json", "", (day) => `{"id":1,"day":"${day}"}\n`],
+  ])("finds a late row of %s whose own value is another", async (format, header, row) => {
+    const files = { "day=mon/a": header + row("mon").repeat(30_000) + row("tue"), "day=tue/a": header + row("tue") };
+    expect(await ask(format, files, ["select count(*) from t where day = 'tue'"])).toEqual(["2"]);
+  });
+
+  test("reads the folder's name as the scan does", async () => {
+    const query = ["select v from t where ts = '2026-01-01 08:00'", { schema: { ts: "timestamp" } }];
+    expect(await ask("csv", { "ts=2026-01-01T10%3A00%3A00%2B02%3A00/a.csv": "v,w\n5,6\n" }, [query])).toEqual(["5"]);
+  });
+});
+
+test("a late key fails only a query that takes whole rows", async () => {
+  const files = { "1.jsonl": `${'{"a":1,"b":1}\n'.repeat(50_001)}{"a":1,"b":1,"z":2}\n` };
+  expect(await ask("json", files, ["select b, sum(a) from t group by b", "select max(x) from t x"])).toEqual([
+    "1 50002",
+    like(/"z" was not in the rows that were sampled/),
+  ]);
+});
+
+test("an array of records among records is refused, and a skipped file decides no type", async () => {
+  expect(await ask("json", { "1.jsonl": '{"a":1}\n[{"a":2},{"a":3}]\n' }, ["select sum(a) from t"])).toEqual([
+    like(/1.jsonl: .* is an array of records among records/),
+  ]);
+  const files = { "a.csv": "id,v\n10,1\n9,1\n", "b.csv": `id,v\n${`x,${"a".repeat(70)}\n`.repeat(5000)}"a\nb\nc` };
+  expect(await ask("csv", files, [["select max(id) from t", { onCorruptFile: "skip" }]])).toEqual(["10"]);
+});
+
+test("a save's folders and rows read back whatever their names and values", async () => {
+  const path = await folderOf();
+  const answers = await runSql(async (db) => [
+    await db.sql`select 0.00001::double k, 'mine' as folder, 1 folder_0`.saveAsParquet(path("a"), { partitionBy: "k" }),
+    await db.parquet(path("a")).collect(),
+    await db.sql`select chr(unnest([11, 8239, 8232])) a, null b`
+      .saveAsCsv(path("b"))
+      .then(() => db.csv(path("b")).count()),
+  ]);
+  expect(answers).toMatchObject([{ partitions: ["k=0.00001"] }, [{ folder: "mine", folder_0: 1 }], 3]);
+});
+
 describe("an append", () => {
+  const batches = {
+    "a.csv": "id,v\n3.10,1\n3.1,2\nx,3\n",
+    "b.csv": "id,v\n3.10,4\n3.20,5\n",
+    "c.csv": "id,v\n9,6\n10,7\n",
+  };
+
+  test.each([
+    ["saveAsParquet", "parquet", { append: true, partitionBy: "id" }, "3.10 3.1 x 3.10 3.20"],
+    ["saveAsParquet", "parquet", { overwrite: true, partitionBy: "id" }, "3.1 x 3.10 3.20"],
+    ["saveAsCsv", "csv", { append: true }, "3.10 3.1 x 3.10 3.20"],
+    ["saveAsJsonl", "json", { append: true }, "3.10 3.1 x 3.10 3.20"],
+  ])("%s keeps text that a batch takes for numbers, to read by %s, with %o", async (save, read, options, ids) => {
+    const path = await folderOf(batches);
+    const rows = await runSql(async (db) => {
+      for (const batch of ["a.csv", "b.csv"]) await db.csv(path(batch))[save](path("t"), options);
+      return db.sql`select id from ${db[read](path("t"))} order by v`.collect();
+    });
+    expect(rows.map(({ id }) => id).join(" ")).toBe(ids);
+  });
+
+  test("saves the rows that its query gives alone, or is refused", async () => {
+    const path = await folderOf(batches);
+    const append = (table) => table.saveAsParquet(path("t"), { append: true });
+    const refusal = await runSql(async (db) => {
+      await append(db.csv(path("a.csv")));
+      await append(db.sql`from ${db.csv(path("c.csv"))} where id >= '9'`);
+      await append(db.sql`from ${db.csv(path("c.csv"))} order by id desc limit 1`);
+      await append(db.sql`select distinct * from ${db.csv(path("b.csv"))} where id is not null`);
+      return append(db.sql`from ${db.csv(path("b.csv"))} where id > '3'`).catch(String);
+    });
+    const saved = await duck(`select id from '${path("t")}/*.parquet' where v > 3 order by v`);
+    expect(saved.flat()).toEqual(["3.10", "3.20", "9", "10", "10"]);
+    expect(refusal).toMatch(/"id" is saved as text, and this query computes with it as DOUBLE/);
+  });
+
   test("parses text by the table's types, whatever its files are named, and never respells it", async () => {
     const made = await folderOf({
       "t.parquet": "select '2.0.1' as version, {sku: 'A7'} as item, 0.5::double as price",

@@ -133,3 +133,32 @@ test("rows keep their order, and an error its line, where only some splits are D
   expect(read.map(({ n }) => n).join()).toBe([...rows.keys()].join());
   expect(refusal).toMatch(/bad.csv, line 120001: 3 fields instead of 2/);
 });
+
+test.each([
+  ["a comma before a quote", '"Smith,",5\r\n'],
+  ["line breaks in quotes", 'Ann,"1 Main Street\nSpringfield, IL"\n'],
+  ["blank lines", "a,bb\r\n\r\n"],
+])("DuckDB reads every row of a large file with %s", { timeout: 120_000 }, async (_, row) => {
+  const lineBreak = row.endsWith("\r\n") ? "\r\n" : "\n";
+  const count = Math.ceil(1e7 / row.length);
+  // The first row's length moves the others past every place where a buffer could end.
+  for (const shift of [1, 2, 5, 6]) {
+    const space = new Workspace({ in: `a,b${lineBreak}${"x".repeat(shift)},y${lineBreak}${row.repeat(count)}` });
+    const file = { ...(await space.files.head(space.path("in"))), rootLength: space.dir.length };
+    const columns = ["a", "b"].map((name) => ({ name, as: name, type: "VARCHAR" }));
+    const request = { columns, limits: [] };
+    const scan = textScanOf("csv", {}, request, { isLines: true, fields: columns, declared: [] });
+    const task = { ...space.task(0), context: { signal: new AbortController().signal } };
+    const counts = await DuckDb.use(async (db) => {
+      const query = await quickRead(wholeFile(file), scan, { db, task, request });
+      return db.rows(`select count(*)::int n from (${query}) group by a, b order by n`);
+    });
+    expect(counts).toEqual([[1], [count]]);
+  }
+});
+
+test("a large file's folder gives a column that columns spells otherwise", async () => {
+  const space = new Workspace({ "t/store_id=5/a.csv": `id,v\n${"1,2\n".repeat(20_000)}` });
+  const read = (db) => db.csv(space.path("t"), { columns: ["id", "storeId"] });
+  expect(await runSql((db) => db.sql`select distinct storeId::int s from ${read(db)}`.collect())).toEqual([{ s: 5 }]);
+});

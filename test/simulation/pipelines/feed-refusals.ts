@@ -65,6 +65,11 @@ export function refusalsNow(situation: Situation, plan: Plan, since: ReadonlySet
       "a file that changed again while it was being recognised",
       /cannot tell whether|may have changed since/,
     ],
+    [
+      isBackfill && since.has("an upload changed") && read.some(({ mishaps }) => mishaps.includes("move")),
+      "a backfill of a file that moved meanwhile",
+      /no longer finds/,
+    ],
     [isBackfill && hasGrown, "a backfill of a grown file", /may have changed since/],
     [
       ingest && uploads.some(({ mishaps }) => mishaps.includes("move")),

@@ -17,13 +17,16 @@ export class RivalAudit implements TableAudit {
   private readonly published = new Set<string>();
   /** Whether a run has failed with nothing published. */
   private hasGivenUp = false;
+  /** Whether a driver has deleted `_SUCCESS` with too little of its time left to put it back. */
+  private wasOutOfTime = false;
 
   constructor(
     private readonly cloud: Cloud,
     private readonly scenario: PipelineScenario,
   ) {
     this.versions = [idsOf(Object.values(scenario.before).flat())];
-    cloud.files.watchers.push((key, bytes) => {
+    cloud.files.watchers.push((key, bytes, by) => {
+      this.wasOutOfTime ||= key === `${TABLE}/_SUCCESS` && !bytes && by.cutOffAt - cloud.around.timeline.now < 5000;
       const publish = bytes && publishOf(key);
       if (publish) this.publish(publish.runId);
       else if (!key.includes("/_temporary") && !key.includes("/_publishing-")) this.checkChange();
@@ -80,7 +83,7 @@ export class RivalAudit implements TableAudit {
     const mayLack =
       this.published.size === 0 ||
       struck.includes("lateWrite") ||
-      (struck.includes("pause") && (struck.length > 1 || this.hasGivenUp));
+      (struck.includes("pause") && (struck.length > 1 || this.hasGivenUp || this.wasOutOfTime));
     around.check(mayLack || files.find(`${TABLE}/_SUCCESS`), () => "the table is whole, and has no _SUCCESS");
   }
 

@@ -59,6 +59,7 @@ export async function bindQuery(
   }
   if ("message" in bound) return bound;
   const types = "size" in table ? table : typesFromTable(bound.query, sources, table);
+  if (typeof types === "string") return { statement: statements.length - 1, message: types };
   if (types.size === 0) return bound;
   const parsed = await bindOnce(
     statements,

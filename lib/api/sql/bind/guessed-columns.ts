@@ -1,8 +1,9 @@
 // What a query means for tables whose columns were guessed from a sample of text, or had to be renamed.
 import { known } from "../../../core/known.ts";
 import { settled, UNSEEN } from "../../../data/sql/guess-types.ts";
+import { isRespelt } from "../../../data/sql/join-table.ts";
 import { type Column, quoteName } from "../../../data/sql/sql-text.ts";
-import { fieldsWithin, mapLeaves, named, parseType, type SqlType, typeText } from "../../../data/sql/sql-types.ts";
+import { fieldsWithin, mapLeaves, NULL, named, parseType, typeText } from "../../../data/sql/sql-types.ts";
 import type { Description } from "../../../data/sql/table-source.ts";
 import { widerLeaf } from "../../../data/sql/unite-types.ts";
 import {
@@ -14,7 +15,7 @@ import {
   type Relation,
   type Scan,
 } from "../plan/relation.ts";
-import { type Expression, everythingIn, type QueryNode } from "./syntax.ts";
+import { type Expression, everythingIn, type QueryNode, type Syntax } from "./syntax.ts";
 
 type Sources = ReadonlyMap<string, Description>;
 
@@ -24,6 +25,8 @@ export function relationsOf(query: LogicalPlan): Relation[] {
 
 /** Whether a `*` would take in a column that the table is not known to have: it takes all that it does not exclude. */
 export function wantsOtherColumns(root: QueryNode, scan: Scan, { columns }: Description): boolean {
+  const readers = everythingIn(root).filter(({ from_table }) => readsItself(from_table, scan.source));
+  if (!takesWholeRows(everythingIn(readers.map((node) => ({ ...node, cte_map: undefined }))))) return false;
   const stars = everythingIn(root).filter((part) => part.class === "STAR");
   const excluded = JSON.stringify(
     stars.map((star) => [star.exclude_list, star.qualified_exclude_list, star.replace_list?.map(({ key }) => key)]),
@@ -31,6 +34,24 @@ export function wantsOtherColumns(root: QueryNode, scan: Scan, { columns }: Desc
   const read = scan.columns.map((id) => scan.names[id]);
   const isExcluded = (name: string): boolean => excluded.toLowerCase().includes(JSON.stringify(name.toLowerCase()));
   return read.length > 0 && columns.every(({ name }) => read.includes(name) || isExcluded(name));
+}
+
+/** Whether a `from` reads a table itself, and not through a subquery. */
+function readsItself(from: unknown, table: string): boolean {
+  if (typeof from !== "object" || from === null || "subquery" in from) return false;
+  return (from as Syntax).table_name === table || Object.values(from).some((part) => readsItself(part, table));
+}
+
+/** By a `*`, a pivot, a natural join, or a table's name where a column's belongs. */
+function takesWholeRows(parts: readonly Syntax[]): boolean {
+  const tables = parts.flatMap(({ table_name, alias }) => (table_name ? [{ name: alias || table_name }] : []));
+  return parts.some(
+    (part) =>
+      part.class === "STAR" ||
+      part.type === "PIVOT" ||
+      Reflect.get(part, "ref_type") === "NATURAL" ||
+      (part.column_names && named(tables, known(part.column_names.at(-1)))),
+  );
 }
 
 const STEP = String.raw`\.\w+|\."(?:[^"]|"")*"|\['(?:[^']|'')*'\]|\[-?\d+\]|\)`;
@@ -68,35 +89,59 @@ export function wantsOtherFields(query: LogicalPlan): boolean {
 /**
  * Text that goes straight into a table is parsed by that table's types, where they hold more than the batch's guess.
  * Otherwise `3.10` would be a number on its way to a column of text. Gives the new types, by source.
+ *
+ * A column that the query also compares or sorts must not become text, which would change its answer. If its text cannot
+ * be had back from its guess either, this gives the mistake.
  */
-export function typesFromTable(query: LogicalPlan, sources: Sources, table: readonly Column[]): Map<string, Column[]> {
-  const retyped = new Map<string, Column[]>();
+export function typesFromTable(
+  query: LogicalPlan,
+  sources: Sources,
+  table: readonly Column[],
+): Map<string, Column[]> | string {
   const relations = relationsOf(query);
+  const scannedAs = (id: string): { source: string; name: string }[] =>
+    relations.flatMap((relation) => {
+      if (relation.kind === "setOperation") return (relation.sources[id] ?? []).flatMap(scannedAs);
+      const name = (relation.kind === "shared" || relation.kind === "scan") && relation.names[id];
+      return !name ? [] : relation.kind === "shared" ? scannedAs(name) : [{ source: relation.source, name }];
+    });
+  const computed = relations.flatMap(computedWith).flatMap(scannedAs);
 
-  function follow(id: string, to: SqlType): void {
-    for (const relation of relations) {
-      if (relation.kind === "setOperation") for (const from of relation.sources[id] ?? []) follow(from, to);
-      if (relation.kind === "shared" && relation.names[id]) follow(relation.names[id], to);
-      const name = relation.kind === "scan" && relation.names[id];
-      if (!name) continue;
-      const { guessed, fields = [] } = known(sources.get(relation.source));
+  const retyped = new Map<string, Column[]>();
+  for (const output of query.outputs) {
+    const own = named(table, output.name);
+    for (const { source, name } of own ? scannedAs(output.id) : []) {
+      const { guessed, fields = [] } = known(sources.get(source));
       const guess = guessed?.includes(name) && named(fields, name)?.type;
       if (!guess) continue;
+      const isComputed = computed.some((each) => each.source === source && each.name === name);
+      const to = parseType(known(own).type);
+      if (isComputed && isRespelt(guess, to)) {
+        return (
+          `"${name}" is saved as text, and this query computes with it as ${typeText(settled(guess))}, which was ` +
+          "guessed. So 3.10 could be saved as 3.1. Give it a type in the reader's schema."
+        );
+      }
+      const yields = (leaf: string, other: string): boolean =>
+        takesOver(other, leaf) && !(isComputed && other === "VARCHAR" && leaf !== UNSEEN && leaf !== NULL);
       const type = mapLeaves(
         guess,
-        (leaf, other) => (typeof other === "string" && takesOver(other, leaf) ? other : leaf),
+        (leaf, other) => (typeof other === "string" && yields(leaf, other) ? other : leaf),
         to,
       );
       if (typeText(type) === typeText(guess)) continue;
-      retyped.set(relation.source, [...(retyped.get(relation.source) ?? []), { name, type: typeText(settled(type)) }]);
+      retyped.set(source, [...(retyped.get(source) ?? []), { name, type: typeText(settled(type)) }]);
     }
   }
-
-  for (const { id, name } of query.outputs) {
-    const own = named(table, name);
-    if (own) follow(id, parseType(own.type));
-  }
   return retyped;
+}
+
+/** The columns whose type could change what a relation gives. To tell rows apart by their text loses none. */
+function computedWith(relation: Relation): string[] {
+  if (relation.kind === "aggregate") return relation.calls.flatMap(({ uses }) => uses);
+  if (relation.kind === "setOperation") return [];
+  if (relation.kind !== "filter") return columnsRead(relation);
+  return relation.conditions.flatMap(({ sql, uses }) => (/^\(*\w+ IS (NOT )?NULL\)*$/.test(sql) ? [] : uses));
 }
 
 function takesOver(table: string, guess: string): boolean {

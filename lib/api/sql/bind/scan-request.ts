@@ -1,8 +1,9 @@
 import { PermanentError } from "../../../core/errors.ts";
 import { known } from "../../../core/known.ts";
 import type { DuckDb } from "../../../data/sql/duckdb.ts";
+import { exactCast, orRefuse } from "../../../data/sql/exact-cast.ts";
 import { type Column, quoteText } from "../../../data/sql/sql-text.ts";
-import { named } from "../../../data/sql/sql-types.ts";
+import { named, parseType } from "../../../data/sql/sql-types.ts";
 import type { Description, ScanRequest } from "../../../data/sql/table-source.ts";
 import { usesClock } from "../../../data/sql/task-database.ts";
 import { type LogicalPlan, readsOnly, type Scan } from "../plan/relation.ts";
@@ -41,7 +42,10 @@ async function foldersOf(
   const ids = Object.keys(names).filter((id) => columns.includes(known(names[id])));
   const tests = conditions.filter((each) => each.uses.length > 0 && readsOnly(each, ids) && !usesClock(each.sql));
   if (tests.length === 0) return undefined;
-  const items = ids.map((id) => `CAST(folder[${columns.indexOf(known(names[id])) + 1}] AS ${types[id]}) AS ${id}`);
+  const items = ids.map((id) => {
+    const cast = exactCast(`folder[${columns.indexOf(known(names[id])) + 1}]`, "VARCHAR", parseType(known(types[id])));
+    return `CAST(${orRefuse(cast, "''", "''")} AS ${types[id]}) AS ${id}`;
+  });
   const folders = `unnest(from_json(${quoteText(JSON.stringify(values))}, '[["VARCHAR"]]')) WITH ORDINALITY t(folder, place)`;
   try {
     const rows = await db.rows<[number]>(`

@@ -12,8 +12,11 @@ import { wholeFile } from "../../../formats/splits.ts";
 export const FORMULA = String.raw`^(\s*[=+\-@]|[\t\r])`;
 export const SIGNED_NUMBER = String.raw`^[+-]\d*\.?\d+([eE][+-]?\d+)?$`;
 
+/** JavaScript's `\s`, spelt so that DuckDB means the same by it. */
+const SPACE = "[\\s\v\u00A0\u1680\u2000-\u200A\u2028\u2029\u202F\u205F\u3000]";
+
 /** Every delimiter that a reader might take for the file's is quoted, whichever is in use. */
-export const NEEDS_QUOTES = '[",;\t|\r\n\uFEFF]|^[\\s\u00A0\u2000-\u200A\u3000]|\\s$';
+export const NEEDS_QUOTES = `[",;\t|\r\n\uFEFF]|^${SPACE}|${SPACE}$`;
 
 export function quoted(text: string): string {
   return `"${text.replaceAll('"', '""')}"`;
