@@ -35,8 +35,11 @@ export async function takeOverBookmarks(cloud: Cloud): Promise<void> {
     const [, table = "", name = "", kind] = FEEDER_FILE.exec(key) ?? [];
     return kind ? [[`${table} ${name}`, { table, name }] as const] : [];
   });
+  // The bookmark ends as the last table knew it, and no one would choose a trial's.
+  const isTrial = ({ table }: { table: string }): number => Number(table.endsWith("/trial"));
+  const tables = [...new Map(found).values()].sort((a, b) => isTrial(b) - isTrial(a));
   await operate(cloud, async () => {
-    for (const { table, name } of new Map(found).values()) await takeOver(commandOf(cloud), name, table);
+    for (const { table, name } of tables) await takeOver(commandOf(cloud), name, table);
   });
 }
 
