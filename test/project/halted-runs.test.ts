@@ -88,7 +88,8 @@ describe.each(formats)("what format %i stored", (format) => {
     expect(result).toBe("saved");
     const output = Object.entries(await stack.files.contents("utf8", "s3://data/out/"));
     const parts = output.filter(([key]) => /out\/part-\d+$/.test(key));
-    expect(output.filter((file) => !parts.includes(file)).map(([key]) => key)).toEqual(["s3://data/out/_SUCCESS"]);
+    const others = output.filter((file) => !parts.includes(file)).map(([key]) => key.slice("s3://data/out/".length));
+    expect(others).toEqual(format < 3 ? ["_SUCCESS"] : ["_SUCCESS", "_rewritten"]);
     expect(parts.map(([, text]) => text).join("")).toBe(Array.from({ length: 60 }, (_, n) => `new ${n}\n`).join(""));
   });
 
