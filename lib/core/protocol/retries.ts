@@ -17,6 +17,11 @@ export function retryIdOf(spec: RunSpec): string {
   return `${stem}.retry${retries + 1}`;
 }
 
+/** What a run's id has in common with those of its retries, unless it is too long to be kept whole. */
+export function stemOf(runId: string): string {
+  return runId.replace(/\.retry\d+$/, "");
+}
+
 export function firstTaskId(spec: RunSpec): number {
   return originOf(spec).retries * TASK_IDS_PER_RUN;
 }

@@ -104,9 +104,12 @@ export function refuseClosed(reads: readonly Read[]): void {
 async function conclude(steps: Steps, verdicts: Verdicts): Promise<AfterCommit> {
   const { holdings } = steps;
   const held = heldBatches(holdings);
-  const { pending, failure } = transactionOf(holdings);
+  const { pending, failure, rehearsed } = transactionOf(holdings);
   if (failure) throw failure.error;
-  if (steps.conf["run.dryRun"]) return reportChanges(steps, pending);
+  if (steps.conf["run.dryRun"]) {
+    for (const { table } of pending) rehearsed.add(table.address.name);
+    return reportChanges(steps, pending);
+  }
   const staying = new Set(stayingAppends(holdings, verdicts).keys());
   const isDelivered = (batch: HeldBatch): boolean => verdicts.get(batch)?.type === "delivered";
   const closing = held.filter(isDelivered).map((batch) => {

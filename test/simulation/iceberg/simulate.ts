@@ -199,7 +199,7 @@ class Story {
       [struck.includes("pause"), /driver\.timeout/],
       [this.excused.has("outside"), /b-second cannot take this run's changes/],
       [id !== first, /has been taken over|cannot tell whether its own snapshot|cannot take this run's changes/],
-      [id !== first, /could repeat rows|has begun to commit a batch/],
+      [id !== first, /could repeat rows|has begun to commit a batch|older rows in place of a newer run's/],
     ];
     const isExcused = message === undefined || excuses.some(([applies, says]) => applies && says.test(message));
     around.check(isExcused, () => `${id} failed for no good reason: ${message}`);

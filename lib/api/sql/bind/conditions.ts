@@ -100,6 +100,9 @@ function isLimit(binder: Binder, [column, , values]: Comparison): boolean {
   const id = binder.idOf(column);
   if (!id || values.length > 100) return false;
   if (binder.typeOf(id) === "VARCHAR") return values.every(({ literal }) => literal?.kind === "STRING");
+  // Text's offset counts if another operand has a zone, though a cast to the column's type would drop it.
+  const hasOffset = values.some(({ literal }) => /:\d\d[\d:.]*\s*([+-]|[a-z]{2})/i.test(literal?.text ?? ""));
+  if (hasOffset && !binder.typeOf(id).endsWith("ZONE")) return false;
   const isOrdered = /^((TINY|SMALL|BIG)INT|INTEGER|DECIMAL\(\d+,\d+\)|DATE|TIMESTAMP( WITH TIME ZONE)?)$/;
   return (
     isOrdered.test(binder.typeOf(id)) &&

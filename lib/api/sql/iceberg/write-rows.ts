@@ -19,6 +19,7 @@ import { collecting } from "../../rdd/reducers.ts";
 import { type Definition, type QueryDefinition, queryOf } from "../definition.ts";
 import { lastNode, prepareToRun } from "../execute.ts";
 import type { Expression } from "../expression.ts";
+import { descendants, expressionsOf } from "../plan/relation.ts";
 import type { Prepared } from "../prepare.ts";
 import { tableSource } from "../sources.ts";
 
@@ -50,7 +51,7 @@ interface Removal {
 
 /** Each of a condition's three uses would get another value. */
 const UNSTEADY =
-  /\b(now|today|ago|random|uuid\w*|gen_random_uuid|\w*current_\w+|transaction_timestamp)\s*\(|\b(current_(date|time\w*)|localtime\w*)\b/i;
+  /\b(now|today|ago|random|uuid\w*|gen_random_uuid|\w*current_\w+|transaction_timestamp)\s*\(|\b(current_date|(current_|local)time(stamp)?)\b/i;
 
 export async function writeRows(b: Builder, request: Request): Promise<WriteResult> {
   const { table, partitionBy, replacing } = request;
@@ -59,12 +60,17 @@ export async function writeRows(b: Builder, request: Request): Promise<WriteResu
   const { name } = table.address;
   b.action.use.purpose = { type: "save", to: { destination: name, table: name, isAppend: true } };
   const where = typeof replacing === "string" ? undefined : replacing;
-  if (where && UNSTEADY.test(where.text))
-    throw new FlintworkError(
-      "The condition of overwrite cannot read the clock or draw a random value. Put a value in the template.",
-    );
   const inputs = [request.rows, ...(where?.tables.values() ?? [])];
-  const [guessed] = await Promise.all(inputs.map((each) => prepareToRun(b, each)));
+  const [guessed, ...subqueries] = await Promise.all(inputs.map((each) => prepareToRun(b, each)));
+  const expressions = subqueries
+    .flatMap(({ query }) => [query.root, ...Object.values(query.shared)])
+    .flatMap(descendants)
+    .flatMap(expressionsOf);
+  if (UNSTEADY.test(where?.text ?? "") || expressions.some(({ sql, volatile }) => volatile || UNSTEADY.test(sql))) {
+    throw new FlintworkError(
+      "The condition of overwrite cannot read the clock or draw a random value. Put a value in the template, or cache the table that does.",
+    );
+  }
   const { columns, parsedAs } = await parsedFor(b, request, known(guessed));
 
   const transaction = transactionOf(runtime.holdings);

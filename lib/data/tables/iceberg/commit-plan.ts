@@ -12,6 +12,7 @@
 import { FlintworkError } from "../../../core/errors.ts";
 import type { HeldBatch } from "../../../core/holdings.ts";
 import { inParallel } from "../../../core/in-parallel.ts";
+import { known } from "../../../core/known.ts";
 import type { StepIo, Steps } from "../../../core/runtime.ts";
 import { shortHash } from "../../../core/short-hash.ts";
 import { objectKeys, readBookmark, requireObject, type Seal, updateHeld } from "../../bookmarks/bookmark.ts";
@@ -21,6 +22,7 @@ import { fromStored, toStored } from "../../stored.ts";
 import { Waiting } from "../../turns.ts";
 import type { Address, TableRef } from "./catalogs/address.ts";
 import { type Commit, type Conflict, checkChange, tryCommit } from "./commit.ts";
+import { newestReplaced } from "./newest-replaced.ts";
 import { keepWrite } from "./scratch-files.ts";
 import { endTurns, takeTurns } from "./table-turns.ts";
 import { type PendingChange, transactionOf } from "./transaction.ts";
@@ -67,14 +69,17 @@ export async function commitTables(
 async function checkAndCommit(steps: Steps, pending: readonly PendingChange[], closings: Closings): Promise<Outcome> {
   const { batches, closing } = closings;
   const checks = await steps.step("check tables", [], async (io) => {
-    const found = await inParallel(pending, (each) => checkChange(io, each, batches));
+    const found = await inParallel(pending, async (each) => {
+      const check = await checkChange(io, each, batches);
+      return { check, replaces: "why" in check ? undefined : await newestReplaced(io, each, steps.runId) };
+    });
     // Once another run has closed a batch for this one, its stamp may have given way to the next.
     for (const batch of batches) await updateHeld(io, batch, () => undefined);
     return found;
   });
   const commits: Plan["commits"][number][] = [];
   for (const [index, { table, change }] of pending.entries()) {
-    const check = checks[index] as (typeof checks)[number];
+    const { check } = known(checks[index]);
     if ("why" in check) return { ...check, table: table.address.name, landed: [], isClean: true };
     commits.push({ address: table.address, commit: { change, ...check, runId: steps.runId } });
   }
@@ -82,6 +87,11 @@ async function checkAndCommit(steps: Steps, pending: readonly PendingChange[], c
   const [leader] = closing;
   const key =
     leader && objectKeys.plan(leader.name, shortHash(commits.map(({ commit }) => commit.change.snapshotId).join()));
+  const [newest] = checks
+    .flatMap(({ replaces }, index) => (replaces ? { replaces, destination: known(commits[index]).address.name } : []))
+    .sort((a, b) => b.replaces.modifiedAt - a.replaces.modifiedAt);
+  if (newest)
+    steps.mention({ commits: { destination: newest.destination, isRepeatable: true }, replaces: newest.replaces });
   // A run that has been cancelled does not come to this.
   await steps.step("store plan", [], async (io) => {
     await inParallel(
@@ -141,9 +151,9 @@ async function carryOut(
 ): Promise<Outcome> {
   const landed: string[] = [];
   for (const { address, commit } of commits) {
-    // A retry that makes this commit in another way could repeat its rows, which a stamp rules out.
-    if (whose === "own" && !key) steps.mention({ commits: { destination: address.name, isRepeatable: false } });
-    const conflict = await commitTable(steps, refOf(address), commit);
+    // A retry that makes this commit in another way could repeat its rows.
+    if (whose === "own") steps.mention({ commits: { destination: address.name, isRepeatable: false } });
+    const conflict = await commitTable(steps, refOf(address), commit, landed);
     if (!conflict) landed.push(address.name);
     else {
       const giveUp = (io: StepIo): Promise<void> => unsealBatches(io, closing, String(key), landed.length > 0);
@@ -155,7 +165,12 @@ async function carryOut(
 }
 
 /** It goes on for as long as others are committing, as each loss is another's win. */
-async function commitTable(steps: Steps, table: TableRef, commit: Commit): Promise<Conflict | undefined> {
+async function commitTable(
+  steps: Steps,
+  table: TableRef,
+  commit: Commit,
+  landed: readonly string[],
+): Promise<Conflict | undefined> {
   let [last, refusals] = [-1, 0];
   for (const waiting = new Waiting(commit.change.snapshotId.toString(16)); refusals < MAX_REFUSALS; waiting.pause()) {
     const options = { atomic: true, delaySeconds: waiting.delaySeconds };
@@ -163,7 +178,10 @@ async function commitTable(steps: Steps, table: TableRef, commit: Commit): Promi
     if (attempt.type !== "busy") return attempt.type === "landed" ? undefined : attempt;
     [last, refusals] = [attempt.at, attempt.at === last ? refusals + 1 : 0];
   }
+  steps.mention({ isFailure: true });
+  const others = landed.length > 0 ? ` Only ${landed.join(" and ")} got this run's changes.` : "";
   throw new FlintworkError(
-    `The catalog of ${table.address.name} refuses the commit, though the table has not changed.`,
+    `The catalog of ${table.address.name} refuses the commit, though the table has not changed.${others} ` +
+      `Once the cause is mended, "flintwork retry ${steps.runId}" goes on from here.`,
   );
 }

@@ -1,7 +1,7 @@
 // Whether a change can go on top of what others have committed since the run looked at the table.
 import type { Blobs } from "../../../core/ports.ts";
 import type { CheckedChange } from "./change.ts";
-import { type Grown, reconciled } from "./evolve-schema.ts";
+import { type Grown, namedAsPartition, reconciled } from "./evolve-schema.ts";
 import {
   ancestry,
   currentSnapshot,
@@ -29,6 +29,7 @@ export async function rebase(files: Blobs, now: Metadata, change: CheckedChange)
   const current = { fields: schemaOf(now), lastColumnId: lastColumnIdOf(now) };
   const schema = reconciled(current, change.schema, change.isNew ? 0 : lastColumnIdOf(then));
   if (typeof schema === "string") return schema;
+  if (namedAsPartition(now, schema)) return "it was partitioned in another way";
   return (await readsHold(files, now, change))
     ? schema
     : "another writer has changed rows that the run read or replaces";

@@ -1,6 +1,7 @@
 // How a table's schema grows to hold new rows, and how that is put on top of what another writer did meanwhile.
 import { FlintworkError } from "../../../core/errors.ts";
 import { known } from "../../../core/known.ts";
+import { lastColumnIdOf, type Metadata } from "./metadata.ts";
 import { digitsOf, type Field, fieldsOf, kindOf, type Struct, type Type } from "./schema.ts";
 
 /** Within each, a value is stored if the column holds it exactly. */
@@ -42,10 +43,13 @@ export function grownFor(table: Struct, lastColumnId: number, rows: Struct): Gro
 
   function fresh(type: Type, name: string): Type {
     if (type === "unknown")
-      throw new FlintworkError(`The new column ${name} is all null, and so has no type. Cast it.`);
+      throw new FlintworkError(
+        `The new column ${name} is all null, and so has no type. Cast it, or give its type in schema.`,
+      );
     // Version 2 has no nanoseconds.
     if (typeof type === "string") return type.replace(/_ns$/, "");
-    const numbered = fieldsOf(type).map((field) => ({ ...field, id: ++last }));
+    const inner = type.type === "struct" ? typedAmong(type.fields, false) : fieldsOf(type);
+    const numbered = inner.map((field) => ({ ...field, id: ++last }));
     return withFields(
       type,
       numbered.map((field) => ({ ...field, type: fresh(field.type, `${name}.${field.name}`) })),
@@ -69,7 +73,7 @@ export function grownFor(table: Struct, lastColumnId: number, rows: Struct): Gro
       const at = indexByName(fields, field.name);
       fields[at] = { ...known(fields[at]), type: grow(known(fields[at]).type, field.type, inner(field)) };
     }
-    const numbered = added.map((field) => ({ ...field, id: ++last }));
+    const numbered = typedAmong(added, fields.length > 0).map((field) => ({ ...field, id: ++last }));
     return withFields(own, [
       ...fields,
       ...numbered.map((field) => ({ ...field, type: fresh(field.type, inner(field)) })),
@@ -77,6 +81,18 @@ export function grownFor(table: Struct, lastColumnId: number, rows: Struct): Gro
   }
 
   return { fields: grow(table, rows, "") as Struct, lastColumnId: last };
+}
+
+/** A new column whose name a partition field has. */
+export function namedAsPartition(metadata: Metadata, { fields }: Grown): string | undefined {
+  const names = metadata["partition-specs"].flatMap((spec) => spec.fields.map(({ name }) => name));
+  return fields.fields.find(({ id, name }) => id > lastColumnIdOf(metadata) && names.includes(name))?.name;
+}
+
+/** A new field with only nulls is left out until it has a type, as that loses nothing. Rows must have some column. */
+function typedAmong(fields: readonly Field[], hasOthers: boolean): readonly Field[] {
+  const typed = fields.filter(({ type }) => type !== "unknown");
+  return hasOthers || typed.length > 0 ? typed : fields;
 }
 
 /**

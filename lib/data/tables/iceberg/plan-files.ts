@@ -17,6 +17,8 @@ export interface PlannedFile {
   readonly path: string;
   readonly size: number;
   readonly rows: number;
+  /** That of the commit whose rows it holds. */
+  readonly sequence: number;
   /** The part of its bytes that the scan's columns take. */
   readonly share: number;
   /** By field id, the values that its partition gives. The file may leave those fields out. */
@@ -78,7 +80,17 @@ export async function planFiles(
       transform === "identity" ? [[id, file.partition[index] ?? null] as const] : [],
     );
     const { file_path: path, file_size_in_bytes: size, record_count: rows } = file;
-    return [{ path, size, rows, share: shareOf(file, ids), constants, deletes: deletesOf(path, found) }];
+    return [
+      {
+        path,
+        size,
+        rows,
+        sequence: found.sequence,
+        share: shareOf(file, ids),
+        constants,
+        deletes: deletesOf(path, found),
+      },
+    ];
   });
 }
 

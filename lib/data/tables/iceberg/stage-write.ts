@@ -6,7 +6,7 @@ import { asFolder, folderOf } from "../../paths.ts";
 import { catalogOf, mayTidy, type TableRef } from "./catalogs/address.ts";
 import { checkNotMoved } from "./catalogs/folder-catalog.ts";
 import { type Change, emptyChange, type Write, withSchema } from "./change.ts";
-import { type Grown, grownFor } from "./evolve-schema.ts";
+import { type Grown, grownFor, namedAsPartition } from "./evolve-schema.ts";
 import { ADDED, type ContentFile } from "./manifest-schemas.ts";
 import { folderFor, keyOf, type Metadata, type SnapshotId, specOf } from "./metadata.ts";
 import { draftOf, parsePartitionBy } from "./new-table.ts";
@@ -52,6 +52,12 @@ export async function beginWrite(
   checkWritable(base.metadata, table);
   const before = earlier?.schema ?? emptyChange(base, isNew, 0).schema;
   const schema = grownFor(before.fields, before.lastColumnId, rows);
+  const taken = namedAsPartition(base.metadata, schema);
+  if (taken) {
+    throw new FlintworkError(
+      `${table.address.name} has a partition field "${taken}", and other engines cannot read a table with a column of that name too. Rename the column.`,
+    );
+  }
   const metadata = withSchema(base.metadata, schema);
   if (partitionBy && !isPartitionedBy(metadata, schema.fields, partitionBy))
     steps.warn(

@@ -8,6 +8,7 @@ import { FlintworkError } from "../../../core/errors.ts";
 import type { HeldBatch, Holdings } from "../../../core/holdings.ts";
 import { known } from "../../../core/known.ts";
 import type { Steps } from "../../../core/runtime.ts";
+import { cannotGoOn } from "../dry-run.ts";
 import { catalogOf, type TableRef } from "./catalogs/address.ts";
 import type { Token } from "./catalogs/rest-catalog.ts";
 import { type Change, type CheckedChange, changesNothing, withSchema } from "./change.ts";
@@ -56,6 +57,8 @@ export class Transaction {
   conflicts = 0;
   /** A commit has failed, after which the run cannot know what its tables hold. */
   failure: { readonly error: unknown } | undefined;
+  /** The tables to which a dry run would have committed. */
+  readonly rehearsed = new Set<string>();
   /** The writes that have not failed. */
   private readonly turns = new Set<Turn>();
   private beginning = {};
@@ -91,6 +94,7 @@ export class Transaction {
   }
 
   async view(steps: Steps, order: number, table: TableRef): Promise<TableView> {
+    if (this.rehearsed.has(table.address.name)) throw cannotGoOn(table.address.name);
     const { found, earlier } = await this.look(steps, order, table);
     if (earlier) return this.viewOf(table, earlier);
     const noteRead = this.reader(table);

@@ -34,7 +34,7 @@ describe("append", () => {
     });
     for (const [rows, message] of [
       ["select interval 1 day as g", /g is INTERVAL, which an Iceberg table cannot hold/],
-      ["select null as g", /new column g is all null/],
+      ["select [] as g", /new column g.element is all null/],
       ["select '2026-01-01 00:00:00.000000001'::timestamp_ns as f", /f has the timestamp_ns .* does not fit timestamp/],
       ["select 'infinity'::timestamp as f", /f has the time infinity/],
     ])
@@ -260,4 +260,51 @@ describe("overwrite", () => {
     });
     expect(await lake.ids("t")).toEqual([31]);
   });
+});
+
+test("a new field with only nulls waits for a value, and none may take a partition field's name", async () => {
+  const lake = new Lake();
+  await lake.append("t", "select 1 id, date '2026-01-05' placed, null coupon, {a: 1, b: null} s", {
+    partitionBy: "day(placed)",
+  });
+  await lake.append("t", "select 2 id, null coupon, {a: 2, c: null} s");
+  await lake.append("t", "select 3 id, 5 coupon, {b: 'x'} s");
+  await expect(lake.append("t", "select 4 id, 1 placed_day")).rejects.toThrow(/has a partition field "placed_day"/);
+  expect(await lake.sql((db) => db.sql`select coupon, s from ${db.iceberg("t")} order by id`.collect())).toEqual([
+    { coupon: null, s: { a: 1, b: null } },
+    { coupon: null, s: { a: 2, b: null } },
+    { coupon: 5, s: { a: null, b: "x" } },
+  ]);
+});
+
+test("an overwrite's condition may read a random table only through a cache", async () => {
+  const lake = new Lake();
+  await lake.append("t", "select range::int id, 'x' localtime_zone from range(200)");
+  const remove = (prepare) =>
+    lake.sql((db) => {
+      const half = prepare(db.sql`from range(200) where random() < 0.5`);
+      const where = db.expr`id in (from ${half}) and localtime_zone = 'x'`;
+      return db.iceberg("t").overwrite(db.sql`select 1 id where false`, { where });
+    });
+  await expect(remove((half) => half)).rejects.toThrow(/draw a random value/);
+  const { inserted, deleted } = await remove((half) => half.cache());
+  expect([inserted, (await lake.ids("t")).length]).toEqual([0, 200 - deleted]);
+});
+
+test("text with an offset, beside an instant, rules out no file that it matches", async () => {
+  const lake = new Lake();
+  await lake.append("t", "select timestamp '2020-01-01 23:30' c");
+  const since = "2020-01-02T01:00:00+02:00";
+  expect(await lake.sql((db) => db.sql`from ${db.iceberg("t")} where c between ${since} and now()`.count())).toBe(1);
+});
+
+test("a dry run does not read a table as though it had not committed to it", async () => {
+  const lake = new Lake();
+  await lake.append("t", "select 1 id");
+  const body = async (db, sc) => {
+    await db.iceberg("t").append(db.sql`select 2 id`);
+    await sc.commit();
+    return db.iceberg("t").count();
+  };
+  await expect(lake.sql(body, "dry", { "run.dryRun": "true" })).rejects.toThrow(/A dry run cannot go on to read/);
 });

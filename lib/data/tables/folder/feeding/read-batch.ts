@@ -94,6 +94,7 @@ async function lookAt(steps: Steps, options: BookmarkOptions, input: Input): Pro
   const { name } = options;
   const look = (): Promise<Bookmark> => steps.step("read bookmark", [name], ({ shared }) => readBookmark(shared, name));
   for (let bookmark = await look(); ; ) {
+    if (bookmark.open?.plan) throw sealedError(name, bookmark.open);
     try {
       return { hold: { name, token: "" }, ...(await choose(steps, options, input, bookmark)) };
     } catch (error) {

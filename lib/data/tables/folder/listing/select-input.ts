@@ -3,6 +3,7 @@ import { FlintworkError } from "../../../../core/errors.ts";
 import type { InputIdentity } from "../../../../core/holdings.ts";
 import type { Steps } from "../../../../core/runtime.ts";
 import { type BookmarkOptions, optionsOf } from "../../../bookmarks/options.ts";
+import { cannotGoOn } from "../../dry-run.ts";
 import { readBatch } from "../feeding/read-batch.ts";
 import { rootOf } from "./input-pattern.ts";
 import { type Input, listSettled, type Selected } from "./whole-input.ts";
@@ -51,9 +52,5 @@ export async function selectInput(
 function refuseUnpublished(unpublished: readonly string[], { patterns }: Input): void {
   const roots = unpublished.length > 0 ? patterns.map(rootOf) : [];
   const folder = unpublished.find((each) => roots.some((root) => root.startsWith(each) || each.startsWith(root)));
-  if (folder === undefined) return;
-  throw new FlintworkError(
-    `A dry run cannot go on to read ${folder}, which a real run would find changed by what it has saved or committed. ` +
-      "Return before this point if sc.isDryRun is true.",
-  );
+  if (folder !== undefined) throw cannotGoOn(folder);
 }
