@@ -274,6 +274,12 @@ describe("an append", () => {
     expect(rows.map(({ id }) => id).join(" ")).toBe(ids);
   });
 
+  test("names no folder after a guess that has been cached", async () => {
+    const path = await folderOf(batches);
+    const save = (db) => db.csv(path("b.csv")).cache().saveAsParquet(path("t"), { partitionBy: "id" });
+    expect(await runSql((db) => save(db).catch(String))).toMatch(/"id" is saved as text, and this query has cached it/);
+  });
+
   test("saves the rows that its query gives alone, or is refused", async () => {
     const path = await folderOf(batches);
     const append = (table) => table.saveAsParquet(path("t"), { append: true });
@@ -303,7 +309,7 @@ describe("an append", () => {
       return renamed().cache().saveAsParquet(path("t"), { append: true }).catch(String);
     });
     expect(await duck(`from '${path("t")}/*.parquet'`)).toEqual([["3.10", { sku: "12E3" }, 10]]);
-    expect(refusal).toMatch(/"version" is text in the table, and DOUBLE in this query/);
+    expect(refusal).toMatch(/"version" is saved as text, and this query has cached it as DOUBLE/);
   });
 
   test("is not bound by a first batch of nulls, or of whole prices", async () => {

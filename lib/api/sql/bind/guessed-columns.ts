@@ -111,17 +111,21 @@ export function typesFromTable(
   for (const output of query.outputs) {
     const own = named(table, output.name);
     for (const { source, name } of own ? scannedAs(output.id) : []) {
-      const { guessed, fields = [] } = known(sources.get(source));
-      const guess = guessed?.includes(name) && named(fields, name)?.type;
+      const { guessed, fields, columns } = known(sources.get(source));
+      // A cache holds what was guessed, and no longer the text.
+      const cached = guessed && !fields && parseType(known(named(columns, name)).type);
+      const guess = cached || (guessed?.includes(name) && named(fields ?? [], name)?.type);
       if (!guess) continue;
-      const isComputed = computed.some((each) => each.source === source && each.name === name);
+      const isComputed = cached || computed.some((each) => each.source === source && each.name === name);
       const to = parseType(known(own).type);
       if (isComputed && isRespelt(guess, to)) {
         return (
-          `"${name}" is saved as text, and this query computes with it as ${typeText(settled(guess))}, which was ` +
-          "guessed. So 3.10 could be saved as 3.1. Give it a type in the reader's schema."
+          `"${name}" is saved as text, and this query ${cached ? "has cached" : "computes with"} it as ` +
+          `${typeText(settled(guess))}, which was guessed. So 3.10 could be saved as 3.1. Give it a type in the ` +
+          "reader's schema, or cast it where it is saved."
         );
       }
+      if (cached) continue;
       const yields = (leaf: string, other: string): boolean =>
         takesOver(other, leaf) && !(isComputed && other === "VARCHAR" && leaf !== UNSEEN && leaf !== NULL);
       const type = mapLeaves(
