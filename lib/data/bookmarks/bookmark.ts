@@ -31,6 +31,8 @@ export interface Bookmark {
   /** Folders inside its input that its own runs save to. */
   readonly outputs: readonly string[];
   readonly owed?: Owed | undefined;
+  /** A bookmark whose batch only some Iceberg tables got, while this one was empty. So it stays until they all have. */
+  readonly emptyBeside?: string | undefined;
 }
 
 /** `token` names the objects that list the files. */

@@ -44,14 +44,19 @@ export function sealBatches(store: Store, closing: readonly Closing[], plan: str
   return lead(store, closing, plan, (_, { open }) => ({ open: open && { ...open, plan } }));
 }
 
-/** Gives up a plan that cannot be carried out, and the holds with it. The leader is last, as it keeps the others sealed. */
+/**
+ * Gives up a plan that cannot be carried out, and the holds with it. The leader is last, as it keeps the others sealed.
+ * `empty` names the run's bookmarks that had nothing new.
+ */
 export async function unsealBatches(
   store: Store,
-  closing: readonly Closing[],
+  { closing, empty }: { readonly closing: readonly Closing[]; readonly empty: readonly string[] },
   plan: string,
   hasLanded: boolean,
 ): Promise<void> {
   if (!closing[0] || (await readBookmark(store.shared, closing[0].name)).open?.plan !== plan) return;
+  const emptyBeside = closing[0].name;
+  for (const name of hasLanded ? empty : []) await updateBookmark(store, name, (own) => ({ ...own, emptyBeside }));
   for (const { name, token } of closing.toReversed()) {
     await updateBookmark(store, name, (bookmark) => {
       const { open } = bookmark;

@@ -39,6 +39,8 @@ export interface Closings {
 interface Plan {
   readonly commits: readonly { readonly address: Address; readonly commit: Commit }[];
   readonly closing: readonly Closing[];
+  /** The run's bookmarks that had nothing new. */
+  readonly empty: readonly string[];
 }
 
 export type Outcome =
@@ -83,7 +85,10 @@ async function checkAndCommit(steps: Steps, pending: readonly PendingChange[], c
     if ("why" in check) return { ...check, table: table.address.name, landed: [], isClean: true };
     commits.push({ address: table.address, commit: { change, ...check, runId: steps.runId } });
   }
-  const plan: Plan = { commits, closing };
+  const empty = steps.holdings.batches.flatMap(({ name, kind, isClosed }) =>
+    kind === "empty" && !isClosed ? name : [],
+  );
+  const plan: Plan = { commits, closing, empty };
   const [leader] = closing;
   const key =
     leader && objectKeys.plan(leader.name, shortHash(commits.map(({ commit }) => commit.change.snapshotId).join()));
@@ -128,7 +133,7 @@ export async function dropPlan(io: StepIo, seal: Seal): Promise<void> {
   const { open } = await readBookmark(io.shared, seal.name);
   await unsealBatches(
     io,
-    plan?.closing ?? [{ name: seal.name, token: open?.token ?? "", tables: [] }],
+    plan ?? { closing: [{ name: seal.name, token: open?.token ?? "", tables: [] }], empty: [] },
     seal.plan,
     true,
   );
@@ -144,7 +149,7 @@ async function readPlan({ shared }: StepIo, { name, plan: key }: Seal): Promise<
 
 async function carryOut(
   steps: Steps,
-  { commits, closing }: Plan,
+  { commits, ...batches }: Plan,
   key: string | undefined,
   refOf: (address: Address) => TableRef,
   whose: "own" | "another's",
@@ -156,7 +161,7 @@ async function carryOut(
     const conflict = await commitTable(steps, refOf(address), commit, landed);
     if (!conflict) landed.push(address.name);
     else {
-      const giveUp = (io: StepIo): Promise<void> => unsealBatches(io, closing, String(key), landed.length > 0);
+      const giveUp = (io: StepIo): Promise<void> => unsealBatches(io, batches, String(key), landed.length > 0);
       if (key) await steps.step("give up batches", [], giveUp, { atomic: true });
       return { ...conflict, table: address.name, landed, isClean: !key && landed.length === 0 };
     }

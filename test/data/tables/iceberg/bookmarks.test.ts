@@ -100,6 +100,32 @@ test("after a conflict between two tables, the next run gives exactly that batch
   expect(await both(lake)).toEqual([[1, 2, 3], [3]]);
 });
 
+test.each([
+  ["inbox", "other"],
+  ["other", "inbox"],
+])("after such a conflict, a bookmark that was empty waits a run too, of %s and %s", async (...folders) => {
+  const lake = new Lake();
+  const counting = async (db) => {
+    for (const folder of folders)
+      await db.iceberg("a").append(db.json(folder, { ...OPTIONS, bookmark: folder, allowEmpty: true }));
+    await db.iceberg("z").overwrite(db.sql`select count(*)::int as id from ${db.iceberg("a")}`);
+  };
+  upload(lake, 1);
+  await lake.sql(counting);
+  upload(lake, 2);
+  const mend = lake.atCommit("a", async (commit) => {
+    await lake.stranger().append("z", "select 100 as id");
+    return commit();
+  });
+  await expect(lake.sql(counting)).rejects.toThrow(/Only \S+a got them/);
+  mend();
+  lake.write("other/3.jsonl", '{"id":3}\n');
+  await lake.sql(counting);
+  expect(await both(lake)).toEqual([[1, 2], [2]]);
+  await lake.sql(counting);
+  expect(await both(lake)).toEqual([[1, 2, 3], [3]]);
+});
+
 test("nothing is committed while the batch stays open", async () => {
   const lake = new Lake();
   upload(lake, 1, 2);

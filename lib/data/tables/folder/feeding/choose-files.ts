@@ -5,7 +5,7 @@ import { inParallel } from "../../../../core/in-parallel.ts";
 import type { BlobInfo } from "../../../../core/ports.ts";
 import type { StepIo, Steps } from "../../../../core/runtime.ts";
 import { type BatchFile, filesOf } from "../../../bookmarks/batch-files.ts";
-import type { Bookmark } from "../../../bookmarks/bookmark.ts";
+import { type Bookmark, readBookmark } from "../../../bookmarks/bookmark.ts";
 import type { BookmarkOptions } from "../../../bookmarks/options.ts";
 import type { Logged } from "../../../bookmarks/read-list.ts";
 import { type LoadList, linesFor, linesOf, type Recognised, recognise } from "../../../bookmarks/recognise.ts";
@@ -67,6 +67,9 @@ export async function chooseUnread(steps: Steps, reading: Reading, input: Input)
       unlisted: earlier.filter((file) => !file.isUnsettled && !listedKeys.has(file.key) && !read.find(file)),
     };
   });
+  if (!isFixed && unlisted.length === 0 && (await mustStayEmpty(steps, bookmark))) {
+    return { files: [], lines: [], earlier: [...listed.sieved, ...listed.files.slice(-SIEVED)] };
+  }
   const ranked = (rank: Rank): InputFile[] => listed.files.filter((_, index) => ranks[index] === rank);
   const fresh = isFixed ? [] : ranked("new");
   const earlierPaths = bookmark.open?.batch?.input;
@@ -89,6 +92,12 @@ export async function chooseUnread(steps: Steps, reading: Reading, input: Input)
     lines: [...(await linesOf(steps, ranked("read"))), ...linesFor(all)],
     earlier: [...listed.sieved, ...listed.files.slice(-SIEVED)],
   };
+}
+
+async function mustStayEmpty(steps: Steps, { emptyBeside: other }: Bookmark): Promise<boolean> {
+  if (other === undefined) return false;
+  const { open } = await steps.step("read bookmark", [other], ({ shared }) => readBookmark(shared, other));
+  return open?.batch?.landedAs !== undefined;
 }
 
 /** `"read"` was so in format 1, and `"open"` is in the batch that is being taken over. */
