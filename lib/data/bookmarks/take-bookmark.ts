@@ -58,8 +58,9 @@ async function look(
 async function take(io: StepIo, runId: string, name: string, { version, token }: Free): Promise<Bookmark | undefined> {
   let isTaken = false;
   const before = await updateBookmark(io, name, (bookmark, found) => {
-    isTaken = found === version || bookmark.open?.token === token;
     const { batch, appends = [] } = bookmark.open ?? {};
+    // A retry may have kept a token that already names a batch, whose lists it would then delete as another's.
+    isTaken = found === version || (bookmark.open?.token === token && batch?.token !== token);
     return found === version ? { ...bookmark, open: { token, runId, batch, appends } } : undefined;
   });
   return isTaken ? before : undefined;
