@@ -105,8 +105,8 @@ async function headOf(
     for await (const batch of batches) {
       for (const record of batch) {
         if (rows++ >= most) return { file, seen, names };
-        for (const name of format === "json" ? Object.keys(isRow(record) ? record : {}) : rows === 1 ? header() : [])
-          names.add(name);
+        if (format === "csv" && rows === 1) for (const name of header()) names.add(name);
+        if (format === "json" && isRow(record)) for (const name of Object.keys(record)) names.add(name);
         for (const [name, value] of Object.entries(own(record))) seen.field(name).add(value, format);
       }
     }

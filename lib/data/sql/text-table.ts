@@ -47,12 +47,13 @@ async function open(
   schema: Schema = {},
 ): Promise<OpenTable<Queries, Split, Reading>> {
   const { files, batch, examples } = await listTable(steps, path, options);
-  const { inFolders, copied, columns, notes, ...known } = await steps.step(
+  const { inFolders, namedByFolders, columns, notes, ...known } = await steps.step(
     "sample input",
     [format, options, schema],
     async (io) => {
       const { fields: own, notes, names } = await sampleText(format, examples, options, Object.keys(schema), io.files);
       const ofFolders = folderColumns(examples);
+      const namedByFolders = ofFolders.map(({ name }) => name).filter((name) => !named(own, name));
       return DuckDb.use(async (db) => {
         const given = await parseSchema(db, schema);
         const found = withFolders(own, ofFolders);
@@ -63,8 +64,8 @@ async function open(
           notes,
           declared: given.map(({ name }) => columnCalled(fields, name)?.name ?? name),
           // Where the files have a folder's column too, any row may differ, so a filter cannot go by the folders.
-          inFolders: ofFolders.map(({ name }) => name).filter((name) => !named([...own, ...names], name)),
-          copied: ofFolders.map(({ name }) => name).filter((name) => !named(own, name)),
+          inFolders: namedByFolders.filter((name) => !named(names, name)),
+          namedByFolders,
           columns: await describeFields(
             db,
             chosen.map((field) => ({ ...field, type: settled(field.type) })),
@@ -74,7 +75,9 @@ async function open(
     },
   );
   const { folders, filesIn } = groupByFolder(files, inFolders);
-  const guessed = columns.map(({ name }) => name).filter((name) => ![...known.declared, ...copied].includes(name));
+  const guessed = columns
+    .map(({ name }) => name)
+    .filter((name) => ![...known.declared, ...namedByFolders].includes(name));
   const rows = totalBytes(files) / BYTES_PER_ROW;
 
   return {

@@ -9,20 +9,14 @@ import type { Description, ScanRequest } from "../../../data/sql/table-source.ts
 import { orderJoins } from "../plan/order-joins.ts";
 import { pruneColumns } from "../plan/prune-columns.ts";
 import { pushFilters } from "../plan/push-filters.ts";
-import { descendants, type LogicalPlan, type Relation } from "../plan/relation.ts";
+import { descendants, type LogicalPlan, type Relation, relationsOf } from "../plan/relation.ts";
 import { Binder, type Bound } from "./binder.ts";
 import { compose, type Statement } from "./compose.ts";
-import {
-  mistakenName,
-  relationsOf,
-  typesFromTable,
-  wantsOtherColumns,
-  wantsOtherFields,
-  withNotes,
-} from "./guessed-columns.ts";
+import { mistakenName, wantsOtherColumns, wantsOtherFields, withNotes } from "./guessed-columns.ts";
 import { bindOpaque } from "./opaque.ts";
 import { requestOf } from "./scan-request.ts";
 import { type Cte, everythingIn, NotUnderstood, printQueries, type QueryNode } from "./syntax.ts";
+import { typesFromTable } from "./types-from-table.ts";
 
 export interface BoundQuery {
   readonly query: LogicalPlan;

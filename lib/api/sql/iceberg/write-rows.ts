@@ -19,7 +19,7 @@ import { collecting } from "../../rdd/reducers.ts";
 import { type Definition, type QueryDefinition, queryOf } from "../definition.ts";
 import { lastNode, prepareToRun } from "../execute.ts";
 import type { Expression } from "../expression.ts";
-import { descendants, expressionsOf } from "../plan/relation.ts";
+import { expressionsOf, relationsOf } from "../plan/relation.ts";
 import type { Prepared } from "../prepare.ts";
 import { tableSource } from "../sources.ts";
 
@@ -62,10 +62,7 @@ export async function writeRows(b: Builder, request: Request): Promise<WriteResu
   const where = typeof replacing === "string" ? undefined : replacing;
   const inputs = [request.rows, ...(where?.tables.values() ?? [])];
   const [guessed, ...subqueries] = await Promise.all(inputs.map((each) => prepareToRun(b, each)));
-  const expressions = subqueries
-    .flatMap(({ query }) => [query.root, ...Object.values(query.shared)])
-    .flatMap(descendants)
-    .flatMap(expressionsOf);
+  const expressions = subqueries.flatMap(({ query }) => relationsOf(query)).flatMap(expressionsOf);
   if (UNSTEADY.test(where?.text ?? "") || expressions.some(({ sql, volatile }) => volatile || UNSTEADY.test(sql))) {
     throw new FlintworkError(
       "The condition of overwrite cannot read the clock or draw a random value. Put a value in the template, or cache the table that does.",

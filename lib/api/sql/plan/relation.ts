@@ -210,6 +210,10 @@ export function descendants(relation: Relation): Relation[] {
   return [relation, ...childrenOf(relation).flatMap(descendants)];
 }
 
+export function relationsOf(query: LogicalPlan): Relation[] {
+  return [query.root, ...Object.values(query.shared)].flatMap(descendants);
+}
+
 export function expressionsOf(relation: Relation): readonly Expr[] {
   switch (relation.kind) {
     case "filter":

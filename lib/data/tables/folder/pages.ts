@@ -75,7 +75,8 @@ export async function somePages<T>(
     const start = from;
     const { result, folders, after } = await step(async ({ files }) => {
       const page = await files.list(prefix, start, true);
-      return { result: use(page.blobs), folders: page.folders ?? [], after: afterShallow(page) };
+      const after = page.more ? (pastLastFolder(page) ?? page.blobs.at(-1)?.key ?? "") : undefined;
+      return { result: use(page.blobs), folders: page.folders ?? [], after };
     });
     results.push(result);
     inner.push(...folders.map((key) => key.slice(prefix.length, -1)).filter((name) => !isHidden(name)));
@@ -91,8 +92,8 @@ export async function somePages<T>(
 /** Sorts after every name in a folder. */
 export const PAST = "\u{10FFFF}";
 
-function afterShallow({ blobs, folders = [], more }: BlobPage): string | undefined {
+/** Where a shallow listing goes on, if its page ends with a folder and not with a file. */
+export function pastLastFolder({ blobs, folders = [] }: BlobPage): string | undefined {
   const [file = "", folder = ""] = [blobs.at(-1)?.key, folders.at(-1)];
-  if (!more) return undefined;
-  return Buffer.compare(Buffer.from(folder), Buffer.from(file)) > 0 ? folder + PAST : file;
+  return Buffer.compare(Buffer.from(folder), Buffer.from(file)) > 0 ? folder + PAST : undefined;
 }

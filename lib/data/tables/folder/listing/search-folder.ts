@@ -3,7 +3,7 @@ import type { BlobInfo, Blobs } from "../../../../core/ports.ts";
 import { partitionValues } from "../../../hive-partitions.ts";
 import type { InputFile } from "../../../paths.ts";
 import { isHidden } from "../../../paths.ts";
-import { PAST } from "../pages.ts";
+import { PAST, pastLastFolder } from "../pages.ts";
 import { type Mark, parseMark } from "../publishing/marks.ts";
 import { globMatcher } from "./input-pattern.ts";
 import type { PartitionFilter, PartitionValues } from "./partition-filter.ts";
@@ -77,7 +77,8 @@ async function searchPage({ files, base, filter, keeps, asFiles }: SearchScope, 
   const rootLength = (base ?? folder).length;
   const settled = valuesOf(within, rootLength);
   const shallow = filter?.columns.some((column) => !settled.has(column)) ?? false;
-  const { blobs, folders = [], more } = await files.list(within, search.after, shallow);
+  const page = await files.list(within, search.after, shallow);
+  const { blobs, folders = [], more } = page;
 
   const matches = globMatcher(glob);
   const wanted = (name: string): boolean => !name.split("/").some(isHidden) && matches(name);
@@ -95,13 +96,11 @@ async function searchPage({ files, base, filter, keeps, asFiles }: SearchScope, 
   const isKept = chosen.map(keeps);
 
   const last = blobs.at(-1)?.key.slice(folder.length) ?? "";
-  const lastFolder = folders.at(-1)?.slice(folder.length) ?? "";
-  const endsInFolder = Buffer.compare(Buffer.from(lastFolder), Buffer.from(last)) > 0;
   return {
     files: chosen.filter((_, index) => isKept[index]),
     sieved: chosen.filter((_, index) => !isKept[index]).slice(-SIEVED),
     matched: found.length > 0 || blobs.some(isOutput) || !open.every(kept),
-    ...(more && { rest: { ...search, after: folder + (endsInFolder ? lastFolder + PAST : skipAhead(last, glob)) } }),
+    ...(more && { rest: { ...search, after: pastLastFolder(page) ?? folder + skipAhead(last, glob) } }),
     inner: open.filter(kept).map((key) => ({ folder, glob, within: key })),
     marks: blobs.flatMap(({ key }) => parseMark(key) ?? []).filter(({ isOpen }) => isOpen),
     suspects: passedOver.filter((key) => asFiles || isLike(key, found)),
