@@ -7,10 +7,11 @@ import { canBeCarried } from "../../data/sql/carriers.ts";
 import type { Action } from "../rdd/action.ts";
 import { inDependencyOrder, type Node } from "../rdd/node.ts";
 import type { Builder } from "../rdd/plan.ts";
+import { collecting } from "../rdd/reducers.ts";
 import type { Joining } from "./bind/bind-query.ts";
 import type { Definition, OpenedSource, SourceFeed } from "./definition.ts";
 import type { NextStages, QueryStage, Submitted } from "./plan/stage.ts";
-import { open, type Prepared, prepare, tablesOf } from "./prepare.ts";
+import { open, type Prepared, prepareWith, tablesOf } from "./prepare.ts";
 import { readsOf } from "./reads.ts";
 import { type Consumer, StageNodes } from "./stage-nodes.ts";
 
@@ -42,7 +43,7 @@ export async function prepareToRun(
     if (named.has(each)) void each.plan?.resolve(b.action);
   }
   const unstored = fresh.filter(isCached);
-  const checked = unstored.length > 0 ? prepare(b.action, table) : undefined;
+  const checked = unstored.length > 0 ? prepare(b, table) : undefined;
   for (const each of unstored) storeAfter(known(checked), b, each);
   const storing = upTo(isCached).flatMap((each) => (isCached(each) ? [[each, each.cache?.stored] as const] : []));
   if (checked) await checked;
@@ -51,7 +52,23 @@ export async function prepareToRun(
     const source = await promise;
     if (source) stored.set(each, source);
   }
-  return prepare(b.action, table, stored, joins);
+  return prepare(b, table, stored, joins);
+}
+
+/** Binds a query. It runs no task, unless a pivot's values must be found. */
+export function prepare(
+  b: Builder,
+  table: Definition,
+  stored?: ReadonlyMap<Definition, OpenedSource>,
+  joins?: Joining,
+): Promise<Prepared> {
+  const valuesOf = async (query: Prepared): Promise<string[]> => {
+    const node = await lastNode(b, query, async function* (db, sql) {
+      yield (await db.rows<[string]>(sql)).flat();
+    });
+    return b.action.runJob(node, collecting());
+  };
+  return prepareWith(b.action, table, valuesOf, stored, joins);
 }
 
 /** An RDD that the query is given but cannot be reading must not be listed: it may have a bookmark. */

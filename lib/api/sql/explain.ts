@@ -1,15 +1,16 @@
 import { known } from "../../core/known.ts";
 import { DuckDb } from "../../data/sql/duckdb.ts";
 import { quoteText } from "../../data/sql/sql-text.ts";
-import type { Action } from "../rdd/action.ts";
+import type { Builder } from "../rdd/plan.ts";
 import type { Definition } from "./definition.ts";
-import { openScans, plan } from "./execute.ts";
+import { openScans, plan, prepare } from "./execute.ts";
 import type { QueryStage } from "./plan/stage.ts";
-import { type Prepared, prepare } from "./prepare.ts";
+import type { Prepared } from "./prepare.ts";
 
 /** The stages as they would be before any has been measured. */
-export async function explain(action: Action, table: Definition): Promise<string> {
-  const prepared = await prepare(action, table);
+export async function explain(b: Builder, table: Definition): Promise<string> {
+  const { action } = b;
+  const prepared = await prepare(b, table);
   const scans = await openScans(action, prepared);
   return action.state.runtime.step("explain query", [prepared.query], async () => {
     const { stages, result } = await plan(action, prepared, scans, [], false);

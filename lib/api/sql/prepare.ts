@@ -25,11 +25,12 @@ export interface Prepared extends BoundQuery {
 
 /**
  * Lists and describes the inputs, and binds the query, in steps. Tables in `stored` are read from their caches.
- * `joins` are the columns of the files that its rows will lie beside.
+ * `joins` are the columns of the files that its rows will lie beside. `valuesOf` runs the query of a pivot's values.
  */
-export async function prepare(
+export async function prepareWith(
   action: Action,
   table: Definition,
+  valuesOf: (query: Prepared) => Promise<string[]>,
   stored: ReadonlyMap<Definition, OpenedSource> = new Map(),
   joins: Joining = [],
 ): Promise<Prepared> {
@@ -48,12 +49,17 @@ export async function prepare(
   });
 
   const asText = inDependencyOrder(table, tablesOf).some(({ decimals }) => decimals === "string");
-  const { bound, hasGuesses } = await action.state.runtime.inDriver("bind", async (steps) => ({
-    bound: await bind(steps, statements, sources, joins, asText),
-    hasGuesses: [...sources.values()].some(({ description }) => description.guessed !== undefined),
-  }));
-  if ("message" in bound) throw mistakeAt(known(queries[bound.statement]).callSite, bound.message);
-  return { ...bound, sources, hasGuesses, decimals: asText ? "string" : "number" };
+  for (;;) {
+    const { bound, hasGuesses } = await action.state.runtime.inDriver("bind", async (steps) => ({
+      bound: await bind(steps, statements, sources, joins, asText),
+      hasGuesses: [...sources.values()].some(({ description }) => description.guessed !== undefined),
+    }));
+    if ("message" in bound) throw mistakeAt(known(queries[bound.statement]).callSite, bound.message);
+    const prepared: Prepared = { ...bound, sources, hasGuesses, decimals: asText ? "string" : "number" };
+    if (bound.pivotOf === undefined) return prepared;
+    const asking = known(statements[bound.pivotOf]);
+    statements[bound.pivotOf] = { ...asking, pivotValues: [...(asking.pivotValues ?? []), await valuesOf(prepared)] };
+  }
 }
 
 /** A table that was described by some of its files may have more to say once it is known which a query reads. */

@@ -10,7 +10,7 @@ import { openForTask, stopClock } from "../../data/sql/task-database.ts";
 import type { Node, Reader, ShuffleEdge } from "../rdd/node.ts";
 import type { Builder } from "../rdd/plan.ts";
 import type { Feed } from "./definition.ts";
-import type { QueryStage, Sizes } from "./plan/stage.ts";
+import { type QueryStage, type Sizes, THIS_TASK } from "./plan/stage.ts";
 import { indexesIn } from "./sources.ts";
 
 /** What a stage's task does with its query. */
@@ -52,7 +52,7 @@ export class StageNodes {
       const { db, close } = await openForTask(reader.task);
       try {
         await stopClock(db, stage.sql, now);
-        const tables: string[] = [];
+        const tables = stage.sql.includes(THIS_TASK) ? [`${THIS_TASK} AS (SELECT ${partition})`] : [];
         for (const { name, feed } of inputs) {
           const rows = await feed.load(stage.tasks[partition]?.[name] ?? {}, db, reader);
           tables.push(`${name} AS NOT MATERIALIZED (${rows})`);

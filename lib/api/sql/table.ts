@@ -13,10 +13,10 @@ import type { ProgramState } from "../rdd/program-state.ts";
 import { RDD } from "../rdd/rdd.ts";
 import { collecting } from "../rdd/reducers.ts";
 import { type Definition, queryOf } from "./definition.ts";
-import { lastNode, prepareToRun } from "./execute.ts";
+import { lastNode, prepare, prepareToRun } from "./execute.ts";
 import { explain } from "./explain.ts";
 import type { Relation } from "./plan/relation.ts";
-import { type Prepared, prepare } from "./prepare.ts";
+import type { Prepared } from "./prepare.ts";
 import { readsSoFar } from "./reads.ts";
 
 export interface RowOptions {
@@ -73,14 +73,14 @@ export class Table<Row = Record<string, unknown>> {
     });
   }
 
-  /** The columns' names and SQL types. It runs no task. */
+  /** The columns' names and SQL types. It runs no task, unless a pivot's values must be found. */
   schema(): Promise<Column[]> {
-    return this.#act("schema", "plan", async ({ action }) => [...(await prepare(action, this.definition)).columns]);
+    return this.#act("schema", "plan", async (b) => [...(await prepare(b, this.definition)).columns]);
   }
 
   /** Each stage's SQL, inputs and exchange, as planned before any size has been measured. It runs none of them. */
   explain(): Promise<string> {
-    return this.#act("explain", "plan", ({ action }) => explain(action, this.definition));
+    return this.#act("explain", "plan", (b) => explain(b, this.definition));
   }
 
   /** Stores the rows when an action first needs them, for later queries to read, until the run ends. */

@@ -111,6 +111,14 @@ test("a skewed join that is split gives every row once", async () => {
   expect(metrics.shuffleRecordsRead).toBeGreaterThan(metrics.shuffleRecordsWritten);
 });
 
+test("a condition that may fail still leaves folders unread, from outside a subquery that drops rows", async () => {
+  const path = await folderOf({ "t/day=1/a.parquet": "select 1 as k", "t/day=2/a.parquet": "select 1 as k" });
+  const text = await runSql((db) =>
+    db.sql`from (from ${db.parquet(path("t"))} where k > 0) where day::int + 1 = 3`.explain(),
+  );
+  expect(text).toContain("1 of 2 folders");
+});
+
 test("explain shows each stage's inputs, SQL and exchange", async () => {
   const path = await folderOf({
     "orders/day=1/a.parquet": "select 1 as k, 2 as v",

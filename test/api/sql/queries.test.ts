@@ -90,6 +90,55 @@ describe("a query", () => {
     expect(rows).toEqual([...values.with(4, 2n ** 40n), ...nested, [{ n: 3n }]]);
   });
 
+  test("names a column after its parameter, and not after the value", async () => {
+    const rows = await runSql((db) =>
+      db
+        .query("from (select $a + 1, $a) t, (pivot (select 1 as n) on n in (1) using max($a), min(n))", {
+          params: { a: 5 },
+        })
+        .collect(),
+    );
+    expect(rows).toEqual([{ "($a + 1)": 6, $a: 5, "1_max($a)": 5, "1_min(n)": 1 }]);
+  });
+
+  test.each([{}, FORCED])("never casts a row that a subquery has dropped: %j", async (conf) => {
+    const path = await folderOf({
+      "codes/0.parquet": "select unnest(['12', 'n/a']) as code",
+      "codes/1.parquet": "select unnest(['5', '?']) as code",
+      "valid.parquet": "select unnest(['12', '5']) as code",
+    });
+    const queries = [
+      "from (from codes where code in (from valid)) where code::int > 10",
+      "from (from codes where exists (from valid where valid.code = codes.code)) where code = 12",
+      "with t as (from codes join valid using (code)) select code from t join range(11, 13) r(n) on code::int = n",
+      "from (from codes group by code having max(code) < '6') where code::int > 10",
+    ];
+    const results = await runSql((db) => {
+      const tables = { codes: db.parquet(path("codes")), valid: db.parquet(path("valid.parquet")) };
+      return Promise.all(queries.map((sql) => db.query(sql, { tables }).collect()));
+    }, conf);
+    expect(results).toEqual(queries.map(() => [{ code: "12" }]));
+  });
+
+  test("finds a pivot's values, wherever the pivot is read, up to a limit", async () => {
+    const result = await runSql(async (db, sc) => {
+      const wide = db.sql`pivot (select n % 2 as odd, n % 3 as m, n from ${numbers(db, sc, 6)}) on m using max(n + ${1})`;
+      return [
+        await db.sql`from ${wide} order by odd`.collect(),
+        (await wide.schema()).map(({ name }) => name),
+        await db.sql`pivot range(1001) on range`.count().catch((error) => error.message),
+      ];
+    }, FORCED);
+    expect(result).toEqual([
+      [
+        { odd: 0, 0: 1, 1: 5, 2: 3 },
+        { odd: 1, 0: 4, 1: 2, 2: 6 },
+      ],
+      ["odd", "0", "1", "2"],
+      expect.stringMatching(/over 1000 values.*List those/),
+    ]);
+  });
+
   test("gives the values that sc.parquet gives", async () => {
     const path = await folderOf({
       "t.parquet": `select 1 as i, 2::bigint as b, 1.25 as d, 0.5::float as f, 'é' as s, '\\x00a'::blob as bytes, null::int as none,
@@ -205,7 +254,9 @@ describe("a mistake fails before any task", () => {
     ["from tt", /Table with name tt does not exist! Did you mean "t"/],
     ["select $a", /No value was given for the parameter \$a/],
     ["select 1; select 2", /one SELECT/],
-    ["pivot t on n", /must list its values/],
+    ["pivot t on m", /Referenced column "m" not found/],
+    ["pivot t on n; select 1", /one SELECT/],
+    ["from histogram_values('package.json', n)", /package.json does not exist/],
     ["copy t to 'OUT'", /COPY is refused/],
     ["select 1; copy t to 'OUT'", /Only a SELECT/],
     ["set threads = 8", /SET is refused/],

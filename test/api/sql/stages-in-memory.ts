@@ -2,7 +2,7 @@
 // the time, so far more queries can be tried, and its sizes are made up to bring every adaptive rule into play.
 import { bindQuery } from "../../../lib/api/sql/bind/bind-query.ts";
 import { planNext } from "../../../lib/api/sql/plan/planner.ts";
-import type { QueryStage, Share, Submitted } from "../../../lib/api/sql/plan/stage.ts";
+import { type QueryStage, type Share, type Submitted, THIS_TASK } from "../../../lib/api/sql/plan/stage.ts";
 import { parseConf } from "../../../lib/core/conf/parse-conf.ts";
 import type { DuckDb } from "../../../lib/data/sql/duckdb.ts";
 import { streamRows } from "../../../lib/data/sql/js-values.ts";
@@ -15,9 +15,9 @@ const BYTES_PER_ROW = 100;
 export type Sources = ReadonlyMap<string, Description & { readonly partitions: number }>;
 
 /** Binds a query once, and returns what runs it under some settings. */
-export async function bindInMemory(db: DuckDb, sql: string, sources: Sources) {
+export async function bindInMemory(db: DuckDb, sql: string, sources: Sources, pivotValues: string[][] = []) {
   const tables = new Map([...sources.keys()].map((name) => [name, name]));
-  const bound = await bindQuery([{ name: "query", text: sql, tables, params: new Map() }], sources);
+  const bound = await bindQuery([{ name: "query", text: sql, tables, params: new Map(), pivotValues }], sources);
   if ("message" in bound) throw new Error(bound.message);
   const scans = Object.fromEntries(
     Object.entries(bound.scans).map(([name, { source }]) => {
@@ -26,7 +26,7 @@ export async function bindInMemory(db: DuckDb, sql: string, sources: Sources) {
     }),
   );
 
-  function taskSql({ inputs, sql }: QueryStage, share: Share) {
+  function taskSql({ inputs, sql, tasks }: QueryStage, share: Share) {
     const reads = inputs.map(({ name, stage }) => {
       const { partitions: [from, to] = [0, 999], buckets: [first, last] = [0, 999] } = share[name] ?? {};
       const where = `where part >= ${from} and part < ${to}`;
@@ -35,7 +35,7 @@ export async function bindInMemory(db: DuckDb, sql: string, sources: Sources) {
         ? `${name} as (select ${selectList(request.columns.map((each) => `${each.name} as ${each.as}`))} from ${source}_parts ${where})`
         : `${name} as (select * exclude (part, bucket) from written_${stage} ${where} and bucket >= ${first} and bucket < ${last})`;
     });
-    return reads.length > 0 ? `with ${reads.join(", ")} ${sql}` : sql;
+    return `with ${[`${THIS_TASK} as (select ${tasks.indexOf(share)})`, ...reads].join(", ")} ${sql}`;
   }
 
   async function write(stage: QueryStage) {
@@ -55,7 +55,7 @@ export async function bindInMemory(db: DuckDb, sql: string, sources: Sources) {
     return { byTask, byBucket };
   }
 
-  return async (settings: object) => {
+  const runWith = async (settings: object) => {
     const conf = parseConf(settings);
     const submitted: Submitted[] = [];
     for (;;) {
@@ -72,4 +72,6 @@ export async function bindInMemory(db: DuckDb, sql: string, sources: Sources) {
       return rows;
     }
   };
+  if (bound.pivotOf === undefined) return runWith;
+  return bindInMemory(db, sql, sources, [...pivotValues, (await runWith({})).map(({ value }) => value)]);
 }

@@ -57,7 +57,15 @@ const ANY_ORDER = `
   select count(*) from (from a using sample 50 rows)
   select count(*) from a tablesample bernoulli(100%)
   select count(*) from (from a limit 50%)
-  select count(*) from a positional join b`;
+  select count(*) from a positional join b
+  select 'x' as label, upper(label), lower('x'), count(*) from a group by rollup (label) having label is null or count(*) > 1
+  select sum(10000000000000000000000000000000000000 * (j < 2)::int)::varchar as total, avg(10000000000000000000000000000000000000 * (j < 2)::int) as mean from a
+  pivot a on s, k > 1 using sum(v)::int, count(*) group by j
+  from (pivot (select k, j from a where k > 100) on k using sum(k) group by j) t(z) where t.z > 0
+  pivot a on s in (select s from b order by s desc), j in (1, 2) using count(*) group by k
+  with t as (select k, j, s from a) pivot (pivot t on k using count(*) group by s, j) on j using sum("1") group by s
+  pivot a join c on a.k = c.k on case when j in (1, 2) then 'on, x' else z end /* on */ using sum(y) group by s
+  from a pivot (sum(j) for s in ('a', 'b') group by k) p join (pivot c on z using count(*) group by k) q on p.k = q.k`;
 
 const IN_ORDER = `
   select k from a order by k desc nulls first
@@ -66,7 +74,11 @@ const IN_ORDER = `
   (select k from a t order by k limit 9) order by t.k desc limit 4
   ((select k from a order by k limit 9) limit 5 offset 2) order by 1 desc
   select distinct on (s) s, k from a order by s, k desc
-  select k from a union select k from b order by k`;
+  select k from a union select k from b order by k
+  select k from (select k from a order by k desc) where k in (select k from b) limit 9
+  from (select k from a order by k desc) t anti join c using (k)
+  from histogram_values(b, x, bin_count := 3, technique := 'equi-height')
+  from histogram(a, k + 1, 3)`;
 
 const casesOf = (text: string, isOrdered: boolean) =>
   text

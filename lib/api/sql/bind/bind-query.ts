@@ -6,6 +6,7 @@ import { DuckDb } from "../../../data/sql/duckdb.ts";
 import { type Column, nullRow, quoteName, uniqueNames, withTables } from "../../../data/sql/sql-text.ts";
 import { named } from "../../../data/sql/sql-types.ts";
 import type { Description, ScanRequest } from "../../../data/sql/table-source.ts";
+import { addFences } from "../plan/fences.ts";
 import { orderJoins } from "../plan/order-joins.ts";
 import { pruneColumns } from "../plan/prune-columns.ts";
 import { pushFilters } from "../plan/push-filters.ts";
@@ -14,6 +15,7 @@ import { Binder, type Bound } from "./binder.ts";
 import { compose, type Statement } from "./compose.ts";
 import { mistakenName, wantsOtherColumns, wantsOtherFields, withNotes } from "./guessed-columns.ts";
 import { bindOpaque } from "./opaque.ts";
+import { fillPivots, markOpenPivots } from "./open-pivots.ts";
 import { requestOf } from "./scan-request.ts";
 import { type Cte, everythingIn, NotUnderstood, printQueries, type QueryNode } from "./syntax.ts";
 import { typesFromTable } from "./types-from-table.ts";
@@ -25,6 +27,8 @@ export interface BoundQuery {
   readonly scans: Readonly<Record<string, { readonly source: string; readonly request: ScanRequest }>>;
   /** By source, the guessed columns that were given a table's types. */
   readonly parsedAs?: ReadonlyMap<string, readonly Column[]> | undefined;
+  /** It is not yet the query that was asked for. Its rows are the next `pivotValues` of the statement of this index. */
+  readonly pivotOf?: number | undefined;
 }
 
 /** The table that a query's rows will join: its columns, or the `parsedAs` of a query that this one begins with. */
@@ -51,7 +55,7 @@ export async function bindQuery(
     sources = retyped(given, (_, { type }) => type.replaceAll("TIMESTAMPTZ_NS", "TIMESTAMP WITH TIME ZONE"));
     bound = await bindOnce(statements, sources);
   }
-  if ("message" in bound) return bound;
+  if ("message" in bound || bound.pivotOf !== undefined) return bound;
   const types = "size" in table ? table : typesFromTable(bound.query, sources, table);
   if (typeof types === "string") return { statement: statements.length - 1, message: types };
   if (types.size === 0) return bound;
@@ -85,8 +89,14 @@ function bindOnce(
     await db.run("PRAGMA disable_optimizer");
     const nodes: QueryNode[] = [];
     let columns: Column[];
+    let valuesQuery: QueryNode | undefined;
     try {
-      for (const statement of statements) nodes.push(await compose(db, statement));
+      for (const statement of statements) {
+        const node = await compose(db, statement);
+        valuesQuery = await fillPivots(db, withCtes(statements, [...nodes, node]), statement.pivotValues);
+        nodes.push(valuesQuery ?? node);
+        if (valuesQuery) break;
+      }
     } catch (error) {
       if (error instanceof FlintworkError) return { statement: nodes.length, message: error.message };
       throw error;
@@ -99,7 +109,7 @@ function bindOnce(
       const message = mistakenName(node, sources);
       if (message) return { statement, message };
     }
-    const root = withCtes(statements, nodes);
+    const root = valuesQuery ?? withCtes(statements, nodes);
     try {
       columns = await describe(db, root, sources);
     } catch (error) {
@@ -120,7 +130,7 @@ function bindOnce(
       scans[scan.name] = { source: scan.source, request: { ...request, wantsOthers } };
     }
     const outputs = query.outputs.map(({ name, id }) => ({ name, type: known(query.types[id]) }));
-    return { query, columns: outputs, scans };
+    return { query, columns: outputs, scans, pivotOf: valuesQuery && nodes.length - 1 };
   });
 }
 
@@ -155,10 +165,13 @@ async function findMistake(
   message: string,
 ): Promise<Mistake> {
   const described = new Map([...sources].map(([name, { columns }]) => [name, columns]));
-  for (const [statement, { name, text, tables }] of statements.entries()) {
+  for (const [statement, { name, text, tables }] of statements.slice(0, nodes.length).entries()) {
+    // An open pivot's text is several statements, which DuckDB cannot prepare.
+    if (markOpenPivots(text) !== text && statement === nodes.length - 1) break;
     try {
       described.set(name, await describe(db, withCtes(statements, nodes.slice(0, statement + 1)), sources));
     } catch (error) {
+      if (markOpenPivots(text) !== text) return { statement, message: messageOf(error) };
       for (const [written, to] of tables) {
         await db.run(`CREATE OR REPLACE TEMP VIEW ${quoteName(written)} AS ${nullRow(known(described.get(to)))}`);
       }
@@ -170,7 +183,7 @@ async function findMistake(
       return { statement, message: messageOf(error) };
     }
   }
-  return { statement: statements.length - 1, message };
+  return { statement: nodes.length - 1, message };
 }
 
 /** The query cut into relations or, where that could change it, as one opaque relation. */
@@ -212,7 +225,7 @@ async function bind(db: DuckDb, root: QueryNode, columns: readonly Column[], sou
 function optimize(query: LogicalPlan, sources: Sources): LogicalPlan {
   const improve = (relation: Relation, wanted: readonly string[]): Relation =>
     pruneColumns(
-      orderJoins(pushFilters(relation), ({ source }) => known(sources.get(source))),
+      orderJoins(pushFilters(addFences(relation)), ({ source }) => known(sources.get(source))),
       wanted,
     );
   const root = improve(

@@ -4,6 +4,7 @@ import { FlintworkError, messageOf } from "../../../core/errors.ts";
 import { known } from "../../../core/known.ts";
 import type { DuckDb } from "../../../data/sql/duckdb.ts";
 import { calls, isSubquery, REFUSED, TABLE_FUNCTIONS } from "./functions.ts";
+import { markOpenPivots } from "./open-pivots.ts";
 import {
   type Cte,
   contains,
@@ -18,6 +19,7 @@ import {
   selectNode,
   tableRef,
 } from "./syntax.ts";
+import { expandTableMacros } from "./table-macros.ts";
 
 /** One query as the user wrote it. */
 export interface Statement {
@@ -28,6 +30,8 @@ export interface Statement {
   readonly tables: ReadonlyMap<string, string>;
   /** Each parameter's value, as a constant in SQL. */
   readonly params: ReadonlyMap<string, string>;
+  /** The values that have been found so far, for each pivot that does not list its own. */
+  readonly pivotValues?: readonly (readonly string[])[];
 }
 
 /** By each name in lower case, what it stands for. */
@@ -40,6 +44,7 @@ const ONLY_SELECT = "Only a SELECT can run. To write a table, call saveAsParquet
 export async function compose(db: DuckDb, statement: Statement): Promise<QueryNode> {
   const node = await parseSelect(db, statement.text);
   await nameItems(db, node);
+  await expandTableMacros(db, node);
   const constants = await parseConstants(db, statement.params);
   const unused = new Set(constants.keys());
   let ctes = 0;
@@ -102,9 +107,12 @@ async function parseSelect(db: DuckDb, text: string): Promise<QueryNode> {
     // This has the line of a syntax error, and runs nothing.
     await db.guard(db.connection.extractStatements(text));
     if (!/^Only SELECT/.test(messageOf(error))) throw error;
+    const marked = markOpenPivots(text);
+    const listed = marked === text ? undefined : await parse(db, marked).catch(() => undefined);
+    if (listed) return listed;
     const keyword = /[a-z]+/i.exec(text.replace(/--.*|\/\*[\s\S]*?\*\//g, ""))?.[0].toUpperCase() ?? "";
-    if (/^(PIVOT|SELECT|FROM|WITH)/.test(keyword) && /\bpivot/i.test(text)) {
-      throw new FlintworkError("A PIVOT must list its values, as in ON year IN (2025, 2026): they name its columns.");
+    if (/^(PIVOT|SELECT|FROM|WITH)/.test(keyword) && /\bpivot/i.test(text) && !/;\s*\S/.test(text)) {
+      throw new FlintworkError("This PIVOT must list its values, as in ON year IN (2025, 2026).");
     }
     throw new FlintworkError(`${text.includes(";") ? `${keyword} …;` : keyword} is refused. ${ONLY_SELECT}`);
   });
@@ -112,11 +120,13 @@ async function parseSelect(db: DuckDb, text: string): Promise<QueryNode> {
   return known(nodes[0]);
 }
 
-/** DuckDB names an item after its text, which must be the user's, and not that with other names for its tables. */
+/** DuckDB names an item after its text. That must be the user's, without other names for tables or values for parameters. */
 async function nameItems(db: DuckDb, node: QueryNode): Promise<void> {
+  const willChange = (part: Expression): boolean => isSubquery(part) || part.class === "PARAMETER";
   const items = everythingIn(node)
-    .flatMap(({ select_list = [] }) => select_list)
-    .filter((item) => !item.alias && contains(item, isSubquery) && !contains(item, (part) => part.class === "STAR"));
+    // A pivot's only aggregate gives its name to no column, unless it has an alias.
+    .flatMap(({ select_list = [], aggregates = [] }) => (aggregates.length > 1 ? aggregates : select_list))
+    .filter((item) => !item.alias && contains(item, willChange) && !contains(item, (part) => part.class === "STAR"));
   for (const [index, alias] of (await printExpressions(db, items)).entries())
     Object.assign(known(items[index]), { alias });
 }

@@ -2,7 +2,7 @@ import { known } from "../../../core/known.ts";
 import type { Condition, Limit } from "../plan/relation.ts";
 import type { Binder } from "./binder.ts";
 import { isAggregate, isVolatile } from "./functions.ts";
-import { bareName, contains, type Expression, notUnderstood, spelling } from "./syntax.ts";
+import { bareName, contains, type Expression, notUnderstood, operandsOf, spelling } from "./syntax.ts";
 
 /** How the column compares, when it is on the left and when it is on the right. */
 const OPERATORS: Readonly<Record<string, readonly [Limit["operator"], Limit["operator"]]>> = {
@@ -60,8 +60,10 @@ export async function toConditions(binder: Binder, conjuncts: readonly Expressio
   const constantSql = printed.splice(conjuncts.length).map(({ sql }) => sql);
   return conjuncts.map((conjunct, index) => {
     const [left, right] = equalities.includes(conjunct) ? sides.splice(0, 2) : [];
+    const expr = known(printed[index]);
     return {
-      ...known(printed[index]),
+      ...expr,
+      ...(mayFail(binder, conjunct) && { mayFail: true, lenient: `coalesce(TRY(${expr.sql} IS TRUE), true)` }),
       equality: left && right && { left, right, matchesNulls: conjunct.type !== "COMPARE_EQUAL" },
       limits: known(comparisons[index]).map(([column, operator, values]) => ({
         id: known(binder.idOf(column)),
@@ -70,6 +72,20 @@ export async function toConditions(binder: Binder, conjuncts: readonly Expressio
       })),
     };
   });
+}
+
+/** Only comparisons of columns and constants are known not to, unless they cast text to something else. */
+function mayFail(binder: Binder, condition: Expression): boolean {
+  const isFixed = (part: Expression): boolean => binder.uses(part).length === 0;
+  if (isFixed(condition) || binder.idOf(condition)) return false;
+  const operands = operandsOf(condition);
+  if (/^(CONJUNCTION_\w+|OPERATOR_(NOT|IS_NULL|IS_NOT_NULL))$/.test(condition.type)) {
+    return operands.some((operand) => mayFail(binder, operand));
+  }
+  const compares = condition.type.startsWith("COMPARE_") || /^!?~~\*?$/.test(condition.function_name ?? "");
+  if (!compares || !operands.every((operand) => isFixed(operand) || binder.idOf(operand))) return true;
+  const types = operands.map((operand) => binder.types[binder.idOf(operand) ?? ""] ?? operand.literal?.kind ?? "");
+  return types.some((type) => /VARCHAR|JSON/.test(type)) && !types.every((type) => /^(VARCHAR|STRING)$/.test(type));
 }
 
 function isEquality(binder: Binder, conjunct: Expression): boolean {

@@ -29,7 +29,8 @@ export async function bindFrom(binder: Binder, ref: TableRef, outer: Scope | und
   if (ref.type === "JOIN") return bindJoin(binder, ref, outer);
   const { relation, outputs } = await bindTable(binder, ref, outer);
   const alias = ref.alias || (ref.function?.function_name ?? "");
-  return { relation, scope: { tables: [{ alias, columns: outputs }], star: outputs, outer } };
+  const scope = { tables: [{ alias, columns: outputs }], star: outputs, outer };
+  return { relation: { ...relation, isDerived: true }, scope };
 }
 
 async function bindTable(binder: Binder, ref: TableRef, outer: Scope | undefined): Promise<Bound> {

@@ -37,7 +37,9 @@ export const NAMING = words("alias struct_pack struct_insert struct_update union
 export const BARE = words("current_date current_time current_timestamp localtime localtimestamp");
 
 /** The only table functions allowed: the rest read files, or DuckDB's own state. */
-export const TABLE_FUNCTIONS = words("generate_series json_each json_tree range repeat repeat_row unnest");
+export const TABLE_FUNCTIONS = words(`
+  duckdb_keywords generate_series icu_calendar_names json_each json_tree pg_timezone_names range repeat repeat_row
+  sql_tokenize test_all_types unnest`);
 
 /** They read or change the state of one DuckDB, and a query runs in many. */
 export const REFUSED = words(`

@@ -10,6 +10,7 @@ import {
   contains,
   type Expression,
   notUnderstood,
+  ONE,
   partsOf,
   type QueryNode,
   rewrite,
@@ -30,9 +31,12 @@ export async function bindGroups(
   const unique = [...new Map(written.map((key) => [spelling(key), key])).values()];
   const keys = await block.define(unique);
   const columns = new Map(unique.map((key, index) => [spelling(key), columnRef(known(keys[index]))]));
-  // A constant key stands for a whole item, and not for each constant like it.
+  // Where a set may leave a constant key out, each constant like it is then null. Otherwise those can stay as they are.
+  const hasSets = (node.group_sets?.length ?? 0) > 1;
   const keyFor = (part: Expression, whole: Expression): Expression | undefined =>
-    part === whole || contains(part, (each) => isColumn(each) || isSubquery(each) || each.class === "FUNCTION")
+    hasSets ||
+    part === whole ||
+    contains(part, (each) => isColumn(each) || isSubquery(each) || each.class === "FUNCTION")
       ? columns.get(spelling(part))
       : undefined;
 
@@ -48,7 +52,7 @@ export async function bindGroups(
       set.map((index) => known(keys[unique.findIndex((key) => spelling(key) === spelling(known(written[index])))])),
     ),
   ];
-  const sets = (node.group_sets?.length ?? 0) > 1 ? node.group_sets?.map(idsOf) : undefined;
+  const sets = hasSets ? node.group_sets?.map(idsOf) : undefined;
   const ids = [...keys, ...bound.map(({ id }) => id)];
   block.add({ kind: "aggregate", input: block.relation, keys, sets, calls: bound, columns: ids });
   return later.map((whole) =>
@@ -108,6 +112,7 @@ async function bindCalls(
     if (isOuter(uses) || isOuter(own)) notUnderstood("an aggregate of an enclosing query's columns");
   }
   const typed = await binder.typed(functions, "count(*)");
+  const firsts = await binder.typed(functions.map((call) => call.arguments?.[0]?.expression ?? ONE));
   const bound: AggregateCall[] = [];
   for (const call of all) {
     const index = functions.indexOf(call);
@@ -118,8 +123,8 @@ async function bindCalls(
       continue;
     }
     const { type, ...expr } = known(typed[index]);
-    const [only, ...more] = call.arguments ?? [];
-    const [distinctOn] = call.distinct && only && more.length === 0 ? await binder.typed([only.expression]) : [];
+    const [, ...more] = call.arguments ?? [];
+    const distinctOn = call.distinct && more.length === 0 ? firsts[index] : undefined;
     const isUnordered = !call.order_bys?.orders.length && !expr.volatile;
     bound.push({
       ...expr,
@@ -127,7 +132,7 @@ async function bindCalls(
       twoSteps:
         call.distinct && (!distinctOn || expr.volatile)
           ? undefined
-          : await twoStepsOf(binder, call, known(typed[index])),
+          : await twoStepsOf(binder, call, known(typed[index]), known(firsts[index]).type),
       distinctOn,
       ignoresDuplicates: isUnordered && (call.distinct || (calls(call, IGNORE_DUPLICATES) && more.length === 0)),
     });

@@ -3,7 +3,15 @@ import { known } from "../../../core/known.ts";
 import { filtered, type Relation, type SortKey } from "../plan/relation.ts";
 import type { Binder } from "./binder.ts";
 import { only } from "./scope.ts";
-import { bareName, type Expression, type Modifier, notUnderstood, type Order, type QueryNode } from "./syntax.ts";
+import {
+  bareName,
+  constant,
+  type Expression,
+  type Modifier,
+  notUnderstood,
+  type Order,
+  type QueryNode,
+} from "./syntax.ts";
 
 export interface Modifiers {
   readonly isDistinct: boolean;
@@ -50,10 +58,7 @@ export function ordersOf(
     const direction = `${type === "DESCENDING" ? "DESC" : "ASC"} NULLS ${nulls}` as const;
     const isAll = expression.class === "STAR" && expression.columns && !expression.expr && orders.length === 1;
     if (!isAll || expression.exclude_list?.length || expression.relation_name) return [{ expression, direction }];
-    return items.map((_, index) => {
-      const literal = { kind: "INTEGER", text: String(index + 1) };
-      return { expression: { class: "CONSTANT", type: "VALUE_CONSTANT", literal }, direction };
-    });
+    return items.map((_, index) => ({ expression: constant("INTEGER", String(index + 1)), direction }));
   });
 }
 

@@ -99,6 +99,14 @@ export interface TableRef {
   readonly join_type?: string;
   readonly ref_type?: string;
   readonly using_columns?: readonly string[];
+  readonly pivots?: readonly PivotColumn[];
+  readonly aggregates?: readonly Expression[];
+}
+
+export interface PivotColumn {
+  /** Empty in an `unpivot`. */
+  readonly pivot_expressions: readonly Expression[];
+  readonly entries: readonly { readonly star_expr?: Expression | null }[];
 }
 
 /** Any object in the tree. */
@@ -132,7 +140,28 @@ export async function printExpressions(db: DuckDb, expressions: readonly Express
   return (await printQueries(db, selects)).map((sql) => sql.slice("SELECT ".length));
 }
 
+/** Parses a query of Flintwork's own, and puts a table or an expression in the place of each name in `parts`. */
+export async function template(
+  db: DuckDb,
+  sql: string,
+  parts: Readonly<Record<string, Expression | TableRef>>,
+): Promise<QueryNode> {
+  function visit(value: unknown): unknown {
+    const { table_name, alias } = value as Syntax;
+    const name = table_name ?? bareName(value as Expression) ?? "";
+    if (!Object.hasOwn(parts, name)) return mapValues(value, visit);
+    return alias ? { ...parts[name], alias } : parts[name];
+  }
+  return visit((await parse(db, sql))[0]) as QueryNode;
+}
+
 export const STAR: Expression = { class: "STAR", type: "STAR" };
+
+export const ONE: Expression = constant("INTEGER", "1");
+
+export function constant(kind: "INTEGER" | "STRING", text: string): Expression {
+  return { class: "CONSTANT", type: "VALUE_CONSTANT", literal: { kind, text } };
+}
 
 export function selectNode(list: readonly Expression[], from: TableRef, ctes: readonly Cte[] = []): QueryNode {
   return {
@@ -148,6 +177,10 @@ export function selectNode(list: readonly Expression[], from: TableRef, ctes: re
 export function tableRef(name: string, like?: TableRef): TableRef {
   const { alias, sample, column_name_alias } = like ?? {};
   return { type: "BASE_TABLE", alias, sample, column_name_alias, table_name: name, qualified_name: { path: [name] } };
+}
+
+export function subqueryRef(node: QueryNode): TableRef {
+  return { type: "SUBQUERY", subquery: { node } };
 }
 
 export function columnRef(...names: string[]): Expression {
@@ -199,6 +232,10 @@ export function mapOperands(expression: Expression, map: (operand: Expression) =
     return (value as Syntax | null)?.class ? map(value as Expression) : mapValues(value, visit);
   };
   return mapValues(expression, visit);
+}
+
+export function operandsOf(expression: Expression): Expression[] {
+  return partsOf(expression, (part) => part !== expression);
 }
 
 /** Replaces the outermost parts for which `replace` has something. */

@@ -70,6 +70,12 @@ export class Exchanges implements Layout {
     return ids.map((id) => ({ sql: id, uses: [id], type: known(this.types[id]) }));
   }
 
+  /** A column of the planner's own. Its id must be the same whenever the query is planned. */
+  column(id: string, type: string): string {
+    this.types[id] = type;
+    return id;
+  }
+
   /** In one task, if it is there already or small enough to be. */
   settled(fragment: Fragment): Fragment {
     return fragment.reads <= this.smallBytes ? asWhole(fragment) : fragment;

@@ -1,6 +1,6 @@
 import { selectList } from "../../../data/sql/sql-text.ts";
-import type { Expr, NamedExpr } from "./relation.ts";
-import type { Input } from "./stage.ts";
+import type { Expr, NamedExpr, SortKey } from "./relation.ts";
+import { type Input, THIS_TASK } from "./stage.ts";
 
 /**
  * A stage in the making. Its SQL gives the right rows when run once on the whole of its inputs, and also when run on
@@ -72,6 +72,17 @@ export function wrapped(fragment: Fragment, query: string, columns: readonly str
 export function itemsOf(columns: readonly string[], definitions: readonly NamedExpr[]): string[] {
   const defined = new Set(definitions.map(({ id }) => id));
   return [...columns.filter((id) => !defined.has(id)), ...definitions.map(({ sql, id }) => `${sql} AS ${id}`)];
+}
+
+/** The columns that together give a row's place, with their types. */
+export const PLACE = { task_index: "INTEGER", row_in_task: "BIGINT" };
+export const BY_PLACE = Object.keys(PLACE).map((id): SortKey => ({ id, direction: "ASC NULLS LAST" }));
+
+/** Adds each row's place. It counts as volatile, since another attempt could put ties in another order. */
+export function numbered(fragment: Fragment): Fragment {
+  const items = [...fragment.columns, `(FROM ${THIS_TASK}) AS task_index`, "row_number() OVER () AS row_in_task"];
+  const columns = [...fragment.columns, ...Object.keys(PLACE)];
+  return { ...wrapped(fragment, selectFrom(fragment, items), columns), isRepeatable: false, isVolatile: true };
 }
 
 export function evaluating(fragment: Fragment, expressions: readonly Expr[]): Fragment {

@@ -19,15 +19,16 @@ import {
   isWhole,
   itemsOf,
   narrowed,
+  PLACE,
   selectFrom,
   wrapped,
 } from "./fragment.ts";
 import { hashKeys } from "./hash-keys.ts";
 import { placeJoin } from "./joins.ts";
-import type { LogicalPlan, Opaque, Relation, Scan, Shared } from "./relation.ts";
+import { type LogicalPlan, type Opaque, outerColumns, type Relation, type Scan, type Shared } from "./relation.ts";
 import { placeSetOperation } from "./set-operations.ts";
 import { sharesOf } from "./shares.ts";
-import { placeSort } from "./sorts.ts";
+import { keepingOrder, placeSort } from "./sorts.ts";
 import type { NextStages, ScanSize, Submitted } from "./stage.ts";
 import { placeApply } from "./subqueries.ts";
 
@@ -49,7 +50,7 @@ export function planNext(
   submitted: readonly Submitted[],
   adapts: boolean,
 ): NextStages {
-  const exchanges = new Exchanges(conf, { ...query.types }, scans, submitted);
+  const exchanges = new Exchanges(conf, { ...query.types, ...PLACE }, scans, submitted);
   const planner = new Planner(query, exchanges);
   const root = inFiles(exchanges, planner.place(query.root), query);
   const sql = withTables(planner.ctes, selectFrom(root, root.columns));
@@ -100,6 +101,8 @@ export class Planner {
         return this.#readShared(relation);
       case "filter": {
         const input = evaluating(this.place(relation.input), relation.conditions);
+        // DuckDB moves no condition below an offset.
+        if (relation.isFence) return wrapped(input, `${selectFrom(input, columns)} OFFSET 0`, columns);
         const where = [...input.where, ...relation.conditions.map(({ sql }) => sql)];
         return narrowed({ ...input, where, columns }, keptBy(relation.conditions));
       }
@@ -113,9 +116,13 @@ export class Planner {
       case "aggregate":
         return placeAggregate(exchanges, relation, this.place(relation.input));
       case "join":
-        return placeJoin(exchanges, relation, this.place(relation.left), this.place(relation.right));
+        return this.#meeting(relation, relation.left, /SEMI|ANTI/.test(relation.type), (left, kept) =>
+          placeJoin(exchanges, { ...relation, columns: kept }, left, this.place(relation.right)),
+        );
       case "apply":
-        return placeApply(this, relation);
+        return this.#meeting(relation, relation.input, relation.use.as !== "lateral", (input, kept) =>
+          placeApply(this, { ...relation, columns: kept }, input),
+        );
       case "setOperation":
         return placeSetOperation(exchanges, relation, this.#placeAll(relation.inputs));
       case "sort":
@@ -123,6 +130,18 @@ export class Planner {
       case "opaque":
         return this.#opaque(relation);
     }
+  }
+
+  /** Places a relation that brings another table to the rows of `first`. */
+  #meeting(
+    relation: Relation,
+    first: Relation,
+    keepsOrder: boolean,
+    meet: (input: Fragment, columns: readonly string[]) => Fragment,
+  ): Fragment {
+    const input = this.place(first);
+    const mayLoseOrder = keepsOrder && input.isOrdered && !this.#isOneTask && outerColumns(relation).length === 0;
+    return mayLoseOrder ? keepingOrder(this.exchanges, input, relation.columns, meet) : meet(input, relation.columns);
   }
 
   #placeAll(relations: readonly Relation[]): Fragment[] {
@@ -177,8 +196,7 @@ export class Planner {
     const from = `(${withTables(tables, opaque.sql)}) AS of_${opaque.ids[0]}(${opaque.ids.join(", ")})`;
     const fragment = combined(inputs, from, opaque.columns);
     const bytes = fragment.bytes + GENERATED_BYTES;
-    return evaluating({ ...fragment, bytes, isRepeatable: !opaque.reason, isOrdered: Boolean(opaque.reason) }, [
-      opaque,
-    ]);
+    const isOrdered = opaque.sql.includes("ORDER BY ") || inputs.some((input) => input.isOrdered);
+    return evaluating({ ...fragment, bytes, isRepeatable: !opaque.reason, isOrdered }, [opaque]);
   }
 }

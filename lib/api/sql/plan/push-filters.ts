@@ -2,6 +2,7 @@
 import {
   type Condition,
   type Expr,
+  type Filter,
   filtered,
   type Join,
   mapChildren,
@@ -14,6 +15,7 @@ import {
 export function pushFilters(relation: Relation, conditions: readonly Condition[] = []): Relation {
   switch (relation.kind) {
     case "filter": {
+      if (relation.isFence) return throughFence(relation, conditions);
       // One that reads an enclosing query stays, so that all below it can run without that query.
       const [moving, staying] = split(
         relation.conditions,
@@ -49,6 +51,16 @@ export function pushFilters(relation: Relation, conditions: readonly Condition[]
     default:
       return filtered(mapChildren(relation, pushFilters), conditions);
   }
+}
+
+/** Of a condition that may fail, only a form that cannot goes below. */
+function throughFence(fence: Filter, conditions: readonly Condition[]): Relation {
+  const moving = conditions.flatMap((each): Condition[] => {
+    if (!each.mayFail) return [each];
+    return each.lenient ? [{ sql: each.lenient, uses: each.uses, limits: each.limits }] : [];
+  });
+  const staying = conditions.filter(({ mayFail }) => mayFail);
+  return filtered({ ...fence, input: pushFilters(fence.input, moving) }, staying);
 }
 
 /** Conditions that read only `passing` go below. Without it, none does. */
@@ -113,10 +125,11 @@ function renamed(condition: Condition, idOf: (id: string) => string): Condition 
     sql: expr.sql.replace(TOKEN, (token) => (expr.uses.includes(token) ? idOf(token) : token)),
     uses: expr.uses.map(idOf),
   });
-  const { equality, limits } = condition;
+  const { equality, limits, lenient } = condition;
   return {
     ...rename(condition),
     equality: equality && { ...equality, left: rename(equality.left), right: rename(equality.right) },
+    lenient: lenient && rename({ ...condition, sql: lenient }).sql,
     limits: limits?.map((limit) => ({ ...limit, id: idOf(limit.id) })),
   };
 }

@@ -55,11 +55,17 @@ export interface Limit {
 export interface Condition extends Expr {
   readonly equality?: Equality;
   readonly limits?: readonly Limit[];
+  /** Some row could make it throw, as a cast can. */
+  readonly mayFail?: boolean;
+  /** For one that may fail, SQL that passes the rows that would make it. */
+  readonly lenient?: string;
 }
 
 interface Base {
   /** The ids of the columns that it gives. */
   readonly columns: readonly string[];
+  /** It is a subquery in `from`, or a CTE. Its author may rely on it to keep rows from the query that reads it. */
+  readonly isDerived?: boolean;
 }
 
 export interface Scan extends Base {
@@ -84,6 +90,8 @@ export interface Filter extends Base {
   readonly kind: "filter";
   readonly input: Relation;
   readonly conditions: readonly Condition[];
+  /** Nothing above it may be evaluated on a row that is dropped below it. */
+  readonly isFence?: boolean;
 }
 
 /** Adds columns. */

@@ -1,14 +1,16 @@
 import { quoteText } from "../../../data/sql/sql-text.ts";
 import { BYTES_PER_VALUE } from "./estimates.ts";
 import type { Exchanges } from "./exchanges.ts";
-import { asWhole, type Fragment, isWhole, selectFrom, wrapped } from "./fragment.ts";
+import { asWhole, BY_PLACE, type Fragment, isWhole, numbered, PLACE, selectFrom, wrapped } from "./fragment.ts";
 import { isPlain } from "./hash-keys.ts";
 import { together } from "./joins.ts";
 import type { Sort, SortKey } from "./relation.ts";
 
 const SAMPLED_ROWS = 1000;
 
-export function placeSort(exchanges: Exchanges, sort: Sort, placed: Fragment): Fragment {
+type Sorting = Pick<Sort, "keys" | "limit" | "offset" | "columns">;
+
+export function placeSort(exchanges: Exchanges, sort: Sorting, placed: Fragment): Fragment {
   const { keys, limit, offset } = sort;
   const input = exchanges.settled(placed);
   if (isWhole(input)) return sorted(input, sort);
@@ -18,7 +20,20 @@ export function placeSort(exchanges: Exchanges, sort: Sort, placed: Fragment): F
   return sorted(exchanges.gathered(firstOfEach, "to merge the first rows of each"), sort);
 }
 
-function sorted(input: Fragment, sort: Pick<Sort, "keys" | "limit" | "offset" | "columns">): Fragment {
+/** A filter of sorted rows leaves them sorted, even if they must move to meet another table. */
+export function keepingOrder(
+  exchanges: Exchanges,
+  input: Fragment,
+  columns: readonly string[],
+  filter: (input: Fragment, columns: readonly string[]) => Fragment,
+): Fragment {
+  const kept = filter(numbered(input), [...columns, ...Object.keys(PLACE)]);
+  const sort = { keys: BY_PLACE, offset: 0, columns };
+  const hasStayed = input.inputs.every((each) => kept.inputs.includes(each));
+  return hasStayed ? sorted(kept, sort) : placeSort(exchanges, sort, kept);
+}
+
+function sorted(input: Fragment, sort: Sorting): Fragment {
   const { keys, limit, offset, columns } = sort;
   const clauses = [
     selectFrom(input, columns),

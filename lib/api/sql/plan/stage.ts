@@ -1,6 +1,9 @@
 // What the planner hands over. Stages are recorded, so a run keeps them whatever a later planner would do.
 import type { Column } from "../../../data/sql/sql-text.ts";
 
+/** A table that any stage's SQL may read, whose one value is the task's index. */
+export const THIS_TASK = "this_task";
+
 /** One piece of SQL, run by each of its tasks on that task's share of the inputs. */
 export interface QueryStage {
   readonly id: number;

@@ -32,10 +32,10 @@ interface Tie {
   readonly equalities: readonly Equality[];
 }
 
-export function placeApply(planner: Planner, apply: Apply): Fragment {
+export function placeApply(planner: Planner, apply: Apply, input: Fragment): Fragment {
   const { exchanges, placed } = planner;
   const why = "for a subquery";
-  let outer = planner.place(apply.input);
+  let outer = input;
   let met: Fragment | undefined;
   const tables = tablesOf(apply.subquery).filter((table) => !placed.has(table));
   const tie = tieOf(apply, planner);
