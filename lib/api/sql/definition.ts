@@ -1,9 +1,9 @@
 // What a `Table` stands for: something to read, or a query of other tables.
 import type { Read } from "../../core/holdings.ts";
-import type { Steps } from "../../core/runtime.ts";
 import type { DuckDb } from "../../data/sql/duckdb.ts";
 import type { Decimals } from "../../data/sql/js-values.ts";
-import type { Description, ScanRequest } from "../../data/sql/table-source.ts";
+import type { Description, Queries, ScanRequest } from "../../data/sql/table-source.ts";
+import type { OpenTable } from "../../data/tables/contract.ts";
 import type { Action } from "../rdd/action.ts";
 import type { NarrowEdge, Reader, ShuffleEdge } from "../rdd/node.ts";
 import type { Plan } from "../rdd/plan.ts";
@@ -21,8 +21,8 @@ export interface OpenedSource {
   readonly description: Description;
   /** What it was opened with, before any scan. */
   readonly reads?: readonly Read[];
-  /** In the driver: brings the description up to date with the files that a scan would read, or with all. */
-  lookAt?(steps: Steps, request: ScanRequest | undefined): Promise<void>;
+  /** In the driver, where `description` is of a sample: that of the files which some scans read, or of all. */
+  readonly describeFor?: OpenTable<Queries>["describeFor"];
   scan(action: Action, request: ScanRequest): Promise<SourceFeed>;
 }
 

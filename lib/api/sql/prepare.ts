@@ -1,12 +1,12 @@
 import { FlintworkError } from "../../core/errors.ts";
 import { known } from "../../core/known.ts";
-import type { Steps } from "../../core/runtime.ts";
 import type { Decimals } from "../../data/sql/js-values.ts";
 import type { Action } from "../rdd/action.ts";
 import { placeAt } from "../rdd/call-site.ts";
 import { inDependencyOrder } from "../rdd/node.ts";
-import type { BoundQuery, Joining, Mistake } from "./bind/bind-query.ts";
+import type { BoundQuery, Joining } from "./bind/bind-query.ts";
 import type { Statement } from "./bind/compose.ts";
+import { bindToFiles } from "./bind-to-files.ts";
 import {
   type Definition,
   type OpenedSource,
@@ -51,7 +51,11 @@ export async function prepareWith(
   const asText = inDependencyOrder(table, tablesOf).some(({ decimals }) => decimals === "string");
   for (;;) {
     const { bound, hasGuesses } = await action.state.runtime.inDriver("bind", async (steps) => ({
-      bound: await bind(steps, statements, sources, joins, asText),
+      bound: await bindToFiles(steps, sources, (described) =>
+        steps.step("bind query", [statements, joins, asText], async () => {
+          return (await import("./bind/bind-query.ts")).bindQuery(statements, described, joins);
+        }),
+      ),
       hasGuesses: [...sources.values()].some(({ description }) => description.guessed !== undefined),
     }));
     if ("message" in bound) throw mistakeAt(known(queries[bound.statement]).callSite, bound.message);
@@ -59,30 +63,6 @@ export async function prepareWith(
     if (bound.pivotOf === undefined) return prepared;
     const asking = known(statements[bound.pivotOf]);
     statements[bound.pivotOf] = { ...asking, pivotValues: [...(asking.pivotValues ?? []), await valuesOf(prepared)] };
-  }
-}
-
-/** A table that was described by some of its files may have more to say once it is known which a query reads. */
-async function bind(
-  steps: Steps,
-  statements: readonly Statement[],
-  sources: ReadonlyMap<string, OpenedSource>,
-  joins: Joining,
-  asText: boolean,
-): Promise<BoundQuery | Mistake> {
-  for (;;) {
-    const described = new Map([...sources].map(([name, { description }]) => [name, description]));
-    const bound = await steps.step("bind query", [statements, joins, asText], async () => {
-      return (await import("./bind/bind-query.ts")).bindQuery(statements, described, joins);
-    });
-    const partial = [...sources].filter(([name]) => described.get(name)?.filesSeen !== undefined);
-    for (const [name, { lookAt }] of partial) {
-      const scans =
-        "message" in bound ? [undefined] : Object.values(bound.scans).filter(({ source }) => source === name);
-      for (const scan of scans) await lookAt?.(steps, scan?.request);
-    }
-    if (partial.every(([name, { description }]) => description.filesSeen === described.get(name)?.filesSeen))
-      return bound;
   }
 }
 

@@ -28,11 +28,7 @@ export async function tableSource(runtime: Runtime, source: QuerySource, minPart
     opened = { table, description: await table.describe(steps) };
   });
   return {
-    async lookAt(steps, request) {
-      const { table } = known(opened);
-      await table.lookAt?.(steps, request);
-      opened = { table, description: await table.describe(steps) };
-    },
+    describeFor: opened?.table.describeFor,
     get description() {
       return known(opened).description;
     },

@@ -28,7 +28,13 @@ export interface QueryOptions {
   readonly params?: Readonly<Record<string, unknown>> | readonly unknown[];
 }
 
-const TABLE_RULES = { ...READ_RULES, columns: names, schema: schemaRule, decimals: oneOf("number", "string") };
+const TABLE_RULES = {
+  ...READ_RULES,
+  columns: names,
+  fromFiles: names,
+  schema: schemaRule,
+  decimals: oneOf("number", "string"),
+};
 const TEXT_TABLE_RULES = { ...TEXT_RULES, ...RECORD_RULES, ...TABLE_RULES, onInvalid: oneOf("fail", "skip") };
 
 const EXAMPLES = { sql: "db.sql`select 1`. For SQL in a string, use db.query.", expr: "db.expr`total < 0`." };

@@ -33,9 +33,15 @@ export interface Shape {
 /** All of one leaf column's chunks. The range is that of a column of whole numbers. */
 type Chunks = [path: string, bytes: number, least: number | null, greatest: number | null];
 
+interface Group {
+  readonly shape: number;
+  readonly filled: readonly number[];
+}
+
 interface Page {
-  /** `filled` are the leaf columns in which some file has a value. */
-  readonly groups: { shape: Shape; filled: number[] }[];
+  readonly shapes: Shape[];
+  /** Files that have one shape, and values in the same leaf columns. */
+  readonly groups: Group[];
   readonly groupOf: number[];
   readonly rows: number;
   readonly chunks: Chunks[];
@@ -63,17 +69,20 @@ export class Footers {
   /** Why the first file that could not be read could not. */
   problem: string | undefined;
   readonly #indexes = new Map<string, number>();
-  readonly #filled: Set<number>[] = [];
+  readonly #groups = new Map<string, Group>();
 
   async read(steps: Steps, files: readonly BlobInfo[]): Promise<void> {
     const unread = files.filter(({ key }) => !this.shapeOf.has(key));
     for (let from = 0; from < unread.length; from += FILES_PER_STEP) {
       const some = unread.slice(from, from + FILES_PER_STEP);
       const page = await steps.step("read footers", [some], (io) => readPage(some, io.files));
-      const indexes = page.groups.map(({ shape, filled }) => this.#add(shape, filled));
+      const indexes = page.shapes.map((shape) => this.#add(shape));
+      const groups = page.groups.map(({ shape, filled }) => ({ shape: known(indexes[shape]), filled }));
       for (const [at, { key, size }] of some.entries()) {
-        const group = known(page.groupOf[at]);
-        this.shapeOf.set(key, indexes[group] ?? group);
+        const index = known(page.groupOf[at]);
+        const group = groups[index];
+        this.shapeOf.set(key, group?.shape ?? index);
+        if (group) this.#groups.set(key, group);
         this.bytes += size;
       }
       this.rows += page.rows;
@@ -82,10 +91,14 @@ export class Footers {
     }
   }
 
-  /** Each shape as a struct. */
-  get held(): Held[] {
-    return this.shapes.map(({ fields }, index) => {
-      const filled = known(this.#filled[index]);
+  /** Each of some files' shapes as a struct, in their order, whatever else has been read. */
+  heldIn(files: readonly BlobInfo[]): Held[] {
+    const byShape = new Map<number, Set<number>>();
+    for (const { shape, filled } of new Set(files.flatMap(({ key }) => this.#groups.get(key) ?? []))) {
+      byShape.set(shape, new Set([...(byShape.get(shape) ?? []), ...filled]));
+    }
+    return [...byShape].map(([index, filled]) => {
+      const { fields } = known(this.shapes[index]);
       // One such value is several leaves, so those after it cannot be told by their place.
       const isCountable = !leavesOf({ fields }).some(([leaf]) => /^(VARIANT|GEOMETRY)/.test(leaf));
       let at = 0;
@@ -94,11 +107,10 @@ export class Footers {
     });
   }
 
-  #add(shape: Shape, filled: readonly number[]): number {
+  #add(shape: Shape): number {
     const key = JSON.stringify(shape);
     const index = this.#indexes.get(key) ?? this.shapes.push(shape) - 1;
     this.#indexes.set(key, index);
-    this.#filled[index] = new Set([...(this.#filled[index] ?? []), ...filled]);
     return index;
   }
 }
@@ -150,34 +162,43 @@ async function lacksColumns(footer: Buffer): Promise<boolean> {
 
 async function describeFiles(db: DuckDb, paths: readonly (string | number)[]): Promise<Page> {
   const readable = paths.filter((path) => typeof path === "string");
-  if (readable.length === 0) return { groups: [], groupOf: paths.map(Number), rows: 0, chunks: [] };
+  if (readable.length === 0) return { shapes: [], groups: [], groupOf: paths.map(Number), rows: 0, chunks: [] };
   const list = `[${readable.map(quotePath).join(", ")}]`;
   await db.run(`CREATE OR REPLACE TEMP TABLE chunks AS FROM parquet_metadata(${list})`);
-  const alike = await db.rows<[string[], string[], string[] | null, number[]]>(`
-    SELECT list(file_name ORDER BY file_name) AS files, any_value(names), any_value(int96), list_distinct(flatten(list(filled)))
+  const alike = await db.rows<[string[], string[], string[] | null, (number[] | null)[]]>(`
+    SELECT list(file_name ORDER BY file_name) AS files, any_value(names), any_value(int96), list(filled ORDER BY file_name)
     FROM (
       SELECT file_name, list((name, type, duckdb_type, repetition_type, num_children) ORDER BY column_id) AS shape,
         list(name) AS names, list(name) FILTER (type = 'INT96') AS int96
       FROM parquet_schema(${list}) WHERE column_id > 0 GROUP BY file_name)
     LEFT JOIN (
-      SELECT file_name, list(DISTINCT column_id::INTEGER) AS filled FROM chunks
+      SELECT file_name, list_sort(list(DISTINCT column_id::INTEGER)) AS filled FROM chunks
       WHERE num_values > coalesce(stats_null_count, 0) GROUP BY file_name) USING (file_name)
     GROUP BY shape ORDER BY files[1]`);
-  const groups: Page["groups"] = [];
-  for (const [files, names, int96, filled] of alike) {
+  const shapes: Shape[] = [];
+  const groups: Group[] = [];
+  const groupByPath = new Map<string, number>();
+  for (const [files, names, int96, filledIn] of alike) {
     const columns = await db.describe(`FROM ${readParquet(files.slice(0, 1))}`);
     const fields = withSpellings(
       columns.map(({ name, type }) => ({ name, type: parseType(type) })),
       new Set(names),
     );
-    groups.push({ shape: { fields, ...(int96?.length && { int96 }) }, filled });
+    const shape = shapes.push({ fields, ...(int96?.length && { int96 }) }) - 1;
+    const indexes = new Map<string, number>();
+    for (const [at, file] of files.entries()) {
+      const filled = filledIn[at] ?? [];
+      const index = indexes.get(String(filled)) ?? groups.push({ shape, filled }) - 1;
+      indexes.set(String(filled), index);
+      groupByPath.set(file, index);
+    }
   }
-  const groupByPath = new Map(alike.flatMap(([files], index) => files.map((file) => [file, index])));
   const found = await db.rows<[...Chunks, number]>(`
     SELECT path_in_schema, sum(total_compressed_size)::DOUBLE, min(TRY_CAST(stats_min_value AS BIGINT))::DOUBLE,
       max(TRY_CAST(stats_max_value AS BIGINT))::DOUBLE, coalesce(sum(row_group_num_rows) FILTER (column_id = 0), 0)::DOUBLE
     FROM chunks GROUP BY ALL ORDER BY ALL`);
   return {
+    shapes,
     groups,
     groupOf: paths.map((path) => (typeof path === "number" ? path : (groupByPath.get(path) ?? UNREADABLE))),
     rows: found.reduce((sum, row) => sum + row[4], 0),

@@ -6,12 +6,13 @@ import type { TaskScope } from "../../core/runtime.ts";
 import type { Split } from "../formats/splits.ts";
 import { isS3 } from "../paths.ts";
 import { exactCast, orRefuse } from "./exact-cast.ts";
+import { folderValue, unlikeFolder } from "./folder-columns.ts";
 import { isPartOf, readParquet, type Shape } from "./parquet-footers.ts";
 import { type RowGroup, rowGroupsOf, ruledOut } from "./row-groups.ts";
 import { copyAround, copyFooter, readFooter } from "./sparse-file.ts";
 import { noRows, quoteName, quoteText, selectList } from "./sql-text.ts";
 import { type Field, findField, NULL, named, readAs, typeText } from "./sql-types.ts";
-import { folderValue, type QueryScope } from "./table-source.ts";
+import type { QueryScope } from "./table-source.ts";
 
 /** DuckDB's name for a row's place in its file. A file with a column of that name is read whole. */
 export const ROW_NUMBER = "file_row_number";
@@ -22,6 +23,8 @@ const PARALLEL_FILES = 8;
 export interface Shapes {
   readonly fields: readonly Field[];
   readonly shapes: readonly Shape[];
+  /** The columns whose values are the folders'. */
+  readonly inFolders: readonly string[];
 }
 
 export interface ParquetSplit extends Split {
@@ -39,16 +42,18 @@ interface Opened extends Split {
 export async function loadSplits(
   splits: readonly ParquetSplit[],
   { request, db, task }: QueryScope,
-  { fields, shapes }: Shapes,
+  { fields, shapes, inFolders }: Shapes,
 ): Promise<string> {
   const opened = await inParallel(joinNeighbours(splits), (split) => open(split, shapes[split.shape], task));
   const groups = await rowGroupsOf(db, opened);
   // Statistics are text in the file's own type, so they count only where that is the table's.
-  const limits = request.limits.filter((limit) =>
-    opened.every(({ shape }) => {
-      const own = findField(shape.fields, readAs(fields, limit));
-      return own?.name === limit.name && own.spellings?.[0] === limit.name && own.type === limit.type;
-    }),
+  const limits = request.limits.filter(
+    (limit) =>
+      !inFolders.includes(limit.name) &&
+      opened.every(({ shape }) => {
+        const own = findField(shape.fields, readAs(fields, limit));
+        return own?.name === limit.name && own.spellings?.[0] === limit.name && own.type === limit.type;
+      }),
   );
   const columns = request.columns.map((column) => ({ ...readAs(fields, column), as: column.as }));
   const skipped = await ruledOut(db, groups.flat(), limits);
@@ -61,7 +66,9 @@ export async function loadSplits(
   // Neighbours share a reader only if they have the same columns, as it gives all its files the types of the first.
   const readers: { select: string; shape: Shape; paths: string[]; where: string }[] = [];
   for (const [index, file] of opened.entries()) {
-    const select = selectList(columns.map((column) => `${sqlOf(column, file)} AS ${column.as}`));
+    const select = selectList(
+      columns.map((column) => `${sqlOf(column, file, inFolders.includes(column.name))} AS ${column.as}`),
+    );
     for (const where of known(pieces[index])) {
       const last = readers.at(-1);
       const isAlike = last?.shape === file.shape && last.select === select;
@@ -135,16 +142,25 @@ function isIn({ chunks }: RowGroup, { file, start, end }: Split): boolean {
   return middle >= start && middle < end;
 }
 
-function sqlOf(column: Field, { file, shape }: Opened): string {
+function sqlOf(column: Field, { file, shape }: Opened, isInFolders: boolean): string {
   const own = findField(shape.fields, column);
-  const inFolder = own ? null : folderValue(file, column.name);
-  const stored = own ? quoteName(own.name) : quoteText(inFolder ?? "");
+  const inFolder = own && !isInFolders ? undefined : folderValue(file, column.name);
   const isOld = own?.type === "TIMESTAMP" && shape.int96?.includes(own.name);
-  const from = own?.type ?? (inFolder === null ? NULL : "VARCHAR");
-  const cast = exactCast(isOld ? unwrapped(stored) : stored, from, column.type, true);
+  const stored = own && (isOld ? unwrapped(quoteName(own.name)) : quoteName(own.name));
+  const cast =
+    stored && inFolder === undefined
+      ? exactCast(stored, own.type, column.type, true)
+      : exactCast(quoteText(inFolder ?? ""), inFolder ? "VARCHAR" : NULL, column.type, true);
   const type = typeText(column.type);
+  const before = quoteText(`${file.key}: "${column.name}" is `);
   const after = `, which does not fit ${type}. Give the column another type in schema.`;
-  return `CAST(${orRefuse(cast, quoteText(`${file.key}: "${column.name}" is `), quoteText(after))} AS ${type})`;
+  const value = `CAST(${orRefuse(cast, before, quoteText(after))} AS ${type})`;
+  if (!stored || inFolder === undefined || own.type === NULL) return value;
+  // The file's copy is compared in its own type, so `month=01` agrees with the number 1.
+  const expected = exactCast(quoteText(inFolder ?? ""), "VARCHAR", own.type);
+  const agrees = `${stored} IS NULL OR (${expected.misfit ?? "NULL"} IS NULL AND ${stored} = ${expected.value})`;
+  const misfit = `CASE WHEN (${agrees}) IS NOT TRUE THEN CAST(${stored} AS VARCHAR) END`;
+  return orRefuse({ value, misfit }, before, quoteText(unlikeFolder(column.name, inFolder)));
 }
 
 /** Spark's INT96 overflows past the year 285,000 to a day before the first, which DuckDB takes for unsigned. */

@@ -6,17 +6,18 @@ import { cutAndPack, splitSize, spread, totalBytes } from "../formats/splits.ts"
 import type { InputFile } from "../paths.ts";
 import type { OpenTable } from "../tables/contract.ts";
 import { DuckDb } from "./duckdb.ts";
+import { decidedByFolders, folderColumns, groupByFolder, withFolders } from "./folder-columns.ts";
 import { Footers, isPartOf, NO_COLUMNS } from "./parquet-footers.ts";
 import { loadSplits, type ParquetSplit, ROW_NUMBER, type Shapes } from "./parquet-scan.ts";
-import { describeFields, parseSchema, withChoices } from "./schema.ts";
+import { columnCalled, describeFields, parseSchema, refuseMisspelt, withChoices } from "./schema.ts";
 import type { Column } from "./sql-text.ts";
-import { type Field, fieldsOf, named } from "./sql-types.ts";
+import { type Field, fieldsOf, findField, named, typeText } from "./sql-types.ts";
 import {
-  folderColumns,
-  groupByFolder,
+  type Description,
   listTable,
   type Queries,
   type QuerySource,
+  type ScanRequest,
   type Schema,
 } from "./table-source.ts";
 import { uniteTypes } from "./unite-types.ts";
@@ -26,8 +27,16 @@ export interface TableOptions extends ReadOptions {
   readonly columns?: readonly string[];
   /** SQL types for some columns, in place of those that the files suggest. A column that no file has is null. */
   readonly schema?: Schema;
+  /** Columns whose values are the files' own, though `column=value/` folders have their names. No filter skips those. */
+  readonly fromFiles?: readonly string[];
   /** How decimals reach JavaScript from any query of this table: as the nearest number (the default), or as text. */
   readonly decimals?: "number" | "string";
+}
+
+/** The columns of some files and their folders, before `schema` and `columns` have had their say. */
+interface Found {
+  readonly fields: readonly Field[];
+  readonly disputed: readonly string[];
 }
 
 /** A scan that reads only counts or folders still reads footers. */
@@ -38,7 +47,7 @@ export function parquetTable(path: InputPath, options: TableOptions): QuerySourc
   return { open: (steps) => open(steps, path, options), read: loadSplits };
 }
 
-/** A partitioned table is described by a few footers, and then by those of the folders that each query keeps. */
+/** A partitioned table is opened by a few footers. Each query's types then follow from the folders that it keeps. */
 async function open(
   steps: Steps,
   path: InputPath,
@@ -46,48 +55,63 @@ async function open(
 ): Promise<OpenTable<Queries, ParquetSplit, Shapes>> {
   const { files, batch, examples } = await listTable(steps, path, options);
   const ofFolders = folderColumns(examples);
+  const inFolders = decidedByFolders(ofFolders, options.fromFiles);
+  const { folders, filesIn } = groupByFolder(files, inFolders);
   const footers = new Footers();
-  await footers.read(steps, ofFolders.length > 0 ? spread(examples, FIRST_FOOTERS) : examples);
-  // A folder's column that the files have too rules none of them out.
-  const isInFiles = ({ name }: Column): boolean => footers.shapes.some(({ fields }) => named(fields, name));
-  if (footers.shapes.length === 0 || ofFolders.every(isInFiles)) await footers.read(steps, examples);
-  if (footers.shapes.length === 0 && footers.problem) throw new PermanentError(footers.problem);
-  const inFolders = ofFolders.filter((column) => !isInFiles(column));
-  const { folders, filesIn } = groupByFolder(
-    files,
-    inFolders.map(({ name }) => name),
-  );
+  const declared = Object.keys(options.schema ?? {});
 
-  async function unite(steps: Steps): Promise<{ fields: Field[]; columns: Column[]; filesSeen: number }> {
-    const stored = fieldsOf(uniteTypes(footers.held));
-    const filesSeen = footers.shapeOf.size;
-    const found = [...stored, ...inFolders.filter(({ name }) => !named(stored, name))];
-    const lacks = [...Object.keys(options.schema ?? {}), ...(options.columns ?? [])].some(
-      (name) => !named(found, name),
-    );
-    if (lacks && filesSeen < examples.length) return footers.read(steps, examples).then(() => unite(steps));
-    const united = await steps.step("unite columns", [options.schema, options.columns], () =>
-      DuckDb.use(async (db) => {
-        const fields = withChoices(found, await parseSchema(db, options.schema), options.columns);
-        return { fields, columns: await describeFields(db, fields) };
-      }),
-    );
-    return { ...united, filesSeen };
+  /** What some files hold, if they have any columns, and all those that are `needed`. */
+  async function look(steps: Steps, some: readonly InputFile[], needed: readonly string[]): Promise<Found | undefined> {
+    await footers.read(steps, some);
+    const held = footers.heldIn(some);
+    const stored = fieldsOf(uniteTypes(held));
+    const fields = withFolders(stored, ofFolders, inFolders);
+    if (held.length === 0 || !needed.every((name) => columnCalled(fields, name))) return undefined;
+    if (held.length === 1) return { fields, disputed: [] };
+    const typesOf = (field: Field): string[] =>
+      held.flatMap((each) => findField(fieldsOf(each.stored), field) ?? []).map(({ type }) => typeText(type));
+    const disputed = stored.filter((field) => new Set(typesOf(field)).size > 1).map(({ name }) => name);
+    return { fields, disputed: disputed.filter((name) => !inFolders.includes(name)) };
   }
-  let united = await unite(steps);
+  const lookAtAll = async (steps: Steps): Promise<Found> =>
+    (await look(steps, examples, [])) ?? { fields: ofFolders, disputed: [] };
+
+  const sample = inFolders.length > 0 ? spread(examples, FIRST_FOOTERS) : examples;
+  const first = (await look(steps, sample, [...declared, ...(options.columns ?? [])])) ?? (await lookAtAll(steps));
+  if (footers.shapes.length === 0 && footers.problem) throw new PermanentError(footers.problem);
+
+  const united = new Map<string, Pick<Description, "columns"> & Pick<Shapes, "fields">>();
+  async function describe(steps: Steps, found: Found): Promise<Description & Pick<Shapes, "fields">> {
+    const key = JSON.stringify(found.fields);
+    const chosen =
+      united.get(key) ??
+      (await steps.step("unite columns", [options.schema, options.columns, key], () =>
+        DuckDb.use(async (db) => {
+          const given = await parseSchema(db, options.schema);
+          if (found === first) refuseMisspelt(given, found.fields);
+          const fields = withChoices(found.fields, given, options.columns);
+          return { fields, columns: await describeFields(db, fields) };
+        }),
+      ));
+    united.set(key, chosen);
+    const rows = (footers.rows * totalBytes(examples)) / (footers.bytes || 1);
+    return { ...chosen, rows, distinct: distinctOf(footers), folders, disputed: found.disputed };
+  }
+  const description = await describe(steps, first);
+
+  async function describeFor(steps: Steps, requests: readonly ScanRequest[] | undefined): Promise<Description> {
+    if (!requests?.every((request) => request.folders)) return describe(steps, await lookAtAll(steps));
+    const kept = filesIn(requests.flatMap((request) => request.folders ?? []));
+    // Without a row to read, any types give the same values.
+    if (!(await look(steps, kept, []))) return description;
+    const untyped = (options.columns ?? []).filter((name) => !declared.includes(name));
+    return describe(steps, (await look(steps, kept, untyped)) ?? (await lookAtAll(steps)));
+  }
 
   return {
     batch,
-    async describe() {
-      const { fields, columns, filesSeen } = united;
-      const rows = (footers.rows * totalBytes(examples)) / (footers.bytes || 1);
-      const isPartial = filesSeen < examples.length;
-      return { columns, fields, rows, distinct: distinctOf(footers), folders, ...(isPartial && { filesSeen }) };
-    },
-    async lookAt(steps, request) {
-      await footers.read(steps, request ? filesIn(request.folders) : examples);
-      while (united.filesSeen < footers.shapeOf.size) united = await unite(steps);
-    },
+    describe: async () => description,
+    ...(inFolders.length > 0 && { describeFor }),
     async scan({ conf }, request) {
       const shapeIn = ({ key }: InputFile): number => known(footers.shapeOf.get(key));
       const kept = filesIn(request.folders).filter((file) => shapeIn(file) !== NO_COLUMNS);
@@ -99,7 +123,7 @@ async function open(
       const partitions = cutAndPack(kept, size, (file) => !isWhole[shapeIn(file)]).map((splits) =>
         splits.map((split) => ({ ...split, shape: shapeIn(split.file) })),
       );
-      const common = { fields: united.fields, shapes: [...footers.shapes] };
+      const common = { fields: request.fields ?? description.fields, shapes: [...footers.shapes], inFolders };
       return { partitions, common, bytes: totalBytes(scaled), files: kept };
     },
   };

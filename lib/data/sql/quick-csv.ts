@@ -4,7 +4,7 @@ import { type CsvSplit, keysOf } from "../formats/csv/csv-parser.ts";
 import { USUAL_DELIMITERS } from "../formats/csv/csv-syntax.ts";
 import { LINE_BREAKS, splitLines } from "../formats/line-cutter.ts";
 import { UNSEEN } from "./guess-types.ts";
-import { doubt, literal, PLAINLY_TEXT, patternOf, type QuickFormat } from "./quick-patterns.ts";
+import { copyPattern, doubt, literal, PLAINLY_TEXT, patternOf, type QuickFormat } from "./quick-patterns.ts";
 import { quotePath, quoteText } from "./sql-text.ts";
 import { type TextScan, wantedFields } from "./text-records.ts";
 import { fieldReader } from "./value-encoder.ts";
@@ -28,9 +28,10 @@ export function quickCsv(top: string, split: CsvSplit, scan: TextScan): QuickFor
   const byKey = Object.fromEntries(names.flatMap((name, at) => (keyOf.has(name) ? [[keyOf.get(name), at]] : [])));
   const wanted = wantedFields(scan);
   const places = fieldReader(wanted, scan.fields, "", { refusesOthers: scan.wantsOthers.columns })(byKey);
+  const copyAt = (at: number): string | undefined => copyPattern(split, scan, wanted[places.indexOf(at)]?.name ?? "");
   const typeAt = (at: number): string => {
     const { type = "VARCHAR" } = wanted[places.indexOf(at)] ?? {};
-    return typeof type === "string" ? type : doubt();
+    return typeof type === "string" ? (copyAt(at) ? "VARCHAR" : type) : doubt();
   };
 
   const delimiter = literal(dialect.delimiter);
@@ -38,7 +39,9 @@ export function quickCsv(top: string, split: CsvSplit, scan: TextScan): QuickFor
   const markers = options.nullValues ?? [];
   if (markers.some((marker) => /[",;\t|\r\n]/.test(marker))) doubt();
 
-  function fieldPattern(type: string, withLong: boolean): string {
+  function fieldPattern(at: number, withLong: boolean): string {
+    const [type, copy] = [typeAt(at), copyAt(at)];
+    if (copy) return isQuoted ? `(?:${copy}|"${copy}")?` : `(?:${copy})?`;
     const bare = `[^${delimiter}${isQuoted ? '"' : ""}\\r\\n]*`;
     const within = options.multiline === false ? '[^"\\r\\n]*' : '[^"]*';
     const text = isQuoted ? `${bare}|"${within}(?:""${within})*"` : bare;
@@ -57,7 +60,7 @@ export function quickCsv(top: string, split: CsvSplit, scan: TextScan): QuickFor
     rowPattern(withLong) {
       const isBlank = `(?:[^\\S\\r\\n]|${delimiter === literal("\t") ? "(?!)" : delimiter})*${lineBreak}`;
       const isHeader = header === undefined ? "" : `(?!${literal(header)}${lineBreak})`;
-      return `(?!${isBlank})${isHeader}${names.map((_, at) => fieldPattern(typeAt(at), withLong)).join(delimiter)}${lineBreak}`;
+      return `(?!${isBlank})${isHeader}${names.map((_, at) => fieldPattern(at, withLong)).join(delimiter)}${lineBreak}`;
     },
     maxBytes: BUFFER_BYTES - 1,
     readerOf(paths) {

@@ -1,7 +1,8 @@
 // JSON Lines that DuckDB reads as JavaScript would. See `quick-read.ts`.
 import { known } from "../../core/known.ts";
+import type { Split } from "../formats/splits.ts";
 import { UNSEEN } from "./guess-types.ts";
-import { doubt, inAnyCase, literal, patternOf, type QuickFormat } from "./quick-patterns.ts";
+import { copyPattern, doubt, inAnyCase, literal, patternOf, type QuickFormat } from "./quick-patterns.ts";
 import { quoteName, quotePath, quoteText } from "./sql-text.ts";
 import { type Field, isInstant, mapLeaves, type SqlType, typeText } from "./sql-types.ts";
 import { type TextScan, wantedFields } from "./text-records.ts";
@@ -24,7 +25,7 @@ const ANY = Array.from({ length: MAX_DEPTH }).reduce<string>(
 const DOUBLE_DIGITS = 15;
 
 /** `top` is the split's first lines. */
-export function quickJson(top: string, scan: TextScan): QuickFormat {
+export function quickJson(top: string, split: Split, scan: TextScan): QuickFormat {
   const { options, wantsOthers } = scan;
   const wanted = wantedFields(scan);
   if (options.pathColumn !== undefined) doubt();
@@ -55,8 +56,12 @@ export function quickJson(top: string, scan: TextScan): QuickFormat {
 
     const isWanted = ({ name }: Field): boolean => wanted.some((field) => field.name === name);
     const fields = [...wanted, ...(wantsOthers.columns ? scan.fields.filter((field) => !isWanted(field)) : [])];
-    const columnOf = (field: Field): string =>
-      isWanted(field) ? patternFor(field.type, wantsOthers.fields && !scan.declared.includes(field.name)) : ANY;
+    function columnOf(field: Field): string {
+      if (!isWanted(field)) return ANY;
+      const copy = copyPattern(split, scan, field.name);
+      if (copy) return String.raw`(?:"${copy}"|(?=[1-9]\d*[ ,}])${copy}|null)`;
+      return patternFor(field.type, wantsOthers.fields && !scan.declared.includes(field.name));
+    }
     return `${objectOf(fields.map(asSpelt), columnOf, wantsOthers.columns ? undefined : ANY)} *\r?\n`;
   }
 

@@ -1,6 +1,9 @@
 // Text that DuckDB's cast is known to keep exactly, and that fits a guess of its type. See `quick-read.ts`.
 // No pattern can match the same text in two ways, or a row that does not match could take for ever to fail.
+import type { Split } from "../formats/splits.ts";
+import { folderValue } from "./folder-columns.ts";
 import { bitsOf, digitsOf, NULL } from "./sql-types.ts";
+import type { Reading } from "./text-records.ts";
 
 /** How DuckDB reads one split. */
 export interface QuickFormat {
@@ -32,6 +35,13 @@ export function inAnyCase(text: string): string {
       return cases.size > 1 ? `[${literal([...cases].join(""))}]` : literal(sign);
     })
     .join("");
+}
+
+/** What a file's own copy of a column must be, if its folder decides that. A value that may need escapes is never matched. */
+export function copyPattern({ file }: Split, { inFolders }: Reading, column: string): string | undefined {
+  const value = inFolders.includes(column) ? folderValue(file, column) : undefined;
+  if (value === undefined) return undefined;
+  return value && !/[^ -~\x80-\uFFFF]|[",;|\\]/.test(value) ? literal(value) : "(?!)";
 }
 
 /** But for that of `-0`, which DuckDB reads as 0. */

@@ -9,12 +9,13 @@ import { known } from "../../core/known.ts";
 import { type LineBytes, recordLimit, withoutBom } from "../formats/line-cutter.ts";
 import { LineReader } from "../formats/read-lines.ts";
 import type { Split } from "../formats/splits.ts";
+import { folderValue } from "./folder-columns.ts";
 import { doubleHolds } from "./guess-types.ts";
 import { quickCsv } from "./quick-csv.ts";
 import { quickJson } from "./quick-json.ts";
 import { doubt, patternOf, type QuickFormat } from "./quick-patterns.ts";
 import { quoteText, selectList } from "./sql-text.ts";
-import { folderValue, type QueryScope } from "./table-source.ts";
+import type { QueryScope } from "./table-source.ts";
 import { type TextScan, wantedFields } from "./text-records.ts";
 
 /** In characters, so that it fits the buffer of DuckDB's reader whatever they are. */
@@ -47,7 +48,7 @@ export async function quickRead(split: Split, scan: TextScan, { db, task }: Quer
       top += textOf(value);
     }
     if (split.start === 0) top = withoutBom(top);
-    const format = scan.format === "csv" ? quickCsv(top, split, scan) : quickJson(top, scan);
+    const format = scan.format === "csv" ? quickCsv(top, split, scan) : quickJson(top, split, scan);
     const body = top.slice(format.bodyStart);
     const rows = new RowMatcher(format);
     rows.push(withoutBom(body) === body ? body : doubt());
@@ -153,9 +154,9 @@ class RowMatcher {
 function selectOf(format: QuickFormat, { file }: Split, scan: TextScan): string {
   const wanted = wantedFields(scan);
   const items = scan.columns.map(({ name, type, as }, at) => {
-    const own = format.columnAt(at);
     const constant = name === scan.options.pathColumn ? file.key : folderValue(file, name);
-    if (constant === null || (own && scan.format === "csv")) return `CAST(${own ?? "NULL"} AS ${type}) AS ${as}`;
+    const own = constant !== undefined && scan.inFolders.includes(name) ? undefined : format.columnAt(at);
+    if (!constant || (own && scan.format === "csv")) return `CAST(${own ?? "NULL"} AS ${type}) AS ${as}`;
     const leaf = wanted[at]?.type;
     if (leaf !== "VARCHAR" && !new RegExp(`^(?:${patternOf(String(leaf))})$`).test(constant)) doubt();
     return `coalesce(CAST(${own ?? "NULL"} AS ${type}), CAST(${quoteText(constant)} AS ${type})) AS ${as}`;

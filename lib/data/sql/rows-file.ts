@@ -23,6 +23,11 @@ export interface RowOrigin<Row> {
   readonly encoders: readonly Encode[];
 }
 
+export interface Refused<Row> {
+  readonly row: Row;
+  readonly message: string;
+}
+
 export class RowsFile {
   readonly #path: string;
   readonly #places: string[] = [];
@@ -39,38 +44,35 @@ export class RowsFile {
     writeFileSync(this.#path, "");
   }
 
-  append<Row>(rows: readonly Row[], { place, valuesOf, encoders }: RowOrigin<Row>): void {
+  /** With `skips`, returns the rows that a guess refuses. They are faults only if they would not be left out anyway. */
+  append<Row>(rows: readonly Row[], origin: RowOrigin<Row>): Refused<Row>[] {
+    const { place } = origin;
     if (this.#places.at(-1) !== place) this.#places.push(place);
     const start = `{"place":${this.#places.length}`;
+    const refused: Refused<Row>[] = [];
     let text = "";
     for (const row of rows) {
-      let line = start;
       try {
-        const values = valuesOf(row);
-        for (const [index, encode] of encoders.entries()) {
-          const value = values[index];
-          if (value !== null && value !== undefined) line += `,"${index}":${encode(value)}`;
-        }
+        const line = start + encodeRow(row, origin);
+        text += `${line}}\n`;
+        this.#rows++;
+        this.#longest = Math.max(this.#longest, line.length);
       } catch (error) {
         if (!(error instanceof Unfit)) throw error;
-        if (!this.skips || error.isOfGuess) throw new PermanentError(place + error.message);
+        if (!this.skips) throw new PermanentError(place + error.message);
+        if (error.isOfGuess) refused.push({ row, message: place + error.message });
         this.#skip(1);
-        continue;
       }
-      text += `${line}}\n`;
-      this.#rows++;
-      this.#longest = Math.max(this.#longest, line.length);
     }
     appendFileSync(this.#path, text);
     this.task.progress();
+    return refused;
   }
 
   async query(db: DuckDb): Promise<string> {
     const { columns } = this;
     if (this.#rows === 0) return noRows(columns.map(({ as, type }) => ({ name: as, type })));
-    const types = columns.map(
-      ({ type }, at) => `"${at}": ${quoteText(typeText(mapLeaves(parseType(type), () => "VARCHAR")))}`,
-    );
+    const types = columns.map(({ type }, at) => `"${at}": ${quoteText(textTypeOf(type))}`);
     const options = `columns = {${["place: 'INTEGER'", ...types]}}, maximum_object_size = ${Math.max(2 ** 20, 4 * this.#longest)}`;
     const rows = `read_ndjson(${quotePath(this.#path)}, ${options}, hive_partitioning = false)`;
     const { items, isFit } = fromText(columns, (at) => `"${at}"`, `[${this.#places.map(quoteText)}][place]`);
@@ -85,8 +87,24 @@ export class RowsFile {
   }
 }
 
+/** The members of a row's JSON object, each after a comma. Throws `Unfit`. */
+export function encodeRow<Row>(row: Row, { valuesOf, encoders }: RowOrigin<Row>): string {
+  const values = valuesOf(row);
+  let members = "";
+  for (const [index, encode] of encoders.entries()) {
+    const value = values[index];
+    if (value !== null && value !== undefined) members += `,"${index}":${encode(value)}`;
+  }
+  return members;
+}
+
+/** The type that a column has in that JSON. */
+export function textTypeOf(type: string): string {
+  return typeText(mapLeaves(parseType(type), () => "VARCHAR"));
+}
+
 /** The select list that gives columns of text their types, and the condition under which it refuses nothing. */
-function fromText(
+export function fromText(
   columns: readonly TextColumn[],
   textAt: (index: number) => string,
   place: string,

@@ -36,10 +36,6 @@ export function withChoices(
   wanted: readonly string[] | undefined,
 ): Field[] {
   const all = [...found];
-  refuseMisspelt(
-    declared.map(({ name, type }) => ({ name, type: parseType(type) })),
-    found,
-  );
   for (const { name, type } of declared) {
     const own = columnCalled(found, name);
     all[own ? all.findIndex((each) => each.name === own.name) : all.length] = readAs(found, {
@@ -57,13 +53,21 @@ export function withChoices(
   });
 }
 
-function refuseMisspelt(declared: readonly Field[], found: readonly Field[], path = ""): void {
+export function refuseMisspelt(declared: readonly Column[], found: readonly Field[]): void {
+  refuseWithin(
+    declared.map(({ name, type }) => ({ name, type: parseType(type) })),
+    found,
+    "",
+  );
+}
+
+function refuseWithin(declared: readonly Field[], found: readonly Field[], path: string): void {
   const others = found.map(({ name }) => name).filter((name) => !named(declared, name));
   const inside = (type: SqlType): readonly Field[] =>
     typeof type === "object" && "list" in type ? inside(type.list) : fieldsOf(type);
   for (const { name, type } of declared) {
     const own = columnCalled(found, name);
-    if (own) refuseMisspelt(inside(type), inside(own.type), `${path}${name}.`);
+    if (own) refuseWithin(inside(type), inside(own.type), `${path}${name}.`);
     const meant = !own && meantBy(name, others);
     if (!meant) continue;
     const help = `Did you mean "${path}${meant}"? If not, give both their types.`;

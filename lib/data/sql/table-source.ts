@@ -1,14 +1,12 @@
 import type { Steps, TaskScope } from "../../core/runtime.ts";
 import type { InputPath, ReadOptions } from "../formats/options.ts";
-import { partitionValues } from "../hive-partitions.ts";
-import { folderOf, type InputFile } from "../paths.ts";
+import type { InputFile } from "../paths.ts";
 import type { Api, Source } from "../tables/contract.ts";
 import { listInput } from "../tables/folder/listing/list-input.ts";
 import type { Selected } from "../tables/folder/listing/whole-input.ts";
 import type { DuckDb } from "./duckdb.ts";
 import type { Column } from "./sql-text.ts";
-import { type Field, NULL } from "./sql-types.ts";
-import { widerLeaf } from "./unite-types.ts";
+import type { Field } from "./sql-types.ts";
 
 /** Types by column name, as SQL spells them. */
 export type Schema = Readonly<Record<string, string>>;
@@ -26,11 +24,11 @@ export interface Description {
   readonly guessed?: readonly string[] | undefined;
   /** For a column of text, why it is one. */
   readonly notes?: ReadonlyMap<string, string>;
-  /** Present while only some of the files have been looked at. It grows with their number. */
-  readonly filesSeen?: number | undefined;
+  /** The columns to which its files give different types. */
+  readonly disputed?: readonly string[];
 }
 
-/** The columns that only `column=value/` folders give, and each combination of their values. */
+/** The columns that `column=value/` folders give, and each combination of their values. */
 export interface Folders {
   readonly columns: readonly string[];
   readonly values: readonly (readonly (string | null)[])[];
@@ -46,6 +44,8 @@ export interface ScanRequest {
   readonly limits: readonly (Column & { readonly operator: string; readonly values: readonly string[] })[];
   /** Indexes into `Folders.values`. Absent, all of them. */
   readonly folders?: readonly number[];
+  /** Those of the description that the query was bound by, if the table has several. */
+  readonly fields?: readonly Field[];
 }
 
 export interface QueryScope {
@@ -72,41 +72,4 @@ export async function listTable(
 ): Promise<Selected & { examples: InputFile[] }> {
   const { files, batch, earlier = [] } = await listInput(steps, path, options);
   return { files, batch, examples: files.length > 0 ? files : [...earlier] };
-}
-
-/** A column whose folders all have whole numbers is a number. `month=01` is text, as it would lose its zero. */
-export function folderColumns(files: readonly InputFile[]): Column[] {
-  const columns = new Map<string, Column>();
-  for (const file of new Map(files.map((each) => [folderOf(each.key), each])).values()) {
-    for (const [spelling, value] of partitionValues(file)) {
-      const { name, type } = columns.get(spelling.toLowerCase()) ?? { name: spelling, type: NULL };
-      const own = !value ? NULL : /^(0|-?[1-9]\d{0,17})$/.test(value) ? "BIGINT" : "VARCHAR";
-      columns.set(name.toLowerCase(), { name, type: widerLeaf(type, own) });
-    }
-  }
-  return [...columns.values()];
-}
-
-/** Names in SQL have no letter case. An empty value is a missing one, as it is when folders are written. */
-export function folderValue(file: InputFile, column: string): string | null {
-  return [...partitionValues(file)].findLast(([name]) => name.toLowerCase() === column.toLowerCase())?.[1] || null;
-}
-
-/** Groups files by their folders' values, so that a query's filter can be tried once for each group. */
-export function groupByFolder(
-  files: readonly InputFile[],
-  columns: readonly string[],
-): { folders: Folders; filesIn(wanted: ScanRequest["folders"]): InputFile[] } {
-  const indexes = new Map<string, number>();
-  const groups = files.map((file) => {
-    const key = JSON.stringify(columns.map((column) => folderValue(file, column)));
-    return indexes.get(key) ?? indexes.set(key, indexes.size).size - 1;
-  });
-  return {
-    folders: { columns, values: [...indexes.keys()].map((key) => JSON.parse(key)) },
-    filesIn(wanted) {
-      const kept = new Set(wanted ?? indexes.values());
-      return files.filter((_, index) => kept.has(groups[index] ?? -1));
-    },
-  };
 }

@@ -20,6 +20,8 @@ export interface Reading {
   readonly fields: readonly Field[];
   /** The names of those that were given. */
   readonly declared: readonly string[];
+  /** The names of those whose values are the folders'. */
+  readonly inFolders: readonly string[];
 }
 
 /** One task's scan. */

@@ -5,7 +5,6 @@ import type { Blobs } from "../../core/ports.ts";
 import { preview } from "../../core/preview.ts";
 import { emptyMetrics } from "../../core/protocol/tasks.ts";
 import type { TaskScope } from "../../core/runtime.ts";
-import { isRow } from "../columns/rows.ts";
 import { readLayout } from "../formats/csv/csv-layout.ts";
 import { csvParser } from "../formats/csv/csv-parser.ts";
 import { isUnreadable } from "../formats/file-bytes.ts";
@@ -13,8 +12,12 @@ import type { CsvOptions } from "../formats/options.ts";
 import { readLines } from "../formats/read-lines.ts";
 import { spread, wholeFile } from "../formats/splits.ts";
 import type { InputFile } from "../paths.ts";
+import { keptBySchema, RECORDS_PER_CHECK } from "./declared-check.ts";
+import { DuckDb } from "./duckdb.ts";
 import { guessFields, Seen, type TextFormat, UNSEEN } from "./guess-types.ts";
-import { type Field, NULL } from "./sql-types.ts";
+import type { Column } from "./sql-text.ts";
+import { type Field, NULL, parseType } from "./sql-types.ts";
+import { declaredScan, originOf } from "./text-origin.ts";
 import { formatOf, isNamedAsLines, ownFields } from "./text-records.ts";
 
 const SAMPLED_FILES = 100;
@@ -25,35 +28,35 @@ export interface Sample {
   readonly fields: Field[];
   /** For a column of text, why it is one. */
   readonly notes: Map<string, string>;
-  /** The names of all columns that the files have, even those that only repeat their folders. */
-  readonly names: { readonly name: string }[];
 }
 
 interface Head {
   readonly file: InputFile;
   readonly seen: Seen;
-  readonly names: ReadonlySet<string>;
   readonly isWhole?: boolean;
   readonly error?: Error;
 }
 
-/** `declared` are the names in `schema`, two of which may tell apart what differs only in letter case. */
+/** `declared` are the columns in `schema`, two of which may tell apart what differs only in letter case. */
 export async function sampleText(
   format: TextFormat,
   files: readonly InputFile[],
   options: CsvOptions,
-  declared: readonly string[],
+  declared: readonly Column[],
   blobs: Blobs,
 ): Promise<Sample> {
   const chosen = spread(files, SAMPLED_FILES);
-  const all = await inParallel(chosen, (file) => headOf(format, file, options, blobs, SAMPLED_ROWS / chosen.length), 8);
+  const judge = options.onInvalid === "skip" && declared.length > 0 ? judgeBy(declared, format, options) : undefined;
+  const most = SAMPLED_ROWS / chosen.length;
+  const all = await inParallel(chosen, (file) => headOf(format, file, options, blobs, most, judge), 8);
   const sound = all.filter(({ error }) => !error);
   const skips = options.onCorruptFile === "skip";
   if (all[0]?.error && sound.length === 0 && !skips) throw all[0].error;
   const heads = skips && sound.length > 0 ? sound : all;
   const twins = new Seen();
-  for (const name of declared) {
-    if (declared.some((other) => other !== name && other.toLowerCase() === name.toLowerCase())) twins.field(name);
+  for (const { name } of declared) {
+    if (declared.some(({ name: other }) => other !== name && other.toLowerCase() === name.toLowerCase()))
+      twins.field(name);
   }
   const isWhole = chosen.length === files.length && all.every((head) => head.isWhole);
   const fields = guessFields([...heads.map(({ seen }) => seen), twins], isWhole ? NULL : UNSEEN);
@@ -66,8 +69,20 @@ export async function sampleText(
     }
     return [];
   });
-  const names = [...new Set(heads.flatMap((head) => [...head.names]))].map((name) => ({ name }));
-  return { fields, notes: new Map(notes), names };
+  return { fields, notes: new Map(notes) };
+}
+
+/** Gives those of a file's records that a scan would keep. */
+type Judge = (records: readonly unknown[], file: InputFile) => Promise<unknown[]>;
+
+function judgeBy(columns: readonly Column[], format: TextFormat, options: CsvOptions): Judge {
+  const fields = columns.map(({ name, type }) => ({ name, type: parseType(type) }));
+  const declared = columns.map(({ name }) => name);
+  const scan = declaredScan({ format, options, fields, declared, inFolders: [], isLines: false });
+  return async (records, file) => {
+    const kept = await DuckDb.use((db) => keptBySchema(db, records, scan.columns, originOf(wholeFile(file), scan)));
+    return kept.map((index) => records[index]);
+  };
 }
 
 /** What is wrong with a file is for the task that reads it to say, if one does. */
@@ -77,6 +92,7 @@ async function headOf(
   given: CsvOptions,
   files: Blobs,
   most: number,
+  judge: Judge | undefined,
 ): Promise<Head> {
   const options = { ...given, onCorruptFile: "fail" } as const;
   // All of a task that a reader uses.
@@ -98,23 +114,33 @@ async function headOf(
         });
   const seen = new Seen();
   const own = ownFields(file, format);
-  const names = new Set<string>();
-  const header = (): readonly string[] => (top && readLayout(top, file.key, options)?.names) ?? [];
+  const unjudged: unknown[] = [];
+  async function see(): Promise<Head> {
+    const records = unjudged.splice(0);
+    for (const record of judge && records.length > 0 ? await judge(records, file) : records) {
+      const row = own(record);
+      for (const name of Object.keys(row)) seen.field(name).add(row[name], format);
+    }
+    return { file, seen };
+  }
+
   let rows = 0;
   try {
     for await (const batch of batches) {
       for (const record of batch) {
-        if (rows++ >= most) return { file, seen, names };
-        if (format === "csv" && rows === 1) for (const name of header()) names.add(name);
-        if (format === "json" && isRow(record)) for (const name of Object.keys(record)) names.add(name);
-        for (const [name, value] of Object.entries(own(record))) seen.field(name).add(value, format);
+        if (rows++ >= most) return await see();
+        // A header names the columns even if every row is left out.
+        if (format === "csv" && rows === 1) for (const name of Object.keys(own(record))) seen.field(name);
+        unjudged.push(record);
       }
+      if (!judge || unjudged.length >= RECORDS_PER_CHECK) await see();
     }
-    // A header with nothing below it still names the columns.
-    for (const name of rows === 0 && top ? (options.columns ?? header()) : []) if (name) seen.field(name);
-    return { file, seen, names, isWhole: true };
+    // So does a header with nothing below it.
+    const names = rows === 0 && top && (options.columns ?? readLayout(top, file.key, options)?.names);
+    for (const name of names || []) if (name) seen.field(name);
+    return { ...(await see()), isWhole: true };
   } catch (error) {
     if (!(error instanceof PermanentError || isUnreadable(error))) throw error;
-    return { file, seen, names, error: error as Error };
+    return { ...(await see()), error: error as Error };
   }
 }

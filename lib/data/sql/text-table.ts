@@ -3,19 +3,13 @@ import type { CsvOptions, InputPath, JsonlOptions } from "../formats/options.ts"
 import { type Split, totalBytes } from "../formats/splits.ts";
 import type { OpenTable } from "../tables/contract.ts";
 import { DuckDb } from "./duckdb.ts";
+import { decidedByFolders, folderColumns, groupByFolder, withFolders } from "./folder-columns.ts";
 import { settled, type TextFormat, UNSEEN } from "./guess-types.ts";
 import type { TableOptions } from "./parquet-table.ts";
-import { columnCalled, describeFields, parseSchema, withChoices } from "./schema.ts";
+import { columnCalled, describeFields, parseSchema, refuseMisspelt, withChoices } from "./schema.ts";
 import type { Column } from "./sql-text.ts";
 import { type Field, NULL, named } from "./sql-types.ts";
-import {
-  folderColumns,
-  groupByFolder,
-  listTable,
-  type Queries,
-  type QuerySource,
-  type Schema,
-} from "./table-source.ts";
+import { listTable, type Queries, type QuerySource, type Schema } from "./table-source.ts";
 import { formatOf, isNamedAsLines, type Reading } from "./text-records.ts";
 import { sampleText } from "./text-sample.ts";
 import { loadText } from "./text-scan.ts";
@@ -32,9 +26,9 @@ export interface JsonTableOptions extends Omit<JsonlOptions, "schema" | "onInval
 const BYTES_PER_ROW = 100;
 
 export function textTable(format: TextFormat, path: InputPath, given: CsvTableOptions): QuerySource<Split, Reading> {
-  const { schema, decimals: _, ...options } = given;
+  const { schema, fromFiles, decimals: _, ...options } = given;
   return {
-    open: (steps) => open(steps, format, path, options, schema),
+    open: (steps) => open(steps, format, path, options, schema, fromFiles),
     read: (splits, scope, reading) => loadText(format, options, splits, scope, reading),
   };
 }
@@ -45,39 +39,32 @@ async function open(
   path: InputPath,
   options: CsvOptions,
   schema: Schema = {},
+  fromFiles: readonly string[] = [],
 ): Promise<OpenTable<Queries, Split, Reading>> {
   const { files, batch, examples } = await listTable(steps, path, options);
-  const { inFolders, namedByFolders, columns, notes, ...known } = await steps.step(
-    "sample input",
-    [format, options, schema],
-    async (io) => {
-      const { fields: own, notes, names } = await sampleText(format, examples, options, Object.keys(schema), io.files);
-      const ofFolders = folderColumns(examples);
-      const namedByFolders = ofFolders.map(({ name }) => name).filter((name) => !named(own, name));
-      return DuckDb.use(async (db) => {
-        const given = await parseSchema(db, schema);
-        const found = withFolders(own, ofFolders);
-        const fields = withChoices(found, given, undefined);
-        const chosen = withChoices(fields, [], options.columns);
-        return {
-          fields,
-          notes,
-          declared: given.map(({ name }) => columnCalled(fields, name)?.name ?? name),
-          // Where the files have a folder's column too, any row may differ, so a filter cannot go by the folders.
-          inFolders: namedByFolders.filter((name) => !named(names, name)),
-          namedByFolders,
-          columns: await describeFields(
-            db,
-            chosen.map((field) => ({ ...field, type: settled(field.type) })),
-          ),
-        };
-      });
-    },
+  const ofFolders = folderColumns(examples);
+  const inFolders = decidedByFolders(ofFolders, fromFiles);
+  const { columns, notes, ...known } = await steps.step("sample input", [format, options, schema, fromFiles], (io) =>
+    DuckDb.use(async (db) => {
+      const given = await parseSchema(db, schema);
+      const { fields: own, notes } = await sampleText(format, examples, options, given, io.files);
+      const found = withFolders(widened(own, ofFolders), ofFolders, inFolders);
+      refuseMisspelt(given, found);
+      const fields = withChoices(found, given, undefined);
+      const chosen = withChoices(fields, [], options.columns);
+      return {
+        fields,
+        notes,
+        declared: given.map(({ name }) => columnCalled(fields, name)?.name ?? name),
+        columns: await describeFields(
+          db,
+          chosen.map((field) => ({ ...field, type: settled(field.type) })),
+        ),
+      };
+    }),
   );
   const { folders, filesIn } = groupByFolder(files, inFolders);
-  const guessed = columns
-    .map(({ name }) => name)
-    .filter((name) => ![...known.declared, ...namedByFolders].includes(name));
+  const guessed = columns.map(({ name }) => name).filter((name) => ![...known.declared, ...inFolders].includes(name));
   const rows = totalBytes(files) / BYTES_PER_ROW;
 
   return {
@@ -87,13 +74,14 @@ async function open(
       const kept = filesIn(request.folders);
       const isLines = kept.every(isNamedAsLines);
       const partitions = await formatOf(format, isLines, options).cut(steps, kept);
-      return { partitions, common: { ...known, isLines }, bytes: totalBytes(kept), files: kept };
+      return { partitions, common: { ...known, isLines, inFolders }, bytes: totalBytes(kept), files: kept };
     },
   };
 }
 
-function withFolders(own: readonly Field[], folders: readonly Column[]): Field[] {
-  const shared = own.map((field) => {
+/** A row that lacks one of its own columns has its folder's value there. */
+function widened(own: readonly Field[], folders: readonly Column[]): Field[] {
+  return own.map((field) => {
     const other = named(folders, field.name)?.type;
     if (!other) return field;
     return {
@@ -101,5 +89,4 @@ function withFolders(own: readonly Field[], folders: readonly Column[]): Field[]
       type: typeof field.type === "object" ? "JSON" : widerLeaf(field.type === UNSEEN ? NULL : field.type, other),
     };
   });
-  return [...shared, ...folders.filter(({ name }) => !named(own, name))];
 }

@@ -42,8 +42,8 @@ export interface OpenTable<A extends Api, Split = unknown, Common = unknown> {
   /** What a run's saves must know of an Iceberg table. */
   readonly origin?: Pick<Scanned, "table" | "isUncommitted"> | undefined;
   describe(steps: Steps): Promise<A["description"]>;
-  /** For a table that describes itself by some of its files: has it go by those that a scan would read, too, or by all. */
-  lookAt?(steps: Steps, request: A["request"] | undefined): Promise<void>;
+  /** For a table that `describe` has only sampled: its description by the files that some scans read, or by all. */
+  describeFor?(steps: Steps, requests: readonly A["request"][] | undefined): Promise<A["description"]>;
   scan(steps: Steps, request: A["request"]): Promise<Scan<Split, Common>>;
 }
 

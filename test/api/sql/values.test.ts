@@ -96,6 +96,31 @@ describe("Parquet", () => {
     ).toEqual(["2026", "2026-01-01 00:00:00.000000001+00", like(/"b" is 2026-01-01 00:00:00.000000001/)]);
   });
 
+  test("a query's types follow from the files that it reads, and not from the sample or an earlier query", async () => {
+    const odd = { 10: "select 'x' n, 1 extra", 11: "select 1.5 n", 13: "select null::int n" };
+    const days = Array.from({ length: 40 }, (_, at) => [`day=${at + 10}/a.parquet`, odd[at + 10] ?? "select 9 n"]);
+    const path = await folderOf(Object.fromEntries(days));
+    const [before, all, after] = await runSql(async (db) => {
+      const t = db.parquet(path(""));
+      const ask = async () => [
+        await db.sql`from ${t} where day = 12`.collect(),
+        await db.sql`select sum(n)::varchar n from ${t} where day in (11, 12)`.collect(),
+        await db.sql`select typeof(n) n from ${t} where day = 13`.collect(),
+        await db.sql`select typeof(extra) extra from ${t} where day = 12`.collect(),
+        await db.sql`select a.n + b.n n from ${t} a, ${t} b where a.day = 11 and b.day = 12`.collect(),
+      ];
+      return [await ask(), await db.sql`select max(n) n from ${t}`.collect(), await ask()];
+    });
+    expect(before.flat()).toEqual([
+      { n: 9, day: 12n },
+      { n: "10.5" },
+      { n: "INTEGER" },
+      { extra: "INTEGER" },
+      { n: 10.5 },
+    ]);
+    expect([all, after]).toEqual([[{ n: "x" }], before]);
+  });
+
   test("a folder's whole numbers are numbers, unless one has a leading zero", async () => {
     const files = { "m=9/d=01/x=/1.parquet": "select 1 v", "m=12/d=2/1.parquet": "select 1 v" };
     expect(
@@ -161,6 +186,30 @@ describe("schema", () => {
 });
 
 describe("guesses", () => {
+  test.each([
+    ["csv", "id,amount\n", "9,1\n", "10,1\n", "total,NA\n", "x,1\n"],
+    [
+      "json",
+      "",
+      '{"id":9,"amount":1}\n',
+      '{"id":10,"amount":1}\n',
+      '{"id":"total","amount":"NA","z":1}\n',
+      '{"id":"x"}\n',
+    ],
+  ])("of %s take no notice of a row that is skipped, sampled or not", async (format, header, nine, ten, bad, kept) => {
+    const query = [
+      "select max(id), count(*) from (select distinct * from t)",
+      { schema: { amount: "int" }, onInvalid: "skip" },
+    ];
+    const many = nine.repeat(50_000);
+    for (const rows of [bad + nine + ten, many + bad + ten]) {
+      expect(await ask(format, { a: header + rows }, [query])).toEqual(["10 2"]);
+    }
+    expect(await ask(format, { a: header + many + bad + kept }, [query])).toEqual([
+      like(/"id" is 'x', and does not fit/),
+    ]);
+  });
+
   test("round no digit, and take no impossible date for a date", async () => {
     const files = {
       "1.csv": "fine,day,ratio,id\n1.000000000000000001,2026-02-27,inf,9007199254740993\n1.5,2026-02-30,9.5,0.5\n",
@@ -173,9 +222,6 @@ describe("guesses", () => {
 
   test("take files as people have them", async () => {
     expect(await ask("csv", { "1.csv": "id,amount\n" }, ["select sum(amount) from t"])).toEqual(["null"]);
-    expect(await ask("csv", { "day=5/1.csv": "Day,v\n4,1\n", "day=6/1.csv": "v\n2\n" }, ["select day from t"])).toEqual(
-      ["4; 6"],
-    );
     const files = {
       "1.json": '{"": 0, "zip": "N1", "s": {"t": 1, "T": 2}}\n{"zip": "cut sh\n{"zip": 10115}\n{"zip": 1',
     };
@@ -210,14 +256,53 @@ describe("guesses", () => {
   });
 });
 
-describe("a filter on a folder's column", () => {
-  test.each([
-    ["csv", "id,day\n", (day) => `1,${day}\n`],
-    ["json", "", (day) => `{"id":1,"day":"${day}"}\n`],
-  ])("finds a late row of %s whose own value is another", async (format, header, row) => {
-    const files = { "day=mon/a": header + row("mon").repeat(30_000) + row("tue"), "day=tue/a": header + row("tue") };
-    expect(await ask(format, files, ["select count(*) from t where day = 'tue'"])).toEqual(["2"]);
-  });
+describe("a folder's column", () => {
+  const FORMATS = {
+    csv: (row: object) => `${Object.keys(row)}\n${Object.values(row)}\n`,
+    json: (row: object) => JSON.stringify(row),
+    parquet: (row: object) => `select unnest(${JSON.stringify(row).replaceAll('"', "'")})`,
+  };
+
+  test.each(Object.entries(FORMATS))(
+    "in %s has one meaning, whichever file has a copy of it",
+    async (format, fileOf) => {
+      // Of so many files, the first is sampled and the second is not.
+      const days = format === "parquet" ? 40 : 300;
+      for (const odd of [1000, 1001]) {
+        const files = Array.from({ length: days }, (_, at) => [
+          `day=${1000 + at}/a.${format}`,
+          fileOf(1000 + at === odd ? { v: 1, day: 1002 } : { v: 1, w: 1 }),
+        ]);
+        const own = { fromFiles: ["day"] };
+        expect(
+          await ask(format, Object.fromEntries(files), [
+            "select sum(v) from t where day = 1002",
+            `select sum(v) from t where day = ${odd}`,
+            ["select sum(v) from t where day = 1002", own],
+          ]),
+        ).toEqual([
+          "1",
+          like(RegExp(`day=${odd}/a.\\w+: "day" is '?1002'?, but its folder says '${odd}'.*fromFiles`)),
+          "2",
+        ]);
+      }
+    },
+  );
+
+  test.each(Object.entries(FORMATS))(
+    "in %s takes a copy that agrees, and a file outside the folders",
+    async (format, fileOf) => {
+      const files = {
+        [`m=01/a.${format}`]: fileOf({ v: 1, M: 1 }),
+        [`m=02/a.${format}`]: fileOf({ v: 2, M: "02" }),
+        [`top.${format}`]: fileOf({ v: 4, M: "02" }),
+      };
+      expect(await ask(format, files, ["select m from t", "select sum(v) from t where m = '02'"])).toEqual([
+        "01; 02; 02",
+        "6",
+      ]);
+    },
+  );
 
   test("reads the folder's name as the scan does", async () => {
     const query = ["select v from t where ts = '2026-01-01 08:00'", { schema: { ts: "timestamp" } }];

@@ -47,7 +47,12 @@ async function compare(format, text: string, types: string[], how): Promise<bool
   const isDeclared = ({ type }) =>
     /INTEGER|9,2/.test(typeText(type)) || (how.declares && !typeText(type).includes(UNSEEN));
   const fields = named.map((field) => ({ ...field, spellings: [field.name] }));
-  const reading = { isLines: true, fields, declared: named.filter(isDeclared).map(({ name }) => name) };
+  const reading = {
+    isLines: true,
+    fields,
+    inFolders: how.fromFiles ? [] : ["k"],
+    declared: named.filter(isDeclared).map(({ name }) => name),
+  };
   const columns = named.slice(how.unread).map(({ name, type }) => ({ name, as: name, type: typeText(settled(type)) }));
   const request = { columns, limits: [], wantsOthers: { columns: how.wantsOthers, fields: how.wantsOthers } };
   const task = { ...space.task(0), context: { signal: new AbortController().signal } };
@@ -66,6 +71,7 @@ async function compare(format, text: string, types: string[], how): Promise<bool
 const ways = (options: object) =>
   fc.record({
     declares: fc.boolean(),
+    fromFiles: fc.boolean(),
     wantsOthers: fc.boolean(),
     unread: fc.nat(2),
     options: fc.record({ onInvalid: fc.constant("skip"), ...options }, { requiredKeys: [] }),
@@ -123,6 +129,14 @@ test("what DuckDB takes of JSON Lines, it reads as JavaScript does", LIMIT, asyn
   await check("json", files);
 });
 
+test.each([
+  ["csv", (copy: string) => `a,b,c,k\n1,2,3,${copy}\n`],
+  ["json", (copy: string) => `{"a":1,"b":2,"c":3,"k":${copy}}\n`],
+])("DuckDB takes %s with a copy of its folder's column only if the two agree", async (format, fileWith) => {
+  const takes = (copy: string) => compare(format, fileWith(copy), ["BIGINT", "BIGINT", "BIGINT"], { options: {} });
+  expect(await Promise.all(["7", '"7"', "8", "77", '"07"'].map(takes))).toEqual([true, true, false, false, false]);
+});
+
 test("rows keep their order, and an error its line, where only some splits are DuckDB's", async () => {
   const rows = Array.from({ length: 60_000 }, (_, n) => `${n},${n === 30_000 ? '5" wide' : '"two\nlines"'}\n`);
   const space = new Workspace({ "good.csv": `n,note\n${rows.join("")}`, "bad.csv": `n,note\n${rows.join("")}1,2,3\n` });
@@ -147,7 +161,7 @@ test.each([
     const file = { ...(await space.files.head(space.path("in"))), rootLength: space.dir.length };
     const columns = ["a", "b"].map((name) => ({ name, as: name, type: "VARCHAR" }));
     const request = { columns, limits: [] };
-    const scan = textScanOf("csv", {}, request, { isLines: true, fields: columns, declared: [] });
+    const scan = textScanOf("csv", {}, request, { isLines: true, fields: columns, declared: [], inFolders: [] });
     const task = { ...space.task(0), context: { signal: new AbortController().signal } };
     const counts = await DuckDb.use(async (db) => {
       const query = await quickRead(wholeFile(file), scan, { db, task, request });

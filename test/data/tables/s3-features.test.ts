@@ -2,6 +2,7 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { bindQuery } from "../../../lib/api/sql/bind/bind-query.ts";
+import { bindToFiles } from "../../../lib/api/sql/bind-to-files.ts";
 import { explainS3 } from "../../../lib/backends/aws/s3-errors.ts";
 import { MemoryBlobs } from "../../../lib/backends/local/memory-blobs.ts";
 import { parquetTable } from "../../../lib/data/sql/parquet-table.ts";
@@ -11,7 +12,7 @@ import { Workspace } from "../formats/workspace.ts";
 
 /** A table with a folder for each day. Reads of the keys that `fails` names get that error of S3's. */
 async function lake(days: number, filesEach: number, fails = (_key: string): object | false => false) {
-  const bytes = readFileSync((await folderOf({ "a.parquet": "select 1::int n" }))("a.parquet"));
+  const bytes = readFileSync((await folderOf({ "a.parquet": "select 1::int n, null::int as day" }))("a.parquet"));
   const files = new MemoryBlobs();
   for (let at = 0; at < days * filesEach; at++)
     await files.put(`s3://b/t/day=${at % days}/part-${at}.parquet`, new Uint8Array(bytes));
@@ -36,10 +37,9 @@ async function scanned(space: Workspace, text: string) {
   const steps = space.steps({});
   const table = await parquetTable("s3://b/t", {}).open(steps);
   const statement = { name: "q", text, tables: new Map([["t", "s"]]), params: new Map() };
-  const [{ request }] = Object.values(
-    (await bindQuery([statement], new Map([["s", await table.describe(steps)]]))).scans,
-  );
-  await table.lookAt(steps, request);
+  const sources = new Map([["s", { ...table, description: await table.describe(steps) }]]);
+  const { scans } = await bindToFiles(steps, sources, (described) => bindQuery([statement], described));
+  const [{ request }] = Object.values(scans);
   return (await table.scan(steps, request)).partitions.flat().map(({ file }) => file.key);
 }
 
