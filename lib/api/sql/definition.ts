@@ -1,6 +1,7 @@
 // What a `Table` stands for: something to read, or a query of other tables.
 import type { Read } from "../../core/holdings.ts";
 import type { DuckDb } from "../../data/sql/duckdb.ts";
+import type { UserFunction } from "../../data/sql/functions/user-function.ts";
 import type { Decimals } from "../../data/sql/js-values.ts";
 import type { Description, Queries, ScanRequest } from "../../data/sql/table-source.ts";
 import type { OpenTable } from "../../data/tables/contract.ts";
@@ -58,6 +59,8 @@ export interface QueryDefinition extends Base {
   readonly tables: ReadonlyMap<string, Definition>;
   /** Each as a constant in SQL. */
   readonly params: ReadonlyMap<string, string>;
+  /** Those that its text names, as they were defined when it was made. */
+  readonly functions?: readonly UserFunction[] | undefined;
 }
 
 export type Definition = SourceDefinition | QueryDefinition;

@@ -119,7 +119,7 @@ async function runUntilLast(b: Builder, prepared: Prepared): Promise<{ nodes: St
   const { action } = b;
   const { runtime } = action.state;
   const scans = await openScans(action, prepared);
-  const nodes = new StageNodes(b, scans, readsOf(prepared.query, scans), Date.now());
+  const nodes = new StageNodes(b, scans, readsOf(prepared.query, scans), Date.now(), prepared.functions);
   const submitted: Submitted[] = [];
   const adapts = runtime.conf["sql.adaptive.enabled"];
   const settings = Object.entries(runtime.conf).filter(([name]) => PLANNER_SETTINGS.test(name));

@@ -9,6 +9,8 @@ export class Expression {
   /** @internal */
   readonly params: QueryDefinition["params"];
   /** @internal */
+  readonly functions: QueryDefinition["functions"];
+  /** @internal */
   readonly callSite: string;
   /** Keeps any other object from having this type. */
   declare private readonly isExpression: true;
@@ -16,6 +18,7 @@ export class Expression {
   /** @internal */
   constructor(parts: Omit<QueryDefinition, "label">) {
     ({ text: this.text, tables: this.tables, params: this.params, callSite: this.callSite } = parts);
+    this.functions = parts.functions;
   }
 
   /** @internal */

@@ -4,6 +4,7 @@ export type { Schema } from "../../data/sql/table-source.ts";
 export type { CsvTableOptions, JsonTableOptions } from "../../data/sql/text-table.ts";
 export type { HistoryEntry } from "../../data/tables/iceberg/history-entry.ts";
 export type { Expression } from "./expression.ts";
+export type { FunctionOptions } from "./function-types.ts";
 export type { IcebergOptions, IcebergTable, OverwriteOptions } from "./iceberg/iceberg-table.ts";
 export type { WriteResult } from "./iceberg/write-rows.ts";
 export { type QueryOptions, type SqlContext, sqlContext } from "./sql-context.ts";

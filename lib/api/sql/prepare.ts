@@ -1,5 +1,6 @@
 import { FlintworkError } from "../../core/errors.ts";
 import { known } from "../../core/known.ts";
+import { type UserFunction, versionOf } from "../../data/sql/functions/user-function.ts";
 import type { Decimals } from "../../data/sql/js-values.ts";
 import type { Action } from "../rdd/action.ts";
 import { placeAt } from "../rdd/call-site.ts";
@@ -19,6 +20,7 @@ import {
 export interface Prepared extends BoundQuery {
   readonly sources: ReadonlyMap<string, OpenedSource>;
   readonly decimals: Decimals;
+  readonly functions: readonly UserFunction[];
   /** Whether it reads text whose types were guessed. */
   readonly hasGuesses: boolean;
 }
@@ -38,6 +40,7 @@ export async function prepareWith(
   const all = inDependencyOrder<Definition>(root, (each) => (stored.has(each) ? [] : tablesOf(each)));
   const names = new Map(all.map((each, index) => [each, `${each.label} ${index + 1}`]));
   const queries = all.filter((each): each is QueryDefinition => "text" in each && !stored.has(each));
+  const functions = functionsOf(queries);
   const opening = all.flatMap((each) => {
     const source = stored.get(each) ?? ("open" in each && open(action, each));
     return source ? [Promise.resolve(source).then((opened) => [known(names.get(each)), opened] as const)] : [];
@@ -52,18 +55,32 @@ export async function prepareWith(
   for (;;) {
     const { bound, hasGuesses } = await action.state.runtime.inDriver("bind", async (steps) => ({
       bound: await bindToFiles(steps, sources, (described) =>
-        steps.step("bind query", [statements, joins, asText], async () => {
-          return (await import("./bind/bind-query.ts")).bindQuery(statements, described, joins);
+        steps.step("bind query", [statements, joins, asText, ...functions.map(versionOf)], async () => {
+          return (await import("./bind/bind-query.ts")).bindQuery(statements, described, joins, functions);
         }),
       ),
       hasGuesses: [...sources.values()].some(({ description }) => description.guessed !== undefined),
     }));
     if ("message" in bound) throw mistakeAt(known(queries[bound.statement]).callSite, bound.message);
-    const prepared: Prepared = { ...bound, sources, hasGuesses, decimals: asText ? "string" : "number" };
+    const prepared: Prepared = { ...bound, sources, functions, hasGuesses, decimals: asText ? "string" : "number" };
     if (bound.pivotOf === undefined) return prepared;
     const asking = known(statements[bound.pivotOf]);
     statements[bound.pivotOf] = { ...asking, pivotValues: [...(asking.pivotValues ?? []), await valuesOf(prepared)] };
   }
+}
+
+/** The queries become one, in which a name can have only one meaning. */
+function functionsOf(queries: readonly QueryDefinition[]): UserFunction[] {
+  const byName = new Map<string, UserFunction>();
+  for (const each of queries.flatMap(({ functions = [] }) => functions)) {
+    const other = byName.get(each.name) ?? each;
+    if (other.fn !== each.fn || String(versionOf(other)) !== String(versionOf(each))) {
+      const twice = `two functions called ${each.name}, defined at ${other.callSite} and at ${each.callSite}`;
+      throw mistakeAt(known(queries.at(-1)).callSite, `The query uses ${twice}. Give each its own name.`);
+    }
+    byName.set(each.name, each);
+  }
+  return [...byName.values()];
 }
 
 export function tablesOf(definition: Definition): Definition[] {

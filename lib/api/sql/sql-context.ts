@@ -1,7 +1,8 @@
-import { checkArgument, checkOptions, oneOf, type Rule, text } from "../../core/checks.ts";
+import { checkArgument, checkFunctions, checkOptions, flag, oneOf, type Rule, text } from "../../core/checks.ts";
 import { FlintworkError } from "../../core/errors.ts";
 import { known } from "../../core/known.ts";
 import type { InputPath } from "../../data/formats/options.ts";
+import { namedIn, type UserFunction } from "../../data/sql/functions/user-function.ts";
 import { parquetTable, type TableOptions } from "../../data/sql/parquet-table.ts";
 import { schemaRule } from "../../data/sql/schema.ts";
 import type { QuerySource, Schema } from "../../data/sql/table-source.ts";
@@ -17,6 +18,7 @@ import { RDD } from "../rdd/rdd.ts";
 import { constantOf } from "./constants.ts";
 import type { Definition, QueryDefinition, SourceDefinition } from "./definition.ts";
 import { Expression } from "./expression.ts";
+import type { Arguments, FunctionOptions, Result } from "./function-types.ts";
 import { type IcebergOptions, IcebergTable } from "./iceberg/iceberg-table.ts";
 import { rddSource, tableSource } from "./sources.ts";
 import { Table } from "./table.ts";
@@ -48,6 +50,16 @@ const params: Rule = {
   accepts: (value) => typeof value === "object" && value !== null,
 };
 
+const functionName: Rule = {
+  expected: "letters, digits and underscores, beginning with a letter",
+  accepts: (value) => typeof value === "string" && /^[a-z]\w*$/i.test(value),
+};
+const sqlType: Rule = { ...text, expected: 'an SQL type, such as "varchar"' };
+const sqlTypes: Rule = {
+  expected: 'a list of SQL types, such as ["varchar", "int"]',
+  accepts: (value) => Array.isArray(value) && value.every(text.accepts),
+};
+
 /** SQL for a program. It needs the package `@duckdb/node-api`. */
 export function sqlContext(sc: Context): SqlContext {
   checkArgument("The argument of sqlContext", sc, {
@@ -59,6 +71,8 @@ export function sqlContext(sc: Context): SqlContext {
 
 /** Makes tables. None of its methods reads or runs anything. */
 export class SqlContext {
+  readonly #functions = new Map<string, UserFunction>();
+
   /** @internal */
   constructor(private readonly state: ProgramState) {}
 
@@ -93,14 +107,39 @@ export class SqlContext {
     return this.#make({ label: "rdd", plan, open: (action) => rddSource(action, plan, schema) });
   }
 
+  /** Lets the queries that are made from now on call `fn`. It runs in tasks, as an RDD's functions do. */
+  function<const Args extends readonly string[], const Returns extends string, const PassNulls extends boolean = false>(
+    name: string,
+    options: FunctionOptions<Args, Returns, PassNulls>,
+    fn: NoInfer<(...args: Arguments<Args, PassNulls>) => Result<Returns>>,
+  ): void {
+    this.state.requireBody("db.function");
+    checkArgument("The name of db.function", name, functionName);
+    checkOptions(options, { args: sqlTypes, returns: sqlType, passNulls: flag, volatile: flag });
+    checkArgument("The option args", options.args, sqlTypes);
+    checkArgument("The option returns", options.returns, sqlType);
+    checkFunctions("db.function", fn);
+    const { args, returns, passNulls = false, volatile = args.length === 0 } = options;
+    this.#functions.set(name.toLowerCase(), {
+      name: name.toLowerCase(),
+      args: [...args],
+      returns,
+      passNulls,
+      volatile,
+      callSite: this.state.runtime.callSite(),
+      fn: fn as UserFunction["fn"],
+    });
+  }
+
   /** A query. In the template, a table is a table, and anything else is a value, which is never read as SQL. */
   sql<Row = Record<string, unknown>>(strings: TemplateStringsArray, ...values: readonly unknown[]): Table<Row> {
-    return this.#make({ label: "query", ...parseTemplate("sql", strings, values) });
+    return this.#make({ label: "query", ...this.#withFunctions(parseTemplate("sql", strings, values)) });
   }
 
   /** A condition, such as that of `overwrite`. Values are bound as in `db.sql`. */
   expr(strings: TemplateStringsArray, ...values: readonly unknown[]): Expression {
-    return new Expression({ ...parseTemplate("expr", strings, values), callSite: this.state.runtime.callSite() });
+    const parts = this.#withFunctions(parseTemplate("expr", strings, values));
+    return new Expression({ ...parts, callSite: this.state.runtime.callSite() });
   }
 
   /** A query in a string, such as one that is kept in a file. */
@@ -111,10 +150,14 @@ export class SqlContext {
     const values = Array.isArray(given) ? given.map((value, index) => [`${index + 1}`, value]) : Object.entries(given);
     return this.#make({
       label: "query",
-      text: sql,
+      ...this.#withFunctions({ text: sql }),
       tables: new Map(Object.entries(options.tables ?? {}).map(([name, table]) => [name, table.definition])),
       params: new Map(values.map(([name, value]) => [name, constantOf(value)])),
     });
+  }
+
+  #withFunctions<Parts extends { readonly text: string }>(parts: Parts): Parts & Pick<QueryDefinition, "functions"> {
+    return { ...parts, functions: namedIn(parts.text, [...this.#functions.values()]) };
   }
 
   #files<Row>(

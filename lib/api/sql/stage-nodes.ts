@@ -5,6 +5,8 @@ import { known } from "../../core/known.ts";
 import type { TaskScope } from "../../core/runtime.ts";
 import type { DuckDb } from "../../data/sql/duckdb.ts";
 import { readExchange, writeExchange } from "../../data/sql/exchange-files.ts";
+import { Calls } from "../../data/sql/functions/calls.ts";
+import { namedIn, type UserFunction } from "../../data/sql/functions/user-function.ts";
 import type { ScanRequest } from "../../data/sql/table-source.ts";
 import { openForTask, stopClock } from "../../data/sql/task-database.ts";
 import type { Node, Reader, ShuffleEdge } from "../rdd/node.ts";
@@ -24,6 +26,7 @@ export class StageNodes {
     private readonly scans: ReadonlyMap<string, Feed>,
     readonly reads: readonly Read[],
     private readonly now: number,
+    private readonly functions: readonly UserFunction[],
   ) {}
 
   /** Adds a stage that writes a shuffle. */
@@ -47,9 +50,11 @@ export class StageNodes {
     });
     const edges = inputs.flatMap(({ name, feed }) => feed.edges(stage.tasks.map((share) => share[name] ?? {})));
     const { now } = this;
+    const functions = namedIn(stage.sql, this.functions).length > 0 ? this.functions : [];
 
     async function* compute(partition: number, reader: Reader): AsyncGenerator<T[]> {
-      const { db, close } = await openForTask(reader.task);
+      const calls = new Calls(reader.task);
+      const { db, close } = await openForTask(reader.task, functions, calls);
       try {
         await stopClock(db, stage.sql, now);
         const tables = stage.sql.includes(THIS_TASK) ? [`${THIS_TASK} AS (SELECT ${partition})`] : [];
@@ -57,10 +62,15 @@ export class StageNodes {
           const rows = await feed.load(stage.tasks[partition]?.[name] ?? {}, db, reader);
           tables.push(`${name} AS NOT MATERIALIZED (${rows})`);
         }
-        yield* consume(db, tables.length > 0 ? `WITH ${tables.join(", ")} ${stage.sql}` : stage.sql, reader.task);
+        const query = tables.length > 0 ? `WITH ${tables.join(", ")} ${stage.sql}` : stage.sql;
+        for await (const batch of consume(db, query, reader.task)) {
+          if (calls.misuse) break;
+          yield batch;
+        }
+        if (calls.misuse) throw calls.misuse;
       } catch (error) {
         reader.task.context.signal.throwIfAborted();
-        throw error;
+        throw calls.causeOf(error);
       } finally {
         close();
       }

@@ -2,6 +2,7 @@ import type * as Api from "@duckdb/node-api";
 import { messageOf, PermanentError, UsageError } from "../../core/errors.ts";
 import { requirePackage } from "../../core/require-package.ts";
 import { type Column, quoteText } from "./sql-text.ts";
+import { mendTextVectors } from "./text-vectors.ts";
 
 const OPTIONS: Readonly<Record<string, string>> = {
   autoinstall_known_extensions: "false",
@@ -19,13 +20,19 @@ const OPTIONS: Readonly<Record<string, string>> = {
 const PASSING = /^(IO|Out of Memory|INTERRUPT|FATAL|INTERNAL) Error/i;
 
 /** Starting a database costs more than a small task does, so each is used again, by one caller at a time. */
-const idle: Api.DuckDBInstance[] = [];
+const idle: { readonly instance: Api.DuckDBInstance; readonly kind: string }[] = [];
+const MAX_IDLE = 8;
+
+let mended: typeof Api | undefined;
 
 const settings = new WeakMap<Api.DuckDBInstance, typeof OPTIONS>();
 
 export function duckdbApi(): typeof Api {
   try {
-    return requirePackage("@duckdb/node-api");
+    const api: typeof Api = requirePackage("@duckdb/node-api");
+    if (api !== mended) mendTextVectors(api);
+    mended = api;
+    return api;
   } catch (error) {
     if ((error as NodeJS.ErrnoException).code !== "MODULE_NOT_FOUND") throw error;
     throw new UsageError("flintwork/sql needs DuckDB. Install it: npm install --save-exact @duckdb/node-api@2.0.0-r.1");
@@ -36,22 +43,28 @@ export function duckdbApi(): typeof Api {
 export class DuckDb {
   /** Cleared by whatever leaves the database unfit for the next caller. */
   isReusable = true;
+  onClose: (() => void) | undefined;
+  /** How many of its calls are under way. */
+  running = 0;
 
   private constructor(
-    private readonly instance: Api.DuckDBInstance,
+    readonly instance: Api.DuckDBInstance,
+    private readonly kind: string,
     readonly connection: Api.DuckDBConnection,
   ) {}
 
-  static async open(): Promise<DuckDb> {
-    const used = idle.pop();
+  /** A database of some `kind` may keep what its callers create, as it goes only to those who ask for that kind. */
+  static async open(kind = ""): Promise<DuckDb> {
+    const at = idle.findLastIndex((each) => each.kind === kind);
+    const used = at === -1 ? undefined : idle.splice(at, 1)[0]?.instance;
     const instance = used ?? (await duckdbApi().DuckDBInstance.create(":memory:", OPTIONS));
-    const db = new DuckDb(instance, await instance.connect());
+    const db = new DuckDb(instance, kind, await instance.connect());
     if (!used) await db.run("SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian'");
     return db;
   }
 
-  static async use<T>(work: (db: DuckDb) => Promise<T>): Promise<T> {
-    const db = await DuckDb.open();
+  static async use<T>(work: (db: DuckDb) => Promise<T>, opening = DuckDb.open()): Promise<T> {
+    const db = await opening;
     try {
       return await work(db);
     } finally {
@@ -82,15 +95,20 @@ export class DuckDb {
 
   /** Plans a query without running it, and gives how each column is laid out, which a type's name may hide. */
   async layouts(query: string): Promise<string[]> {
+    return (await this.columnTypes(query)).map(String);
+  }
+
+  async columnTypes(query: string): Promise<Api.DuckDBType[]> {
     const statement = await this.guard(this.connection.prepare(query));
     try {
-      return Array.from({ length: statement.columnCount }, (_, index) => String(statement.columnType(index)));
+      return Array.from({ length: statement.columnCount }, (_, index) => statement.columnType(index));
     } finally {
       statement.destroySync();
     }
   }
 
   async guard<T>(call: Promise<T>): Promise<T> {
+    this.running++;
     try {
       return await call;
     } catch (error) {
@@ -98,12 +116,16 @@ export class DuckDb {
       if (!PASSING.test(message)) throw new PermanentError(message);
       this.isReusable = false;
       throw new Error(message);
+    } finally {
+      this.running--;
     }
   }
 
   close(): void {
+    this.onClose?.();
     this.connection.closeSync();
-    if (this.isReusable) idle.push(this.instance);
+    if (this.isReusable) idle.push({ instance: this.instance, kind: this.kind });
     else this.instance.closeSync();
+    if (idle.length > MAX_IDLE) idle.shift()?.instance.closeSync();
   }
 }

@@ -11,11 +11,12 @@ export type Decimals = "number" | "string";
 type Convert = (value: never) => unknown;
 
 const MAX_DATE_MS = 8.64e15;
+const POWERS_OF_TEN = Array.from({ length: 16 }, (_, power) => Number(`1e${power}`));
 
 export async function* streamRows(db: DuckDb, query: string, decimals: Decimals): AsyncGenerator<unknown[]> {
   const result = await db.guard(db.connection.stream(query));
   const names = uniqueNames(result.columnNames());
-  const converters = result.columnTypes().map((type, at) => orNull(converterOf(type, decimals, names[at] as string)));
+  const converters = result.columnTypes().map((type, at) => nullableConverter(type, decimals, `"${names[at]}"`));
   // A copy of this is quick to make, and has even `__proto__` as an ordinary field.
   const template: Record<string, unknown> = Object.fromEntries(names.map((name) => [name, null]));
   try {
@@ -36,19 +37,31 @@ export async function* streamRows(db: DuckDb, query: string, decimals: Decimals)
   }
 }
 
-function orNull(convert: Convert): (value: Api.DuckDBValue) => unknown {
+/** An error calls the value `what`, and gives the `remedy` for a decimal that no number holds. */
+export function nullableConverter(
+  type: Api.DuckDBType,
+  decimals: Decimals,
+  what: string,
+  remedy = 'Set decimals: "string".',
+): (value: Api.DuckDBValue) => unknown {
+  const convert = converterOf(type, decimals, what, remedy);
   return (value) => (value === null ? null : convert(value as never));
 }
 
-function converterOf(type: Api.DuckDBType, decimals: Decimals, column: string): Convert {
+function converterOf(type: Api.DuckDBType, decimals: Decimals, what: string, remedy: string): Convert {
   const { DuckDBTypeId: Id, JSDuckDBValueConverter: standard } = duckdbApi();
-  const inner = (child: Api.DuckDBType): ReturnType<typeof orNull> => orNull(converterOf(child, decimals, column));
+  const inner = (child: Api.DuckDBType): ReturnType<typeof nullableConverter> =>
+    nullableConverter(child, decimals, what, remedy);
   switch (type.typeId) {
     case Id.VARCHAR:
       return type.alias === "JSON" ? fromJson : String;
     case Id.DECIMAL:
-      return (value: Api.DuckDBDecimalValue) =>
-        decimals === "string" ? String(value) : nearest(String(value), column);
+      return (value: Api.DuckDBDecimalValue) => {
+        if (decimals === "string") return String(value);
+        const [digits, unit] = [Number(value.value), POWERS_OF_TEN[value.scale]];
+        // Both are exact, so their quotient is the nearest number.
+        return unit && Math.abs(digits) < 1e15 ? digits / unit : nearest(String(value), what, remedy);
+      };
     case Id.DATE:
       return ({ days }: Api.DuckDBDateValue) => dateAt(days * 86_400_000);
     case Id.TIMESTAMP:
@@ -88,12 +101,10 @@ function converterOf(type: Api.DuckDBType, decimals: Decimals, column: string): 
 }
 
 /** A fraction may lose its last digits, as any number's does. An amount or an id may not. */
-function nearest(text: string, column: string): number {
+function nearest(text: string, what: string, remedy: string): number {
   const number = Number(text);
   if (Math.abs(number) < 1e15 || BigInt(Math.trunc(number)) === BigInt(text.replace(/\..*/, ""))) return number;
-  throw new PermanentError(
-    `"${column}" is ${text}, which has more digits than a number holds. Set decimals: "string".`,
-  );
+  throw new PermanentError(`${what} is ${text}, which has more digits than a number holds. ${remedy}`);
 }
 
 function dateFrom(count: bigint, perMs: bigint): Date {

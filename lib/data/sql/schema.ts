@@ -15,13 +15,17 @@ export const schemaRule: Rule = {
   },
 };
 
-/** The user's types, as DuckDB spells them. Each is passed as text, so that it can be nothing but a type. */
+/** A query of one null. The user's type is passed as text, so that it can be nothing but a type. */
+export function nullOfType(written: string): string {
+  // Every other name that `saveAsParquet` takes is DuckDB's too.
+  return `SELECT from_json('null', ${quoteText(JSON.stringify(written === "bytes" ? "BLOB" : written))})`;
+}
+
+/** The user's types, as DuckDB spells them. */
 export async function parseSchema(db: DuckDb, schema: Schema = {}): Promise<Column[]> {
   const columns: Column[] = [];
   for (const [name, written] of Object.entries(schema)) {
-    // Every other name that `saveAsParquet` takes is DuckDB's too.
-    const structure = JSON.stringify(written === "bytes" ? "BLOB" : written);
-    const [column] = await db.describe(`SELECT from_json('null', ${quoteText(structure)})`).catch((error) => {
+    const [column] = await db.describe(nullOfType(written)).catch((error) => {
       throw new FlintworkError(`The type of "${name}" cannot be "${written}". ${messageOf(error).split("\n")[0]}`);
     });
     columns.push({ name, type: column?.type ?? written });

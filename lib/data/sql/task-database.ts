@@ -2,7 +2,10 @@ import { readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { clearInterval, setInterval } from "node:timers";
 import type { TaskScope } from "../../core/runtime.ts";
-import { DuckDb } from "./duckdb.ts";
+import type { DuckDb } from "./duckdb.ts";
+import type { Calls } from "./functions/calls.ts";
+import { openWithFunctions } from "./functions/register.ts";
+import type { UserFunction } from "./functions/user-function.ts";
 import { quoteText } from "./sql-text.ts";
 
 /** The rest is for JavaScript, and for what DuckDB does not count. */
@@ -20,8 +23,12 @@ const CLOCK = {
 };
 
 /** A database that keeps to a task's cores and memory, spills to its disk, and stops when it is killed. */
-export async function openForTask(task: TaskScope): Promise<{ db: DuckDb; close(): void }> {
-  const db = await DuckDb.open();
+export async function openForTask(
+  task: TaskScope,
+  functions: readonly UserFunction[],
+  calls: Calls,
+): Promise<{ db: DuckDb; close(): void }> {
+  const db = await openWithFunctions(functions, calls);
   const { signal } = task.context;
   const spills = task.scratchFile();
   let spilled = 0;

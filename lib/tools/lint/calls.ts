@@ -3,7 +3,8 @@ import { callGlobal, callMethod, callOutside } from "./built-ins.ts";
 import { evaluate, keyOf, placeAt } from "./expressions.ts";
 import { bind } from "./patterns.ts";
 import { definedCell, get, storedTrace } from "./properties.ts";
-import { callContext, callRdd, tableOver } from "./rdds.ts";
+import { callQueries } from "./queries.ts";
+import { callContext, callRdd } from "./rdds.ts";
 import type { Frame, Rehearsal } from "./rehearsal.ts";
 import { decidingTests, discard, giveBack, runAll } from "./statements.ts";
 import { type Call, dottedName, isMember, namesIn, unwrapped } from "./syntax.ts";
@@ -38,7 +39,7 @@ export function call(r: Rehearsal, node: Call, scope: Scope): Value {
   }
   if (thing.lineage) return callRdd(r, owner, thing.lineage, name, args);
   if (thing.kind === "context") return callContext(r, name, args);
-  if (thing.kind === "queries") return tableOver(r, args, name === "table" ? name : "sql");
+  if (thing.kind === "queries") return callQueries(r, thing, name, args);
   if (thing.name || typeof key !== "string" || definedCell(thing, name)) {
     return invoke(r, get(r, place), owner, args, node);
   }

@@ -8,7 +8,7 @@ import { invoke } from "./calls.ts";
 import { changesInTasks } from "./changes-in-tasks.ts";
 import { lateChanges } from "./late-changes.ts";
 import { Modules, type Sources } from "./modules.ts";
-import { redrawnValues } from "./redrawn-values.ts";
+import { redrawnValues, undeclaredDraws } from "./redrawn-values.ts";
 import { OutOfSteps, Rehearsal } from "./rehearsal.ts";
 import { fileOf, isInPackage, parse } from "./syntax.ts";
 import { lateTimeZones } from "./time-zones.ts";
@@ -49,6 +49,7 @@ export function mistakesIn(sources: Sources): string[] {
     ...lateChanges(r),
     ...lateTimeZones(r),
     ...redrawnValues(r.deliveries),
+    ...undeclaredDraws(r.undeclaredDraws),
   ]);
   const byPlace = new Map<string, string>();
   for (const { site, problem } of found) {

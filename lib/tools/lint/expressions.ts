@@ -2,7 +2,7 @@ import type * as t from "@babel/types";
 import { call, classOf, eitherOf, invoke } from "./calls.ts";
 import { assign, bind, copyInto } from "./patterns.ts";
 import { get, itemOf, keyFor, type Place, put } from "./properties.ts";
-import { tableOver } from "./rdds.ts";
+import { queryOver } from "./queries.ts";
 import type { Rehearsal } from "./rehearsal.ts";
 import { branch, testOf, testsHere } from "./statements.ts";
 import { isMember, keyName, type Member, unwrapped } from "./syntax.ts";
@@ -47,7 +47,8 @@ export function evaluate(r: Rehearsal, wrapped: t.Node, scope: Scope): Value {
     case "TaggedTemplateExpression": {
       const tag = unwrapped(node.tag);
       const [owner, parts] = [of(isMember(tag) ? tag.object : tag), node.quasi.expressions.map(of)];
-      if (owner.thing.kind === "queries") return tableOver(r, parts);
+      if (owner.thing.kind === "queries")
+        return queryOver(r, owner.thing, parts, String(node.quasi.quasis.map(({ value }) => value.raw)));
       return isMember(tag) ? computed(r, parts) : invoke(r, owner, undefined, [r.make(), ...parts]);
     }
     case "TemplateLiteral":

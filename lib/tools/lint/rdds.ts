@@ -20,6 +20,9 @@ export const NARROW = words(`map flatMap filter mapAsync mapPartitions mapPartit
 export const ACTIONS = words(`collect count take first isEmpty takeOrdered top min max takeSample reduce fold aggregate
   treeAggregate treeReduce countByValue sum stats mean variance stdev histogram foreach foreachPartition countByKey
   collectAsMap lookup saveAsTextFile saveAsCsv saveAsJsonl saveAsParquet saveAsFiles checkpoint`);
+/** Of an Iceberg table. They compute their arguments, and not the table. */
+const WRITES = words("append overwrite");
+const MOST_ARGUMENTS = 16;
 const KEEP_RECORDS =
   words(`${BROADCAST} table filter sortBy distinct intersection subtract subtractByKey repartition partitionBy coalesce
   partitionByRange sortByKey repartitionAndSortWithinPartitions sample sampleByKey randomSplit union reduceByKey`);
@@ -29,7 +32,7 @@ const SOURCES = /^(parallelize|makeRDD|emptyRDD|range|union|textFile|\w+Files|cs
 export interface Lineage {
   readonly method: string;
   readonly parents: readonly Lineage[];
-  readonly functions: readonly { readonly fn: Value; readonly given: Given }[];
+  readonly functions: readonly { readonly fn: Value; readonly given: Given; readonly mustRepeat?: boolean }[];
   /** What `parallelize` was given. */
   readonly items?: Value | undefined;
   storage?: "cache" | "checkpoint" | undefined;
@@ -82,24 +85,18 @@ export function callContext(r: Rehearsal, name: string, args: readonly Value[]):
   return shared(r.onErrand("sc.once", () => callGiven(r, { fn: second, given }, [])));
 }
 
-/** A query's table, which may read RDDs. */
-export function tableOver(r: Rehearsal, args: readonly Value[], method = "sql"): Value {
-  for (const each of args) r.readAll(each);
-  return r.make({ lineage: { method, parents: lineagesIn(args), functions: [] } });
-}
-
 export function callRdd(r: Rehearsal, rdd: Value, parent: Lineage, method: string, args: readonly Value[]): Value {
   if (method === "checkpoint") parent.storage = method;
   else if (method === "cache" || method === "persist") parent.storage ??= "cache";
   else if (method === "unpersist" && parent.storage === "cache") parent.storage = undefined;
-  const isAction = ACTIONS.has(method) || method.startsWith("saveAs");
+  const isAction = ACTIONS.has(method) || WRITES.has(method) || method.startsWith("saveAs");
   if (!isAction && !SHUFFLES.has(method) && !NARROW.has(method))
     return /^(get|is|schema|explain)/.test(method) ? r.make() : rdd;
   const options = args.flatMap(({ thing }) => (thing.kind === "object" ? thing.parts : []));
   const functions = [...args, ...options].filter(isFunction).map((fn) => ({ fn, given: give(r, method, fn) }));
   for (const each of args) r.readAll(each, 2);
   // The small side of a broadcast is collected once, and kept as a shuffle is.
-  const others = lineagesIn(args).map((each) =>
+  const others = lineagesIn([...args, ...(WRITES.has(method) ? options : [])]).map((each) =>
     method === "broadcastJoin" ? { method: BROADCAST, parents: [each], functions: [] } : each,
   );
   const lineage: Lineage = { method, parents: [parent, ...others], functions };
@@ -198,6 +195,12 @@ function recordOf(r: Rehearsal, { method, functions, parents }: Lineage, inputs:
       apply(method === "foreach" ? given : all(given));
       return r.make({}, { ...NO_TRACE, draws: r.handedOn.slice(count) });
     }
+    case "sql":
+      for (const each of functions) {
+        const { draws } = storedTrace(callGiven(r, each, Array.from({ length: MOST_ARGUMENTS }, fresh)));
+        if (each.mustRepeat) r.undeclaredDraws.push(...draws);
+      }
+      return fresh();
     default:
       apply(fresh(), fresh());
       for (const side of /join$|cogroup/i.test(method) && r.errand ? [record, other] : []) {
@@ -225,7 +228,7 @@ function callGiven(r: Rehearsal, { fn, given }: Lineage["functions"][number], ar
   return result;
 }
 
-function give(r: Rehearsal, method: string, fn: Value): Given {
+export function give(r: Rehearsal, method: string, fn: Value): Given {
   const given = { ...r.now, method, fn: fn.thing.closure?.node };
   r.givens.push(given);
   return given;
@@ -260,6 +263,6 @@ function isFunction({ thing }: Value): boolean {
   return Boolean(thing.closure ?? thing.native);
 }
 
-function lineagesIn(values: readonly Value[]): Lineage[] {
+export function lineagesIn(values: readonly Value[]): Lineage[] {
   return values.flatMap(({ thing }) => thing.lineage ?? []);
 }

@@ -1,5 +1,6 @@
 import { canBothHappen, type Mistake, placeOf } from "./accesses.ts";
 import type { Delivery } from "./rdds.ts";
+import type { Draw } from "./values.ts";
 
 /**
  * Each action computes its RDD again, and so draws again. To make draws repeat would repeat keys and nonces, so what is
@@ -33,6 +34,13 @@ export function redrawnValues(deliveries: readonly Delivery[]): Mistake[] {
       return redrawn.map(({ site }) => ({ site, problem }));
     }),
   );
+}
+
+export function undeclaredDraws(draws: readonly Draw[]): Mistake[] {
+  const problem =
+    "The function given to db.function returns a random value, and a query may use one call's result for many rows. " +
+    "Set volatile: true.";
+  return draws.map(({ site }) => ({ site, problem }));
 }
 
 /** If each filters the records in its own way, none need be in both. */

@@ -57,6 +57,8 @@ export class Rehearsal {
   readonly deliveries: Delivery[] = [];
   /** The draws that have gone to code that is not looked into, such as a database's client. */
   readonly handedOn: Draw[] = [];
+  /** Those that the result of a query's function depends on, though it was not declared volatile. */
+  readonly undeclaredDraws: Draw[] = [];
   /** Packages' objects that an errand has called for the effect, and the files of those that the body then asked. */
   readonly calledForEffect = new Set<Thing>();
   readonly suspectFiles = new Set<string>();

@@ -70,6 +70,8 @@ export class Thing {
   closure: Closure | undefined;
   native: Native | undefined;
   lineage: Lineage | undefined;
+  /** For the context of queries: what `db.function` has been given, by name. */
+  functions: Map<string | undefined, Lineage["functions"][number]> | undefined;
   prototype: Thing | undefined;
   /** For a global or an import that is not looked into, such as `Math.random`. */
   name: string | undefined;

@@ -3,6 +3,8 @@ import { FlintworkError, messageOf, PermanentError } from "../../../core/errors.
 import { known } from "../../../core/known.ts";
 import { canBeCarried } from "../../../data/sql/carriers.ts";
 import { DuckDb } from "../../../data/sql/duckdb.ts";
+import { openWithFunctions } from "../../../data/sql/functions/register.ts";
+import { namedIn, type UserFunction } from "../../../data/sql/functions/user-function.ts";
 import { type Column, nullRow, quoteName, uniqueNames, withTables } from "../../../data/sql/sql-text.ts";
 import { named } from "../../../data/sql/sql-types.ts";
 import type { Description, ScanRequest } from "../../../data/sql/table-source.ts";
@@ -13,6 +15,7 @@ import { pushFilters } from "../plan/push-filters.ts";
 import { descendants, type LogicalPlan, type Relation, relationsOf } from "../plan/relation.ts";
 import { Binder, type Bound } from "./binder.ts";
 import { compose, type Statement } from "./compose.ts";
+import { markVolatile } from "./functions.ts";
 import { mistakenName, wantsOtherColumns, wantsOtherFields, withNotes } from "./guessed-columns.ts";
 import { bindOpaque } from "./opaque.ts";
 import { fillPivots, markOpenPivots } from "./open-pivots.ts";
@@ -47,13 +50,14 @@ export async function bindQuery(
   statements: readonly Statement[],
   given: Sources,
   table: Joining = [],
+  functions: readonly UserFunction[] = [],
 ): Promise<BoundQuery | Mistake> {
   let sources = given;
-  let bound = await bindOnce(statements, sources);
+  let bound = await bindOnce(statements, functions, sources);
   // Few of DuckDB's functions take nanoseconds with a zone. A scan refuses a value that microseconds do not hold.
   if ("message" in bound && bound.message.includes("TIMESTAMPTZ_NS")) {
     sources = retyped(given, (_, { type }) => type.replaceAll("TIMESTAMPTZ_NS", "TIMESTAMP WITH TIME ZONE"));
-    bound = await bindOnce(statements, sources);
+    bound = await bindOnce(statements, functions, sources);
   }
   if ("message" in bound || bound.pivotOf !== undefined) return bound;
   const types = "size" in table ? table : typesFromTable(bound.query, sources, table);
@@ -61,6 +65,7 @@ export async function bindQuery(
   if (types.size === 0) return bound;
   const parsed = await bindOnce(
     statements,
+    functions,
     retyped(sources, (source, { name, type }) => named(types.get(source) ?? [], name)?.type ?? type),
     types,
   );
@@ -81,6 +86,7 @@ function retyped(sources: Sources, typeOf: (source: string, column: Column) => s
 
 function bindOnce(
   statements: readonly Statement[],
+  functions: readonly UserFunction[],
   unspelt: Sources,
   given?: ReadonlyMap<string, readonly Column[]>,
 ): Promise<BoundQuery | Mistake> {
@@ -101,6 +107,7 @@ function bindOnce(
       if (error instanceof FlintworkError) return { statement: nodes.length, message: error.message };
       throw error;
     }
+    markVolatile(nodes, functions);
     const sources = new Map(unspelt);
     for (const [name, source] of given ? unspelt : []) {
       sources.set(name, { ...source, columns: await db.describe(nullRow(source.columns)) });
@@ -122,7 +129,9 @@ function bindOnce(
     for (const scan of relationsOf(query)) {
       if (scan.kind !== "scan") continue;
       const table = known(sources.get(scan.source));
-      const request = await requestOf(db, scan, query.types, table, given?.get(scan.source));
+      // The program's functions are left to the tasks, which see its variables as the action does.
+      const conditions = scan.conditions.filter(({ sql }) => namedIn(sql, functions).length === 0);
+      const request = await requestOf(db, { ...scan, conditions }, query.types, table, given?.get(scan.source));
       const wantsOthers = table.guessed && {
         columns: wantsOtherColumns(root, scan, table),
         fields: wantsOtherFields(query),
@@ -131,7 +140,7 @@ function bindOnce(
     }
     const outputs = query.outputs.map(({ name, id }) => ({ name, type: known(query.types[id]) }));
     return { query, columns: outputs, scans, pivotOf: valuesQuery && nodes.length - 1 };
-  });
+  }, openWithFunctions(functions));
 }
 
 function withCtes(statements: readonly Statement[], nodes: readonly QueryNode[]): QueryNode {

@@ -1,5 +1,6 @@
 // What the planner must know of DuckDB's functions. A test compares these lists with DuckDB's own catalog.
-import type { Syntax } from "./syntax.ts";
+import type { UserFunction } from "../../../data/sql/functions/user-function.ts";
+import { everythingIn, type Syntax } from "./syntax.ts";
 
 const words = (text: string): ReadonlySet<string> => new Set(text.trim().split(/\s+/));
 
@@ -55,7 +56,15 @@ export function isAggregate(part: Syntax): boolean {
 }
 
 export function isVolatile(part: Syntax): boolean {
-  return calls(part, VOLATILE);
+  return calls(part, VOLATILE) || "isVolatile" in part;
+}
+
+/** Marks the calls of the program's volatile functions. DuckDB passes over the mark when it prints a tree. */
+export function markVolatile(tree: unknown, functions: readonly UserFunction[]): void {
+  const names = new Set(functions.flatMap(({ name, volatile }) => (volatile ? name : [])));
+  for (const part of names.size > 0 ? everythingIn(tree) : []) {
+    if (calls(part, names)) Object.assign(part, { isVolatile: true });
+  }
 }
 
 export function isUnnest(part: Syntax): boolean {

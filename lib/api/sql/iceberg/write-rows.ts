@@ -63,9 +63,10 @@ export async function writeRows(b: Builder, request: Request): Promise<WriteResu
   const inputs = [request.rows, ...(where?.tables.values() ?? [])];
   const [guessed, ...subqueries] = await Promise.all(inputs.map((each) => prepareToRun(b, each)));
   const expressions = subqueries.flatMap(({ query }) => relationsOf(query)).flatMap(expressionsOf);
-  if (UNSTEADY.test(where?.text ?? "") || expressions.some(({ sql, volatile }) => volatile || UNSTEADY.test(sql))) {
+  const isUnsteady = UNSTEADY.test(where?.text ?? "") || where?.functions?.some(({ volatile }) => volatile);
+  if (isUnsteady || expressions.some(({ sql, volatile }) => volatile || UNSTEADY.test(sql))) {
     throw new FlintworkError(
-      "The condition of overwrite cannot read the clock or draw a random value. Put a value in the template, or cache the table that does.",
+      "The condition of overwrite cannot read the clock, draw a random value or call a volatile function. Put a value in the template, or cache the table that does.",
     );
   }
   const { columns, parsedAs } = await parsedFor(b, request, known(guessed));
@@ -221,6 +222,7 @@ function filtered(rows: Definition, where: Expression, text: (condition: string)
     ...query,
     callSite: where.callSite,
     params: where.params,
+    functions: where.functions,
     tables: new Map([...query.tables, ...where.tables]),
   };
 }

@@ -98,3 +98,24 @@ pairs.join(sc.parallelize([[1, 1]]));
 pairs.lookup(1);
 // @ts-expect-error a reducer keeps the type
 pairs.reduceByKey((a, b) => `${a}${b}`);
+
+declare const db: import("flintwork/sql").SqlContext;
+const PAIR = "struct(Id bigint, price decimal(9, 2), tags map(varchar, date[]))";
+db.function("f", { args: ["VARCHAR", "int[]", PAIR], returns: "bigint" }, (text, list, { Id, price, tags }) => {
+  is<string>()(text);
+  is<(number | null)[]>()(list);
+  is<bigint | null>()(Id);
+  is<number | null>()(price);
+  is<Record<string, (Date | null)[] | null> | null>()(tags);
+  return text.length;
+});
+db.function("f", { args: ["timestamp"], returns: "struct(host text, port text)", passNulls: true }, (at) => {
+  is<Date | null>()(at);
+  return new URL("http://127.0.0.1");
+});
+// @ts-expect-error a number is no text
+db.function("f", { args: ["varchar"], returns: "varchar" }, (text) => text.length);
+// @ts-expect-error nor is a promise
+db.function("f", { args: ["varchar"], returns: "varchar" }, async (text) => text);
+// @ts-expect-error it has one argument
+db.function("f", { args: ["varchar"], returns: "varchar" }, (one: string, two: string) => one + two);

@@ -1,0 +1,17 @@
+import { writeSync } from "node:fs";
+import { isMainThread } from "node:worker_threads";
+import type { DuckDb } from "../duckdb.ts";
+
+/**
+ * A process that exits waits for DuckDB's threads, and one of those may be waiting for JavaScript, for good. So an
+ * exit in the middle of a query becomes a signal.
+ */
+export function guardExit(db: DuckDb): void {
+  const stop = (code: number): void => {
+    if (code === 0 && db.running === 0) return;
+    writeSync(2, `The process exited with code ${code} while a query was calling the program's functions.\n`);
+    process.removeAllListeners("SIGTERM").kill(process.pid, "SIGTERM");
+  };
+  if (isMainThread) process.on("exit", stop);
+  db.onClose = () => process.off("exit", stop);
+}
