@@ -59,6 +59,12 @@ async function bundlePackage() {
     bundle("dist", libraries, { external: INSTALLED }),
     bundle("dist", { cli: "lib/tools/cli/main.ts" }, { external: INSTALLED, chunkNames: "cli-[hash]" }),
     bundle("dist", WORKER, { external: INSTALLED, chunkNames: "worker-[hash]" }),
+    // It is bundled again for each run, as a user's program is.
+    bundle(
+      "dist",
+      { "query-program": "lib/tools/cli/prompt/query-program.ts" },
+      { bundle: false, splitting: false, banner: {} },
+    ),
   ]);
   await keepOnly("dist", outputs.flat());
 }

@@ -239,7 +239,9 @@ test("--version is the package's, and --help names every command", async () => {
   const { version } = JSON.parse(readFileSync(join(ROOT, "package.json"), "utf8"));
   expect((await project().flintwork("--version")).stdout).toBe(`${version}\n`);
   const commands = (await project().flintwork("--help")).stdout.match(/^ {2}[a-z][a-z-]*/gm).map((name) => name.trim());
-  expect(commands).toEqual("run retry ls status result logs cancel explain bookmarks ui event-log worker".split(" "));
+  expect(commands).toEqual(
+    "run retry sql ls status result logs cancel explain bookmarks ui event-log worker".split(" "),
+  );
 });
 
 test("a 10 MB result comes whole through a pipe, whatever else the program writes to standard output", async () => {

@@ -59,6 +59,8 @@ export interface QueryDefinition extends Base {
   readonly tables: ReadonlyMap<string, Definition>;
   /** Each as a constant in SQL. */
   readonly params: ReadonlyMap<string, string>;
+  /** The names of its `tables` are their paths. */
+  readonly namesPaths?: boolean;
   /** Those that its text names, as they were defined when it was made. */
   readonly functions?: readonly UserFunction[] | undefined;
 }

@@ -48,7 +48,8 @@ export async function prepareWith(
   const sources = new Map(await Promise.all(opening));
   const statements = queries.map((query): Statement => {
     const tables = new Map([...query.tables].map(([name, read]) => [name, known(names.get(read))]));
-    return { text: query.text, params: query.params, name: known(names.get(query)), tables };
+    const { text, params, namesPaths } = query;
+    return { text, params, name: known(names.get(query)), tables, ...(namesPaths && { namesPaths }) };
   });
 
   const asText = inDependencyOrder(table, tablesOf).some(({ decimals }) => decimals === "string");

@@ -20,6 +20,7 @@ import type { Definition, QueryDefinition, SourceDefinition } from "./definition
 import { Expression } from "./expression.ts";
 import type { Arguments, FunctionOptions, Result } from "./function-types.ts";
 import { type IcebergOptions, IcebergTable } from "./iceberg/iceberg-table.ts";
+import { type Answer, answer, type Question } from "./prompt/answer.ts";
 import { rddSource, tableSource } from "./sources.ts";
 import { Table } from "./table.ts";
 
@@ -154,6 +155,11 @@ export class SqlContext {
       tables: new Map(Object.entries(options.tables ?? {}).map(([name, table]) => [name, table.definition])),
       params: new Map(values.map(([name, value]) => [name, constantOf(value)])),
     });
+  }
+
+  /** @internal For `flintwork sql`. */
+  answer(question: Question): Promise<Answer> {
+    return answer(this, this.state, question);
   }
 
   #withFunctions<Parts extends { readonly text: string }>(parts: Parts): Parts & Pick<QueryDefinition, "functions"> {

@@ -17,6 +17,7 @@ import { lastNode, prepare, prepareToRun } from "./execute.ts";
 import { explain } from "./explain.ts";
 import type { Relation } from "./plan/relation.ts";
 import type { Prepared } from "./prepare.ts";
+import { type Printable, printableRows } from "./prompt/printable.ts";
 import { readsSoFar } from "./reads.ts";
 
 export interface RowOptions {
@@ -51,18 +52,26 @@ export class Table<Row = Record<string, unknown>> {
   /** All the rows, in the query's order if it has one. */
   collect(options: RowOptions = {}): Promise<Row[]> {
     checkRowOptions(options);
-    return this.#act("collect", "compute", async (b) => collect(b, await prepareToRun(b, this.definition), options));
+    return this.#act("collect", "compute", (b) => this.#rows(b, (prepared) => rowsOf<Row>(b, prepared, options)));
   }
 
   /** The first rows. */
   take(count: number, options: RowOptions = {}): Promise<Row[]> {
     checkArgument("The count of take", count, wholeFrom(0, 2 ** 49));
     checkRowOptions(options);
-    return this.#act("take", "peek", async (b) => {
-      const whole = await prepareToRun(b, this.definition);
-      // A plain scan is read a few partitions at a time, where a limit would read them all.
-      if (isScan(whole.query.root)) return take(b.action, taken(b, await rowsOf<Row>(b, whole, options)), count);
-      return collect(b, await prepareToRun(b, queryOf(this.definition, `FROM t LIMIT ${count}`)), options);
+    return this.#act("take", "peek", (b) => this.#rows(b, (prepared) => rowsOf<Row>(b, prepared, options), count));
+  }
+
+  /** @internal */
+  printable(asJson: boolean, count?: number): Promise<Printable> {
+    return this.#act("query", "peek", async (b) => {
+      let columns: readonly Column[] = [];
+      const nodeOf = (prepared: Prepared): Promise<Node<unknown[]>> => {
+        ({ columns } = prepared);
+        return lastNode(b, prepared, (db, query) => printableRows(db, query, prepared.columns, asJson));
+      };
+      const rows = await this.#rows(b, nodeOf, count);
+      return { columns, rows };
     });
   }
 
@@ -110,6 +119,17 @@ export class Table<Row = Record<string, unknown>> {
   /** Writes a folder of JSON Lines files. */
   saveAsJsonl(path: string, options: SaveOptions = {}): Promise<SaveResult> {
     return this.#save("saveAsJsonl", jsonlOutput(path, options));
+  }
+
+  /** The first `count` rows, or all. */
+  async #rows<T>(b: Builder, nodeOf: (prepared: Prepared) => Promise<Node<T>>, count?: number): Promise<T[]> {
+    let prepared = await prepareToRun(b, this.definition);
+    if (count !== undefined) {
+      // A plain scan is read a few partitions at a time, where a limit would read them all.
+      if (isScan(prepared.query.root)) return take(b.action, taken(b, await nodeOf(prepared)), count);
+      prepared = await prepareToRun(b, queryOf(this.definition, `FROM t LIMIT ${count}`));
+    }
+    return b.action.runJob(taken(b, await nodeOf(prepared)), collecting());
   }
 
   #save(name: string, output: Output): Promise<SaveResult> {

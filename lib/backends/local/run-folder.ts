@@ -109,10 +109,14 @@ async function inheritOnce(from: RunPaths, to: RunPaths, runId: string): Promise
   }
 }
 
+export function makeHome(home: string): void {
+  if (mkdirSync(home, { recursive: true })) writeFileSync(join(home, ".gitignore"), "*\n");
+  keepPrivate(home);
+}
+
 function makeFolders(home: string, folder: string): void {
   try {
-    if (mkdirSync(home, { recursive: true })) writeFileSync(join(home, ".gitignore"), "*\n");
-    keepPrivate(home);
+    makeHome(home);
     mkdirSync(folder, { recursive: true });
   } catch (error) {
     throw new FlintworkError(

@@ -20,6 +20,7 @@ type Command = (input: CommandInput) => Promise<void>;
 const COMMANDS: Record<CommandName, () => Promise<Command>> = {
   run: async () => (await import("./commands/run.ts")).run,
   retry: async () => (await import("./commands/retry.ts")).retry,
+  sql: async () => (await import("./commands/sql.ts")).sql,
   ls: async () => (await import("./commands/ls.ts")).ls,
   status: async () => (await import("./commands/status.ts")).status,
   result: async () => (await import("./commands/result.ts")).result,

@@ -43,7 +43,8 @@ export class Progress {
     for (const stage of events.flatMap((event) => this.#mayHaveEnded(event))) {
       if (stage.status === "running" || !this.#running.delete(stage)) continue;
       const at = stage.attempts.at(-1)?.completedAt ?? this.view.updatedAt;
-      story.push({ at, text: this.screen.lineFor(reportOnStage(this.view, stage, at)) });
+      const text = this.screen.lineFor(reportOnStage(this.view, stage, at));
+      if (text !== undefined) story.push({ at, text });
       for (const skipped of skippedBy(stage)) story.push({ at, text: `Warning: ${skipped}` });
     }
     const lines = story.sort((a, b) => a.at - b.at).map(({ text }) => text);

@@ -5,11 +5,22 @@ import { stageBar, stageLine } from "./lines.ts";
 export interface Screen {
   /** Adds lines that stay, and shows the stages that are running now: the first few of `total`. */
   show(lines: readonly string[], running: readonly StageReport[], total?: number): void;
-  lineFor(stage: StageReport): string;
+  /** The line that stays when a stage has ended. */
+  lineFor(stage: StageReport): string | undefined;
 }
 
 export function openScreen(stream: NodeJS.WriteStream, terminal = process.env.TERM): Screen {
   return stream.isTTY && terminal !== "dumb" ? new TerminalScreen(stream) : new PipeScreen(stream);
+}
+
+/** Leaves only warnings behind. */
+export function openPassingScreen(stream: NodeJS.WriteStream): Screen {
+  const screen = openScreen(stream);
+  return {
+    lineFor: () => undefined,
+    show: (lines, running, total) =>
+      screen instanceof TerminalScreen ? screen.show(lines, running, total) : screen.show(lines, []),
+  };
 }
 
 const ERASE_BELOW = "\x1b[J";

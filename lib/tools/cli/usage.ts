@@ -54,6 +54,7 @@ export const USAGES = {
     help: "Go on from a run that did not succeed, keeping its finished work",
     options: ["keep-work", "redo", "conf", "asset", "node-module", "json"],
   },
+  sql: { optional: "[QUERY]", help: "Run a query of files or tables, or open a prompt", options: ["conf", "json"] },
   ls: { help: "List runs, newest first", options: ["json"] },
   status: { operand: "RUN", help: "Show a run's stages, its cost and what slows it", options: ["json"] },
   result: { operand: "RUN", help: "Wait for a run and print what it returned", options: ["json"] },

@@ -101,7 +101,7 @@ async function packFor({ master }: Place, bundle: Bundle, warn: RunPlan["warn"])
   return packProgram(bundle, (await readStack(master.stack)).architecture);
 }
 
-function newRunId(program: string): string {
+export function newRunId(program: string): string {
   const words = basename(program)
     .replace(/\.\w+$/, "")
     .match(/[A-Za-z0-9]+/g) ?? ["run"];

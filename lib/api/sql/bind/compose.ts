@@ -30,6 +30,8 @@ export interface Statement {
   readonly tables: ReadonlyMap<string, string>;
   /** Each parameter's value, as a constant in SQL. */
   readonly params: ReadonlyMap<string, string>;
+  /** Its tables are named by their paths. Each is then also known by its last name, without the ending. */
+  readonly namesPaths?: boolean;
   /** The values that have been found so far, for each pivot that does not list its own. */
   readonly pivotValues?: readonly (readonly string[])[];
 }
@@ -40,8 +42,15 @@ type Tables = ReadonlyMap<string, string>;
 const READERS = "Read files with db.parquet, db.csv or db.json, and pass the table to the query.";
 const ONLY_SELECT = "Only a SELECT can run. To write a table, call saveAsParquet on it.";
 
-/** In the tree that it returns, parameters are constants, and no two tables or CTEs have the same name. */
-export async function compose(db: DuckDb, statement: Statement): Promise<QueryNode> {
+/**
+ * In the tree that it returns, parameters are constants, and no two tables or CTEs have the same name. `find` is asked
+ * about each table that the statement was not given.
+ */
+export async function compose(
+  db: DuckDb,
+  statement: Statement,
+  find?: (written: string) => string,
+): Promise<QueryNode> {
   const node = await parseSelect(db, statement.text);
   await nameItems(db, node);
   await expandTableMacros(db, node);
@@ -53,7 +62,7 @@ export async function compose(db: DuckDb, statement: Statement): Promise<QueryNo
     const part = (value ?? {}) as Syntax;
     refuseSideEffects(part);
     if (part.cte_map) return visitQuery(printable(part as QueryNode), tables);
-    if (part.type === "BASE_TABLE") return renamed(part, tables);
+    if (part.type === "BASE_TABLE") return renamed(part, tables, statement, find);
     if (part.class !== "PARAMETER") return mapValues(value, (child) => visit(child, tables));
     const name = known(part.identifier).toLowerCase();
     unused.delete(name);
@@ -152,16 +161,17 @@ function refuseSideEffects(part: Syntax): void {
 }
 
 /** DuckDB would take a name that it does not know for a file's. */
-function renamed(ref: Syntax, tables: Tables): unknown {
+function renamed(ref: Syntax, tables: Tables, { namesPaths }: Statement, find?: (written: string) => string): unknown {
   const path = ref.qualified_name?.path ?? [];
   const isRecurring = path.length === 2 && path[0]?.toLowerCase() === "recurring";
   const written = isRecurring ? known(path[1]) : path.join(".");
-  const name = tables.get(written.toLowerCase());
+  const name = tables.get(written.toLowerCase()) ?? find?.(written);
   if (name === undefined) {
     const named = [...tables.keys()].filter((each) => !each.startsWith("$"));
     const help = named.length > 0 && !/[./]/.test(written) ? `Did you mean "${closest(written, named)}"?` : READERS;
     throw new FlintworkError(`Catalog Error: Table with name ${written} does not exist! ${help}`);
   }
-  const table = tableRef(name, { ...ref, type: "BASE_TABLE", alias: ref.alias || written });
+  const stem = namesPaths && /([^/.]+)[^/]*\/*$/.exec(written)?.[1];
+  const table = tableRef(name, { ...ref, type: "BASE_TABLE", alias: ref.alias || stem || written });
   return isRecurring ? { ...table, schema_name: "recurring", qualified_name: { path: ["recurring", name] } } : table;
 }

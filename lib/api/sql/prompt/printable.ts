@@ -1,0 +1,28 @@
+// A `Date` cannot say that it is only a day, nor a number hold every decimal. So DuckDB spells what is to be printed.
+import type { DuckDb } from "../../../data/sql/duckdb.ts";
+import { streamRows } from "../../../data/sql/js-values.ts";
+import type { Column } from "../../../data/sql/sql-text.ts";
+import { bitsOf, isFloat, mapLeaves, parseType, typeText } from "../../../data/sql/sql-types.ts";
+
+export interface Printable {
+  readonly columns: readonly Column[];
+  readonly rows: readonly (readonly unknown[])[];
+}
+
+/** Each value is text or null. For JSON, it is so only where JSON has no type for it. */
+export async function* printableRows(
+  db: DuckDb,
+  query: string,
+  columns: readonly Column[],
+  asJson: boolean,
+): AsyncGenerator<unknown[][]> {
+  const items = columns.map(({ type }, at) => `CAST(#${at + 1} AS ${asJson ? jsonTypeOf(type) : "VARCHAR"}) AS c${at}`);
+  for await (const rows of streamRows(db, `SELECT ${items.join(", ")} FROM (${query})`, "string")) {
+    yield rows.map((row) => Object.values(row as object));
+  }
+}
+
+function jsonTypeOf(type: string): string {
+  const isKept = (leaf: string): boolean => leaf === "BOOLEAN" || leaf === "JSON" || isFloat(leaf) || !!bitsOf(leaf);
+  return typeText(mapLeaves(parseType(type), (leaf) => (isKept(leaf) ? leaf : "VARCHAR")));
+}
