@@ -19,6 +19,8 @@ export class ProgramState {
   /** The body has returned without meeting a failure, so a later one must fail the run. */
   hasReturnedClean = false;
   hasCommitted = false;
+  /** No time that the body reads is earlier. */
+  readonly beganAt = Date.now();
   properties: JobProperties = {};
 
   constructor(

@@ -137,8 +137,11 @@ async function runUntilLast(b: Builder, prepared: Prepared): Promise<{ nodes: St
 /** A cached table is the output of its last stage, which is kept until the run ends, and made again if it is lost. */
 async function store(b: Builder, table: Definition): Promise<OpenedSource | undefined> {
   const prepared = await prepareToRun(b, table, { isStoring: true });
+  return prepared.columns.every(({ type }) => canBeCarried(type)) ? storeRows(b, prepared) : undefined;
+}
+
+export async function storeRows(b: Builder, prepared: Prepared): Promise<OpenedSource> {
   const { columns, hasGuesses } = prepared;
-  if (!columns.every(({ type }) => canBeCarried(type))) return undefined;
   const { nodes, result } = await runUntilLast(b, prepared);
   nodes.add(result);
   const [sizes] = await nodes.measure([result.id]);
@@ -146,6 +149,7 @@ async function store(b: Builder, table: Definition): Promise<OpenedSource | unde
   const size = { partitions: result.tasks.length, bytes };
   return {
     description: { columns, rows: bytes / BYTES_PER_ROW, distinct: {}, guessed: hasGuesses ? [] : undefined },
+    reads: nodes.reads,
     scan: async (_, request) => ({ ...nodes.feed(result.id, request.columns), size, reads: nodes.reads }),
   };
 }

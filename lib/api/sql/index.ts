@@ -5,7 +5,14 @@ export type { CsvTableOptions, JsonTableOptions } from "../../data/sql/text-tabl
 export type { HistoryEntry } from "../../data/tables/iceberg/history-entry.ts";
 export type { Expression } from "./expression.ts";
 export type { FunctionOptions } from "./function-types.ts";
-export type { IcebergOptions, IcebergTable, OverwriteOptions } from "./iceberg/iceberg-table.ts";
-export type { WriteResult } from "./iceberg/write-rows.ts";
+export type {
+  CompactOptions,
+  ExpireOptions,
+  IcebergOptions,
+  IcebergTable,
+  MergeOptions,
+  OverwriteOptions,
+} from "./iceberg/iceberg-table.ts";
+export type { WriteResult } from "./iceberg/write-result.ts";
 export { type QueryOptions, type SqlContext, sqlContext } from "./sql-context.ts";
 export type { RowOptions, Table } from "./table.ts";

@@ -10,6 +10,8 @@ export type Transfer =
     }
   /** The run succeeded, and left the batch for the next. */
   | { readonly type: "open batch"; readonly bookmark: string; readonly why: string }
+  /** What `expireSnapshots` dropped and deleted. */
+  | { readonly type: "expiry"; readonly path: string; readonly snapshots: number; readonly files: number }
   | {
       readonly type: "save";
       readonly path: string;

@@ -69,6 +69,8 @@ export interface OpenBatch {
   readonly feeds?: readonly string[];
   /** The key of a plan of commits to Iceberg tables, which *seals* it. Nobody takes it until that is done or given up. */
   readonly plan?: string | undefined;
+  /** The keys of plans that must not seal it again, though a driver that has stalled may try. */
+  readonly withdrawn?: readonly string[];
 }
 
 /** A sealed batch's bookmark, and its plan. */

@@ -44,6 +44,17 @@ export function sealBatches(store: Store, closing: readonly Closing[], plan: str
   return lead(store, closing, plan, (_, { open }) => ({ open: open && { ...open, plan } }));
 }
 
+/** Takes back a plan that has changed no table, and leaves the holds as they were before it. Safe to repeat, even late. */
+export async function withdrawPlan(store: Store, [leader]: readonly Closing[], plan: string): Promise<void> {
+  if (!leader) return;
+  await updateBookmark(store, leader.name, (bookmark) => {
+    const { open } = bookmark;
+    if (open?.plan !== plan) return undefined;
+    return { ...bookmark, open: { ...open, plan: undefined, withdrawn: [...(open.withdrawn ?? []), plan] } };
+  });
+  await dropObjects(store.shared, [plan]);
+}
+
 /**
  * Gives up a plan that cannot be carried out, and the holds with it. The leader is last, as it keeps the others sealed.
  * `empty` names the run's bookmarks that had nothing new.
@@ -79,6 +90,8 @@ async function lead(
   const leader = { name: first.name, token: first.token };
   const prepared = (open: OpenBatch, { name, tables }: Closing): OpenBatch => {
     if (open.plan && open.plan !== plan) throw sealedError(name, open);
+    if (plan && open.withdrawn?.includes(plan))
+      throw new FlintworkError(`A commit of the bookmark ${name} was given up. Start a new run.`);
     return { ...open, feeds: tables };
   };
   try {

@@ -38,3 +38,17 @@ export const bookmarkRule: Rule = {
 export function optionsOf(bookmark: string | BookmarkOptions): BookmarkOptions {
   return typeof bookmark === "string" ? { name: bookmark } : bookmark;
 }
+
+export interface TableBookmarkOptions {
+  readonly name: string;
+  /** Passes over snapshots that delete or replace rows, along with any rows that they add. Unset, the run is refused. */
+  readonly skipChanges?: boolean;
+}
+
+export const tableBookmarkRule: Rule = {
+  expected: `${bookmarkName.expected}, or { name, skipChanges }`,
+  accepts(value) {
+    const { name, skipChanges = false, ...others } = typeof value === "string" ? { name: value } : Object(value);
+    return bookmarkName.accepts(name) && flag.accepts(skipChanges) && Object.keys(others).length === 0;
+  },
+};

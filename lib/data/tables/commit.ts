@@ -8,7 +8,9 @@ import { stayingAppends, tablesFedBy, usesOf, type Verdict, verdictsOf } from ".
 import { settle, takeBack } from "./folder/feeding/settle.ts";
 import { rootOf } from "./folder/listing/input-pattern.ts";
 import { outlast } from "./folder/publishing/rivals.ts";
-import { commitTables, type Outcome } from "./iceberg/commit-plan.ts";
+import { commitTables, giveTurnsBack, type Outcome } from "./iceberg/commit-plan.ts";
+import { expire } from "./iceberg/expire.ts";
+import { addedBy, sumOf } from "./iceberg/summary.ts";
 import { type PendingChange, transactionOf } from "./iceberg/transaction.ts";
 
 type Verdicts = ReadonlyMap<HeldBatch, Verdict>;
@@ -123,7 +125,6 @@ async function conclude(steps: Steps, verdicts: Verdicts): Promise<AfterCommit> 
   const outcome = pending.length > 0 ? await commitTables(steps, pending, { batches, closing }) : undefined;
   if (outcome?.type === "conflict") return afterConflict(steps, outcome, batches.length > 0);
   reportChanges(steps, pending);
-  if (held.length === 0) return undefined;
   const close = async (io: StepIo): Promise<void> => {
     await closeBatches(io, closing, outcome?.plan);
     for (const batch of held.filter((each) => !isDelivered(each))) {
@@ -131,18 +132,23 @@ async function conclude(steps: Steps, verdicts: Verdicts): Promise<AfterCommit> 
     }
   };
   // With no tables, this is the point of no return, and a run that has been cancelled does not come to it.
-  await steps.step("close batches", [], close, { atomic: outcome !== undefined });
+  if (held.length > 0) await steps.step("close batches", [], close, { atomic: outcome !== undefined });
   for (const { name } of held) await steps.step("settle batch", [], (io) => settle(io, name), { atomic: true });
+  await giveTurnsBack(steps);
+  for (const expiry of transactionOf(holdings).expiries) await expire(steps, expiry);
   return undefined;
 }
 
 function reportChanges(steps: Steps, pending: readonly PendingChange[]): undefined {
   const isDryRun = steps.conf["run.dryRun"];
-  for (const { table, change } of pending) {
-    const sum = (count: "added_rows_count" | "added_files_count"): number =>
-      change.added.reduce((total, manifest) => total + (manifest[count] ?? 0), 0);
-    const mode = change.replacesAll || change.removed.length > 0 ? "overwrite" : "append";
-    const written = { rows: sum("added_rows_count"), files: sum("added_files_count"), bytes: change.addedBytes };
+  for (const { table, change } of pending.filter(({ change }) => !change.isCompanion)) {
+    const { edits } = change;
+    const written = {
+      rows: sumOf(edits, (edit) => (edit.kind === "compaction" ? 0 : addedBy(edit, true).rows)),
+      files: sumOf(edits, (edit) => addedBy(edit, true).files),
+      bytes: sumOf(edits, (edit) => edit.addedBytes),
+    };
+    const mode = edits.every(({ kind }) => kind === "append") ? "append" : "overwrite";
     steps.transferred({
       type: "save",
       path: table.address.name,
@@ -167,6 +173,7 @@ async function afterConflict(
     steps.warn("conflicts", `${cannot} The body was run again.`);
     return "run again";
   }
+  await giveTurnsBack(steps);
   const outcome = landed.length === 0 ? "These changes were not committed." : `Only ${landed.join(" and ")} got them.`;
   const notAgain = hasActed
     ? " The body was not run again, as it would repeat a save, a foreach or an earlier commit."

@@ -11,6 +11,9 @@ export function describeTransfer(transfer: Transfer): string {
   if (transfer.type === "open batch") {
     return `The batch of the bookmark ${transfer.bookmark} stays open for the next run, because ${transfer.why}`;
   }
+  if (transfer.type === "expiry") {
+    return `Expired ${plural(transfer.snapshots, "snapshot")} of ${transfer.path}, and deleted ${plural(transfer.files, "file")}`;
+  }
   const files = `${plural(transfer.files, "file")} (${formatBytes(transfer.bytes)})`;
   if (transfer.type === "save") {
     const { mode, rows, folders, path, isDryRun } = transfer;

@@ -50,7 +50,7 @@ export class Outside {
       const parent = currentSnapshot(metadata)?.["snapshot-id"];
       const own = { "snapshot-id": sequence, "parent-snapshot-id": parent, "sequence-number": sequence };
       const snapshot = { ...own, "timestamp-ms": metadata["last-updated-ms"], manifests: [] };
-      return updated({ metadata }, { snapshot, lastColumnId: metadata["last-column-id"], properties: {} });
+      return updated({ metadata }, { snapshots: [snapshot] });
     });
   }
 

@@ -18,7 +18,7 @@ const { code } = bundleProgramSync("test/simulation/iceberg/program.ts");
 
 const SITUATIONS: Readonly<Record<string, string>> = {
   "read plan": "a plan that another run finished",
-  "give up batches": "a conflict after the point of no return",
+  "give up plan": "a conflict after the point of no return",
 };
 
 const UNHEARD: readonly string[] = ["lostReply", "crashAfter", "resend", "lateWrite"];
@@ -100,7 +100,7 @@ class Story {
       ((await this.outside.states(table)).at(-1) ?? []).flatMap(({ id }) => (id > 0 ? id : [])).sort((a, b) => a - b);
     // After a conflict between two tables, the first takes only that batch.
     for (const id of ["last-0", "last-1"]) {
-      if (around.violation || (id === "last-1" && !around.reached.has(String(SITUATIONS["give up batches"])))) break;
+      if (around.violation || (id === "last-1" && !around.reached.has(String(SITUATIONS["give up plan"])))) break;
       this.submit({ id, at: [0], plan: ingest, conf: QUICK, retry: undefined });
       await this.comeToRest();
       around.check(!this.audit.summaries.get(id)?.error, () => `${id} did not succeed, with no faults`);

@@ -1,6 +1,8 @@
-import { checkArgument, checkOptions, either, oneOf, type Rule, text } from "../../../core/checks.ts";
+import { checkArgument, checkOptions, either, oneOf, type Rule, text, wholeFrom } from "../../../core/checks.ts";
 import { FlintworkError } from "../../../core/errors.ts";
+import { mergeReads } from "../../../core/holdings.ts";
 import type { Steps } from "../../../core/runtime.ts";
+import { type TableBookmarkOptions, tableBookmarkRule } from "../../../data/bookmarks/options.ts";
 import { checkPath } from "../../../data/paths.ts";
 import { icebergSource } from "../../../data/sql/iceberg/iceberg-source.ts";
 import {
@@ -12,24 +14,32 @@ import {
 import { isMetadataFile } from "../../../data/tables/iceberg/catalogs/folder-catalog.ts";
 import { historyOf } from "../../../data/tables/iceberg/history.ts";
 import type { HistoryEntry } from "../../../data/tables/iceberg/history-entry.ts";
+import { readTableBatch } from "../../../data/tables/iceberg/table-batch.ts";
 import type { Moment } from "../../../data/tables/iceberg/table-state.ts";
 import { type TableView, unchanged } from "../../../data/tables/iceberg/table-view.ts";
 import { loadState, noTable, transactionOf } from "../../../data/tables/iceberg/transaction.ts";
 import { names, READ_RULES } from "../../../data/tables/option-rules.ts";
 import { Action } from "../../rdd/action.ts";
-import { builderFor } from "../../rdd/plan.ts";
+import { type Builder, builderFor } from "../../rdd/plan.ts";
 import type { ProgramState } from "../../rdd/program-state.ts";
 import { Expression } from "../expression.ts";
 import { readsSoFar } from "../reads.ts";
 import { tableSource } from "../sources.ts";
 import { Table } from "../table.ts";
-import { type Replacing, type WriteResult, writeRows } from "./write-rows.ts";
+import { assignmentsOf, deleteRows, updateRows } from "./change-rows.ts";
+import { compact, expireSnapshots } from "./maintain.ts";
+import { mergeRows } from "./merge-rows.ts";
+import type { Destination } from "./table-write.ts";
+import type { WriteResult } from "./write-result.ts";
+import { writeRows } from "./write-rows.ts";
 
 export interface IcebergOptions {
   /** A snapshot's id, a tag or a branch. The table can then only be read. */
   readonly version?: string | bigint;
   /** The table as it was then. It can then only be read. */
   readonly asOf?: Date;
+  /** Reads only the rows that were appended since the bookmark's last batch. Its first batch is the whole table. */
+  readonly bookmark?: string | TableBookmarkOptions;
   /** For a new table: a column or a transform, or a list, as in `["day(at)", "bucket(16, id)"]`. */
   readonly partitionBy?: string | readonly string[];
   /** For a new table in Glue or a REST catalog: where its files go. */
@@ -47,10 +57,42 @@ export interface OverwriteOptions {
   readonly where?: Expression;
 }
 
+export interface MergeOptions {
+  /** The column, or columns, that tell rows apart. */
+  readonly key: string | readonly string[];
+  /** The column, or columns, that put a key's changes in order. The highest wins, whichever batch it came in. */
+  readonly sequenceBy?: string | readonly string[];
+  /** A row for which this is true deletes its key. */
+  readonly deleteWhen?: Expression;
+  /** Columns that are not written. The table keeps its own values in any that it has. */
+  readonly except?: readonly string[];
+}
+
+export interface CompactOptions {
+  /** Only the files that may hold such rows are rewritten. */
+  readonly where?: Expression;
+}
+
+/** With neither, snapshots go after five days, or as the table's properties say. */
+export interface ExpireOptions {
+  /** Snapshots from this time on stay. */
+  readonly olderThan?: Date;
+  /** This many of the latest stay. */
+  readonly keepLast?: number;
+}
+
+const DATE: Rule = { expected: "a Date", accepts: (value) => value instanceof Date && !Number.isNaN(value.getTime()) };
+
+const COLUMNS: Rule = {
+  expected: "a column's name, or an array of them",
+  accepts: (value) => [value].flat().length > 0 && [value].flat().every(text.accepts),
+};
+
 const RULES: Record<keyof IcebergOptions, Rule> = {
   // A number would have lost an id's last digits.
   version: { expected: "text or a bigint", accepts: (value) => ["string", "bigint"].includes(typeof value) },
-  asOf: { expected: "a Date", accepts: (value) => value instanceof Date && !Number.isNaN(value.getTime()) },
+  asOf: DATE,
+  bookmark: tableBookmarkRule,
   partitionBy: either(text, { ...names, accepts: (value) => Array.isArray(value) && value.every(text.accepts) }),
   location: text,
   catalog: {
@@ -81,6 +123,12 @@ const CONDITION: Rule = {
   accepts: (value) => value instanceof Expression,
 };
 
+const ASSIGNMENTS: Rule = {
+  expected: "an object with a value for each column to set",
+  accepts: (value) =>
+    Object.prototype.toString.call(value) === "[object Object]" && Object.keys(value as object).length > 0,
+};
+
 /** A table that can be changed. The run sees its own changes at once, and others see them when it commits. */
 export class IcebergTable<Row = Record<string, unknown>> extends Table<Row> {
   readonly #state: ProgramState;
@@ -92,30 +140,29 @@ export class IcebergTable<Row = Record<string, unknown>> extends Table<Row> {
   /** @internal */
   constructor(state: ProgramState, path: string, options: IcebergOptions) {
     checkPath(path);
-    if (Object.hasOwn(Object(options), "bookmark")) {
-      throw new FlintworkError(
-        "A bookmark on an Iceberg table is not supported. Filter by a column that says when a row came.",
-      );
-    }
     checkOptions(options, RULES);
     const { version, asOf, catalog, minPartitions, decimals, partitionBy } = options;
+    const bookmark = typeof options.bookmark === "string" ? { name: options.bookmark } : options.bookmark;
     if (catalog) checkCatalog(catalog);
-    if (version !== undefined && asOf) throw new FlintworkError("db.iceberg takes version or asOf, not both.");
+    if ([version, asOf, bookmark].filter((each) => each !== undefined).length > 1)
+      throw new FlintworkError("db.iceberg takes only one of version, asOf and bookmark.");
     const { runtime } = state;
     const table = { address: parseAddress(path, options, runtime.cwd), token: catalog?.token };
     const moment: Moment | undefined =
       version !== undefined || asOf ? { version: version?.toString(), asOf: asOf?.getTime() } : undefined;
     const transaction = transactionOf(runtime.holdings);
     if (table.address.catalog === "rest" && table.token) transaction.tokens.set(table.address.uri, table.token);
-    const viewFor = async ({ order }: Action, steps: Steps): Promise<TableView> =>
-      moment
+    const viewFor = async ({ order }: Action, steps: Steps): Promise<TableView> => {
+      if (bookmark) return readTableBatch(steps, table, bookmark);
+      return moment
         ? unchanged((await loadState(steps, table, moment)) ?? noTable(table))
         : transaction.view(steps, order, table);
+    };
     super(state, {
       label: /([^/]+?)(\/metadata\/[^/]+)?$/.exec(catalog ? path : table.address.name)?.[1] ?? "iceberg",
       callSite: runtime.callSite(),
       decimals,
-      stateFor: moment ? undefined : ({ order }) => transaction.stateFor(order, table),
+      stateFor: moment || bookmark ? undefined : ({ order }) => transaction.stateFor(order, table),
       open: (action) =>
         tableSource(
           runtime,
@@ -127,20 +174,74 @@ export class IcebergTable<Row = Record<string, unknown>> extends Table<Row> {
     this.#table = table;
     this.#partitionBy = partitionBy === undefined ? undefined : [partitionBy].flat();
     const isFile = table.address.catalog === "folder" && isMetadataFile(table.address.name);
-    this.#fixedBy = moment ? "version or asOf" : isFile ? "the path of a metadata file" : undefined;
+    this.#fixedBy = moment
+      ? "version or asOf"
+      : bookmark
+        ? "a bookmark"
+        : isFile
+          ? "the path of a metadata file"
+          : undefined;
   }
 
   /** Adds rows. The first write makes the table. Columns are matched by name, and new ones are added to it. */
   append(rows: Table<unknown>): Promise<WriteResult> {
-    return this.#write("append", rows, "nothing");
+    checkArgument("The rows of append", rows, ROWS);
+    return this.#write("append", [rows], (b, to) => writeRows(b, to, rows.definition, "nothing"));
   }
 
   /** Replaces all the rows, or those that match `where`. */
   overwrite(rows: Table<unknown>, options: OverwriteOptions = {}): Promise<WriteResult> {
+    checkArgument("The rows of overwrite", rows, ROWS);
     checkOptions(options, { where: CONDITION });
+    const { where } = options;
     // A condition that was meant, and is missing, must not empty the table.
-    if (Object.hasOwn(options, "where")) checkArgument("The option where", options.where, CONDITION);
-    return this.#write("overwrite", rows, options.where ?? "all");
+    if (Object.hasOwn(options, "where")) checkArgument("The option where", where, CONDITION);
+    return this.#write("overwrite", [rows, where], (b, to) => writeRows(b, to, rows.definition, where ?? "all"));
+  }
+
+  /** Removes the rows for which the condition is true. */
+  delete(where: Expression): Promise<WriteResult> {
+    checkArgument("The condition of delete", where, CONDITION);
+    return this.#write("delete", [where], (b, to) => deleteRows(b, to, where));
+  }
+
+  /** Sets columns of the rows for which the condition is true. Each gets a `db.expr` of the row as it was, or a value. */
+  update(values: Readonly<Record<string, unknown>>, where: Expression): Promise<WriteResult> {
+    checkArgument("The first argument of update", values, ASSIGNMENTS);
+    checkArgument("The condition of update", where, CONDITION);
+    const assignments = assignmentsOf(values);
+    const expressions = [...assignments.values()].filter((each) => each instanceof Expression);
+    return this.#write("update", [where, ...expressions], (b, to) => updateRows(b, to, assignments, where));
+  }
+
+  /** Updates the rows whose keys the table has, inserts the others, and deletes the keys of those that match `deleteWhen`. */
+  merge(rows: Table<unknown>, options: MergeOptions): Promise<WriteResult> {
+    checkArgument("The rows of merge", rows, ROWS);
+    checkOptions(options, { key: COLUMNS, sequenceBy: COLUMNS, deleteWhen: CONDITION, except: names });
+    checkArgument("The option key", options.key, COLUMNS);
+    const { key, sequenceBy = [], deleteWhen, except = [] } = options;
+    const merge = { key: [key].flat(), sequenceBy: [sequenceBy].flat(), deleteWhen, except: [...except] };
+    const all = [...merge.key, ...merge.sequenceBy, ...except].map((name) => name.toLowerCase());
+    const twice = all.find((name, at) => all.indexOf(name) < at);
+    if (twice !== undefined)
+      throw new FlintworkError(
+        `merge names ${twice} twice in key, sequenceBy and except. The table must keep the key and the sequence.`,
+      );
+    return this.#write("merge", [rows, deleteWhen], (b, to) => mergeRows(b, to, rows.definition, merge));
+  }
+
+  /** Rewrites small files, and those with deleted rows. The table's rows stay as they are. */
+  compact(options: CompactOptions = {}): Promise<WriteResult> {
+    checkOptions(options, { where: CONDITION });
+    const { where } = options;
+    return this.#write("compact", [], (b, to) => compact(b, to, where));
+  }
+
+  /** Once the run has committed, drops old snapshots, and deletes the files that no other has. */
+  expireSnapshots(options: ExpireOptions = {}): Promise<void> {
+    checkOptions(options, { olderThan: DATE, keepLast: wholeFrom(1) });
+    const asked = { olderThan: options.olderThan?.getTime(), keepLast: options.keepLast };
+    return this.#write("expireSnapshots", [], (b, to) => expireSnapshots(b, to, asked));
   }
 
   /** The snapshots that have been committed and have not expired, oldest first. */
@@ -156,25 +257,29 @@ export class IcebergTable<Row = Record<string, unknown>> extends Table<Row> {
     );
   }
 
-  /** Refused unless `version` or `asOf` holds the table still. Cache a query of it. */
+  /** Refused unless `version`, `asOf` or `bookmark` holds the table still. Cache a query of it. */
   override cache(): this {
     if (this.#fixedBy) return super.cache();
     throw new FlintworkError("A cached table would not show the run's own changes. Cache a query of it instead.");
   }
 
-  #write(name: string, rows: Table<unknown>, replacing: Replacing): Promise<WriteResult> {
-    checkArgument(`The rows of ${name}`, rows, ROWS);
+  #write<R>(
+    name: string,
+    inputs: readonly (Table<unknown> | Expression | undefined)[],
+    perform: (b: Builder, destination: Destination) => Promise<R>,
+  ): Promise<R> {
     if (this.#fixedBy) throw new FlintworkError(`A table that is opened with ${this.#fixedBy} can only be read.`);
-    const request = { table: this.#table, partitionBy: this.#partitionBy, rows: rows.definition, replacing };
-    const intent = {
-      name,
-      purpose: "save",
-      subject: rows.definition,
-      readsSoFar: () => readsSoFar(rows.definition),
-    } as const;
+    const table = this.#table;
+    const read = inputs.flatMap((each) =>
+      each instanceof Table ? each.definition : [...(each?.tables.values() ?? [])],
+    );
+    const [subject = this.definition] = read;
+    const intent = { name, purpose: "save", subject, readsSoFar: () => mergeReads(read.map(readsSoFar)) } as const;
     return Action.start(this.#state, intent, (action) => {
-      const writing = writeRows(builderFor(action, "sql", rows.definition.callSite), request);
-      return transactionOf(this.#state.runtime.holdings).takeTurn(action.order, this.#table, writing);
+      const { name: destination } = table.address;
+      action.use.purpose = { type: "save", to: { destination, table: destination, isAppend: true } };
+      const writing = perform(builderFor(action, "sql", subject.callSite), { table, partitionBy: this.#partitionBy });
+      return transactionOf(this.#state.runtime.holdings).takeTurn(action.order, table, writing);
     });
   }
 }

@@ -70,18 +70,28 @@ export function isWritable({ type }: Field): boolean {
   );
 }
 
-export function refuseUnwritable(field: Field): never {
+function refuseUnwritable(field: Field): never {
   throw new FlintworkError(`The column ${field.name} is of Iceberg's type fixed, which Flintwork cannot write.`);
 }
 
 /** A select list that gives each of the table's columns, in its type. */
 export function fittedColumns(table: Struct, rows: Struct): string {
-  const items = table.fields.map((field) => {
-    const given = rows.fields[indexByName(rows.fields, field.name)];
-    if (given && !isWritable(field)) refuseUnwritable(field);
-    return `${fitted(given && quoteName(given.name), given?.type, field, field.name)} AS ${quoteName(field.name)}`;
-  });
-  return items.join(", ");
+  return table.fields.map((field) => `${fittedColumn(field, rows)} AS ${quoteName(field.name)}`).join(", ");
+}
+
+export function fittedColumn(field: Field, rows: Struct): string {
+  const given = rows.fields[indexByName(rows.fields, field.name)];
+  return fittedValue(field, given && quoteName(given.name), given?.type);
+}
+
+export function fittedValue(field: Field, sql: string | undefined, type: Type | undefined): string {
+  if (sql !== undefined && !isWritable(field)) refuseUnwritable(field);
+  return fitted(sql, type, field, field.name);
+}
+
+/** For rows that are written again, which would lose such a column's values. */
+export function checkRewritable({ fields }: Struct): void {
+  for (const field of fields) if (!isWritable(field)) refuseUnwritable(field);
 }
 
 function fitted(sql: string | undefined, from: Type | undefined, field: Field, name: string): string {

@@ -4,7 +4,7 @@ import { inParallel } from "../../../core/in-parallel.ts";
 import { known } from "../../../core/known.ts";
 import type { Blobs } from "../../../core/ports.ts";
 import type { Steps } from "../../../core/runtime.ts";
-import { cutAndPack, splitSize, totalBytes } from "../../formats/splits.ts";
+import { cutAndPack, splitSize, totalBytes, wholeFile } from "../../formats/splits.ts";
 import type { InputFile } from "../../paths.ts";
 import type { OpenTable, Scan } from "../../tables/contract.ts";
 import { DATA, type Manifest, valueFor } from "../../tables/iceberg/manifest-schemas.ts";
@@ -21,11 +21,14 @@ import { nullRow, uniqueNames } from "../sql-text.ts";
 import type { Description, Queries, QuerySource, ScanRequest } from "../table-source.ts";
 import { usesClock } from "../task-database.ts";
 import { limitOf } from "./limits.ts";
-import { type IcebergSplit, readSplits, type ScanFields } from "./read-splits.ts";
+import { type IcebergSplit, PLACE, readSplits, type ScanFields } from "./read-splits.ts";
 import { checkSupported, sqlTypeOf } from "./types.ts";
 
-/** The column that `withPaths` adds. */
-export const PATH_COLUMN = "$flintwork_path";
+const PLACE_COLUMNS = [
+  { name: PLACE.path, type: "VARCHAR" },
+  { name: PLACE.position, type: "BIGINT" },
+  { name: PLACE.rows, type: "BIGINT" },
+];
 
 /** A scan that reads only counts still reads footers. */
 const MIN_SHARE = 0.02;
@@ -35,12 +38,16 @@ const MAX_SURVEYED = { manifests: 8, files: 2000 };
 
 export interface SourceOptions {
   readonly minPartitions?: number | undefined;
-  /** Adds a column with the path of each row's file. */
-  readonly withPaths?: boolean;
-  /** The only data files to read. */
-  readonly only?: ReadonlySet<string>;
-  /** Told, in the driver, of each file that a scan is to read. */
-  readonly onFile?: (file: PlannedFile) => void;
+  /** Adds the columns of `PLACE`. */
+  readonly withPlaces?: boolean;
+  /** Files that cannot have such rows are left out, besides those that the query rules out. */
+  readonly limits?: readonly Limit[];
+  /** The only data files to read. Call these in the driver. */
+  readonly only?: () => ReadonlySet<string>;
+  /** The same, with the files of each task. */
+  readonly tasks?: () => readonly (readonly string[])[];
+  /** Told, in the driver, of each scan. */
+  readonly onScan?: (limits: readonly Limit[], files: readonly PlannedFile[]) => void;
 }
 
 export function icebergSource(
@@ -56,25 +63,24 @@ function open(view: TableView, options: SourceOptions): OpenTable<Queries, Icebe
   const fieldNamed = (name: string): Field | null => fields[names.indexOf(name)] ?? null;
   return {
     origin: view.origin,
+    batch: view.batch,
     async describe(steps) {
       const { columns, ...sizes } = await steps.step("describe table", [], ({ files }) => describe(files, view, names));
-      return { columns: options.withPaths ? [...columns, { name: PATH_COLUMN, type: "VARCHAR" }] : columns, ...sizes };
+      return { columns: options.withPlaces ? [...columns, ...PLACE_COLUMNS] : columns, ...sizes };
     },
     async scan(steps, request) {
       const columns = request.columns.map(({ name }) => fieldNamed(name));
       for (const field of columns) if (field) checkSupported(field.name, field.type);
       const ids = new Set(pathsOf({ type: "struct", fields: columns.filter((field) => field !== null) }).keys());
-      const { only, onFile } = options;
+      const only = options.tasks ? new Set(options.tasks().flat()) : options.only?.();
       const keeps = (path: string): boolean => !view.removed.has(path) && (only?.has(path) ?? true);
       const { limits, planned } = await steps.step("plan scan", [request], async ({ files }) => {
-        const limits = await limitsOf(request, fieldNamed, view);
-        return {
-          limits,
-          planned: await planFiles(files, view.metadata, await manifestsOf(files, view), { limits, ids, keeps }),
-        };
+        const limits = [...(await limitsOf(request, fieldNamed, view)), ...(options.limits ?? [])];
+        const wanted = { limits, ids, keeps, addedOnly: view.addedOnly };
+        return { limits, planned: await planFiles(files, view.metadata, await manifestsOf(files, view), wanted) };
       });
       if (!only) view.noteRead(limits);
-      if (onFile) planned.forEach(onFile);
+      options.onScan?.(limits, planned);
       const mapping = view.metadata.properties["schema.name-mapping.default"];
       const common = {
         columns,
@@ -126,7 +132,9 @@ function cut(
   // A task's work follows the columns that it reads, and not the size of their files.
   const scaled = files.map((file) => ({ ...file, size: Math.ceil(file.size * Math.max(MIN_SHARE, file.own.share)) }));
   const size = Math.ceil(splitSize(scaled, conf, options) * (totalBytes(files) / totalBytes(scaled) || 1));
-  const partitions = cutAndPack(files, size, () => true).map((splits) =>
+  const byPath = new Map(options.tasks && files.map((file) => [file.key, file]));
+  const given = options.tasks?.().map((paths) => paths.map((path) => wholeFile(known(byPath.get(path)))));
+  const partitions = (given ?? cutAndPack(files, size, () => true)).map((splits) =>
     splits.map(({ file, start, end }) => {
       const { path, constants, deletes } = (file as InputFile & { own: PlannedFile }).own;
       return { path, constants, deletes, start, end: end === file.size ? undefined : end };

@@ -3,8 +3,10 @@ import type { Metadata } from "../../tables/iceberg/metadata.ts";
 import { partsOf, TRANSFORMS } from "../../tables/iceberg/partitioning.ts";
 import type { Limit } from "../../tables/iceberg/pruning.ts";
 import { type Field, kindOf } from "../../tables/iceberg/schema.ts";
+import { covering, type ValueRange } from "../../tables/iceberg/value-ranges.ts";
 import type { Value } from "../../tables/iceberg/values.ts";
 import type { DuckDb } from "../duckdb.ts";
+import { quoteName } from "../sql-text.ts";
 import type { ScanRequest } from "../table-source.ts";
 import { transformSql } from "./transforms.ts";
 import { sqlTypeOf } from "./types.ts";
@@ -21,12 +23,9 @@ export async function limitOf(
   { id, type }: Field,
   metadata: Metadata,
 ): Promise<Limit | undefined> {
-  const used = metadata["partition-specs"].flatMap(({ fields }) => fields.filter((each) => each["source-id"] === id));
-  const transforms = [...new Set(["identity", ...used.map(({ transform }) => transform)])].filter((transform) => {
-    const { name } = partsOf(transform);
-    const isKnown = Object.hasOwn(TRANSFORMS, name) && TRANSFORMS[name]?.includes(kindOf(type));
-    return isKnown && (name !== "bucket" || operator === "=");
-  });
+  const transforms = transformsOf({ id, type }, metadata).filter(
+    (each) => operator === "=" || !each.startsWith("bucket"),
+  );
   // Compared with a float, neighbouring whole numbers may be equal.
   const casts = values.map(
     (sql) => `(CASE WHEN typeof(${sql}) NOT IN ('FLOAT', 'DOUBLE') THEN TRY_CAST(${sql} AS ${sqlTypeOf(type)}) END)`,
@@ -41,11 +40,33 @@ export async function limitOf(
   if (rows.length === 0 || rows.flat().includes(null)) return undefined;
   const entries = transforms.map((transform, index) => {
     const found = rows.map((row) => row[index] as Value);
-    // Early releases of Iceberg put some times before 1970 in the next partition.
-    const next = TIME_UNITS.includes(transform)
-      ? found.flatMap((unit) => (Number(unit) < 0 ? BigInt(Number(unit) + 1) : []))
-      : [];
-    return [transform, [...found, ...next]];
+    return [transform, [...found, ...found.flatMap((value) => misplacedAs(value, transform) ?? [])]];
   });
   return { fieldId: id, type, operator, values: Object.fromEntries(entries) };
+}
+
+/** `identity`, and those by which the table has ever partitioned a field. */
+export function transformsOf({ id, type }: Pick<Field, "id" | "type">, metadata: Metadata): string[] {
+  const used = metadata["partition-specs"].flatMap(({ fields }) => fields.filter((each) => each["source-id"] === id));
+  return [...new Set(["identity", ...used.map(({ transform }) => transform)])].filter((transform) => {
+    const { name } = partsOf(transform);
+    return Object.hasOwn(TRANSFORMS, name) && TRANSFORMS[name]?.includes(kindOf(type));
+  });
+}
+
+/** The ranges that hold a transform of the values in one column of a query. */
+export async function rangesIn(
+  db: DuckDb,
+  query: string,
+  { name, type }: Field,
+  transform: string,
+): Promise<ValueRange[]> {
+  const value = transformSql(transform, quoteName(name), type);
+  const rows = await db.rows<[Value | null]>(`SELECT DISTINCT ${value} FROM (${query}) ORDER BY 1`);
+  return covering(rows.flatMap(([each]) => (each === null ? [] : [[each, misplacedAs(each, transform) ?? each]])));
+}
+
+/** Early releases of Iceberg put some times before 1970 in the next partition. */
+function misplacedAs(value: Value, transform: string): Value | undefined {
+  return TIME_UNITS.includes(transform) && Number(value) < 0 ? BigInt(Number(value) + 1) : undefined;
 }

@@ -3,6 +3,7 @@ import { inParallel } from "../../../core/in-parallel.ts";
 import { known } from "../../../core/known.ts";
 import type { Deletes, PlannedFile } from "../../tables/iceberg/plan-files.ts";
 import type { Field, NameMapping } from "../../tables/iceberg/schema.ts";
+import { sumOf } from "../../tables/iceberg/summary.ts";
 import { exactCast, orRefuse } from "../exact-cast.ts";
 import { isPartOf, readParquet } from "../parquet-footers.ts";
 import { type RowGroup, rowGroupsOf, ruledOut } from "../row-groups.ts";
@@ -18,6 +19,9 @@ import { sqlTypeOf } from "./types.ts";
 
 const PARALLEL_FILES = 8;
 
+/** The columns that say where a row is: its file, its position there, and how many rows that file has. */
+export const PLACE = { path: "$flintwork_path", position: "$flintwork_position", rows: "$flintwork_rows" } as const;
+
 /** The row groups of a file whose middles are from byte `start` up to, not including, `end`. */
 export interface IcebergSplit extends Pick<PlannedFile, "path" | "constants"> {
   readonly start: number;
@@ -28,7 +32,7 @@ export interface IcebergSplit extends Pick<PlannedFile, "path" | "constants"> {
 
 /** What every task of a scan needs. */
 export interface ScanFields {
-  /** The field of each of the request's columns. Null stands for the path of the row's file. */
+  /** The field of each of the request's columns. Null stands for one of `PLACE`. */
   readonly columns: readonly (Field | null)[];
   /** The id of the field of each of its limits. */
   readonly limits: readonly (number | undefined)[];
@@ -67,12 +71,17 @@ export async function readSplits(
   );
 
   const readers: { select: string; shape: string; aliases: string; paths: string[]; where: string }[] = [];
-  for (const [at, { split, stored, path }] of parts.entries()) {
+  for (const [at, { split, stored, path, groups }] of parts.entries()) {
     if (ranges[at]?.length === 0) continue;
     const constants = new Map(split.constants);
+    const place: Readonly<Record<string, string>> = {
+      [PLACE.path]: quoteText(split.path),
+      [PLACE.position]: "data.file_row_number",
+      [PLACE.rows]: `CAST(${sumOf(groups, ({ rows }) => rows)} AS BIGINT)`,
+    };
     const items = request.columns.map(({ as, name, type }, index) => {
       const field = fields.columns[index];
-      if (!field) return `${quoteText(split.path)} AS ${as}`;
+      if (!field) return `${place[name]} AS ${as}`;
       const [value, own] = [fieldSql([field], stored, constants), sqlTypeOf(field.type)];
       // A query may ask for microseconds, as few of DuckDB's functions take nanoseconds with a zone.
       const cast = own.includes("TIMESTAMPTZ_NS") ? exactCast(value, parseType(own), parseType(type)) : { value };

@@ -17,7 +17,7 @@ import { isWritable } from "./fit-rows.ts";
 import { transformSql } from "./transforms.ts";
 
 const MAX_PARTITIONS = 20_000;
-const PARALLEL_UPLOADS = 16;
+export const PARALLEL_UPLOADS = 16;
 /** A task holds its files on its disk, and a scan cuts a file anywhere, so larger ones gain nothing. */
 const MAX_FILE_BYTES = 128 * 2 ** 20;
 const CODECS = ["snappy", "zstd", "gzip", "uncompressed"];
@@ -77,10 +77,8 @@ export async function writeFiles(
     metadata,
     files.map(([, , , , stats]) => stats),
   );
-  // A retry writes to the same folder, and its tasks are numbered afresh.
-  const attempt = `${String(task.context.partitionId).padStart(5, "0")}-${createHash("sha256").update(task.blobPrefix).digest("hex").slice(0, 16)}`;
   const upload = async ([index, [path, rows, bytes]]: [number, Copied]): Promise<ContentFile> => {
-    const file_path = `${folder}${attempt}-${index}.parquet`;
+    const file_path = `${folder}${fileNameOf(task, index)}.parquet`;
     await task.files.upload(keyOf(file_path), path);
     task.metrics.recordsWritten += Number(rows);
     task.metrics.bytesWritten += Number(bytes);
@@ -95,6 +93,12 @@ export async function writeFiles(
     };
   };
   return inParallel([...files.entries()], upload, PARALLEL_UPLOADS);
+}
+
+/** A retry writes to the same folder, and its tasks are numbered afresh. */
+export function fileNameOf({ context, blobPrefix }: TaskScope, index: number): string {
+  const attempt = createHash("sha256").update(blobPrefix).digest("hex").slice(0, 16);
+  return `${String(context.partitionId).padStart(5, "0")}-${attempt}-${index}`;
 }
 
 /** Puts the rows in the table `saved`, each with a hash of its partition, and gives the partitions by their hashes. */

@@ -9,25 +9,25 @@ export interface BatchWrite {
   readonly name: string;
   readonly metadata: Metadata;
   readonly reads: readonly Read[];
-  /** It is an overwrite. */
-  readonly replaces: boolean;
+  /** A `change` leaves the rows that it does not name. */
+  readonly mode: "append" | "overwrite" | "change";
 }
 
 /**
  * Throws if a write would lose a bookmark's rows or repeat them, and gives the batches whose rows it may hold.
  * It gives nothing if the table has had this run's batch from an earlier run, and the write is to be passed over.
  */
-export function admitBatches(steps: Steps, { name, metadata, reads, replaces }: BatchWrite): HeldBatch[] | undefined {
+export function admitBatches(steps: Steps, { name, metadata, reads, mode }: BatchWrite): HeldBatch[] | undefined {
   refuseClosed(reads);
   const direct = batchesIn(reads.filter(({ isIndirect }) => !isIndirect));
   const again = direct.find(({ kind, tables }) => kind === "backfill" && tables.includes(name));
-  if (again && !replaces) {
+  if (again && mode === "append") {
     throw new FlintworkError(
-      `The bookmark ${again.name} has already given these rows to ${name}, so a backfill may overwrite there, and not append.`,
+      `The bookmark ${again.name} has already given these rows to ${name}, so a backfill may overwrite or merge there, and not append.`,
     );
   }
   const newest = direct.find(({ kind }) => kind !== "backfill");
-  if (newest && replaces && !reads.some(({ scan }) => scan.table === name)) {
+  if (newest && mode === "overwrite" && !reads.some(({ scan }) => scan.table === name)) {
     throw new FlintworkError(
       `The bookmark ${newest.name} gives only new files, so this overwrite would leave ${name} without its older rows. ` +
         "Append them, or overwrite with a query that also reads the table.",

@@ -5,33 +5,47 @@ import type { Limit } from "./pruning.ts";
 import type { Schema } from "./schema.ts";
 import type { TableState } from "./table-state.ts";
 
-/** All that a run has done to one table since it last committed, as plain data. It becomes one snapshot. */
+/** All that a run has done to one table since it last committed, as plain data. It becomes one commit. */
 export interface Change {
   /** The table as the run found it, or the draft of a new one. */
   readonly base: TableState;
   readonly isNew: boolean;
-  readonly snapshotId: SnapshotId;
   /** What its files were written with. */
   readonly schema: Grown;
-  /** Manifests of new files. */
+  readonly edits: readonly Edit[];
+  readonly writes: readonly Write[];
+  /** The table's properties that it sets. */
+  readonly properties: Readonly<Record<string, string>>;
+  /** The names of properties that must still be as the run found them. */
+  readonly watched: readonly string[];
+  /** It adds to another table's deleted keys. That does no harm if it is done twice, or the other's commit then fails. */
+  readonly isCompanion?: boolean;
+}
+
+/** It becomes one snapshot, so that a reader of what is new can tell appended rows from rewritten ones. */
+export interface Edit {
+  readonly snapshotId: SnapshotId;
+  readonly kind: "append" | "change" | "compaction";
+  /** Manifests of new data files and delete files. */
   readonly added: readonly Manifest[];
   readonly addedBytes: number;
-  /** The paths of data files: the base's, or its own. */
+  /** The paths of the files that go. */
   readonly removed: readonly string[];
-  /** None of the base's files stays. */
+  /** The paths of the data files that stay, less some rows. */
+  readonly thinned: readonly string[];
+  /** None of the table's files stays. Only a change's first edit can say so. */
   readonly replacesAll: boolean;
-  readonly writes: readonly Write[];
 }
 
 /** A change, with what must still be true for it to be committed. */
 export interface CheckedChange extends Change {
-  /** The limits of each of the run's scans of the table. Each must find the files that it found. */
+  /** The limits of each of the run's scans of the table. Each must find the rows that it found. */
   readonly reads: readonly (readonly Limit[])[];
 }
 
-/** One `append` or `overwrite`. */
+/** The files of one call, such as `append` or `merge`. */
 export interface Write {
-  /** Its data files are all in here, and no others. */
+  /** Its data files and delete files are all in here, and no others. */
   readonly folder: string;
   /** What its manifests' paths start with. */
   readonly manifests: string;
@@ -39,13 +53,33 @@ export interface Write {
   readonly note: string | undefined;
 }
 
-export function emptyChange(base: TableState, isNew: boolean, snapshotId: SnapshotId): Change {
+export function emptyChange(base: TableState, isNew: boolean): Change {
   const schema = { fields: base.schema, lastColumnId: lastColumnIdOf(base.metadata) };
-  return { base, isNew, snapshotId, schema, added: [], addedBytes: 0, removed: [], replacesAll: false, writes: [] };
+  return { base, isNew, schema, edits: [], writes: [], properties: {}, watched: [] };
 }
 
-export function changesNothing({ isNew, added, removed, replacesAll, base }: Change): boolean {
-  return !isNew && added.length === 0 && removed.length === 0 && !(replacesAll && base.snapshot);
+export function replacesAll({ edits }: Change): boolean {
+  return edits[0]?.replacesAll ?? false;
+}
+
+/** An append that follows another joins its snapshot, whose id it must have. */
+export function withEdit(change: Change, edit: Edit, write: Write): Change {
+  if (edit.replacesAll) return { ...change, edits: [edit], writes: [write] };
+  const last = change.edits.at(-1);
+  const edits =
+    last?.snapshotId === edit.snapshotId
+      ? change.edits.with(-1, {
+          ...last,
+          added: [...last.added, ...edit.added],
+          addedBytes: last.addedBytes + edit.addedBytes,
+        })
+      : [...change.edits, edit];
+  return { ...change, edits, writes: [...change.writes, write] };
+}
+
+/** The table's metadata with a change's schema and properties. */
+export function metadataOf({ base, schema, properties }: Change): Metadata {
+  return { ...withSchema(base.metadata, schema), properties: { ...base.metadata.properties, ...properties } };
 }
 
 /** Gives the same metadata if its current schema is that one already. */

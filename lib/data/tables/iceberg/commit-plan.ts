@@ -6,8 +6,8 @@
  *    whoever finds a sealed batch whose run has ended carries its plan out, and closes it.
  * 3. Commit each table. The caller then closes the batches.
  *
- * Only an outside writer can cause a conflict in 3. The batches are then given up, and if any table has got them, their
- * next holder takes exactly the same files, for the other tables.
+ * Only an outside writer can cause a conflict in 3. If no table has changed yet, the plan is withdrawn, and the run may
+ * try again. Otherwise the batches are given up, and their next holder takes exactly the same files, for the other tables.
  */
 import { FlintworkError } from "../../../core/errors.ts";
 import type { HeldBatch } from "../../../core/holdings.ts";
@@ -16,11 +16,12 @@ import { known } from "../../../core/known.ts";
 import type { StepIo, Steps } from "../../../core/runtime.ts";
 import { shortHash } from "../../../core/short-hash.ts";
 import { objectKeys, readBookmark, requireObject, type Seal, updateHeld } from "../../bookmarks/bookmark.ts";
-import { type Closing, closeBatches, sealBatches, unsealBatches } from "../../bookmarks/close-batches.ts";
+import { type Closing, closeBatches, sealBatches, unsealBatches, withdrawPlan } from "../../bookmarks/close-batches.ts";
 import { decodeValue, encodeValue } from "../../codec/values.ts";
 import { fromStored, toStored } from "../../stored.ts";
 import { Waiting } from "../../turns.ts";
 import type { Address, TableRef } from "./catalogs/address.ts";
+import type { Change } from "./change.ts";
 import { type Commit, type Conflict, checkChange, tryCommit } from "./commit.ts";
 import { newestReplaced } from "./newest-replaced.ts";
 import { keepWrite } from "./scratch-files.ts";
@@ -46,7 +47,7 @@ interface Plan {
 export type Outcome =
   /** `plan` is the key of the one that the batches were sealed with. */
   | { readonly type: "landed"; readonly plan?: string | undefined }
-  /** It is `clean` if neither a table nor a bookmark has changed. */
+  /** It is `clean` if no table has changed. */
   | (Conflict & { readonly table: string; readonly landed: readonly string[]; readonly isClean: boolean });
 
 export async function commitTables(
@@ -55,17 +56,33 @@ export async function commitTables(
   closings: Closings,
 ): Promise<Outcome> {
   const { runId } = steps;
-  const names = pending.map(({ table }) => table.address.name);
-  const seed = pending[0]?.change.snapshotId.toString(16);
-  for (const waiting = new Waiting(seed); ; waiting.pause()) {
+  const names = pending.map(({ table }) => table.address.name).sort();
+  for (const waiting = new Waiting(idOf(known(pending[0]))); ; waiting.pause()) {
     const { delaySeconds } = waiting;
     if (await steps.step("take turns", [], (io) => takeTurns(io, runId, names), { delaySeconds })) break;
   }
-  try {
-    return await checkAndCommit(steps, pending, closings);
-  } finally {
-    await steps.step("end turns", [], (io) => endTurns(io, runId, names).catch(() => {}), { atomic: true });
-  }
+  const held = transactionOf(steps.holdings).turnsHeld;
+  for (const name of names) held.add(name);
+  const outcome = await checkAndCommit(steps, pending, closings).catch(async (error) => {
+    await giveTurnsBack(steps);
+    throw error;
+  });
+  // A run that loses a second time keeps its turn while it tries again, or a busy table could starve it.
+  if (outcome.type === "landed" || transactionOf(steps.holdings).conflicts === 0) await giveTurnsBack(steps);
+  return outcome;
+}
+
+export async function giveTurnsBack(steps: Steps): Promise<void> {
+  const held = transactionOf(steps.holdings).turnsHeld;
+  const names = [...held];
+  held.clear();
+  if (names.length > 0)
+    await steps.step("end turns", [], (io) => endTurns(io, steps.runId, names).catch(() => {}), { atomic: true });
+}
+
+/** Hexadecimal digits that no other change has. */
+function idOf({ change }: { readonly change: Change }): string {
+  return known(change.edits.at(-1)).snapshotId.toString(16);
 }
 
 async function checkAndCommit(steps: Steps, pending: readonly PendingChange[], closings: Closings): Promise<Outcome> {
@@ -90,8 +107,7 @@ async function checkAndCommit(steps: Steps, pending: readonly PendingChange[], c
   );
   const plan: Plan = { commits, closing, empty };
   const [leader] = closing;
-  const key =
-    leader && objectKeys.plan(leader.name, shortHash(commits.map(({ commit }) => commit.change.snapshotId).join()));
+  const key = leader && objectKeys.plan(leader.name, shortHash(commits.map(({ commit }) => idOf(commit)).join()));
   const [newest] = checks
     .flatMap(({ replaces }, index) => (replaces ? { replaces, destination: known(commits[index]).address.name } : []))
     .sort((a, b) => b.replaces.modifiedAt - a.replaces.modifiedAt);
@@ -156,15 +172,20 @@ async function carryOut(
 ): Promise<Outcome> {
   const landed: string[] = [];
   for (const { address, commit } of commits) {
+    const { isCompanion = false } = commit.change;
     // A retry that makes this commit in another way could repeat its rows.
-    if (whose === "own") steps.mention({ commits: { destination: address.name, isRepeatable: false } });
+    if (whose === "own") steps.mention({ commits: { destination: address.name, isRepeatable: isCompanion } });
     const conflict = await commitTable(steps, refOf(address), commit, landed);
-    if (!conflict) landed.push(address.name);
-    else {
-      const giveUp = (io: StepIo): Promise<void> => unsealBatches(io, batches, String(key), landed.length > 0);
-      if (key) await steps.step("give up batches", [], giveUp, { atomic: true });
-      return { ...conflict, table: address.name, landed, isClean: !key && landed.length === 0 };
+    if (conflict) {
+      const isClean = landed.length === 0;
+      const giveUp = (io: StepIo): Promise<void> =>
+        isClean && whose === "own"
+          ? withdrawPlan(io, batches.closing, String(key))
+          : unsealBatches(io, batches, String(key), !isClean);
+      if (key) await steps.step("give up plan", [], giveUp, { atomic: true });
+      return { ...conflict, table: address.name, landed, isClean };
     }
+    if (!isCompanion) landed.push(address.name);
   }
   return { type: "landed", plan: key };
 }
@@ -177,7 +198,7 @@ async function commitTable(
   landed: readonly string[],
 ): Promise<Conflict | undefined> {
   let [last, refusals] = [-1, 0];
-  for (const waiting = new Waiting(commit.change.snapshotId.toString(16)); refusals < MAX_REFUSALS; waiting.pause()) {
+  for (const waiting = new Waiting(idOf(commit)); refusals < MAX_REFUSALS; waiting.pause()) {
     const options = { atomic: true, delaySeconds: waiting.delaySeconds };
     const attempt = await steps.step("commit table", [], (io) => tryCommit(io, table, commit), options);
     if (attempt.type !== "busy") return attempt.type === "landed" ? undefined : attempt;

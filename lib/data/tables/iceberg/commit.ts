@@ -4,6 +4,7 @@
  */
 import { FlintworkError } from "../../../core/errors.ts";
 import type { HeldBatch } from "../../../core/holdings.ts";
+import { known } from "../../../core/known.ts";
 import type { StepIo } from "../../../core/runtime.ts";
 import { catalogOf, mayTidy, type TableRef } from "./catalogs/address.ts";
 import type { Loaded } from "./catalogs/catalog.ts";
@@ -11,7 +12,7 @@ import { type CheckedChange, withSchema } from "./change.ts";
 import { rebase } from "./conflicts.ts";
 import type { Grown } from "./evolve-schema.ts";
 import { keyOf, schemaOf, snapshotWith } from "./metadata.ts";
-import { type NewSnapshot, newSnapshot } from "./new-snapshot.ts";
+import { type NewSnapshots, newSnapshots } from "./new-snapshot.ts";
 import { checkFedBy, hasStamp, propertiesFor, type Stamp, stampOf } from "./stamps.ts";
 import type { PendingChange } from "./transaction.ts";
 
@@ -43,7 +44,7 @@ export async function checkChange(
   const metadata = loaded?.metadata;
   const checked = {
     since: metadata?.["last-sequence-number"] ?? 0,
-    stamps: closing.map((batch) => stampOf(batch, metadata)),
+    stamps: (change.isCompanion ? [] : closing).map((batch) => stampOf(batch, metadata)),
   };
   if (metadata && checked.stamps.some((stamp) => hasStamp(metadata, stamp))) return checked;
   for (const batch of carries.filter((each) => closing.includes(each)))
@@ -55,13 +56,13 @@ export async function checkChange(
 export async function tryCommit(io: StepIo, table: TableRef, commit: Commit): Promise<Attempt> {
   const { change, stamps, runId } = commit;
   const catalog = catalogOf(io, table);
-  let lost: NewSnapshot | undefined;
+  let lost: NewSnapshots | undefined;
   for (let attempt = 0; ; attempt++) {
     const loaded = await catalog.load();
     const at = loaded?.metadata["last-sequence-number"] ?? 0;
     if (loaded && hasLanded(loaded, table, commit)) return { type: "landed" };
     // Its sequence number has gone to another snapshot, so it can never land.
-    if (lost && mayTidy(table.address) && at >= Number(lost.snapshot["sequence-number"]))
+    if (lost && mayTidy(table.address) && at >= Number(lost.snapshots[0]?.["sequence-number"]))
       await io.files.delete(lost.written.map(keyOf));
     if (attempt === ATTEMPTS_PER_STEP) return { type: "busy", at };
     const onTop = await putOnTop(io, loaded, change);
@@ -71,13 +72,13 @@ export async function tryCommit(io: StepIo, table: TableRef, commit: Commit): Pr
     const { base, grown } = onTop;
     const metadata = withSchema(base.metadata, grown);
     const labels = Object.fromEntries([[RUN_LABEL, runId], ...stamps.map(({ property, token }) => [property, token])]);
-    const made = await newSnapshot(io, metadata, change, labels);
+    const made = await newSnapshots(io, metadata, change, labels);
     const schema = metadata === base.metadata ? undefined : schemaOf(metadata);
     const update = {
-      snapshot: made.snapshot,
+      snapshots: made.snapshots,
       schema,
       lastColumnId: grown.lastColumnId,
-      properties: propertiesFor(stamps, made.snapshot),
+      properties: { ...change.properties, ...propertiesFor(stamps, known(made.snapshots.at(-1))) },
     };
     if (await catalog.commit(base, update)) return { type: "landed" };
     lost = made;
@@ -96,12 +97,14 @@ async function putOnTop(
 }
 
 function hasLanded({ metadata }: Loaded, { address }: TableRef, { change, since, stamps }: Commit): boolean {
-  if (snapshotWith(metadata, change.snapshotId)) return true;
+  const { snapshotId } = known(change.edits.at(-1));
+  if (snapshotWith(metadata, snapshotId)) return true;
+  if (change.isCompanion) return false;
   if (stamps.length > 0) return stamps.some((stamp) => hasStamp(metadata, stamp));
   const newer = metadata.snapshots.filter((each) => (each["sequence-number"] ?? 0) > since);
   if (newer.length >= metadata["last-sequence-number"] - since) return false;
   throw new FlintworkError(
     `Snapshots of ${address.name} have expired since this run began to commit to it, so it cannot tell whether its own ` +
-      `snapshot, ${change.snapshotId}, was among them. Look for its rows before you write them again.`,
+      `snapshot, ${snapshotId}, was among them. Look for its rows before you write them again.`,
   );
 }

@@ -1,6 +1,7 @@
 // Whether a change can go on top of what others have committed since the run looked at the table.
 import type { Blobs } from "../../../core/ports.ts";
-import type { CheckedChange } from "./change.ts";
+import { lostFiles } from "./abandoned-writes.ts";
+import { type CheckedChange, replacesAll } from "./change.ts";
 import { type Grown, namedAsPartition, reconciled } from "./evolve-schema.ts";
 import {
   ancestry,
@@ -12,8 +13,7 @@ import {
   snapshotWith,
   specOf,
 } from "./metadata.ts";
-import { planFiles } from "./plan-files.ts";
-import type { Limit } from "./pruning.ts";
+import { type FileRequest, planFiles } from "./plan-files.ts";
 import { readManifestList } from "./read-manifests.ts";
 
 /** The schema that the table is then to have, or else what stands in the way, to follow "since the run read it,". */
@@ -30,25 +30,50 @@ export async function rebase(files: Blobs, now: Metadata, change: CheckedChange)
   const schema = reconciled(current, change.schema, change.isNew ? 0 : lastColumnIdOf(then));
   if (typeof schema === "string") return schema;
   if (namedAsPartition(now, schema)) return "it was partitioned in another way";
-  return (await readsHold(files, now, change))
-    ? schema
-    : "another writer has changed rows that the run read or replaces";
+  if (await lostFiles(files, now, change)) return "expireSnapshots has taken the run's new files for a failed run's";
+  const holds =
+    change.watched.every((name) => now.properties[name] === then.properties[name]) &&
+    (await rowsHold(files, now, change));
+  return holds ? schema : "another writer has changed rows that the run read or replaces";
 }
 
-async function readsHold(files: Blobs, now: Metadata, change: CheckedChange): Promise<boolean> {
+async function rowsHold(files: Blobs, now: Metadata, change: CheckedChange): Promise<boolean> {
   const [then, head] = [change.base.snapshot, currentSnapshot(now)];
-  const reads = change.replacesAll ? [[]] : change.reads;
-  if (reads.length === 0 || then?.["snapshot-id"] === head?.["snapshot-id"]) return true;
-  // Compaction changes no row. It stands in the way only of removing the files that it has replaced.
-  const line = ancestry(now);
-  const newer = line.findIndex((each) => each["parent-snapshot-id"] === then?.["snapshot-id"]) + 1;
-  const isCompaction = newer > 0 && line.slice(0, newer).every(({ summary }) => summary?.operation === "replace");
-  if (isCompaction && (change.replacesAll || change.removed.length === 0)) return true;
-  if (then && !snapshotWith(now, then["snapshot-id"])) return false;
-  const found = async (snapshot: Snapshot | undefined, limits: readonly Limit[]): Promise<string> => {
-    const planned = await planFiles(files, now, await readManifestList(files, snapshot), { limits });
+  const reads = replacesAll(change) ? [[]] : change.reads;
+  const targets = new Set(
+    replacesAll(change) ? [] : change.edits.flatMap((edit) => [...edit.removed, ...edit.thinned]),
+  );
+  if (reads.length + targets.size === 0 || then?.["snapshot-id"] === head?.["snapshot-id"]) return true;
+  const found = async (snapshot: Snapshot | undefined, request: FileRequest): Promise<string> => {
+    const planned = await planFiles(files, now, await readManifestList(files, snapshot), request);
     return JSON.stringify(planned.map(({ path, deletes }) => [path, deletes.map((each) => each.path).sort()]).sort());
   };
-  for (const limits of reads) if ((await found(then, limits)) !== (await found(head, limits))) return false;
-  return true;
+  const agree = async ([before, after]: Span, request: FileRequest): Promise<boolean> =>
+    (!before || snapshotWith(now, before["snapshot-id"]) !== undefined) &&
+    (await found(before, request)) === (await found(after, request));
+
+  for (const span of changingSpans(now, then))
+    for (const limits of reads) if (!(await agree(span, { limits }))) return false;
+  // A compaction changes no row, and stands in the way only of a change to the files that it has replaced.
+  return targets.size === 0 || agree([then, head], { limits: [], keeps: (path) => targets.has(path) });
+}
+
+type Span = readonly [before: Snapshot | undefined, after: Snapshot | undefined];
+
+/** The table's history since a snapshot, less its compactions. */
+function changingSpans(now: Metadata, then: Snapshot | undefined): Span[] {
+  const line = ancestry(now);
+  const newer = line.findIndex((each) => each["parent-snapshot-id"] === then?.["snapshot-id"]) + 1;
+  if (newer === 0) return [[then, line[0]]];
+  const spans: [Snapshot | undefined, Snapshot][] = [];
+  let before = then;
+  for (const snapshot of line.slice(0, newer).reverse()) {
+    const last = spans.at(-1);
+    if (snapshot.summary?.operation !== "replace") {
+      if (last && last[1] === before) last[1] = snapshot;
+      else spans.push([before, snapshot]);
+    }
+    before = snapshot;
+  }
+  return spans;
 }

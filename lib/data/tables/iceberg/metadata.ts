@@ -18,7 +18,7 @@ export interface Snapshot {
   readonly "manifest-list"?: string;
   /** Version 1 may have this in place of a list. */
   readonly manifests?: readonly string[];
-  readonly summary?: Readonly<Record<string, string>>;
+  readonly summary?: Readonly<Record<string, string>> | undefined;
   readonly "schema-id"?: number;
   readonly "key-id"?: string;
 }
@@ -34,6 +34,19 @@ export interface PartitionField {
 export interface PartitionSpec {
   readonly "spec-id": number;
   readonly fields: readonly PartitionField[];
+}
+
+export interface Ref {
+  readonly "snapshot-id": SnapshotId;
+  readonly type: "branch" | "tag";
+  readonly "min-snapshots-to-keep"?: number;
+  readonly "max-snapshot-age-ms"?: number;
+}
+
+/** A file that another engine has made about one snapshot. */
+export interface Statistics {
+  readonly "snapshot-id": SnapshotId;
+  readonly "statistics-path": string;
 }
 
 export interface Metadata {
@@ -54,7 +67,9 @@ export interface Metadata {
   /** -1, null and nothing all mean that there is none. */
   readonly "current-snapshot-id"?: SnapshotId | null;
   readonly snapshots: readonly Snapshot[];
-  readonly refs: Readonly<Record<string, { readonly "snapshot-id": SnapshotId; readonly type: "branch" | "tag" }>>;
+  readonly refs: Readonly<Record<string, Ref>>;
+  readonly statistics?: readonly Statistics[] | undefined;
+  readonly "partition-statistics"?: readonly Statistics[] | undefined;
   readonly "snapshot-log": readonly { readonly "snapshot-id": SnapshotId; readonly "timestamp-ms": number }[];
   readonly "metadata-log": readonly { readonly "metadata-file": string; readonly "timestamp-ms": number }[];
 }
@@ -173,11 +188,11 @@ export function currentSnapshot(metadata: Metadata): Snapshot | undefined {
   return snapshot;
 }
 
-/** The current snapshot and its ancestors, newest first, as far as they have not expired. */
-export function ancestry(metadata: Metadata): Snapshot[] {
+/** A snapshot and its ancestors, newest first, as far as they have not expired. */
+export function ancestry(metadata: Metadata, head = currentSnapshot(metadata)): Snapshot[] {
   const byId = new Map(metadata.snapshots.map((each) => [each["snapshot-id"], each]));
   const line: Snapshot[] = [];
-  for (let each = currentSnapshot(metadata); each; each = byId.get(each["parent-snapshot-id"] ?? -1)) {
+  for (let each = head; each; each = byId.get(each["parent-snapshot-id"] ?? -1)) {
     byId.delete(each["snapshot-id"]);
     line.push(each);
   }

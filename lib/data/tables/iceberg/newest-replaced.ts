@@ -4,6 +4,7 @@ import { stemOf } from "../../../core/protocol/retries.ts";
 import type { Replaced } from "../../../core/protocol/work.ts";
 import type { StepIo } from "../../../core/runtime.ts";
 import { catalogOf } from "./catalogs/address.ts";
+import { replacesAll } from "./change.ts";
 import { RUN_LABEL } from "./commit.ts";
 import { ancestry } from "./metadata.ts";
 import { planFiles } from "./plan-files.ts";
@@ -17,11 +18,12 @@ export async function newestReplaced(
   runId: string,
 ): Promise<Replaced | undefined> {
   const { snapshot } = change.base;
-  const removed = new Set(change.removed);
-  if (stemOf(runId) === runId || !snapshot || (!change.replacesAll && removed.size === 0)) return undefined;
+  const changes = change.edits.filter(({ kind }) => kind === "change");
+  const removed = new Set(changes.flatMap((edit) => [...edit.removed, ...edit.thinned]));
+  if (stemOf(runId) === runId || !snapshot || (!replacesAll(change) && removed.size === 0)) return undefined;
   const metadata = (await catalogOf(io, table).load())?.metadata;
   if (!metadata) return undefined;
-  const going = change.replacesAll
+  const going = replacesAll(change)
     ? [{ sequence: Infinity }]
     : await planFiles(io.files, change.base.metadata, await readManifestList(io.files, snapshot), {
         limits: [],

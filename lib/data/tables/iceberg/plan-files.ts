@@ -2,7 +2,7 @@
 import { FlintworkError } from "../../../core/errors.ts";
 import { inParallel } from "../../../core/in-parallel.ts";
 import type { Blobs } from "../../../core/ports.ts";
-import { type ContentFile, DATA, EQUALITY_DELETES, type Manifest, valueFor } from "./manifest-schemas.ts";
+import { ADDED, type ContentFile, DATA, EQUALITY_DELETES, type Manifest, valueFor } from "./manifest-schemas.ts";
 import { allPathsOf, type Metadata } from "./metadata.ts";
 import { type Partitioner, partitionersOf } from "./partitioning.ts";
 import { fileMayMatch, type Limit, manifestMayMatch } from "./pruning.ts";
@@ -19,6 +19,8 @@ export interface PlannedFile {
   readonly rows: number;
   /** That of the commit whose rows it holds. */
   readonly sequence: number;
+  readonly specId: number;
+  readonly partition: ContentFile["partition"];
   /** The part of its bytes that the scan's columns take. */
   readonly share: number;
   /** By field id, the values that its partition gives. The file may leave those fields out. */
@@ -27,7 +29,7 @@ export interface PlannedFile {
 }
 
 export type Deletes =
-  | { readonly kind: "positions"; readonly path: string }
+  | { readonly kind: "positions"; readonly path: string; readonly rows: number }
   | { readonly kind: "vector"; readonly path: string; readonly start: number; readonly end: number }
   | { readonly kind: "equality"; readonly path: string; readonly ids: readonly number[] };
 
@@ -36,6 +38,8 @@ export interface FileRequest {
   /** The fields that will be read, at every depth. */
   readonly ids?: ReadonlySet<number>;
   readonly keeps?: (path: string) => boolean;
+  /** Leaves out the entries that a manifest took over from older ones. */
+  readonly addedOnly?: boolean | undefined;
 }
 
 interface Found {
@@ -46,13 +50,14 @@ interface Found {
 
 interface FoundDeletes extends Found {
   readonly file: ContentFile;
+  readonly specId: number;
 }
 
 export async function planFiles(
   files: Blobs,
   metadata: Metadata,
   manifests: readonly Manifest[],
-  { limits, ids, keeps = () => true }: FileRequest,
+  { limits, ids, keeps = () => true, addedOnly }: FileRequest,
 ): Promise<PlannedFile[]> {
   const paths = allPathsOf(metadata);
   const specs = new Map<number, Partitioner[]>();
@@ -62,9 +67,10 @@ export async function planFiles(
     specs.set(id, spec);
     if (!manifestMayMatch(manifest, spec, limits)) return [];
     const isPartitioned = spec.some(({ transform }) => transform !== "void");
-    return (await readManifest(files, manifest, spec)).flatMap(({ data_file: file, sequence_number: sequence }) => {
+    return (await readManifest(files, manifest, spec)).flatMap(({ data_file: file, ...entry }) => {
+      if (addedOnly && entry.status !== ADDED) return [];
       const partition = isPartitioned ? [id, ...file.partition.map(textOf)].join() : "";
-      return take({ file, sequence, partition }, spec);
+      return take({ file, sequence: entry.sequence_number, specId: id, partition }, spec);
     });
   };
   const all = async <T>(isData: boolean, take: Parameters<typeof read<T>>[1]): Promise<T[]> => {
@@ -86,6 +92,8 @@ export async function planFiles(
         size,
         rows,
         sequence: found.sequence,
+        specId: found.specId,
+        partition: file.partition,
         share: shareOf(file, ids),
         constants,
         deletes: deletesOf(path, found),
@@ -135,7 +143,8 @@ function indexDeletes(all: readonly FoundDeletes[]): (path: string, found: Found
   };
 }
 
-function onlyPathIn(file: ContentFile): string | undefined {
+/** The data file whose rows a delete file names, if they are all of one. */
+export function onlyPathIn(file: ContentFile): string | undefined {
   const [lower, upper] = pathBoundsOf(file);
   return file.referenced_data_file ?? (lower && upper?.equals(lower) ? lower.toString() : undefined);
 }
@@ -160,7 +169,7 @@ function toDeletes(file: ContentFile): Deletes {
   const { file_path: path, content_offset: start, content_size_in_bytes: size, equality_ids: ids } = file;
   checkReadable(file, isVector(file) ? "PUFFIN" : "PARQUET");
   if (isVector(file)) return { kind: "vector", path, start: Number(start), end: Number(start) + Number(size) };
-  if (file.content !== EQUALITY_DELETES) return { kind: "positions", path };
+  if (file.content !== EQUALITY_DELETES) return { kind: "positions", path, rows: file.record_count };
   if (!ids?.length)
     throw new FlintworkError(`${path} deletes equal rows, and its manifest does not say by which fields.`);
   return { kind: "equality", path, ids };

@@ -1,4 +1,5 @@
 // Which manifests and files may hold a scan's rows. Where it cannot tell, they may.
+import { known } from "../../../core/known.ts";
 import { type ContentFile, type Manifest, valueFor } from "./manifest-schemas.ts";
 import type { Partitioner } from "./partitioning.ts";
 import type { Type } from "./schema.ts";
@@ -8,7 +9,7 @@ import { compare, fromBound, type Value } from "./values.ts";
 export interface Limit {
   readonly fieldId: number;
   readonly type: Type;
-  /** `=`, `<=` or `>=`. */
+  /** `=`, `<=`, `>=`, or `within`, whose values are the ends of ranges, in order. */
   readonly operator: string;
   /** Under `identity`, and under each of the table's transforms of the field by which the limit can be tested. */
   readonly values: Readonly<Record<string, readonly Value[]>>;
@@ -58,9 +59,22 @@ function boundsMayMatch(file: ContentFile, { fieldId, type, operator, values }: 
 function reaches(range: Range, operator: string, values: readonly Value[]): boolean {
   if (range === "null") return false;
   const [lower, upper] = range;
+  if (operator === "within") return overlaps(values, lower, upper);
   return values.some(
     (value) =>
       (operator === ">=" || lower === undefined || compare(lower, value) <= 0) &&
       (operator === "<=" || upper === undefined || compare(upper, value) >= 0),
   );
+}
+
+function overlaps(ends: readonly Value[], lower: Value | undefined, upper: Value | undefined): boolean {
+  let [first, past] = [0, ends.length / 2];
+  // The first range that does not end below `lower`.
+  while (lower !== undefined && first < past) {
+    const middle = (first + past) >>> 1;
+    if (compare(known(ends[2 * middle + 1]), lower) < 0) first = middle + 1;
+    else past = middle;
+  }
+  const start = ends[2 * first];
+  return start !== undefined && (upper === undefined || compare(start, upper) <= 0);
 }

@@ -26,13 +26,17 @@ export function refuseEncrypted(location: string, key: unknown): void {
 }
 
 /** Those that hold any live file. */
-export async function readManifestList(files: Blobs, snapshot: Snapshot | undefined): Promise<Manifest[]> {
+export async function readManifestList(
+  files: Blobs,
+  snapshot: Snapshot | undefined,
+  wantsAll?: "empty ones too",
+): Promise<Manifest[]> {
   const location = snapshot?.["manifest-list"];
   if (!snapshot) return [];
   if (location === undefined) return inParallel(snapshot.manifests ?? [], (path) => unlisted(files, path, snapshot));
   refuseEncrypted(location, snapshot["key-id"]);
   const { records } = await readAvro<Manifest>(bufferOf(await readFile(files, location)), FIELD_NAMES, location);
-  return records.map((each) => ({ ...UNSEQUENCED, ...each })).filter((each) => filesIn(each) !== 0);
+  return records.map((each) => ({ ...UNSEQUENCED, ...each })).filter((each) => wantsAll || filesIn(each) !== 0);
 }
 
 async function unlisted(files: Blobs, path: string, snapshot: Snapshot): Promise<Manifest> {

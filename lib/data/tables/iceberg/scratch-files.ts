@@ -59,7 +59,7 @@ export async function checkWritten(files: Blobs, { note, folder }: Write, paths:
     );
 }
 
-async function keysUnder(files: Blobs, prefix: string): Promise<string[]> {
+export async function keysUnder(files: Blobs, prefix: string): Promise<string[]> {
   const keys: string[] = [];
   for (let more = true; more; ) {
     const page = await files.list(prefix, keys.at(-1));

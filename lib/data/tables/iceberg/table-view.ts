@@ -1,4 +1,4 @@
-import type { Scanned } from "../../../core/holdings.ts";
+import type { HeldBatch, Scanned } from "../../../core/holdings.ts";
 import type { Blobs } from "../../../core/ports.ts";
 import type { Manifest } from "./manifest-schemas.ts";
 import type { Limit } from "./pruning.ts";
@@ -8,8 +8,11 @@ import type { TableState } from "./table-state.ts";
 /** A table as a run sees it: one state, with the run's own changes on top. */
 export interface TableView extends TableState {
   readonly added: readonly Manifest[];
-  /** The paths of data files. */
+  /** The paths of files. */
   readonly removed: ReadonlySet<string>;
+  /** It is a bookmark's batch, and has only the files that its manifests were written to add. */
+  readonly addedOnly?: boolean | undefined;
+  readonly batch?: HeldBatch | undefined;
   /** Told of each scan, which a commit must find as it was. */
   noteRead(limits: readonly Limit[]): void;
   readonly origin?: Pick<Scanned, "table" | "isUncommitted">;
@@ -20,7 +23,10 @@ export function unchanged(state: TableState): TableView {
 }
 
 /** Oldest first, so that rows come in the order that they were added, as far as that can be told. */
-export async function manifestsOf(files: Blobs, { snapshot, added }: TableView): Promise<Manifest[]> {
+export async function manifestsOf(
+  files: Blobs,
+  { snapshot, added }: Pick<TableView, "snapshot" | "added">,
+): Promise<Manifest[]> {
   const listed = await readManifestList(files, snapshot);
   return [...listed.sort((a, b) => a.min_sequence_number - b.min_sequence_number), ...added];
 }

@@ -9,11 +9,14 @@ import type { HeldBatch, Holdings } from "../../../core/holdings.ts";
 import { known } from "../../../core/known.ts";
 import type { Steps } from "../../../core/runtime.ts";
 import { cannotGoOn } from "../dry-run.ts";
-import { catalogOf, type TableRef } from "./catalogs/address.ts";
+import type { TableRef } from "./catalogs/address.ts";
 import type { Token } from "./catalogs/rest-catalog.ts";
-import { type Change, type CheckedChange, changesNothing, withSchema } from "./change.ts";
+import { type Change, type CheckedChange, metadataOf, replacesAll } from "./change.ts";
+import type { PendingExpiry } from "./expire.ts";
+import { holdInRetry, loadAndHold } from "./held-snapshots.ts";
 import { schemaOf } from "./metadata.ts";
 import type { Limit } from "./pruning.ts";
+import type { Retention } from "./retention.ts";
 import { type Moment, stateAt, type TableState } from "./table-state.ts";
 import { type TableView, unchanged } from "./table-view.ts";
 import { textOf } from "./values.ts";
@@ -30,6 +33,7 @@ interface Visit {
   readonly reads: Map<string, readonly Limit[]>;
   readonly changes: { readonly order: number; readonly change: Change }[];
   readonly carries: Set<HeldBatch>;
+  readonly expiries: { readonly order: number; readonly asked: Omit<Retention, "earlier" | "later"> }[];
   isCommitted: boolean;
 }
 
@@ -53,12 +57,14 @@ export class Transaction {
   readonly tokens = new Map<string, Token>();
   /** The run has done what running its body again would repeat, or could not take back. */
   hasActed = false;
-  /** How often the body has been run again. */
+  /** How often the body has been run again since its last commit. */
   conflicts = 0;
   /** A commit has failed, after which the run cannot know what its tables hold. */
   failure: { readonly error: unknown } | undefined;
   /** The tables to which a dry run would have committed. */
   readonly rehearsed = new Set<string>();
+  /** The tables at which it has the turn to commit. */
+  readonly turnsHeld = new Set<string>();
   /** The writes that have not failed. */
   private readonly turns = new Set<Turn>();
   private beginning = {};
@@ -104,17 +110,16 @@ export class Transaction {
   }
 
   viewOf(table: TableRef, change: Change): TableView {
-    const { base, added, removed, replacesAll } = change;
-    const metadata = withSchema(base.metadata, change.schema);
+    const metadata = metadataOf(change);
     const visit = known(this.visits.get(table.address.name));
     return {
       metadata,
       schema: schemaOf(metadata),
-      snapshot: replacesAll ? undefined : base.snapshot,
-      added,
-      removed: new Set(removed),
+      snapshot: replacesAll(change) ? undefined : change.base.snapshot,
+      added: change.edits.flatMap(({ added }) => added),
+      removed: new Set(change.edits.flatMap(({ removed }) => removed)),
       noteRead: this.reader(table),
-      origin: { table: table.address.name, isUncommitted: () => !visit.isCommitted && !changesNothing(change) },
+      origin: { table: table.address.name, isUncommitted: () => !visit.isCommitted && change.edits.length > 0 },
     };
   }
 
@@ -125,12 +130,29 @@ export class Transaction {
     for (const batch of carries) visit.carries.add(batch);
   }
 
-  /** In the order of the tables' names. */
+  /** It is done once the changes have been committed. */
+  expireLater(order: number, { address }: TableRef, asked: Omit<Retention, "earlier" | "later">): void {
+    known(this.visits.get(address.name)).expiries.push({ order, asked });
+  }
+
+  get expiries(): PendingExpiry[] {
+    return [...this.visits.values()].flatMap(({ table, changes, expiries }) =>
+      expiries.map(({ order, asked }) => {
+        const [earlier = [], all = []] = [changes.findLast((each) => each.order < order), changes.at(-1)].map((each) =>
+          each?.change.edits.map(({ snapshotId }) => snapshotId),
+        );
+        return { table, retention: { ...asked, earlier, later: all.filter((id) => !earlier.includes(id)).length } };
+      }),
+    );
+  }
+
+  /** In the order of their commits: a table's deleted keys before it, and otherwise by name. */
   get pending(): PendingChange[] {
-    const visits = [...this.visits].sort(([a], [b]) => (a < b ? -1 : 1));
+    const rank = ({ changes }: Visit): number => (changes.at(-1)?.change.isCompanion ? 0 : 1);
+    const visits = [...this.visits].sort(([a, first], [b, second]) => rank(first) - rank(second) || (a < b ? -1 : 1));
     return visits.flatMap(([, { table, changes, reads, carries }]) => {
       const change = changes.at(-1)?.change;
-      if (!change || changesNothing(change)) return [];
+      if (!change?.edits.length) return [];
       return [{ table, change: { ...change, reads: [...reads.values()] }, carries: [...carries] }];
     });
   }
@@ -140,12 +162,21 @@ export class Transaction {
     for (const visit of this.visits.values()) visit.isCommitted = outcome === "committed";
     this.visits.clear();
     this.turns.clear();
+    if (outcome === "committed") this.conflicts = 0;
     this.beginning = {};
   }
 
   private visit(steps: Steps, table: TableRef): Visit {
     const found = loadState(steps, table);
-    const visit: Visit = { table, found, reads: new Map(), changes: [], carries: new Set(), isCommitted: false };
+    const visit: Visit = {
+      table,
+      found,
+      reads: new Map(),
+      changes: [],
+      carries: new Set(),
+      expiries: [],
+      isCommitted: false,
+    };
     // The program may catch the failure and try again.
     found.catch(() => this.visits.delete(table.address.name));
     this.visits.set(table.address.name, visit);
@@ -161,11 +192,14 @@ export class Transaction {
   }
 }
 
-export function loadState(steps: Steps, table: TableRef, moment?: Moment): Promise<TableState | undefined> {
-  return steps.step("load table", [table.address, moment], async (io) => {
-    const loaded = await catalogOf(io, table).load();
-    return loaded && stateAt(loaded.metadata, moment);
+/** The snapshot is kept from expiry for as long as the run goes on. */
+export async function loadState(steps: Steps, table: TableRef, moment?: Moment): Promise<TableState | undefined> {
+  const state = await steps.step("load table", [table.address, moment], async (io) => {
+    const metadata = await loadAndHold(io, steps.runId, table, (each) => stateAt(each, moment).snapshot);
+    return metadata && stateAt(metadata, moment);
   });
+  await holdInRetry(steps, table, state?.snapshot?.["sequence-number"]);
+  return state;
 }
 
 export function noTable({ address }: TableRef): never {

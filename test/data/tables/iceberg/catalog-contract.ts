@@ -49,13 +49,15 @@ export function catalogContract(
       const base = await catalog.load();
       const head = currentSnapshot(base.metadata);
       const update = (id) => ({
-        snapshot: {
-          ...head,
-          "snapshot-id": id,
-          "parent-snapshot-id": head["snapshot-id"],
-          "sequence-number": 2,
-          "timestamp-ms": Date.now(),
-        },
+        snapshots: [
+          {
+            ...head,
+            "snapshot-id": id,
+            "parent-snapshot-id": head["snapshot-id"],
+            "sequence-number": 2,
+            "timestamp-ms": Date.now(),
+          },
+        ],
         lastColumnId: 1,
         properties: { winner: String(id) },
       });

@@ -8,7 +8,7 @@ import { localFiles } from "../../../../lib/backends/local/local-files.ts";
 import { systemClock } from "../../../../lib/core/system-clock.ts";
 import { FolderCatalog } from "../../../../lib/data/tables/iceberg/catalogs/folder-catalog.ts";
 import { temporaryFolder } from "../../../backends/temporary-folder.ts";
-import { Home } from "../home.ts";
+import { gate, Home } from "../home.ts";
 
 export function realIo() {
   return { files: localFiles(), catalogs: catalogClient(), clock: systemClock };
@@ -33,6 +33,38 @@ export class Lake extends Home {
     return this.sql(async (db) =>
       (await db.sql`select id::int as id from ${db.iceberg(table, options)} order by 1`.collect()).map(({ id }) => id),
     );
+  }
+
+  /** Each row as an array, sorted. */
+  rows(table: string, columns = "*") {
+    return this.sql(async (db) => {
+      const rows = await db
+        .query(`select ${columns} from t order by all`, { tables: { t: db.iceberg(table) } })
+        .collect();
+      return rows.map(Object.values);
+    });
+  }
+
+  async operations(table: string) {
+    return (await this.metadata(table)).snapshots.map(({ summary }) => summary.operation);
+  }
+
+  /** Runs `body`, and `rival` once its first execution has called `pause`. */
+  async interleaved(body, rival: (other: Lake) => Promise<unknown>, other = this.stranger()) {
+    const [reached, done] = [gate(), gate()];
+    let onces = 0;
+    const running = this.sql(async (db, sc) =>
+      body(db, sc, () =>
+        sc.once("pause", async () => {
+          reached.open();
+          await done.opened;
+          return ++onces;
+        }),
+      ),
+    );
+    await Promise.race([reached.opened, running]);
+    await rival(other).finally(done.open);
+    return running;
   }
 
   catalog(table: string) {

@@ -33,7 +33,7 @@ async function add(lake, query, fieldIds, file) {
     "manifest-list": `${path}.list`,
   };
   await writeManifestList(files, snapshot, [...added, ...(await readManifestList(files, head))]);
-  await lake.catalog("t").commit(base, { snapshot, lastColumnId: metadata["last-column-id"], properties: {} });
+  await lake.catalog("t").commit(base, { snapshots: [snapshot] });
 }
 
 async function dataFiles(lake) {

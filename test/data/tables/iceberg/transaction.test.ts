@@ -106,25 +106,6 @@ describe("a run is a transaction", () => {
 });
 
 describe("other writers", () => {
-  /** Runs `body`, and `rival` from another home after the first execution has called `pause`. */
-  async function interleaved(lake, body, rival) {
-    const [reached, done] = [gate(), gate()];
-    let onces = 0;
-    const running = lake.sql(async (db, sc) =>
-      body(db, sc, () =>
-        sc.once("pause", async () => {
-          reached.open();
-          await done.opened;
-          return ++onces;
-        }),
-      ),
-    );
-    await reached.opened;
-    await rival(lake.stranger());
-    done.open();
-    return running;
-  }
-
   test("any number may make a table and append to it at once", async () => {
     const lake = new Lake();
     const homes = [lake, lake, lake.stranger(), lake.stranger()];
@@ -155,7 +136,7 @@ describe("other writers", () => {
         return { once, seen: seen.value, count: await sc.range(0, next).count() };
       };
       const next = commits ? 4 : 2;
-      const result = await interleaved(lake, body, (rival) => rival.append("t", `select ${next} as id`));
+      const result = await lake.interleaved(body, (rival) => rival.append("t", `select ${next} as id`));
       expect(result).toEqual({ once: 1, seen: next, count: next + 1 });
     }
     expect(await lake.ids("t")).toEqual([1, 2, 3, 4, 5]);
@@ -170,7 +151,7 @@ describe("other writers", () => {
       await pause();
       await db.iceberg("t").overwrite(one(db, 3));
     };
-    await expect(interleaved(lake, body, (rival) => rival.append("t", "select 2 as id"))).rejects.toThrow(
+    await expect(lake.interleaved(body, (rival) => rival.append("t", "select 2 as id"))).rejects.toThrow(
       /another writer has changed rows.*not run again/,
     );
     expect([await lake.ids("t"), lake.lines("log")]).toEqual([[1, 2], ['{"id":1}']]);
@@ -186,7 +167,7 @@ describe("other writers", () => {
       await pause();
       await db.iceberg("t").overwrite(db.sql`select 3 as id, 1 as day`, { where: db.expr`day = 1` });
     };
-    await interleaved(lake, body, (rival) => rival.append("t", "select 2 as id, 2 as day, 'new' as note"));
+    await lake.interleaved(body, (rival) => rival.append("t", "select 2 as id, 2 as day, 'new' as note"));
     expect(await lake.ids("t")).toEqual([2, 3]);
   });
 
@@ -198,7 +179,7 @@ describe("other writers", () => {
       await pause();
       await db.iceberg("t").append(db.sql`select 3 as id, 'mine' as a`);
     };
-    await interleaved(lake, body, (rival) => rival.append("t", "select 2 as id, 'theirs' as b"));
+    await lake.interleaved(body, (rival) => rival.append("t", "select 2 as id, 'theirs' as b"));
     expect(await lake.sql((db) => db.sql`from ${db.iceberg("t")} where id > 1 order by id`.collect())).toEqual([
       { id: 2, b: "theirs", a: null },
       { id: 3, b: null, a: "mine" },
@@ -215,7 +196,7 @@ describe("other writers", () => {
       await Promise.all(["a", "z"].map((name) => db.iceberg(name).append(one(db, 3))));
       await sc.commit().catch(() => {});
     };
-    await expect(interleaved(lake, body, (rival) => rival.append("z", "select 2 as id"))).rejects.toThrow(
+    await expect(lake.interleaved(body, (rival) => rival.append("z", "select 2 as id"))).rejects.toThrow(
       /not committed/,
     );
     expect(existsSync(lake.path("a/metadata/v1.metadata.json"))).toBe(false);

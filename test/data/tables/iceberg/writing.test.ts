@@ -253,7 +253,8 @@ describe("overwrite", () => {
     });
     expect(await lake.ids("t")).toEqual([6, 7, 8, 20, 21]);
     const { snapshots } = await lake.metadata("t");
-    expect(snapshots[1].summary).toMatchObject({ "added-records": "5", "deleted-records": "1", "total-records": "5" });
+    expect(snapshots.map(({ summary }) => summary.operation)).toEqual(["append", "append", "overwrite", "overwrite"]);
+    expect(snapshots[2].summary).toMatchObject({ "deleted-records": "1", "added-position-deletes": "3" });
     await lake.sql(async (db) => {
       await db.iceberg("t").append(db.sql`select 30 as id`);
       expect(await db.iceberg("t").overwrite(db.sql`select 31 as id`)).toMatchObject({ deleted: 6 });

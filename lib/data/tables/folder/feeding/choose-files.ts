@@ -94,7 +94,7 @@ export async function chooseUnread(steps: Steps, reading: Reading, input: Input)
   };
 }
 
-async function mustStayEmpty(steps: Steps, { emptyBeside: other }: Bookmark): Promise<boolean> {
+export async function mustStayEmpty(steps: Steps, { emptyBeside: other }: Bookmark): Promise<boolean> {
   if (other === undefined) return false;
   const { open } = await steps.step("read bookmark", [other], ({ shared }) => readBookmark(shared, other));
   return open?.batch?.landedAs !== undefined;

@@ -1,5 +1,5 @@
 import { FlintworkError } from "../../../../core/errors.ts";
-import type { BookmarkHold, HeldBatch } from "../../../../core/holdings.ts";
+import type { BookmarkHold, HeldBatch, InputPattern } from "../../../../core/holdings.ts";
 import type { StepIo, Steps } from "../../../../core/runtime.ts";
 import { type BatchFile, storeFiles } from "../../../bookmarks/batch-files.ts";
 import {
@@ -19,25 +19,33 @@ import { type Logged, ReadList, storeList } from "../../../bookmarks/read-list.t
 import type { LoadList } from "../../../bookmarks/recognise.ts";
 import { takeBookmark } from "../../../bookmarks/take-bookmark.ts";
 import { finishPlan } from "../../iceberg/commit-plan.ts";
-import type { Input, Selected } from "../listing/whole-input.ts";
 import { appenderOf } from "../publishing/destination.ts";
-import { chooseDelivered } from "./backfill.ts";
-import { type Choice, chooseUnread } from "./choose-files.ts";
+import type { Choice, Reading } from "./choose-files.ts";
 import { settle, takeBack } from "./settle.ts";
 
 /** The record keeps this many of a batch's paths, which may be thousands. */
 const PATHS_KEPT = 20;
 
-interface Chosen {
+/** What a bookmark reads: files, or an Iceberg table. */
+export interface Feed<C extends Choice> {
+  readonly patterns: readonly InputPattern[];
+  choose(reading: Reading): Promise<C>;
+}
+
+interface Chosen<C> {
   readonly hold: BookmarkHold;
   /** As the last holder left it. */
   readonly bookmark: Bookmark;
   readonly list: LoadList;
-  readonly choice: Choice;
+  readonly choice: C;
 }
 
 /** Takes a bookmark, and records its next batch. A dry run only looks at it. */
-export async function readBatch(steps: Steps, options: BookmarkOptions, input: Input): Promise<Selected> {
+export async function readBatch<C extends Choice>(
+  steps: Steps,
+  options: BookmarkOptions,
+  input: Feed<C>,
+): Promise<C & { batch: HeldBatch }> {
   const { name, backfill } = options;
   const isDryRun = steps.conf["run.dryRun"];
   steps.mention({ about: options });
@@ -71,7 +79,7 @@ export async function readBatch(steps: Steps, options: BookmarkOptions, input: I
     await steps.step("hold batch", [], (io) => renewHold(io, hold, steps.runId));
   }
   steps.holdings.batches.push(batch);
-  return { files, batch, earlier: choice.earlier };
+  return { ...choice, batch };
 }
 
 /** It is loaded by the first step to need it, and never recorded. */
@@ -83,20 +91,20 @@ export function listLoader(name: string, { read }: Bookmark): LoadList {
   };
 }
 
-async function take(steps: Steps, options: BookmarkOptions, input: Input): Promise<Chosen> {
+async function take<C extends Choice>(steps: Steps, options: BookmarkOptions, input: Feed<C>): Promise<Chosen<C>> {
   const { hold, bookmark } = await takeBookmark(steps, options.name, (seal) => finishPlan(steps, seal));
   if (bookmark.owed) await steps.step("settle batch", [], (io) => settle(io, options.name));
-  return { hold, ...(await choose(steps, options, input, bookmark)) };
+  return { hold, ...(await choose(options, input, bookmark)) };
 }
 
 /** Nothing keeps another run from replacing the bookmark's lists meanwhile, and then this starts again. */
-async function lookAt(steps: Steps, options: BookmarkOptions, input: Input): Promise<Chosen> {
+async function lookAt<C extends Choice>(steps: Steps, options: BookmarkOptions, input: Feed<C>): Promise<Chosen<C>> {
   const { name } = options;
   const look = (): Promise<Bookmark> => steps.step("read bookmark", [name], ({ shared }) => readBookmark(shared, name));
   for (let bookmark = await look(); ; ) {
     if (bookmark.open?.plan) throw sealedError(name, bookmark.open);
     try {
-      return { hold: { name, token: "" }, ...(await choose(steps, options, input, bookmark)) };
+      return { hold: { name, token: "" }, ...(await choose(options, input, bookmark)) };
     } catch (error) {
       const now = await look();
       if (now.read?.token === bookmark.read?.token && now.open?.batch?.token === bookmark.open?.batch?.token)
@@ -106,19 +114,13 @@ async function lookAt(steps: Steps, options: BookmarkOptions, input: Input): Pro
   }
 }
 
-async function choose(
-  steps: Steps,
+async function choose<C extends Choice>(
   options: BookmarkOptions,
-  input: Input,
+  input: Feed<C>,
   bookmark: Bookmark,
-): Promise<Omit<Chosen, "hold">> {
+): Promise<Omit<Chosen<C>, "hold">> {
   const list = listLoader(options.name, bookmark);
-  const choice = await (options.backfill ? chooseDelivered : chooseUnread)(
-    steps,
-    { ...options, bookmark, list },
-    input,
-  );
-  return { bookmark, list, choice };
+  return { bookmark, list, choice: await input.choose({ ...options, bookmark, list }) };
 }
 
 async function record(io: StepIo, held: HeldBatch, before: Bookmark, choice: Choice, list: LoadList): Promise<void> {

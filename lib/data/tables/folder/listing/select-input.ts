@@ -1,9 +1,11 @@
 import { isDeepStrictEqual } from "node:util";
 import { FlintworkError } from "../../../../core/errors.ts";
-import type { InputIdentity } from "../../../../core/holdings.ts";
+import type { InputIdentity, Scanned } from "../../../../core/holdings.ts";
 import type { Steps } from "../../../../core/runtime.ts";
 import { type BookmarkOptions, optionsOf } from "../../../bookmarks/options.ts";
 import { cannotGoOn } from "../../dry-run.ts";
+import { chooseDelivered } from "../feeding/backfill.ts";
+import { type Choice, chooseUnread, type Reading } from "../feeding/choose-files.ts";
 import { readBatch } from "../feeding/read-batch.ts";
 import { rootOf } from "./input-pattern.ts";
 import { type Input, listSettled, type Selected } from "./whole-input.ts";
@@ -18,7 +20,7 @@ export async function selectInput(
   bookmark: string | BookmarkOptions | undefined,
   input: Input,
 ): Promise<Selected> {
-  const { bookmarks, listings, unpublished } = steps.holdings;
+  const { listings, unpublished } = steps.holdings;
   refuseUnpublished(unpublished, input);
   if (bookmark === undefined) {
     const { files } = await listSettled(steps, input);
@@ -28,18 +30,33 @@ export async function selectInput(
 
   const options = optionsOf(bookmark);
   const { name, backfill = false } = options;
-  const [earlier, identity] = [bookmarks.get(name), { ...asked, isBackfill: backfill }];
-  if (earlier && isDeepStrictEqual(earlier.input, identity)) return earlier.taken as Promise<Selected>;
+  const choose = (reading: Reading): Promise<Choice> =>
+    (backfill ? chooseDelivered : chooseUnread)(steps, reading, input);
+  return batchOnce(steps, name, { ...asked, isBackfill: backfill }, async () => {
+    const { files, batch, earlier } = await readBatch(steps, options, { patterns: input.patterns, choose });
+    return { files, batch, earlier };
+  });
+}
+
+/** Until the run commits, all the readers of a bookmark get the batch that the first one took. */
+export async function batchOnce<T extends Scanned>(
+  { holdings: { bookmarks } }: Steps,
+  name: string,
+  identity: InputIdentity,
+  take: () => Promise<T>,
+): Promise<T> {
+  const earlier = bookmarks.get(name);
+  if (earlier && isDeepStrictEqual(earlier.input, identity)) return earlier.taken as Promise<T>;
   if (earlier) {
     const { paths } = earlier.input;
-    const how = paths === asked.paths ? ", with another partitionFilter, basePath or backfill" : "";
+    const how = paths === identity.paths ? ", with another partitionFilter, basePath or backfill" : "";
     throw new FlintworkError(
       `The bookmark ${name} is already in use for ${paths}${how}. Give this reader a bookmark of its own.`,
     );
   }
   // One at a time, so that two runs of a program never each get one of its bookmarks, and wait for the other's.
   const before = Promise.allSettled([...bookmarks.values()].map(({ taken }) => taken));
-  const taken = before.then(() => readBatch(steps, options, input));
+  const taken = before.then(take);
   bookmarks.set(name, { input: identity, taken });
   try {
     return await taken;

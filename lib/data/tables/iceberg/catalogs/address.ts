@@ -1,6 +1,7 @@
 import { FlintworkError } from "../../../../core/errors.ts";
 import type { StepIo } from "../../../../core/runtime.ts";
 import { isS3, resolvePath } from "../../../paths.ts";
+import { keyOf } from "../metadata.ts";
 import type { Catalog } from "./catalog.ts";
 import { FolderCatalog } from "./folder-catalog.ts";
 import { type GlueAddress, GlueCatalog } from "./glue-catalog.ts";
@@ -56,6 +57,14 @@ export function parseAddress(
   const [, bucket = "", namespace = "", table = ""] =
     /^([\w-]+)\/(\w+)\/(\w+)$/.exec(rest) ?? wrong(text, "s3tables://TABLE_BUCKET/NAMESPACE/TABLE");
   return { catalog: "s3tables", name: `s3tables://${rest}`, bucket, namespace: [namespace], table };
+}
+
+/** The address of a table that belongs to another: in its folder, hidden, or else beside it. */
+export function companionOf(address: Address, suffix: string, location: string): Address {
+  if (address.catalog === "folder") return { ...address, name: `${address.name}/${suffix}` };
+  const beside = { name: address.name + suffix, table: address.table + suffix };
+  const isPlaced = address.catalog === "glue" || address.location !== undefined;
+  return { ...address, ...beside, location: isPlaced ? keyOf(location).replace(/\/*$/, suffix) : undefined };
 }
 
 function wrong(text: string, form: string): never {

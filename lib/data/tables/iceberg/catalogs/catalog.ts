@@ -1,4 +1,4 @@
-import type { Metadata, Snapshot } from "../metadata.ts";
+import type { Metadata, Snapshot, SnapshotId } from "../metadata.ts";
 import type { Schema } from "../schema.ts";
 
 /** Says which metadata is a table's current one, and changes that atomically. One serves one table, in one step. */
@@ -25,33 +25,58 @@ export interface Loaded {
 }
 
 export interface Update {
-  /** It becomes the head of `main`. */
-  readonly snapshot: Snapshot;
+  /** The last becomes the head of `main`. */
+  readonly snapshots?: readonly Snapshot[];
+  /** The snapshots to drop. */
+  readonly expired?: ReadonlySet<SnapshotId>;
   /** A new current schema. */
   readonly schema?: Schema | undefined;
-  readonly lastColumnId: number;
-  readonly properties: Readonly<Record<string, string>>;
+  readonly lastColumnId?: number;
+  readonly properties?: Readonly<Record<string, string>>;
 }
 
 const MAX_PREVIOUS_FILES = 100;
 
 /** For the catalogs whose clients write the metadata. */
-export function updated({ metadata, file }: Loaded, { snapshot, schema, lastColumnId, properties }: Update): Metadata {
-  const { "snapshot-id": id, "timestamp-ms": time } = snapshot;
+export function updated({ metadata, file }: Loaded, update: Update): Metadata {
+  const { snapshots = [], expired, schema, lastColumnId = metadata["last-column-id"], properties } = update;
   const previous = file === undefined ? [] : [{ "timestamp-ms": metadata["last-updated-ms"], "metadata-file": file }];
   const most = Number(metadata.properties["write.metadata.previous-versions-max"]) || MAX_PREVIOUS_FILES;
   return {
-    ...metadata,
-    "last-sequence-number": snapshot["sequence-number"] ?? 0,
-    "last-updated-ms": time,
+    ...withSnapshots(expired ? without(metadata, expired) : metadata, snapshots),
+    "last-updated-ms": snapshots.at(-1)?.["timestamp-ms"] ?? metadata["last-updated-ms"] + 1,
     "last-column-id": lastColumnId,
     schemas: schema ? [...metadata.schemas, schema] : metadata.schemas,
     "current-schema-id": schema?.["schema-id"] ?? metadata["current-schema-id"],
     properties: { ...metadata.properties, ...properties },
+    "metadata-log": [...metadata["metadata-log"], ...previous].slice(-most),
+  };
+}
+
+/** Only the last is logged, as the others never were the table's state. */
+function withSnapshots(metadata: Metadata, snapshots: readonly Snapshot[]): Metadata {
+  const head = snapshots.at(-1);
+  if (!head) return metadata;
+  const { "snapshot-id": id, "timestamp-ms": time } = head;
+  return {
+    ...metadata,
+    "last-sequence-number": head["sequence-number"] ?? 0,
     "current-snapshot-id": id,
-    snapshots: [...metadata.snapshots, snapshot],
+    snapshots: [...metadata.snapshots, ...snapshots],
     refs: { ...metadata.refs, main: { ...metadata.refs.main, "snapshot-id": id, type: "branch" } },
     "snapshot-log": [...metadata["snapshot-log"], { "timestamp-ms": time, "snapshot-id": id }],
-    "metadata-log": [...metadata["metadata-log"], ...previous].slice(-most),
+  };
+}
+
+function without(metadata: Metadata, expired: ReadonlySet<SnapshotId>): Metadata {
+  const stays = (each: { readonly "snapshot-id": SnapshotId }): boolean => !expired.has(each["snapshot-id"]);
+  const log = metadata["snapshot-log"];
+  return {
+    ...metadata,
+    snapshots: metadata.snapshots.filter(stays),
+    statistics: metadata.statistics?.filter(stays),
+    "partition-statistics": metadata["partition-statistics"]?.filter(stays),
+    // A log with a gap would give an older snapshot for the times in it.
+    "snapshot-log": log.slice(log.findLastIndex((each) => !stays(each)) + 1),
   };
 }

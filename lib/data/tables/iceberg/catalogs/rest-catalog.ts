@@ -107,7 +107,10 @@ export class RestCatalog implements Catalog {
     if (reply.status !== 409) bodyOf(this.server, reply, `the creation of ${this.name}`);
   }
 
-  async commit({ metadata }: Loaded, { snapshot, schema, lastColumnId, properties }: Update): Promise<boolean> {
+  async commit({ metadata }: Loaded, update: Update): Promise<boolean> {
+    const { snapshots = [], expired, schema, lastColumnId, properties = {} } = update;
+    const head = snapshots.at(-1);
+    const others = Object.entries(expired ? metadata.refs : {}).filter(([ref]) => ref !== "main");
     const requirements = [
       { type: "assert-table-uuid", uuid: metadata["table-uuid"] },
       {
@@ -115,19 +118,22 @@ export class RestCatalog implements Catalog {
         ref: "main",
         "snapshot-id": currentSnapshot(metadata)?.["snapshot-id"] ?? null,
       },
+      ...others.map(([ref, { "snapshot-id": id }]) => ({ type: "assert-ref-snapshot-id", ref, "snapshot-id": id })),
       { type: "assert-current-schema-id", "current-schema-id": metadata["current-schema-id"] },
       { type: "assert-last-assigned-field-id", "last-assigned-field-id": metadata["last-column-id"] },
     ];
     const updates = [
       schema && { action: "add-schema", schema, "last-column-id": lastColumnId },
       schema && { action: "set-current-schema", "schema-id": -1 },
-      { action: "add-snapshot", snapshot },
-      {
+      ...snapshots.map((snapshot) => ({ action: "add-snapshot", snapshot })),
+      // Older servers take only one id in each.
+      ...[...(expired ?? [])].map((id) => ({ action: "remove-snapshots", "snapshot-ids": [id] })),
+      head && {
         action: "set-snapshot-ref",
         "ref-name": "main",
         ...metadata.refs.main,
         type: "branch",
-        "snapshot-id": snapshot["snapshot-id"],
+        "snapshot-id": head["snapshot-id"],
       },
       Object.keys(properties).length > 0 && { action: "set-properties", updates: properties },
     ].filter(Boolean);

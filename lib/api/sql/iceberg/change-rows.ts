@@ -1,0 +1,129 @@
+// `delete` and `update`.
+import { FlintworkError } from "../../../core/errors.ts";
+import { known } from "../../../core/known.ts";
+import { meantBy } from "../../../data/columns/misspelling.ts";
+import { DuckDb } from "../../../data/sql/duckdb.ts";
+import { exactCast, orRefuse } from "../../../data/sql/exact-cast.ts";
+import { checkRewritable, fittedValue, typeOfRows } from "../../../data/sql/iceberg/fit-rows.ts";
+import { sqlTypeOf } from "../../../data/sql/iceberg/types.ts";
+import { quoteName, quoteText } from "../../../data/sql/sql-text.ts";
+import { parseType } from "../../../data/sql/sql-types.ts";
+import { grownFor, indexByName } from "../../../data/tables/iceberg/evolve-schema.ts";
+import { lastColumnIdOf, schemaOf } from "../../../data/tables/iceberg/metadata.ts";
+import type { Field, Struct } from "../../../data/tables/iceberg/schema.ts";
+import type { Builder } from "../../rdd/plan.ts";
+import { constantOf } from "../constants.ts";
+import { type Definition, queryOf } from "../definition.ts";
+import { prepareToRun } from "../execute.ts";
+import { Expression } from "../expression.ts";
+import { DeletedKeys } from "./deleted-keys.ts";
+import { matching, own, stored, using } from "./queries.ts";
+import { type Destination, PLACE_COLUMNS, TableWrite } from "./table-write.ts";
+import type { WriteResult } from "./write-result.ts";
+
+/** A plain value, as a constant in SQL. */
+export interface Constant {
+  readonly sql: string;
+  readonly isText: boolean;
+}
+
+export type Assignments = ReadonlyMap<string, Expression | Constant>;
+
+/** Values are taken when `update` is called. */
+export function assignmentsOf(values: Readonly<Record<string, unknown>>): Assignments {
+  return new Map(
+    Object.entries(values).map(([name, value]) => [
+      name,
+      value instanceof Expression ? value : { sql: constantOf(value), isText: typeof value === "string" },
+    ]),
+  );
+}
+
+export async function deleteRows(b: Builder, { table }: Destination, where: Expression): Promise<WriteResult> {
+  const write = await begin(b, { table }, [where]);
+  const keys = DeletedKeys.of(write);
+  let rows: Definition = matching(write.scan({ withPlaces: true }), where);
+  if (keys) {
+    const query = queryOf(rows, `SELECT ${[...PLACE_COLUMNS, ...keys.items()].join(", ")} FROM t`);
+    rows = await stored(b, "matches", await prepareToRun(b, query));
+  }
+  const deleted = await write.remove(rows, { areScattered: where.tables.size > 0 });
+  if (deleted > 0) await keys?.record(rows, { isFromSource: false });
+  return write.end({ kind: "change", mode: "change", counts: { deleted } });
+}
+
+export async function updateRows(
+  b: Builder,
+  { table }: Destination,
+  assignments: Assignments,
+  where: Expression,
+): Promise<WriteResult> {
+  const expressions = [where, ...assignments.values()].filter((each) => each instanceof Expression);
+  const write = await begin(b, { table }, expressions);
+  checkRewritable(schemaOf(write.metadata));
+  const assigned = [...assignments.keys()].map((name) => fieldNamed(write, name));
+  const twice = assigned.find((field, at) => assigned.indexOf(field) < at);
+  if (twice) throw new FlintworkError(`update sets the column ${twice.name} twice.`);
+
+  // Each expression has its own values, and so its own query. All of them see the row as it was.
+  let rows: Definition = matching(write.scan({ withPlaces: true }), where);
+  for (const [at, value] of [...assignments.values()].entries()) {
+    const adding = (sql: string): string => `SELECT *, ${sql} AS ${own(`new_${at}`)} FROM t`;
+    rows =
+      value instanceof Expression
+        ? using(rows, value, adding)
+        : queryOf(rows, adding(parsed(value, known(assigned[at]))));
+  }
+  const types = await typesOf(write, rows, assigned);
+  const items = write.fields.map((field) => {
+    const at = assigned.indexOf(field);
+    const value = at < 0 ? quoteName(field.name) : fittedValue(field, own(`new_${at}`), types.fields[at]?.type);
+    return `${value} AS ${quoteName(field.name)}`;
+  });
+  const keys = DeletedKeys.of(write);
+  // The marks come first, where no new value can be taken for the old one of its name.
+  const query = queryOf(rows, `SELECT ${[...PLACE_COLUMNS, ...(keys?.items() ?? []), ...items].join(", ")} FROM t`);
+  const changed = await stored(b, "matches", await prepareToRun(b, query));
+  const updated = await write.remove(changed, { areScattered: expressions.some(({ tables }) => tables.size > 0) });
+  if (updated > 0) {
+    await write.add(queryOf(changed, `SELECT ${write.fields.map(({ name }) => quoteName(name)).join(", ")} FROM t`));
+    await keys?.record(changed, { isFromSource: false });
+  }
+  return write.end({ kind: "change", mode: "change", counts: { updated } });
+}
+
+async function begin(b: Builder, destination: Destination, expressions: readonly Expression[]): Promise<TableWrite> {
+  await Promise.all(expressions.flatMap(({ tables }) => [...tables.values()]).map((each) => prepareToRun(b, each)));
+  return TableWrite.begin(b, destination);
+}
+
+function fieldNamed({ fields, table }: TableWrite, name: string): Field {
+  const field = fields[indexByName(fields, name)];
+  if (field) return field;
+  const meant = meantBy(
+    name,
+    fields.map((each) => each.name),
+  );
+  throw new FlintworkError(
+    `${table.address.name} has no column "${name}" to update.${meant ? ` Did you mean "${meant}"?` : ""}`,
+  );
+}
+
+/** JavaScript has no decimals and no dates without a time, so text may stand for any value that it spells exactly. */
+function parsed({ sql, isText }: Constant, { name, type }: Field): string {
+  if (!isText || typeof type !== "string") return sql;
+  const cast = exactCast(`CAST(${sql} AS VARCHAR)`, "VARCHAR", parseType(sqlTypeOf(type)));
+  return orRefuse(cast, quoteText(`${name} is set to `), quoteText(`, which does not fit ${type}`));
+}
+
+/** An update never changes the table's columns: `total + 1` has more digits than `total`, and is stored if it fits. */
+async function typesOf({ b, metadata }: TableWrite, rows: Definition, assigned: readonly Field[]): Promise<Struct> {
+  const { columns } = await prepareToRun(b, rows);
+  const given = columns.slice(-assigned.length).map(({ type }, at) => ({ name: known(assigned[at]).name, type }));
+  const types = await b.action.state.runtime.step("type rows", [given], () =>
+    DuckDb.use((db) => typeOfRows(db, given)),
+  );
+  if (grownFor(schemaOf(metadata), lastColumnIdOf(metadata), types).lastColumnId === lastColumnIdOf(metadata))
+    return types;
+  throw new FlintworkError("update gives a struct a field that the table lacks. Add it with append or merge first.");
+}

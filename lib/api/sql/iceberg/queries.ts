@@ -1,0 +1,51 @@
+// The queries that a write runs for its own ends. The planner spreads them as it does any other.
+import type { Read } from "../../../core/holdings.ts";
+import { quoteName } from "../../../data/sql/sql-text.ts";
+import type { Builder } from "../../rdd/plan.ts";
+import { collecting } from "../../rdd/reducers.ts";
+import { type Definition, type QueryDefinition, queryOf } from "../definition.ts";
+import { lastNode, prepareToRun, storeRows } from "../execute.ts";
+import type { Expression } from "../expression.ts";
+import type { Prepared } from "../prepare.ts";
+
+/** The name of a column that no table has, in quotes. */
+export function own(name: string): string {
+  return quoteName(`$flintwork_${name}`);
+}
+
+/** A query of `rows`, as `t`, and of other tables. */
+export function joined(rows: Definition, others: Readonly<Record<string, Definition>>, text: string): QueryDefinition {
+  return { ...queryOf(rows, text), tables: new Map([["t", rows], ...Object.entries(others)]) };
+}
+
+/** A query of `rows`, as `t`, that has one of the program's expressions in it. */
+export function using(rows: Definition, expression: Expression, text: (sql: string) => string): QueryDefinition {
+  // It may end in a comment.
+  const query = joined(rows, Object.fromEntries(expression.tables), text(`(${expression.text}\n)`));
+  return { ...query, callSite: expression.callSite, params: expression.params, functions: expression.functions };
+}
+
+export function matching(rows: Definition, where: Expression): QueryDefinition {
+  return using(rows, where, (condition) => `FROM t WHERE ${condition}`);
+}
+
+export async function rowsOf<Row extends unknown[]>(b: Builder, query: Definition): Promise<Row[]> {
+  const node = await lastNode(b, await prepareToRun(b, query), async function* (db, sql) {
+    yield await db.rows<Row>(sql);
+  });
+  return b.action.runJob(node, collecting());
+}
+
+export async function count(b: Builder, rows: Definition): Promise<number> {
+  return Number((await rowsOf<[bigint]>(b, queryOf(rows, "SELECT count(*) FROM t")))[0]?.[0]);
+}
+
+/** Runs a query once, for several others to read. */
+export async function stored(
+  b: Builder,
+  label: string,
+  prepared: Prepared,
+): Promise<Definition & { reads: readonly Read[] }> {
+  const source = await storeRows(b, { ...prepared, hasGuesses: false });
+  return { label, callSite: b.action.callSite, open: async () => source, reads: source.reads ?? [] };
+}

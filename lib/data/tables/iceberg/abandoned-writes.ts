@@ -1,0 +1,148 @@
+/**
+ * Files that Flintwork wrote and no snapshot has: a failed run's, a losing attempt's, or those of a commit that lost a race.
+ *
+ * A commit may yet come for a write whose run has ended, from a retry, a stored plan or a driver that has stalled. So
+ * expiry first names the writes that it *abandons* in a property of the table, and a commit that finds its own there fails.
+ */
+import { inParallel } from "../../../core/in-parallel.ts";
+import type { BlobInfo, Blobs } from "../../../core/ports.ts";
+import { stemOf } from "../../../core/protocol/retries.ts";
+import type { StepIo } from "../../../core/runtime.ts";
+import { asFolder } from "../../paths.ts";
+import { newToken } from "../../turns.ts";
+import { pagesOf } from "../folder/pages.ts";
+import type { Change } from "./change.ts";
+import { folderFor, keyOf, type Metadata } from "./metadata.ts";
+import { partitionersOf } from "./partitioning.ts";
+import { readManifest } from "./read-manifests.ts";
+import { keysUnder, noteIn } from "./scratch-files.ts";
+import { writeIdStart } from "./unique-ids.ts";
+
+const ABANDONED = "flintwork.abandoned-writes";
+/** The property has this many characters from the end of each write's id. */
+const ID_END = 12;
+/** The rest wait for the next expiry. */
+export const MAX_ABANDONED = 2000;
+/** Another stack or home cannot be asked whether its run is going on. */
+const STRANGERS_MS = 3 * 86_400_000;
+
+const UUID = String.raw`[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}`;
+const NAMES = {
+  data: new RegExp(`^(${UUID})/[^/]+$`),
+  metadata: new RegExp(String.raw`^(?:snap-\d+-1-)?(${UUID})-m[\da-f]{8}-\w+\.avro$`),
+};
+const TEMPORARY = new RegExp(`/_temporary-([^/]+)-(${UUID})/$`);
+
+export interface FoundWrite {
+  readonly id: string;
+  readonly files: BlobInfo[];
+  /** While its temporary folder is there. `isScratch` says that no commit of it has begun. */
+  staged?: { readonly runId: string; readonly folder: string; readonly isScratch: boolean };
+}
+
+/** The table's own. Files are listed first, so one whose temporary folder is not found belongs to a run that has ended. */
+export async function findWrites(files: Blobs, metadata: Metadata): Promise<FoundWrite[]> {
+  const writes = new Map<string, FoundWrite>();
+  for (const kind of ["data", "metadata"] as const) {
+    const folder = keyOf(folderFor(metadata, kind));
+    for await (const page of pagesOf(files, folder)) {
+      for (const blob of page) {
+        const id = NAMES[kind].exec(blob.key.slice(folder.length))?.[1];
+        if (id && !writes.get(id)?.files.push(blob)) writes.set(id, { id, files: [blob] });
+      }
+    }
+  }
+  await inParallel(await temporariesIn(files, asFolder(keyOf(metadata.location))), async (folder) => {
+    const [, runId = "", id = ""] = TEMPORARY.exec(folder) ?? [];
+    const write = writes.get(id);
+    if (write) write.staged = { runId, folder, isScratch: (await files.head(noteIn(folder))) !== undefined };
+  });
+  // A run that failed to make the table wrote under the id of its own draft.
+  return [...writes.values()].filter(({ id, staged }) => id.startsWith(writeIdStart(metadata)) || staged?.isScratch);
+}
+
+async function temporariesIn(files: Blobs, root: string): Promise<string[]> {
+  const found: string[] = [];
+  for (let more = true; more; ) {
+    const page = await files.list(`${root}_temporary-`, found.at(-1)?.replace(/\/$/, "0"), true);
+    found.push(...(page.folders ?? []));
+    more = page.more && Boolean(page.folders?.length);
+  }
+  return found;
+}
+
+export interface Sweep {
+  /** The keys of the files that the table's snapshots have. */
+  readonly reached: ReadonlySet<string>;
+  /** The run that asks, and the others that hold a snapshot. */
+  readonly runId: string;
+  readonly holders: readonly string[];
+  /** A write that a retry could still commit stays if it is newer than this. */
+  readonly olderThan: number;
+}
+
+/** The ids of the writes that have stray files and can be abandoned, and of the runs that may still need theirs. */
+export async function judgeWrites(
+  { shared, clock }: StepIo,
+  writes: readonly FoundWrite[],
+  { reached, runId, holders, olderThan }: Sweep,
+): Promise<{ abandoned: string[]; waitsFor: string[] }> {
+  const [abandoned, waitsFor]: [string[], string[]] = [[], []];
+  for (const { id, files, staged } of writes) {
+    if (files.every(({ key }) => reached.has(key))) continue;
+    const newest = files.reduce((most, { modifiedAt = 0 }) => Math.max(most, modifiedAt), 0);
+    const isOver = staged?.runId === runId || files.some(({ key }) => reached.has(key));
+    if (!isOver && newest >= olderThan) continue;
+    const isRetried = staged && holders.some((holder) => stemOf(holder) === stemOf(staged.runId));
+    const isInUse =
+      !isOver &&
+      staged &&
+      (isRetried || ((await shared.isRunning(staged.runId)) ?? clock.now() - newest < STRANGERS_MS));
+    if (isInUse) waitsFor.push(staged.runId);
+    else abandoned.push(id);
+  }
+  return { abandoned, waitsFor };
+}
+
+/** An earlier expiry may still be deleting the writes that it named, so those that have files stay named. */
+export function abandoning(
+  { clock }: StepIo,
+  { properties }: Metadata,
+  ids: readonly string[],
+  stillThere: readonly string[],
+): Record<string, string> {
+  if (ids.length === 0) return {};
+  const earlier = new Set(properties[ABANDONED]?.split(" "));
+  const ends = [...ids.map(endOf), ...stillThere.map(endOf).filter((end) => earlier.has(end))];
+  return { [ABANDONED]: [newToken(clock), ...new Set(ends)].join(" ") };
+}
+
+export async function deleteStrays(
+  files: Blobs,
+  writes: readonly FoundWrite[],
+  reached: Sweep["reached"],
+): Promise<number> {
+  const strays = writes.flatMap((write) => write.files.flatMap(({ key }) => (reached.has(key) ? [] : key)));
+  // Its mark goes first, so that a retry writes elsewhere.
+  await inParallel(writes, async ({ staged }) => staged?.isScratch && files.deleteFolder(staged.folder));
+  await files.delete(strays);
+  return strays.length;
+}
+
+/** Whether an expiry, since a change's run looked at the table, has taken any of the change's files. */
+export async function lostFiles(files: Blobs, now: Metadata, { base, writes, edits }: Change): Promise<boolean> {
+  if (now.properties[ABANDONED] === base.metadata.properties[ABANDONED]) return false;
+  const named = new Set(now.properties[ABANDONED]?.split(" "));
+  if (writes.some(({ folder }) => named.has(endOf(folder.slice(0, -1))))) return true;
+  const there = new Set((await inParallel(writes, ({ folder }) => keysUnder(files, keyOf(folder)))).flat());
+  for (const manifest of edits.flatMap(({ added }) => added)) {
+    if (!(await files.head(keyOf(manifest.manifest_path)))) return true;
+    const entries = await readManifest(files, manifest, partitionersOf(now, manifest.partition_spec_id));
+    if (entries.some(({ data_file }) => !there.has(keyOf(data_file.file_path)))) return true;
+  }
+  return false;
+}
+
+function endOf(id: string): string {
+  return id.slice(-ID_END);
+}

@@ -1,0 +1,44 @@
+// What becomes of the data files that lose rows. One with no rows left is dropped whole, and the rest get position deletes.
+import { known } from "../../../core/known.ts";
+import type { Deleted } from "../../sql/iceberg/write-deletes.ts";
+import type { PlannedFile } from "./plan-files.ts";
+import type { NewFile } from "./stage-write.ts";
+import { sumOf } from "./summary.ts";
+
+export interface Removal {
+  readonly removed: readonly string[];
+  readonly thinned: readonly string[];
+  readonly files: readonly NewFile[];
+}
+
+type Scanned = ReadonlyMap<string, PlannedFile>;
+
+/** The files whose rows must be counted. Earlier deletes may overlap, so their sizes say only how many are gone at most. */
+export function mayBeEmptied(deleted: readonly Deleted[], scanned: Scanned): Set<string> {
+  const isDoubtful = ([path, going]: [string, number]): boolean => {
+    const { rows, deletes } = known(scanned.get(path));
+    return going < rows && going + sumOf(deletes, (each) => (each.kind === "positions" ? each.rows : Infinity)) >= rows;
+  };
+  return new Set([...byPath(deleted)].filter(isDoubtful).map(([path]) => path));
+}
+
+/** `live` has the counts of those files' rows. */
+export function removalOf(deleted: readonly Deleted[], scanned: Scanned, live: ReadonlyMap<string, bigint>): Removal {
+  const going = byPath(deleted);
+  const isEmptied = (path: string): boolean => going.get(path) === Number(live.get(path) ?? scanned.get(path)?.rows);
+  const thinned = deleted.filter(({ path }) => !isEmptied(path));
+  return {
+    removed: [...going.keys()].filter(isEmptied),
+    thinned: [...new Set(thinned.map(({ path }) => path))],
+    files: thinned.map(({ path, file }) => {
+      const { specId, partition } = known(scanned.get(path));
+      return { file: { ...known(file), partition }, specId };
+    }),
+  };
+}
+
+function byPath(deleted: readonly Deleted[]): Map<string, number> {
+  const counts = new Map<string, number>();
+  for (const { path, rows } of deleted) counts.set(path, (counts.get(path) ?? 0) + rows);
+  return counts;
+}
