@@ -31,7 +31,9 @@ export interface Runtime extends Steps {
   readonly isInBody: boolean;
   /** Tells of an action that has failed after the body returned, whether in a job or between its jobs and steps. */
   failedLate(error: unknown): void;
-  /** Leaves the body where it is, and runs it again from the top. Each `sc.once` then gives what it gave before. */
+  /** Says that the outcome just given ends a commit. */
+  markCommit(): void;
+  /** Leaves the body where it is, and runs it again from its last commit. Each `sc.once` then gives what it gave before. */
   runAgain(): void;
   cancel(target: CancelTarget): void;
   unpersist(rddId: number): void;

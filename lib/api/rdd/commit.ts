@@ -15,8 +15,9 @@ export function commit(state: ProgramState): Promise<void> {
     state.hasCommitted = true;
     const { runtime } = state;
     return afterCommit(runtime.holdings, runtime.inDriver("commit", commitNow)).then((after) => {
+      if (!after) return runtime.markCommit();
       // This execution of the body goes no further.
-      return after && new Promise<void>(() => runtime.runAgain());
+      return new Promise<void>(() => runtime.runAgain());
     });
   });
 }

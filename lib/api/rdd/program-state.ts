@@ -10,7 +10,7 @@ const states = new WeakMap<Views, ProgramState>();
 
 /** All that one execution of a program's body keeps. Ids are handed out in order, so every replay gets the same. */
 export class ProgramState {
-  readonly nextId: { accumulator: number; action: number; lazy: number };
+  readonly nextId: Views["programIds"];
   /** Actions that have begun and not ended. */
   readonly actions = new Set<Action>();
   /** Jobs that have been submitted and have not ended, by id. */
@@ -27,8 +27,7 @@ export class ProgramState {
     readonly runtime: Runtime,
     readonly views: Views,
   ) {
-    // A body that is run again must not get the totals of its last execution.
-    this.nextId = states.get(views)?.nextId ?? { accumulator: 0, action: 0, lazy: 0 };
+    this.nextId = views.programIds;
     states.set(views, this);
   }
 

@@ -9,6 +9,8 @@ export interface Views {
   readonly current: number | undefined;
   /** Ids are handed out in order, and are the same in every view. */
   nextId(kind: "rdd" | "shuffle"): number;
+  /** The next ids of what only the body makes, which it counts for itself. */
+  readonly programIds: { accumulator: number; action: number; lazy: number };
   /** Calls `resume`, which tells the body that an action has ended, unless the body is held at a view. */
   wake(resume: () => void): void;
   /** An execution whose actions have come as far as this one's, and whose body is held at `view`. It may be this one. */

@@ -35,13 +35,33 @@ export async function afterCommit(holdings: Holdings, committing: Promise<AfterC
   const transaction = transactionOf(holdings);
   try {
     const after = await committing;
-    transaction.end(after ? "dropped" : "committed");
-    if (after) for (const seen of [holdings.uses, holdings.listings]) seen.length = 0;
+    if (!after) transaction.end();
     return after;
   } catch (error) {
     if (transaction.written !== undefined) transaction.failure ??= { error };
     throw error;
   }
+}
+
+/** What a body that is run again still has: its open batches, with the same files, and its place among rivals. */
+export interface Standing extends Pick<Holdings, "batches" | "bookmarks"> {
+  readonly conflicts: number;
+  readonly turnsHeld: readonly string[];
+}
+
+export function standingOf(holdings: Holdings): Standing {
+  const { conflicts, turnsHeld } = transactionOf(holdings);
+  const batches = holdings.batches.filter(({ isClosed }) => !isClosed);
+  return { batches, bookmarks: new Map(holdings.bookmarks), conflicts, turnsHeld: [...turnsHeld] };
+}
+
+export function restore(holdings: Holdings, { batches, bookmarks, conflicts, turnsHeld }: Standing): void {
+  const transaction = transactionOf(holdings);
+  // A replay that has since been dropped may have gone on to close them.
+  for (const batch of batches) holdings.batches.push(Object.assign(batch, { isClosed: false }));
+  for (const [name, taken] of bookmarks) holdings.bookmarks.set(name, taken);
+  for (const name of turnsHeld) transaction.turnsHeld.add(name);
+  transaction.conflicts = conflicts;
 }
 
 /** Closes the batches whose rows were delivered, and leaves the others for the next run. */
@@ -75,7 +95,7 @@ export async function commitNow(steps: Steps): Promise<AfterCommit> {
   const { holdings } = steps;
   const open = heldBatches(holdings).filter(({ kind }) => kind === "new files");
   if (await conclude(steps, new Map(open.map((batch) => [batch, { type: "delivered" }])))) return "run again";
-  transactionOf(holdings).hasActed = true;
+  Object.assign(transactionOf(holdings), { hasActed: false, earlierSaves: holdings.saves.size, conflicts: 0 });
   for (const batch of holdings.batches) batch.isClosed = true;
   for (const save of holdings.saves.values()) save.isJoined = false;
   holdings.bookmarks.clear();
@@ -167,7 +187,7 @@ async function afterConflict(
 ): Promise<AfterCommit> {
   const { table, why, landed, isClean } = conflict;
   const transaction = transactionOf(steps.holdings);
-  const hasActed = transaction.hasActed || steps.holdings.saves.size > 0;
+  const hasActed = transaction.hasActed || steps.holdings.saves.size > transaction.earlierSaves;
   const cannot = `${table} cannot take this run's changes: since the run looked at it, ${why}.`;
   if (isClean && !hasActed && ++transaction.conflicts < MAX_CONFLICTS) {
     steps.warn("conflicts", `${cannot} The body was run again.`);
@@ -176,7 +196,7 @@ async function afterConflict(
   await giveTurnsBack(steps);
   const outcome = landed.length === 0 ? "These changes were not committed." : `Only ${landed.join(" and ")} got them.`;
   const notAgain = hasActed
-    ? " The body was not run again, as it would repeat a save, a foreach or an earlier commit."
+    ? " The body was not run again, as it would repeat a folder save or a foreach. Call await sc.commit() after those."
     : ` That happened ${MAX_CONFLICTS} times.`;
   const next =
     hasBatches && landed.length > 0 ? "The next run gives the same batch to the other tables." : "Start a new run.";

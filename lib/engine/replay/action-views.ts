@@ -8,6 +8,11 @@ import type { Views } from "../../api/rdd/views.ts";
 
 type IdKind = "rdd" | "shuffle" | "job" | "step" | "innerStep";
 
+export interface Ids {
+  readonly counts: Readonly<Record<IdKind | "action", number>>;
+  readonly programIds: Readonly<Views["programIds"]>;
+}
+
 interface Owner {
   /** Actions are numbered in the order begun. */
   readonly id: number;
@@ -39,6 +44,7 @@ export function currentAction(): number | undefined {
 export class ActionViews implements Views {
   /** Present once the body has been held. */
   guide: ActionViews | undefined;
+  readonly programIds = { accumulator: 0, action: 0, lazy: 0 };
   private readonly counts = { action: 0, rdd: 0, shuffle: 0, job: 0, step: 0, innerStep: 0 };
   /** By owner and kind. */
   private readonly given = new Map<string, number[]>();
@@ -65,9 +71,14 @@ export class ActionViews implements Views {
     return owners.run({ id: this.counts.action++, view: this.replay.position }, perform);
   }
 
-  /** Does what the body would, even from inside an action. */
-  asBody(resume: () => void): void {
-    owners.run(BODY, () => this.wake(resume));
+  get ids(): Ids {
+    return { counts: { ...this.counts }, programIds: { ...this.programIds } };
+  }
+
+  /** Hands out none of the ids that another replay has. */
+  goOnFrom({ counts, programIds }: Ids): void {
+    Object.assign(this.counts, counts);
+    Object.assign(this.programIds, programIds);
   }
 
   peekId(kind: IdKind): number {

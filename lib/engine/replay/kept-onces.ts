@@ -20,7 +20,9 @@ export class KeptOnces {
     if (key !== undefined) this.results.set(key, result);
   }
 
-  beginAgain(): void {
-    this.calls.clear();
+  /** Takes over what another execution has been given, and what it is still waiting for. */
+  inherit({ results, keys }: KeptOnces): void {
+    for (const [key, result] of results) this.results.set(key, result);
+    for (const [stepId, key] of keys) this.keys.set(stepId, key);
   }
 }

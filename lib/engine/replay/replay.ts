@@ -45,12 +45,13 @@ import type {
   TaskScope,
 } from "../../core/runtime.ts";
 import { encodeValue } from "../../data/codec/values.ts";
-import { afterCommit, commitAtEnd, hasUncommitted, hasWrites } from "../../data/tables/commit.ts";
+import { afterCommit, commitAtEnd, hasUncommitted, hasWrites, restore, standingOf } from "../../data/tables/commit.ts";
 import { ActionViews, currentAction, isActionWork } from "./action-views.ts";
 import { BodyPromises, type Waiter } from "./body-promises.ts";
 import { inWindow } from "./body-window.ts";
 import { type BodyWorld, currentWorld } from "./body-world.ts";
 import { Carried } from "./carried.ts";
+import { type DeadEnd, type LastCommit, less } from "./dead-end.ts";
 import { DriverSections, FIRST_INNER_ID } from "./driver-sections.ts";
 import { KeptOnces } from "./kept-onces.ts";
 import type { LoadedProgram } from "./loaded-program.ts";
@@ -115,6 +116,10 @@ export class Replay implements Runtime, BodyWorld {
   readonly missed: Outcome[] = [];
   /** A package has drawn a random value as the bundle loaded, and so another in each replay. */
   hasPackageDrawn = false;
+  /** It has met a conflict, and goes no further. */
+  deadEnd: DeadEnd | undefined;
+  /** Those of earlier replays, which it has passed over. */
+  readonly passed: DeadEnd[] = [];
 
   private readonly jobs = new Map<number, Pending<Job>>();
   private readonly steps = new Map<number, Pending<StepBody>>();
@@ -129,8 +134,11 @@ export class Replay implements Runtime, BodyWorld {
   /** The program has met a failure or asked to cancel, so it may have walked away from other actions on purpose. */
   private mayAbandon = false;
   private isCommitting = false;
-  private executions = 0;
   private readonly onces = new KeptOnces();
+  private lastOutcome: Outcome | undefined;
+  private lastCommit: LastCommit | undefined;
+  /** What the tasks of dead ends added. */
+  private discarded: AccumulatorValues = new Map();
 
   constructor(
     private readonly program: LoadedProgram,
@@ -170,27 +178,50 @@ export class Replay implements Runtime, BodyWorld {
     return this.window(() => this.runBody());
   }
 
+  markCommit(): void {
+    const [outcome, totals] = [known(this.lastOutcome), less(this.totals, this.discarded)];
+    this.lastCommit = { position: this.position, outcome, totals, awaited: new Set(this.steps.keys()), late: [] };
+  }
+
   runAgain(): void {
-    this.views.asBody(() => {
-      this.onces.beginAgain();
-      [this.returned, this.isCommitting] = [undefined, false];
-      void this.runBody();
-    });
+    const { lastCommit: after, position, fingerprint, now, totals, submitted, onces } = this;
+    const steps = new Map([...this.steps].map(([id, { work }]) => [id, work]));
+    const [ids, standing] = [this.views.ids, standingOf(this.holdings)];
+    this.deadEnd = { after, position, fingerprint, now, totals, submitted, onces, steps, ids, standing };
+  }
+
+  /** Call it on a replay that has had all the outcomes before that of the dead end's commit, or has not started. */
+  async passOver(deadEnd: DeadEnd, requests: ProgramRequest[]): Promise<void> {
+    const { after, position, now, totals } = deadEnd;
+    this.passed.push(deadEnd);
+    ({ position: this.position, fingerprint: this.fingerprint, now: this.now, totals: this.totals } = deadEnd);
+    [this.requests, this.discarded] = [requests, less(totals, after?.totals)];
+    Object.assign(this.submitted, deadEnd.submitted);
+    this.views.goOnFrom(deadEnd.ids);
+    this.onces.inherit(deadEnd.onces);
+    restore(this.holdings, deadEnd.standing);
+    for (const [id, work] of deadEnd.steps) if (!this.steps.has(id)) void wait(this.steps, id, work, UNKNOWN_SITE);
+    if (!after) return this.start();
+    for (const outcome of [after.outcome, ...after.late]) {
+      const value = "value" in outcome.result ? await this.place.load(outcome.result.value) : undefined;
+      this.position = position - 1;
+      await this.deliver({ ...outcome, at: now, accumulators: totals }, value);
+    }
+    // Another conflict leads back to the same commit.
+    this.lastCommit = { ...after, late: [...after.late] };
   }
 
   private async runBody(): Promise<void> {
-    const execution = ++this.executions;
     try {
-      if (this.program.spec.carried && execution === 1) await this.finishOlderSaves();
+      if (this.program.spec.carried) await this.finishOlderSaves();
       const program = this.instantiate();
       // What the top of a file has begun is part of loading: an AWS client reads its settings a few microtasks later.
       await new Promise<void>((resolve) => {
         this.onLoaded = resolve;
       });
-      const value = await startProgram(program, this, this.views, this.program.spec.args);
-      if (execution === this.executions) this.returned = { value };
+      this.returned = { value: await startProgram(program, this, this.views, this.program.spec.args) };
     } catch (error) {
-      if (execution === this.executions) this.failure ??= this.program.frames.describe(error);
+      this.failure ??= this.program.frames.describe(error);
     }
   }
 
@@ -215,17 +246,20 @@ export class Replay implements Runtime, BodyWorld {
   }
 
   /** `value` is the outcome's, decoded. */
-  deliver({ request, at, result, accumulators }: Outcome, value: unknown): Promise<void> {
+  deliver(outcome: Outcome, value: unknown): Promise<void> {
+    const { request, at, result, accumulators } = outcome;
     const waiting = request.type === "job" ? this.jobs : this.steps;
     const pending = waiting.get(request.id) ?? diverged();
     waiting.delete(request.id);
     this.position++;
     this.now = at;
     this.totals = accumulators;
+    this.lastOutcome = outcome;
+    if (request.type === "step" && this.lastCommit?.awaited.has(request.id)) this.lastCommit.late.push(outcome);
     const settle = async (tell: () => void): Promise<void> => {
       await this.window(pending.isTheBodys ? () => this.views.wake(tell) : tell);
       // After a conflict the body is run again, and so all replays follow a commit of tables.
-      if (!this.guide && (this.place.isDriver || hasWrites(this.holdings))) await this.commitIfDue();
+      if (!this.guide && !this.deadEnd && (this.place.isDriver || hasWrites(this.holdings))) await this.commitIfDue();
     };
     if ("value" in result && request.type === "step") this.onces.ended(request.id, result.value);
     if ("value" in result) return settle(() => pending.resolve(value));
@@ -378,7 +412,7 @@ export class Replay implements Runtime, BodyWorld {
 
   accumulated(accumulatorId: number): number {
     this.carried?.beforeReading(accumulatorId);
-    return this.totals.get(accumulatorId) ?? 0;
+    return (this.totals.get(accumulatorId) ?? 0) - (this.discarded.get(accumulatorId) ?? 0);
   }
 
   callSite(): string {

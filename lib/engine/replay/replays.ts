@@ -1,6 +1,7 @@
 import type { Outcome } from "../../core/protocol/runs.ts";
 import { decodeValue } from "../../data/codec/values.ts";
 import { loadPayload } from "../../state/payloads.ts";
+import type { DeadEnd } from "./dead-end.ts";
 import type { LoadedProgram } from "./loaded-program.ts";
 import { diverged, Replay, type ReplayPlace } from "./replay.ts";
 import type { SandboxHost } from "./sandbox.ts";
@@ -45,15 +46,34 @@ export class Replays {
 
   /** A new replay, which has run until it first blocked. */
   async started(): Promise<Replay> {
-    const replay = new Replay(this.program, {
-      ...this.place,
-      heldAt: (view, guide) => this.heldAt(view, guide),
-      load: async (payload) => decodeValue(await loadPayload(this.host.blobs, payload)),
-    });
-    this.startedCount++;
+    const replay = this.made();
     await replay.start();
     this.kept.push(replay);
     return replay;
+  }
+
+  /** The replay that goes on in place of one that has met a conflict. Any other is given back. */
+  async pastDeadEnd(replay: Replay): Promise<Replay> {
+    const { deadEnd } = replay;
+    if (!deadEnd) return replay;
+    const [isKept, wasLookingBack] = [this.kept.includes(replay), this.isLookingBack];
+    this.forget(replay);
+    const commitOf = ({ after }: DeadEnd): number => after?.position ?? 0;
+    const all = [...replay.passed.filter((each) => commitOf(each) < commitOf(deadEnd)), deadEnd];
+    const next = this.made();
+    try {
+      this.isLookingBack = true;
+      for (const each of all) {
+        if (each.after && each === all[0]) await next.start();
+        await advance(this.host, next, commitOf(each) - 1);
+        if (each === deadEnd) this.isLookingBack = wasLookingBack;
+        await next.passOver(each, each === deadEnd ? replay.takeRequests() : []);
+      }
+    } finally {
+      this.isLookingBack = wasLookingBack;
+    }
+    if (isKept) this.kept.push(next);
+    return next;
   }
 
   /** Fails a replay if what packages drew at random, as it loaded, has become the value of a variable of the user's. */
@@ -121,10 +141,22 @@ export class Replays {
 
   /** One that fails on the way is not kept. */
   private async takeFurthest(usable: Replay[], position: number): Promise<Replay> {
-    const replay = usable.sort((a, b) => b.position - a.position)[0] ?? (await this.started());
+    let replay = usable.sort((a, b) => b.position - a.position)[0] ?? (await this.started());
     this.forget(replay);
-    await advance(this.host, replay, position);
+    for (const outcome of replay.position < position ? await this.host.run.outcomes(replay.position, position) : []) {
+      await give(this.host, replay, outcome);
+      if (replay.deadEnd) replay = await this.pastDeadEnd(replay);
+    }
     return replay;
+  }
+
+  private made(): Replay {
+    this.startedCount++;
+    return new Replay(this.program, {
+      ...this.place,
+      heldAt: (view, guide) => this.heldAt(view, guide),
+      load: async (payload) => decodeValue(await loadPayload(this.host.blobs, payload)),
+    });
   }
 
   private canReach(replay: Replay, position: number): boolean {
@@ -144,6 +176,7 @@ export async function advance(host: ReplayHost, replay: Replay, position: number
 
 /** Moves a replay on a little, if anything recorded can. A body that was held goes on, and first hears what it missed. */
 export async function moveOn(host: ReplayHost, replay: Replay): Promise<boolean> {
+  if (replay.deadEnd) return false;
   if (replay.views.isHeld) return replay.letGo().then(() => true);
   const index = replay.missed.findIndex(({ request }) => replay.awaits(request));
   const { position, guide } = replay;

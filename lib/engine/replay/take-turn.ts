@@ -78,7 +78,7 @@ async function resume(
   const at = Math.max(replay.now, asBefore?.at ?? now + tools.clock.now() - began);
   const outcome = { request: settlement.request, at, result, accumulators: asBefore?.accumulators ?? accumulators };
   await replay.deliver(outcome, value);
-  return { replay, outcome, isAsBefore: asBefore !== undefined };
+  return { replay: await tools.replays.pastDeadEnd(replay), outcome, isAsBefore: asBefore !== undefined };
 }
 
 async function settle(

@@ -55,8 +55,10 @@ export function transactionOf(holdings: Holdings): Transaction {
 export class Transaction {
   /** By the address of its catalog, for finishing an earlier run's commit. */
   readonly tokens = new Map<string, Token>();
-  /** The run has done what running its body again would repeat, or could not take back. */
+  /** Since its last commit, the run has done what running its body again would repeat. */
   hasActed = false;
+  /** How many folder saves came before that commit. */
+  earlierSaves = 0;
   /** How often the body has been run again since its last commit. */
   conflicts = 0;
   /** A commit has failed, after which the run cannot know what its tables hold. */
@@ -158,11 +160,10 @@ export class Transaction {
   }
 
   /** Each table is then looked at afresh. */
-  end(outcome: "committed" | "dropped"): void {
-    for (const visit of this.visits.values()) visit.isCommitted = outcome === "committed";
+  end(): void {
+    for (const visit of this.visits.values()) visit.isCommitted = true;
     this.visits.clear();
     this.turns.clear();
-    if (outcome === "committed") this.conflicts = 0;
     this.beginning = {};
   }
 

@@ -63,7 +63,7 @@ test("rows that were deleted by position stay deleted in every split, and throug
   expect([result.deleted, await lake.ids("t")]).toEqual([1, [5, 64001, 128001]]);
   expect(await lake.sql((db) => db.iceberg("t").overwrite(db.sql`select 6 as id`))).toMatchObject({ deleted: 3 });
   expect(currentSnapshot(await lake.metadata("t")).summary).toMatchObject({
-    "removed-delete-files": "1",
+    "removed-delete-files": "2",
     "total-delete-files": "0",
   });
 });

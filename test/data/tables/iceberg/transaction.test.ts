@@ -143,6 +143,44 @@ describe("other writers", () => {
     expect(lake.files("t", ".parquet")).toHaveLength(5);
   });
 
+  test("it runs again from its last commit, as it stood then, and repeats nothing that came before", async () => {
+    const lake = new Lake();
+    await lake.append("t", "select 1 as id");
+    for (const id of [1, 2, 3]) lake.write(`in/${id}.jsonl`, `{"id":${id}}\n`);
+    let [attempts, calls] = [0, 0];
+    let isRivals = false;
+    // Each of the run's commits loses twice.
+    const rival = async (commit) => {
+      if (isRivals || ++attempts % 3 === 0) return commit();
+      isRivals = true;
+      await lake.stranger().sql((db) => db.iceberg("t").update({ id: db.expr`id + 100` }, db.expr`true`));
+      isRivals = false;
+      return commit();
+    };
+    lake.atCommit("t", rival);
+    const result = await lake.sql(async (db, sc) => {
+      const [seen, notes] = [sc.accumulator(), []];
+      const cached = sc
+        .range(0, 2)
+        .map((each) => each + Math.random())
+        .cache();
+      const drawn = await cached.collect();
+      await cached.saveAsTextFile("log");
+      for (let round = 0; round < 3; round++) {
+        const late = sc.once("late", () => ++calls);
+        await sc.commit();
+        notes.push(await late, await sc.once("counted", () => ++calls));
+        await cached.map(() => seen.add(1)).count();
+        const batch = db.json("in", { bookmark: { name: "b", maxFiles: 1 } });
+        await db.iceberg("t").update({ id: db.expr`id + (from ${batch})` }, db.expr`true`);
+        if (round < 2) await sc.commit();
+      }
+      return { seen: seen.value, notes, isSame: String(drawn) === String(await cached.collect()) };
+    });
+    expect(result).toEqual({ seen: 6, notes: [1, 2, 3, 4, 5, 6], isSame: true });
+    expect([await lake.ids("t"), lake.lines("log").length]).toEqual([[607], 2]);
+  });
+
   test("it fails instead if running again would repeat a save", async () => {
     const lake = new Lake();
     await lake.append("t", "select 1 as id");
@@ -162,7 +200,7 @@ describe("other writers", () => {
     await lake.append("t", "select 1 as id, 1 as day", { partitionBy: "day" });
     const body = async (db, sc, pause) => {
       // This rules out running the body again.
-      await sc.commit();
+      await sc.range(0, 1).foreach(() => {});
       await db.sql`from ${db.iceberg("t")} where day = 1`.count();
       await pause();
       await db.iceberg("t").overwrite(db.sql`select 3 as id, 1 as day`, { where: db.expr`day = 1` });
@@ -190,7 +228,7 @@ describe("other writers", () => {
     const lake = new Lake();
     await lake.append("z", "select 1 as id");
     const body = async (db, sc, pause) => {
-      await sc.commit();
+      await sc.range(0, 1).foreach(() => {});
       await db.iceberg("z").count();
       await pause();
       await Promise.all(["a", "z"].map((name) => db.iceberg(name).append(one(db, 3))));
