@@ -1,4 +1,5 @@
 import { parseArgs } from "node:util";
+import { changesScenarioOf, simulateChanges } from "./iceberg/changes.ts";
 import { icebergScenarioOf } from "./iceberg/scenario.ts";
 import { simulateIceberg } from "./iceberg/simulate.ts";
 import { loadLaterBuild } from "./later-build.ts";
@@ -17,6 +18,7 @@ const USAGE = `Usage: npm run simulate -- --seed N        replays one seed, and 
        npm run simulate -- --planted       plants known bugs one at a time, and prints the first seed to catch each
 With --pipelines, the seeds and the bugs are those of appends, rival saves and bookmarks.
 With --iceberg, the seeds are those of commits to Iceberg tables.
+With --changes, they are those of deletes, merges, compaction and expiry of Iceberg tables.
 With --sql, the seeds are those of SQL reads, saves and retries.
 With --redeploy, a later build of Flintwork replaces this one while each seed plays.`;
 
@@ -51,15 +53,17 @@ const { values } = parseArgs({
     planted: { type: "boolean" },
     pipelines: { type: "boolean" },
     iceberg: { type: "boolean" },
+    changes: { type: "boolean" },
     sql: { type: "boolean" },
     redeploy: { type: "boolean" },
   },
 });
-const SCENARIOS = { iceberg: icebergScenarioOf, sql: sqlScenarioOf, pipelines: pipelineOf };
-const kind = (["iceberg", "sql", "pipelines"] as const).find((each) => values[each]);
+const SCENARIOS = { iceberg: icebergScenarioOf, changes: changesScenarioOf, sql: sqlScenarioOf, pipelines: pipelineOf };
+const kind = (["iceberg", "changes", "sql", "pipelines"] as const).find((each) => values[each]);
 const later = values.redeploy ? await loadLaterBuild() : undefined;
 const play = (seed: number, print?: (line: string) => void): Promise<Simulation> => {
   if (values.iceberg) return simulateIceberg(seed, print);
+  if (values.changes) return simulateChanges(seed, print);
   if (values.sql) return simulateSql(seed, print);
   if (values.pipelines) return simulatePipeline(pipelineOf(seed), print);
   return later ? later.simulateRedeploy(seed, THIS_BUILD, print) : simulate(scenarioOf(seed), print);

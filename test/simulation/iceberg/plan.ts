@@ -1,3 +1,5 @@
+import type { Outcomes } from "./scenario.ts";
+
 export const INBOX = "s3://data/inbox";
 
 /** In the order of their commits. The first two are fed by a bookmark. */
@@ -13,5 +15,4 @@ export type Work =
   /** It adds one more than the table's greatest number. */
   | { readonly type: "count" };
 
-/** One that `fails` throws after its writes. */
-export type Plan = Work & { readonly fails?: boolean; readonly commits?: boolean };
+export type Plan = Work & Outcomes;

@@ -5,7 +5,13 @@ import { CALL_FAULTS, type Fault, type FaultPlan } from "../world/faults.ts";
 import { Random } from "../world/random.ts";
 import { INBOX, type Plan, type Work } from "./plan.ts";
 
-export interface IcebergRun extends Omit<PlannedRun, "args"> {
+/** A run that `fails` throws after its writes. */
+export interface Outcomes {
+  readonly fails?: boolean;
+  readonly commits?: boolean;
+}
+
+export interface IcebergRun<Plan> extends Omit<PlannedRun, "args"> {
   readonly plan: Plan;
   /** If it does not succeed: at the next rest, or only after the last run. */
   readonly retry: "soon" | "last" | undefined;
@@ -14,32 +20,60 @@ export interface IcebergRun extends Omit<PlannedRun, "args"> {
 /** What befalls the first commit to the second table in a round. Faults at random seldom hit that moment. */
 export type Ambush = "death" | "lost reply" | "stall" | "lasting error" | "outside writer";
 
-export interface Round {
-  readonly uploads: readonly { readonly key: string; readonly id: number; readonly at: number }[];
-  readonly runs: readonly IcebergRun[];
+export interface Round<Plan> {
+  readonly uploads: readonly { readonly key: string; readonly text: string; readonly at: number }[];
+  readonly runs: readonly IcebergRun<Plan>[];
   readonly faultsAllowed: number;
   readonly ambush: Ambush | undefined;
   /** Afterwards another engine expires all but each table's last snapshot. */
   readonly expires: boolean;
 }
 
-export interface IcebergScenario {
+export interface IcebergScenario<Plan> {
   readonly seed: number;
   readonly deployment: Deployment;
   readonly faults: FaultPlan;
-  readonly ingest: Work & { type: "ingest" };
-  readonly rounds: readonly Round[];
+  readonly rounds: readonly Round<Plan>[];
 }
 
-export function icebergScenarioOf(seed: number): IcebergScenario {
+export interface IngestScenario extends IcebergScenario<Plan> {
+  readonly ingest: Work & { type: "ingest" };
+}
+
+export function icebergScenarioOf(seed: number): IngestScenario {
   const random = new Random(seed).fork();
   const ingest = {
     type: "ingest",
     derives: random.chance(0.5),
     bookmarks: random.pick([["x"], ["x"], ["x", "y"]]),
   } as const;
-  let [uploads, runs] = [0, 0];
-  const runOf = (work: Work): IcebergRun => {
+  let uploads = 0;
+  const uploadsOf = (): Round<Plan>["uploads"] =>
+    Array.from({ length: random.int(1, 2) }, (_, index) => ({
+      key: `${INBOX}/${random.pick(ingest.bookmarks)}/${++uploads}.jsonl`,
+      text: `{"id":${uploads}}\n`,
+      at: index * random.next() * 6000,
+    }));
+  const workOf = (runs: number): Work[] =>
+    random.pick<Work[]>([
+      [ingest],
+      [ingest],
+      [ingest, ingest],
+      [ingest, { type: "append", id: -1 - runs }],
+      [{ type: "count" }, { type: "count" }],
+    ]);
+  return { ingest, ...troubled(seed, random, uploadsOf, workOf) };
+}
+
+/** Two rounds of some work, with faults, failures, cancellations and retries. `workOf` is told how many runs came before. */
+export function troubled<Work>(
+  seed: number,
+  random: Random,
+  uploadsOf: () => Round<Work>["uploads"],
+  workOf: (runs: number) => readonly Work[],
+): IcebergScenario<Work & Outcomes> {
+  let runs = 0;
+  const runOf = (work: Work): IcebergRun<Work & Outcomes> => {
     const trouble = random.next();
     const retry = random.pick([undefined, undefined, "soon", "last"] as const);
     return {
@@ -55,21 +89,9 @@ export function icebergScenarioOf(seed: number): IcebergScenario {
       retry,
     };
   };
-  const roundOf = (): Round => ({
-    uploads: Array.from({ length: random.int(1, 2) }, (_, index) => ({
-      key: `${INBOX}/${random.pick(ingest.bookmarks)}/${++uploads}.jsonl`,
-      id: uploads,
-      at: index * random.next() * 6000,
-    })),
-    runs: random
-      .pick<Work[]>([
-        [ingest],
-        [ingest],
-        [ingest, ingest],
-        [ingest, { type: "append", id: -1 - runs }],
-        [{ type: "count" }, { type: "count" }],
-      ])
-      .map(runOf),
+  const roundOf = (): Round<Work & Outcomes> => ({
+    uploads: uploadsOf(),
+    runs: workOf(runs).map(runOf),
     faultsAllowed: random.int(0, 4),
     ambush: random.pick([undefined, "lost reply", "death", "stall", "lasting error", "outside writer"] as const),
     expires: random.chance(0.3),
@@ -87,7 +109,6 @@ export function icebergScenarioOf(seed: number): IcebergScenario {
       withinLimits: random.chance(0.7),
       total: 0,
     },
-    ingest,
     rounds: [roundOf(), roundOf()],
   };
 }

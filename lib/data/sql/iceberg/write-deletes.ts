@@ -18,7 +18,7 @@ export interface Deleted {
   readonly file?: Omit<ContentFile, "partition">;
 }
 
-const OPTIONS = `FORMAT parquet, COMPRESSION zstd, FIELD_IDS {file_path: ${DELETED_PATH_ID}, pos: ${DELETED_POSITION_ID}}`;
+const OPTIONS = `FORMAT parquet, COMPRESSION snappy, FIELD_IDS {file_path: ${DELETED_PATH_ID}, pos: ${DELETED_POSITION_ID}}`;
 
 /** `query` has the columns of `PLACE`. */
 export async function writeDeletes(db: DuckDb, query: string, folder: string, task: TaskScope): Promise<Deleted[]> {
