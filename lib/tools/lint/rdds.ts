@@ -21,7 +21,7 @@ export const ACTIONS = words(`collect count take first isEmpty takeOrdered top m
   treeAggregate treeReduce countByValue sum stats mean variance stdev histogram foreach foreachPartition countByKey
   collectAsMap lookup saveAsTextFile saveAsCsv saveAsJsonl saveAsParquet saveAsFiles checkpoint`);
 /** Of an Iceberg table. They compute their arguments, and not the table. */
-const WRITES = words("append overwrite");
+const WRITES = words("append overwrite merge delete update");
 const MOST_ARGUMENTS = 16;
 const KEEP_RECORDS =
   words(`${BROADCAST} table filter sortBy distinct intersection subtract subtractByKey repartition partitionBy coalesce

@@ -7,6 +7,7 @@ import { checkPath } from "../../../data/paths.ts";
 import { icebergSource } from "../../../data/sql/iceberg/iceberg-source.ts";
 import {
   catalogOf,
+  noTable,
   parseAddress,
   type RestOptions,
   type TableRef,
@@ -17,7 +18,7 @@ import type { HistoryEntry } from "../../../data/tables/iceberg/history-entry.ts
 import { readTableBatch } from "../../../data/tables/iceberg/table-batch.ts";
 import type { Moment } from "../../../data/tables/iceberg/table-state.ts";
 import { type TableView, unchanged } from "../../../data/tables/iceberg/table-view.ts";
-import { loadState, noTable, transactionOf } from "../../../data/tables/iceberg/transaction.ts";
+import { loadState, transactionOf } from "../../../data/tables/iceberg/transaction.ts";
 import { names, READ_RULES } from "../../../data/tables/option-rules.ts";
 import { Action } from "../../rdd/action.ts";
 import { type Builder, builderFor } from "../../rdd/plan.ts";

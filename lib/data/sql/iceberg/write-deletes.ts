@@ -2,21 +2,14 @@
 import { statSync } from "node:fs";
 import { inParallel } from "../../../core/in-parallel.ts";
 import type { TaskScope } from "../../../core/runtime.ts";
-import { type ContentFile, POSITION_DELETES } from "../../tables/iceberg/manifest-schemas.ts";
+import { POSITION_DELETES } from "../../tables/iceberg/manifest-schemas.ts";
 import { keyOf } from "../../tables/iceberg/metadata.ts";
 import { DELETED_PATH_ID, DELETED_POSITION_ID } from "../../tables/iceberg/plan-files.ts";
+import type { Deleted } from "../../tables/iceberg/removal.ts";
 import type { DuckDb } from "../duckdb.ts";
 import { quoteName, quoteText } from "../sql-text.ts";
 import { PLACE } from "./read-splits.ts";
 import { fileNameOf, PARALLEL_UPLOADS } from "./write-files.ts";
-
-/** The rows that one task takes out of one data file. */
-export interface Deleted {
-  readonly path: string;
-  readonly rows: number;
-  /** Absent if they are all that the data file has. The driver knows its partition. */
-  readonly file?: Omit<ContentFile, "partition">;
-}
 
 const OPTIONS = `FORMAT parquet, COMPRESSION snappy, FIELD_IDS {file_path: ${DELETED_PATH_ID}, pos: ${DELETED_POSITION_ID}}`;
 

@@ -8,24 +8,19 @@ import type { Blobs } from "../../../core/ports.ts";
 import type { StepIo, Steps } from "../../../core/runtime.ts";
 import { Waiting } from "../../turns.ts";
 import { abandoning, deleteStrays, findWrites, judgeWrites, MAX_ABANDONED } from "./abandoned-writes.ts";
-import { catalogOf, mayTidy, type TableRef } from "./catalogs/address.ts";
+import { catalogOf, mayTidy, noTable, type TableRef } from "./catalogs/address.ts";
 import type { Loaded } from "./catalogs/catalog.ts";
 import { holdsOn } from "./held-snapshots.ts";
 import { keyOf, type Metadata, type Snapshot, type Statistics, snapshotWith } from "./metadata.ts";
 import { partitionersOf } from "./partitioning.ts";
 import { PARALLEL_MANIFESTS, readManifest, readManifestList } from "./read-manifests.ts";
-import { cutOffOf, dueSnapshots, namedSnapshots, type Retention } from "./retention.ts";
+import { cutOffOf, dueSnapshots, namedSnapshots } from "./retention.ts";
 import { checkWritable } from "./stage-write.ts";
-import { noTable } from "./transaction.ts";
+import type { PendingExpiry } from "./transaction.ts";
 
 /** It waits a few seconds for runs that hold snapshots back, as most runs are short. */
 const LOOKS = 4;
 const MAX_LOST_RACES = 20;
-
-export interface PendingExpiry {
-  readonly table: TableRef;
-  readonly retention: Retention;
-}
 
 interface Choice {
   readonly uuid: string | undefined;

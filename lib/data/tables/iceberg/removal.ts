@@ -1,9 +1,17 @@
 // What becomes of the data files that lose rows. One with no rows left is dropped whole, and the rest get position deletes.
 import { known } from "../../../core/known.ts";
-import type { Deleted } from "../../sql/iceberg/write-deletes.ts";
+import type { ContentFile } from "./manifest-schemas.ts";
 import type { PlannedFile } from "./plan-files.ts";
 import type { NewFile } from "./stage-write.ts";
 import { sumOf } from "./summary.ts";
+
+/** The rows that one task takes out of one data file. */
+export interface Deleted {
+  readonly path: string;
+  readonly rows: number;
+  /** Absent if they are all that the data file has. The driver knows its partition. */
+  readonly file?: Omit<ContentFile, "partition">;
+}
 
 export interface Removal {
   readonly removed: readonly string[];

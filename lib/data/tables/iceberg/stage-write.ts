@@ -5,7 +5,7 @@ import { known } from "../../../core/known.ts";
 import type { StepIo, Steps } from "../../../core/runtime.ts";
 import { asFolder, folderOf } from "../../paths.ts";
 import { newToken } from "../../turns.ts";
-import { catalogOf, mayTidy, type TableRef } from "./catalogs/address.ts";
+import { catalogOf, mayTidy, noTable, type TableRef } from "./catalogs/address.ts";
 import { checkNotMoved } from "./catalogs/folder-catalog.ts";
 import { type Change, type Edit, emptyChange, metadataOf, type Write, withEdit } from "./change.ts";
 import { type Grown, grownFor, namedAsPartition } from "./evolve-schema.ts";
@@ -18,7 +18,6 @@ import type { Struct } from "./schema.ts";
 import { checkWritten, isStaged, noteIn, noteWrite } from "./scratch-files.ts";
 import { sumOf } from "./summary.ts";
 import { stateAt, type TableState } from "./table-state.ts";
-import { noTable } from "./transaction.ts";
 import { newSnapshotId, newUuid, newWriteId } from "./unique-ids.ts";
 import { PENDING, typed, writeManifests } from "./write-manifests.ts";
 

@@ -14,7 +14,7 @@ import { cannotGoOn } from "../dry-run.ts";
 import { type Choice, mustStayEmpty, type Reading } from "../folder/feeding/choose-files.ts";
 import { readBatch } from "../folder/feeding/read-batch.ts";
 import { batchOnce } from "../folder/listing/select-input.ts";
-import type { TableRef } from "./catalogs/address.ts";
+import { noTable, type TableRef } from "./catalogs/address.ts";
 import { holdInRetry, loadAndHold } from "./held-snapshots.ts";
 import { DATA, type Manifest } from "./manifest-schemas.ts";
 import {
@@ -30,7 +30,7 @@ import { planFiles } from "./plan-files.ts";
 import { PARALLEL_MANIFESTS, readManifestList } from "./read-manifests.ts";
 import { stateAt } from "./table-state.ts";
 import { manifestsOf, type TableView, unchanged } from "./table-view.ts";
-import { noTable, transactionOf } from "./transaction.ts";
+import { transactionOf } from "./transaction.ts";
 
 interface Position {
   readonly id: SnapshotId;

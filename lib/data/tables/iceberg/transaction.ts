@@ -4,15 +4,13 @@
  * Actions may overlap, so each has a number, and sees the writes that were called before it, once those have ended.
  * Every replay keeps that order. Only the driver knows the tables, since all else here runs `inDriver`.
  */
-import { FlintworkError } from "../../../core/errors.ts";
 import type { HeldBatch, Holdings } from "../../../core/holdings.ts";
 import { known } from "../../../core/known.ts";
 import type { Steps } from "../../../core/runtime.ts";
 import { cannotGoOn } from "../dry-run.ts";
-import type { TableRef } from "./catalogs/address.ts";
+import { noTable, type TableRef } from "./catalogs/address.ts";
 import type { Token } from "./catalogs/rest-catalog.ts";
 import { type Change, type CheckedChange, metadataOf, replacesAll } from "./change.ts";
-import type { PendingExpiry } from "./expire.ts";
 import { holdInRetry, loadAndHold } from "./held-snapshots.ts";
 import { schemaOf } from "./metadata.ts";
 import type { Limit } from "./pruning.ts";
@@ -42,6 +40,11 @@ export interface PendingChange {
   readonly change: CheckedChange;
   /** The batches whose rows it may hold. */
   readonly carries: readonly HeldBatch[];
+}
+
+export interface PendingExpiry {
+  readonly table: TableRef;
+  readonly retention: Retention;
 }
 
 const transactions = new WeakMap<Holdings, Transaction>();
@@ -201,11 +204,4 @@ export async function loadState(steps: Steps, table: TableRef, moment?: Moment):
   });
   await holdInRetry(steps, table, state?.snapshot?.["sequence-number"]);
   return state;
-}
-
-export function noTable({ address }: TableRef): never {
-  const advice = address.catalog === "folder" ? " Read plain Parquet files with db.parquet." : "";
-  throw new FlintworkError(
-    `There is no Iceberg table at ${address.name}. The first append or overwrite makes one.${advice}`,
-  );
 }

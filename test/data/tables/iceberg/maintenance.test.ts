@@ -1,42 +1,13 @@
-import { readdirSync, readFileSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
-import { inspect } from "node:util";
+import { writeFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
-import { readAvro } from "../../../../lib/data/tables/iceberg/avro.ts";
-import { FIELD_NAMES } from "../../../../lib/data/tables/iceberg/manifest-schemas.ts";
 import { toJson } from "../../../../lib/data/tables/iceberg/metadata.ts";
-import { duck } from "../../../api/sql/folder.ts";
 import { gate } from "../home.ts";
+import { holders } from "./holders.ts";
 import { Lake } from "./lake.ts";
 
 const one = (id) => `select ${id} as id`;
 const compact = (lake, where?) => lake.sql((db) => db.iceberg("t").compact({ where: where?.(db) }));
 const expire = (lake, options = { keepLast: 1 }) => lake.sql((db) => db.iceberg("t").expireSnapshots(options));
-
-/** The files under a folder that hold some text, in any form. */
-async function holders(folder: string, text: string) {
-  const found = [];
-  for (const entry of readdirSync(folder, { recursive: true, withFileTypes: true }).filter((each) => each.isFile())) {
-    const path = join(entry.parentPath, entry.name);
-    const bytes = readFileSync(path);
-    const read = path.endsWith(".avro")
-      ? await readAvro(bytes, FIELD_NAMES, path)
-      : path.endsWith(".parquet")
-        ? await duck(`from '${path}'`)
-        : "";
-    const shown = bytes.toString() + inspect(read, { depth: null, maxArrayLength: null });
-    if (
-      shown.includes(text) ||
-      shown.includes(
-        Buffer.from(text)
-          .toString("hex")
-          .replace(/(..)(?!$)/g, "$1 "),
-      )
-    )
-      found.push(path);
-  }
-  return found;
-}
 
 describe("compact", () => {
   test("joins each partition's small files, applies deletes, and then has nothing to do", async () => {

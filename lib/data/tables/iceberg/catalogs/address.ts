@@ -88,3 +88,10 @@ export function catalogOf(io: StepIo, { address, token }: TableRef): Catalog {
 export function mayTidy({ catalog }: Address): boolean {
   return catalog === "folder" || catalog === "glue";
 }
+
+export function noTable({ address }: TableRef): never {
+  const advice = address.catalog === "folder" ? " Read plain Parquet files with db.parquet." : "";
+  throw new FlintworkError(
+    `There is no Iceberg table at ${address.name}. The first append or overwrite makes one.${advice}`,
+  );
+}
