@@ -19,9 +19,12 @@ new CfnDatabase(stack, "Shop", {
 });
 flintwork.grantGlueDatabase(database, { access: "write", bucket: data, prefix: "shop" });
 data.grantRead(flintwork, "inbox*");
-flintwork
-  .addProgram("load", { entry: "localstack/programs/load-orders.ts" })
-  .onObjectCreated(data, { prefix: "inbox/", args: { inbox: data.s3UrlForObject("inbox"), database } });
+const load = flintwork.addProgram("load", { entry: "localstack/programs/load-orders.ts" });
+load.onObjectCreated(data, {
+  prefix: "inbox/",
+  args: { inbox: data.s3UrlForObject("inbox"), table: `glue://${database}/orders` },
+});
+flintwork.addProgram("follow", { entry: "examples/follow-table.ts" }).onRunEnded(load);
 
 new CfnOutput(stack, "DataBucket", { value: data.bucketName });
 for (const [caller, lambda] of Object.entries({

@@ -22,13 +22,14 @@ beforeAll(async () => {
 });
 afterAll(() => stack.recorder?.close());
 
+const runs = () => stack.json<RunSummary[]>(["ls"]);
+
 /** Gives how the run that it starts ends. */
 async function upload(name: string, text: string) {
-  const runs = () => stack.json<RunSummary[]>(["ls"]);
   const before = (await runs()).map(({ id }) => id);
   await stack.upload(`inbox/${name}`, text);
   return eventually(async () => {
-    const run = (await runs()).find(({ id }) => !before.includes(id));
+    const run = (await runs()).find(({ id, program }) => program === "load" && !before.includes(id));
     expect(run?.endedAt).toBeDefined();
     return run?.error?.message ?? run?.status;
   });
@@ -45,6 +46,18 @@ test("uploads reach a table in Glue once, and PyIceberg reads it there", async (
     { id: 2, note: null },
     { id: 3, note: "mended" },
   ]);
+});
+
+test("each load that commits starts the follower, which reads only what that added", async () => {
+  const followers = await eventually(async () => {
+    const found = (await runs()).filter(({ program }) => program === "follow");
+    expect(found.map(({ status }) => status)).toEqual(["succeeded", "succeeded"]);
+    return found;
+  });
+  const results = await Promise.all(followers.map(({ id }) => stack.json<{ inserted: number }>(["result", id])));
+  expect(results.reduce((sum, { inserted }) => sum + inserted, 0)).toBe(3);
+  const args = ["-c", READ, `${stack.name.toLowerCase()}.orders_copy`, "id > 0"];
+  expect(JSON.parse(execFileSync(PYTHON, args, { encoding: "utf8" })).map(({ id }) => id)).toEqual([1, 2, 3]);
 });
 
 test.runIf(process.env.RECORD_CALLS).each(["driver", "executor"])(

@@ -1,10 +1,12 @@
 // Flintwork reads what Spark wrote, and Spark and PyIceberg read what Flintwork wrote. Only a filter shows a wrong bound.
+import { relative } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { DuckDb } from "../../lib/data/sql/duckdb.ts";
 import { quoteName, quoteText } from "../../lib/data/sql/sql-text.ts";
 import { duck, runSql } from "../api/sql/folder.ts";
 import { catalogContract } from "../data/tables/iceberg/catalog-contract.ts";
 import { Lake } from "../data/tables/iceberg/lake.ts";
+import { Model, type Operation, perform, sorted } from "../data/tables/iceberg/operations.ts";
 import { Peers } from "./peers.ts";
 import { SPARK_TABLES } from "./spark-tables.ts";
 
@@ -197,6 +199,135 @@ describe("Spark and PyIceberg read what Flintwork wrote", () => {
     await peers.sql("shared", "call system.expire_snapshots('$t', timestamp '2999-01-01 00:00:00', 1)");
     await expectPeersRead("shared", rows(21, 22));
     expect(lake.files(`../${path.split("/").slice(-3).join("/")}`, ".parquet")).toHaveLength(1);
+  });
+});
+
+describe("after every kind of change", () => {
+  async function expectAllRead(name: string, model: Model, what: string) {
+    const [all, some] = [sorted(model.rows), model.rows.flatMap(([id]) => (id >= 6 ? id : [])).sort((a, b) => a - b)];
+    expect(sorted(await peers.sql(name, "select id, lsn, v from $t")), what).toEqual(all);
+    expect(sorted(await duck(await saved("save_by_pyiceberg", `db.${name}`))), what).toEqual(all);
+    expect((await peers.sql(name, "select id from $t where id >= 6 order by 1")).flat(), what).toEqual(some);
+    expect(await peers.call("ids_by_pyiceberg", `db.${name}`, ["id >= 6"]), what).toEqual([some]);
+  }
+
+  const EVERY_KIND: Operation[] = [
+    { type: "append", ids: [1, 2, 3, 4, 5, 6, 7, 8, 9, 10] },
+    { type: "delete", from: 3, to: 5 },
+    { type: "update", from: 6, to: 7 },
+    {
+      type: "merge",
+      isOrdered: true,
+      changes: [
+        [1, 2],
+        [2, 2],
+        [7, 1],
+        [11, 3],
+        [11, 2],
+      ],
+    },
+    { type: "overwrite", from: 9, to: 9 },
+    { type: "compact", from: 8 },
+    { type: "delete", from: 8, to: 10 },
+    { type: "compact", from: undefined },
+    { type: "expire", keepLast: 1 },
+  ];
+
+  test("Spark and PyIceberg read the same rows, from one commit of each and from one of all", async () => {
+    const [lake, model] = [new Lake(), new Model()];
+    const open = (db, name) => db.iceberg(peers.path(name), { partitionBy: "truncate(4, id)" });
+    for (const operation of EVERY_KIND) {
+      await lake.sql((db) => perform(db, open(db, "each"), operation));
+      model.apply(operation);
+      await expectAllRead("each", model, operation.type);
+    }
+    await lake.sql(async (db) => {
+      for (const operation of EVERY_KIND.slice(0, -1)) await perform(db, open(db, "all"), operation);
+    });
+    await expectAllRead("all", model, "all at once");
+    await peers.sql("all", "call system.expire_snapshots('$t', timestamp '2999-01-01 00:00:00', 1)");
+    await expectAllRead("all", model, "Spark's expiry");
+  });
+
+  test("rivals in Spark and in Flintwork leave the table as some serial order would", async () => {
+    const [lake, path] = [new Lake(), peers.path("rivals")];
+    await peers.sql(
+      "rivals",
+      `create table $t (id int, lsn int, v int) using iceberg tblproperties ('write.delete.mode' = 'merge-on-read',
+        'write.update.mode' = 'merge-on-read', 'write.merge.mode' = 'merge-on-read', 'write.delete.granularity' = 'partition');
+      insert into $t select id, null, 0 from range(1, 7); insert into $t select id, null, 0 from range(7, 13)`,
+    );
+    const model = new Model(Array.from({ length: 12 }, (_, at) => [at + 1, null, 0]));
+    const rewrite = "call system.rewrite_data_files(table => '$t', options => map('rewrite-all', 'true'))";
+    const raise = "merge into $t t using (select 4 as id) s on t.id = s.id when matched then update set v = v + 10000";
+    // Spark commits just before each of Flintwork's commits would land.
+    const races: [string, Operation | undefined, Operation][] = [
+      ["delete from $t where id = 2", { type: "delete", from: 2, to: 2 }, { type: "compact", from: undefined }],
+      [rewrite, undefined, { type: "delete", from: 3, to: 3 }],
+      [raise, { type: "update", from: 4, to: 4 }, { type: "update", from: 4, to: 5 }],
+      [
+        "insert into $t values (13, null, 0)",
+        { type: "append", ids: [13] },
+        {
+          type: "merge",
+          isOrdered: true,
+          changes: [
+            [13, 1],
+            [7, 2],
+          ],
+        },
+      ],
+      [
+        "alter table $t add partition field bucket(2, id); delete from $t where id = 8",
+        { type: "delete", from: 8, to: 8 },
+        { type: "update", from: 8, to: 9 },
+      ],
+      [rewrite, undefined, { type: "compact", from: undefined }],
+    ];
+    for (const [script, theirs, own] of races) {
+      const mend = lake.atCommit(relative(lake.dir, `${path}/metadata`), async (commit) => {
+        mend();
+        await peers.sql("rivals", script);
+        return commit();
+      });
+      await lake.sql((db) => perform(db, db.iceberg(path), own));
+      for (const operation of theirs ? [theirs, own] : [own]) model.apply(operation);
+      await expectAllRead("rivals", model, script);
+    }
+    await lake.sql((db) => db.iceberg(path).expireSnapshots({ keepLast: 1 }));
+    await expectAllRead("rivals", model, "expiry");
+  });
+
+  test("a bookmark follows Spark's appends, past its compaction and its merged manifests", async () => {
+    const lake = new Lake();
+    const next = () => lake.ids(peers.path("followed"), { bookmark: "b" });
+    await peers.sql(
+      "followed",
+      `create table $t (id int) using iceberg tblproperties ('commit.manifest.min-count-to-merge' = '2'); insert into $t values (1)`,
+    );
+    expect(await next()).toEqual([1]);
+    await peers.sql(
+      "followed",
+      `insert into $t values (2); insert into $t values (3); call system.rewrite_data_files(table => '$t', options => map('rewrite-all', 'true')); insert into $t values (4)`,
+    );
+    expect(await next()).toEqual([2, 3, 4]);
+    await peers.sql(
+      "followed",
+      `call system.rollback_to_snapshot('$t', ${(await runSql((db) => db.iceberg(peers.path("followed")).history()))[1].version}); insert into $t values (5)`,
+    );
+    await expect(next()).rejects.toThrow(/rolled back/);
+  });
+
+  test("compaction erases rows that were deleted by equality, and the delete files too", async () => {
+    const [lake, name] = [new Lake(), "erased"];
+    await SPARK_TABLES.equalities.make(peers, name);
+    const before = await textOf(await saved("save", `select * from db.${name}`));
+    await lake.sql(async (db) => [
+      await db.iceberg(peers.path(name)).compact(),
+      await db.iceberg(peers.path(name)).expireSnapshots({ keepLast: 1 }),
+    ]);
+    expect(await textOf(await saved("save", `select * from db.${name}`))).toEqual(before);
+    expect(await peers.sql(name, "select count(*) from $t.all_delete_files")).toEqual([[0]]);
   });
 });
 

@@ -43,6 +43,34 @@ export function catalogContract(
       expect(await lake.ids(address, { ...options, version: history[0].version })).toEqual([1]);
     });
 
+    test("Several changes land in one commit, deleted keys are kept, and old snapshots expire", async () => {
+      const { lake, address, options, catalog, ids } = open();
+      const merge = (db, rows) =>
+        db
+          .iceberg(address, options)
+          .merge(db.query(`from (values ${rows}) t(id, lsn)`), {
+            key: "id",
+            sequenceBy: "lsn",
+            deleteWhen: db.expr`lsn = 9`,
+          });
+      await lake.sql(async (db) => [
+        await merge(db, "(1, 1), (2, 1), (3, 1)"),
+        await merge(db, "(2, 9)"),
+        await db.iceberg(address, options).compact(),
+      ]);
+      await lake.sql((db) => merge(db, "(2, 5), (4, 5)"));
+      const expiring = lake.sql((db) => db.iceberg(address, options).expireSnapshots({ keepLast: 2 }));
+      if (address.startsWith("s3tables:")) await expect(expiring).rejects.toThrow(/S3 Tables expires/);
+      else {
+        await expiring;
+        expect((await catalog.load()).metadata.snapshots.map(({ summary }) => summary.operation)).toEqual([
+          "replace",
+          "append",
+        ]);
+      }
+      expect(await ids()).toEqual([1, 3, 4]);
+    });
+
     test("A commit keeps its id and its properties, and one on top of an older state is refused", async () => {
       const { catalog, append } = open();
       await append("select 1 as id");
