@@ -3,9 +3,10 @@ import { preview } from "../../core/preview.ts";
 import { extraNanos } from "../../data/codec/fine-dates.ts";
 import { exactDateText } from "../../data/exact-text.ts";
 import { quoteName, quoteText } from "../../data/sql/sql-text.ts";
+import { UTC } from "../../data/sql/time-zone.ts";
 
 /** A parameter's value as a constant. It takes the parameter's place in the syntax tree, never in the text. */
-export function constantOf(value: unknown): string {
+export function constantOf(value: unknown, zone: string): string {
   if (value === null) return "NULL";
   if (typeof value === "boolean") return String(value);
   if (typeof value === "string") return quoteText(value);
@@ -16,12 +17,18 @@ export function constantOf(value: unknown): string {
     if (!Number.isSafeInteger(value)) return `CAST('${value}' AS DOUBLE)`;
     return `CAST(${value} AS ${(value | 0) === value ? "INTEGER" : "BIGINT"})`;
   }
-  if (value instanceof Date && !Number.isNaN(value.getTime()))
-    return `CAST('${exactDateText(value)}' AS ${extraNanos(value) % 1000 === 0 ? "TIMESTAMP" : "TIMESTAMP_NS"})`;
+  if (value instanceof Date && !Number.isNaN(value.getTime())) {
+    // In another zone, a time without one would be taken for a local time.
+    const type = zone === UTC ? "TIMESTAMP" : "TIMESTAMPTZ";
+    return `CAST('${exactDateText(value)}' AS ${type}${extraNanos(value) % 1000 === 0 ? "" : "_NS"})`;
+  }
   if (value instanceof Uint8Array) return `from_hex('${Buffer.from(value).toString("hex")}')`;
-  if (Array.isArray(value) || value instanceof Set) return `[${[...value].map(constantOf).join(", ")}]`;
+  if (Array.isArray(value) || value instanceof Set)
+    return `[${[...value].map((item) => constantOf(item, zone)).join(", ")}]`;
   if (Object.prototype.toString.call(value) === "[object Object]" && Object.keys(value as object).length > 0) {
-    const fields = Object.entries(value as object).map(([name, field]) => `${quoteName(name)}: ${constantOf(field)}`);
+    const fields = Object.entries(value as object).map(
+      ([name, field]) => `${quoteName(name)}: ${constantOf(field, zone)}`,
+    );
     return `{${fields.join(", ")}}`;
   }
   const tag = Object(value)[Symbol.toStringTag];

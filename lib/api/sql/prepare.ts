@@ -2,6 +2,7 @@ import { FlintworkError } from "../../core/errors.ts";
 import { known } from "../../core/known.ts";
 import { type UserFunction, versionOf } from "../../data/sql/functions/user-function.ts";
 import type { Decimals } from "../../data/sql/js-values.ts";
+import { UTC } from "../../data/sql/time-zone.ts";
 import type { Action } from "../rdd/action.ts";
 import { placeAt } from "../rdd/call-site.ts";
 import { inDependencyOrder } from "../rdd/node.ts";
@@ -46,10 +47,18 @@ export async function prepareWith(
     return source ? [Promise.resolve(source).then((opened) => [known(names.get(each)), opened] as const)] : [];
   });
   const sources = new Map(await Promise.all(opening));
+  const timeZone = action.state.runtime.conf["sql.session.timeZone"];
   const statements = queries.map((query): Statement => {
     const tables = new Map([...query.tables].map(([name, read]) => [name, known(names.get(read))]));
     const { text, params, namesPaths } = query;
-    return { text, params, name: known(names.get(query)), tables, ...(namesPaths && { namesPaths }) };
+    return {
+      text,
+      params,
+      name: known(names.get(query)),
+      tables,
+      ...(namesPaths && { namesPaths }),
+      ...(timeZone !== UTC && { timeZone }),
+    };
   });
 
   const asText = inDependencyOrder(table, tablesOf).some(({ decimals }) => decimals === "string");

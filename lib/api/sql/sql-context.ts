@@ -134,12 +134,12 @@ export class SqlContext {
 
   /** A query. In the template, a table is a table, and anything else is a value, which is never read as SQL. */
   sql<Row = Record<string, unknown>>(strings: TemplateStringsArray, ...values: readonly unknown[]): Table<Row> {
-    return this.#make({ label: "query", ...this.#withFunctions(parseTemplate("sql", strings, values)) });
+    return this.#make({ label: "query", ...this.#withFunctions(parseTemplate("sql", strings, values, this.#zone)) });
   }
 
   /** A condition, such as that of `overwrite`. Values are bound as in `db.sql`. */
   expr(strings: TemplateStringsArray, ...values: readonly unknown[]): Expression {
-    const parts = this.#withFunctions(parseTemplate("expr", strings, values));
+    const parts = this.#withFunctions(parseTemplate("expr", strings, values, this.#zone));
     return new Expression({ ...parts, callSite: this.state.runtime.callSite() });
   }
 
@@ -153,13 +153,17 @@ export class SqlContext {
       label: "query",
       ...this.#withFunctions({ text: sql }),
       tables: new Map(Object.entries(options.tables ?? {}).map(([name, table]) => [name, table.definition])),
-      params: new Map(values.map(([name, value]) => [name, constantOf(value)])),
+      params: new Map(values.map(([name, value]) => [name, constantOf(value, this.#zone)])),
     });
   }
 
   /** @internal For `flintwork sql`. */
   answer(question: Question): Promise<Answer> {
     return answer(this, this.state, question);
+  }
+
+  get #zone(): string {
+    return this.state.runtime.conf["sql.session.timeZone"];
   }
 
   #withFunctions<Parts extends { readonly text: string }>(parts: Parts): Parts & Pick<QueryDefinition, "functions"> {
@@ -187,6 +191,7 @@ function parseTemplate(
   method: keyof typeof EXAMPLES,
   strings: TemplateStringsArray,
   values: readonly unknown[],
+  zone: string,
 ): Pick<QueryDefinition, "text" | "tables" | "params"> {
   if (!Array.isArray(strings) || !("raw" in strings)) {
     throw new FlintworkError(`db.${method} is a template tag, as in ${EXAMPLES[method]}`);
@@ -195,7 +200,7 @@ function parseTemplate(
   const constants = new Map<string, string>();
   const placeholders = values.map((value) => {
     if (value instanceof Table) return `"$${read.set(`$${read.size + 1}`, value.definition).size}"`;
-    return `$p${constants.set(`p${constants.size + 1}`, constantOf(value)).size} `;
+    return `$p${constants.set(`p${constants.size + 1}`, constantOf(value, zone)).size} `;
   });
   // A backslash reaches DuckDB as it was written, as a regular expression needs.
   const parts = strings.raw.map((part) => part.replace(/\\(.)/gs, (pair, next) => ("`$".includes(next) ? next : pair)));

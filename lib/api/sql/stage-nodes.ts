@@ -9,6 +9,7 @@ import { Calls } from "../../data/sql/functions/calls.ts";
 import { namedIn, type UserFunction } from "../../data/sql/functions/user-function.ts";
 import type { ScanRequest } from "../../data/sql/table-source.ts";
 import { openForTask, stopClock } from "../../data/sql/task-database.ts";
+import { leaveZone, readInUtc } from "../../data/sql/time-zone.ts";
 import type { Node, Reader, ShuffleEdge } from "../rdd/node.ts";
 import type { Builder } from "../rdd/plan.ts";
 import type { Feed } from "./definition.ts";
@@ -33,7 +34,9 @@ export class StageNodes {
   add(stage: QueryStage): void {
     const { columns, isVolatile } = stage;
     const buckets = stage.exchange?.buckets ?? 1;
-    const parent = this.node(stage, async function* (db, query, task) {
+    const parent = this.node(stage, async function* (db, sql, task) {
+      // It travels as text, whose offset has no room for the seconds that old local times have.
+      const query = columns.some(({ type }) => type.includes("TIMESTAMPTZ_NS")) ? await leaveZone(db, sql) : sql;
       yield [await writeExchange(db, { query, columns, buckets, isVolatile }, task)];
     });
     const write: ShuffleEdge["write"] = async (partition, reader) => {
@@ -46,7 +49,7 @@ export class StageNodes {
 
   node<T>(stage: QueryStage, consume: Consumer<T>): Node<T> {
     const inputs = stage.inputs.map(({ name, stage: id }) => {
-      return { name, feed: id === undefined ? known(this.scans.get(name)) : this.feed(id) };
+      return { name, isScan: id === undefined, feed: id === undefined ? known(this.scans.get(name)) : this.feed(id) };
     });
     const edges = inputs.flatMap(({ name, feed }) => feed.edges(stage.tasks.map((share) => share[name] ?? {})));
     const { now } = this;
@@ -58,10 +61,12 @@ export class StageNodes {
       try {
         await stopClock(db, stage.sql, now);
         const tables = stage.sql.includes(THIS_TASK) ? [`${THIS_TASK} AS (SELECT ${partition})`] : [];
-        for (const { name, feed } of inputs) {
+        const zone = reader.task.conf["sql.session.timeZone"];
+        for (const { name, isScan, feed } of inputs) {
           const rows = await feed.load(stage.tasks[partition]?.[name] ?? {}, db, reader);
-          tables.push(`${name} AS NOT MATERIALIZED (${rows})`);
+          tables.push(`${name} AS NOT MATERIALIZED (${isScan ? await readInUtc(db, rows, zone) : rows})`);
         }
+        await db.setTimeZone(zone);
         const query = tables.length > 0 ? `WITH ${tables.join(", ")} ${stage.sql}` : stage.sql;
         for await (const batch of consume(db, query, reader.task)) {
           if (calls.misuse) break;

@@ -4,6 +4,7 @@ import { streamRows } from "../../data/sql/js-values.ts";
 import { csvOutput, jsonlOutput, type Output, parquetOutput } from "../../data/sql/outputs.ts";
 import { type SavedQuery, saveQuery } from "../../data/sql/save-query.ts";
 import type { Column } from "../../data/sql/sql-text.ts";
+import { leaveZone } from "../../data/sql/time-zone.ts";
 import type { SaveResult } from "../../data/tables/folder/publishing/save-files.ts";
 import { Action, type Intent } from "../rdd/action.ts";
 import type { Node } from "../rdd/node.ts";
@@ -143,7 +144,7 @@ export class Table<Row = Record<string, unknown>> {
             b,
             { ...prepared, query: { ...prepared.query, files } },
             async function* (db, sql, task) {
-              yield await write(db, sql, task);
+              yield await write(db, await leaveZone(db, sql), task);
             },
           );
           return b.action.runJob(taken(b, node), collecting());

@@ -61,6 +61,11 @@ export const SETTINGS = {
     "How many buckets a query's rows are shuffled into. Unset, its largest scan's partitions up to 200, and at least `default.parallelism`.",
   ),
   "sql.adaptive.enabled": setting(is.flag, "true", "Plan the rest of a query again as its stages are measured."),
+  "sql.session.timeZone": setting(
+    is.timeZone,
+    "UTC",
+    "The [time zone of queries](sql.md#time-zones), such as `Europe/Oslo`. Files are read and written in UTC whatever it is.",
+  ),
 
   "executor.memory": optional(
     is.memory,

@@ -65,5 +65,20 @@ export function oneOf<const T extends string | boolean>(...values: T[]): ValueTy
   };
 }
 
+/** A short name is refused, since BST is British or Bangladesh time. */
+export const timeZone: ValueType<string> = {
+  expected: "UTC or a region's time zone, such as Europe/Oslo",
+  parse(text) {
+    if (/^(UTC|GMT)$/i.test(text)) return "UTC";
+    try {
+      return text.includes("/")
+        ? new Intl.DateTimeFormat("en", { timeZone: text }).resolvedOptions().timeZone
+        : undefined;
+    } catch {
+      return undefined;
+    }
+  },
+};
+
 export const flag: ValueType<boolean> = oneOf(true, false);
 export const text: ValueType<string> = { expected: "text", parse: (value) => value || undefined };

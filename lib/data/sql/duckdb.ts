@@ -46,6 +46,7 @@ export class DuckDb {
   onClose: (() => void) | undefined;
   /** How many of its calls are under way. */
   running = 0;
+  #timeZone = "UTC";
 
   private constructor(
     readonly instance: Api.DuckDBInstance,
@@ -79,6 +80,16 @@ export class DuckDb {
     if (changes.length > 0)
       await this.run(changes.map(([name, value]) => `SET ${name} = ${quoteText(value)}`).join("; "));
     settings.set(this.instance, { ...current, ...wanted });
+  }
+
+  get timeZone(): string {
+    return this.#timeZone;
+  }
+
+  /** It ends with the connection. */
+  async setTimeZone(zone: string): Promise<void> {
+    if (zone !== this.#timeZone) await this.run(`SET SESSION TimeZone = ${quoteText(zone)}`);
+    this.#timeZone = zone;
   }
 
   async run(sql: string): Promise<void> {

@@ -93,6 +93,7 @@ function bindOnce(
   return DuckDb.use(async (db) => {
     // It asks dozens of tiny questions, which take longer to optimize than to answer. This ends with the connection.
     await db.run("PRAGMA disable_optimizer");
+    await db.setTimeZone(statements[0]?.timeZone ?? db.timeZone);
     const nodes: QueryNode[] = [];
     let columns: Column[];
     let valuesQuery: QueryNode | undefined;

@@ -32,6 +32,8 @@ export interface Statement {
   readonly params: ReadonlyMap<string, string>;
   /** Its tables are named by their paths. Each is then also known by its last name, without the ending. */
   readonly namesPaths?: boolean;
+  /** Absent, UTC. */
+  readonly timeZone?: string;
   /** The values that have been found so far, for each pivot that does not list its own. */
   readonly pivotValues?: readonly (readonly string[])[];
 }

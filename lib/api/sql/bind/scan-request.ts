@@ -6,7 +6,9 @@ import { type Column, quoteText } from "../../../data/sql/sql-text.ts";
 import { named, parseType } from "../../../data/sql/sql-types.ts";
 import type { Description, ScanRequest } from "../../../data/sql/table-source.ts";
 import { usesClock } from "../../../data/sql/task-database.ts";
+import { UTC } from "../../../data/sql/time-zone.ts";
 import { type LogicalPlan, readsOnly, type Scan } from "../plan/relation.ts";
+import { limitsInUtc } from "./zoned-limits.ts";
 
 export async function requestOf(
   db: DuckDb,
@@ -19,15 +21,16 @@ export async function requestOf(
     name: known(scan.names[id]),
     type: known(types[id]),
   });
+  const limits = scan.conditions
+    .flatMap(({ limits = [] }) => limits)
+    .map(({ id, operator, values }) => ({ ...column(id), operator, values }));
   return {
     columns: scan.columns.map((id) => ({
       ...column(id),
       as: id,
       ...(named(given, column(id).name) && { isGiven: true }),
     })),
-    limits: scan.conditions
-      .flatMap(({ limits = [] }) => limits)
-      .map(({ id, operator, values }) => ({ ...column(id), operator, values })),
+    limits: await limitsInUtc(db, limits),
     folders: table.folders && (await foldersOf(db, scan, types, table.folders)),
   };
 }
@@ -39,7 +42,9 @@ async function foldersOf(
   types: LogicalPlan["types"],
   { columns, values }: NonNullable<Description["folders"]>,
 ): Promise<number[] | undefined> {
-  const ids = Object.keys(names).filter((id) => columns.includes(known(names[id])));
+  // A time in a folder's name is read in UTC.
+  const isReadAlike = (id: string): boolean => db.timeZone === UTC || !types[id]?.includes("TIMESTAMP");
+  const ids = Object.keys(names).filter((id) => columns.includes(known(names[id])) && isReadAlike(id));
   const tests = conditions.filter((each) => each.uses.length > 0 && readsOnly(each, ids) && !usesClock(each.sql));
   if (tests.length === 0) return undefined;
   const items = ids.map((id) => {

@@ -9,6 +9,7 @@ import { sqlTypeOf } from "../../../data/sql/iceberg/types.ts";
 import { writeDeletes } from "../../../data/sql/iceberg/write-deletes.ts";
 import { partitionColumns, type Target, targetFileBytes, writeFiles } from "../../../data/sql/iceberg/write-files.ts";
 import { type Column, quoteName } from "../../../data/sql/sql-text.ts";
+import { leaveZone } from "../../../data/sql/time-zone.ts";
 import { admitBatches, type BatchWrite } from "../../../data/tables/iceberg/admit-batches.ts";
 import type { TableRef } from "../../../data/tables/iceberg/catalogs/address.ts";
 import type { Change } from "../../../data/tables/iceberg/change.ts";
@@ -149,7 +150,7 @@ export class TableWrite {
       b,
       { ...prepared, query: { ...prepared.query, files } },
       async function* (db, sql, task) {
-        yield await writeFiles(db, sql, target, task);
+        yield await writeFiles(db, await leaveZone(db, sql), target, task);
       },
     );
     this.uses(node.reads);

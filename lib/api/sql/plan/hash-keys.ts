@@ -18,6 +18,7 @@ const INTEGER_DIGITS: Readonly<Record<string, number>> = {
 const PLAIN =
   /^(BOOLEAN|U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL\(\d+,\d+\)|VARCHAR|BLOB|UUID|DATE|TIME|TIMESTAMP(_S|_MS|_NS| WITH TIME ZONE)?)(\[\])*$/;
 const INSTANT = /^(DATE|TIMESTAMP( WITH TIME ZONE)?)$/;
+const ZONED = "TIMESTAMP WITH TIME ZONE";
 
 export function isPlain(type: string): boolean {
   return PLAIN.test(type);
@@ -31,7 +32,8 @@ export function commonType(a: string, b: string): string | undefined {
   const either = (test: (x: string, y: string) => boolean): boolean => test(a, b) || test(b, a);
   if (either((x, y) => x === "VARCHAR" && isInteger(y))) return "BIGINT";
   if (either((x, y) => x === "VARCHAR" && y === "DATE")) return "DATE";
-  if (INSTANT.test(a) && INSTANT.test(b)) return "TIMESTAMP";
+  // A local time that a change of clocks skips equals an instant that has another.
+  if (INSTANT.test(a) && INSTANT.test(b)) return a === ZONED || b === ZONED ? ZONED : "TIMESTAMP";
   if (either((x, y) => x === "DOUBLE" && (y === "FLOAT" || digitsOf(y) !== undefined))) return "DOUBLE";
   const [x, y] = [digitsOf(a), digitsOf(b)];
   if (!x || !y) return undefined;

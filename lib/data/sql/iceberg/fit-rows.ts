@@ -108,16 +108,13 @@ function fitted(sql: string | undefined, from: Type | undefined, field: Field, n
 function converted(sql: string, from: Type, to: Type, name: string): string {
   if (from === "unknown" || needsOnlyCast(from, to)) return sql;
   if (typeof from === "string") {
-    const [own, wanted] = [sqlTypeOf(from), sqlTypeOf(to)];
-    const back =
-      to === "uuid"
-        ? `TRY_CAST(${sql} AS UUID) IS NOT NULL`
-        : `TRY_CAST(TRY_CAST(${sql} AS ${wanted}) AS ${own}) = ${sql}`;
+    const value = castInUtc(sql, from, to);
+    const back = to === "uuid" ? `TRY_CAST(${sql} AS UUID) IS NOT NULL` : `${castInUtc(value, to, from)} = ${sql}`;
     const advice = quoteText(
       `, which does not fit ${typeof to === "string" ? to : to.type}, its type in the table. Cast it in the query.`,
     );
     const refusal = `error(${quoteText(`${name} has the ${from} `)} || left(CAST(${sql} AS VARCHAR), 80) || ${advice})`;
-    const fits = areKin(from, to) ? ` WHEN ${back} THEN TRY_CAST(${sql} AS ${wanted})` : "";
+    const fits = areKin(from, to) ? ` WHEN ${back} THEN ${value}` : "";
     return `CASE WHEN ${sql} IS NULL THEN NULL${fits} ELSE ${refusal} END`;
   }
   const given = fieldsOf(from);
@@ -126,6 +123,18 @@ function converted(sql: string, from: Type, to: Type, name: string): string {
     const at = indexByName(given, field.name);
     return fitted(at < 0 ? undefined : reach(at), given[at]?.type, field, `${name}.${field.name}`);
   });
+}
+
+/** It runs among the query's own expressions, where a plain cast would go by the session's time zone. */
+function castInUtc(sql: string, from: Type, to: Type): string {
+  const isZoned = (type: Type): boolean => kindOf(type).startsWith("timestamptz");
+  const isFine = kindOf(from).endsWith("_ns");
+  let value = sql;
+  if (isZoned(from) && !isZoned(to))
+    value = isFine ? `make_timestamp_ns(epoch_ns(${sql}))` : `make_timestamp(epoch_us(${sql}))`;
+  if (isZoned(to) && !isZoned(from))
+    value = `CAST(${isFine ? sql : `TRY_CAST(${sql} AS TIMESTAMP)`} AS VARCHAR) || '+00'`;
+  return `TRY_CAST(${value} AS ${sqlTypeOf(to)})`;
 }
 
 function needsOnlyCast(from: Type, to: Type): boolean {
