@@ -131,12 +131,12 @@ export function installSpark(): string[] {
   return [`Spark ${SPARK_VERSION}`, java];
 }
 
-export function install(environment: string, requirement: string): void {
+export function install(environment: string, ...requirements: string[]): void {
   if (!existsSync(python(environment))) {
-    console.error(`Installing ${requirement} in .venv/${environment}`);
+    console.error(`Installing ${requirements.join(" and ")} in .venv/${environment}`);
     run("python3", "-m", "venv", `.venv/${environment}`);
   }
-  run(python(environment), "-m", "pip", "install", "--quiet", "--disable-pip-version-check", requirement);
+  run(python(environment), "-m", "pip", "install", "--quiet", "--disable-pip-version-check", ...requirements);
 }
 
 export function python(environment: string): string {

@@ -45,8 +45,10 @@ if (chosen.includes("tpch") && !runsSql) {
 const versions = new Set([describeMachine()]);
 const isInSql = (name: string): boolean => runsSql && SQL_ENGINES.some((engine) => engine.name === name);
 const ready = choose("engines", values.engines, allEngines)
-  .filter((engine) => isInSql(engine.name) || (workloads.length > 0 && "prepare" in engine))
-  .filter((engine) => !("prepare" in engine) || prepare(engine));
+  .filter(
+    (engine) => isInSql(engine.name) || (workloads.length > 0 && ENGINES.some(({ name }) => name === engine.name)),
+  )
+  .filter(prepare);
 const isReady = ({ name }: { name: string }): boolean => ready.some((engine) => engine.name === name);
 const engines = workloads.length > 0 ? ENGINES.filter(isReady) : [];
 const counts = ready.map(({ name, title }) => `${title} ${repeats(name)}`);
@@ -69,9 +71,9 @@ if (runsSql) {
 }
 
 /** A peer that cannot be installed is left out. That is an error only if it was asked for by name. */
-function prepare(engine: Engine): boolean {
+function prepare(engine: Pick<Engine, "title"> & Partial<Pick<Engine, "prepare">>): boolean {
   try {
-    for (const version of engine.prepare()) versions.add(version);
+    for (const version of engine.prepare?.() ?? []) versions.add(version);
     return true;
   } catch (error) {
     console.log(`${engine.title} is left out, as it could not be set up.`);

@@ -1,4 +1,4 @@
-// The SQL part of `npm run bench`: TPC-H on Flintwork, Spark SQL and one DuckDB, each as a whole process.
+// The SQL part of `npm run bench`: TPC-H on Flintwork, Sail, Spark SQL and one DuckDB, each as a whole process.
 import { execFileSync } from "node:child_process";
 import { existsSync, mkdirSync, renameSync } from "node:fs";
 import { resolve } from "node:path";
@@ -18,11 +18,16 @@ interface Trial {
 interface SqlEngine {
   readonly name: string;
   readonly title: string;
+  /** Installs what it needs, and returns the versions in use. */
+  readonly prepare?: () => string[];
   readonly command: (trial: Trial) => Command;
 }
 
 /** Each query's rows. */
 type Answers = unknown[][][];
+
+const SAIL_VERSION = "0.7.2";
+const SPARK_CLIENT_VERSION = "4.1.3";
 
 const FORCED = ["sql.autoBroadcastJoinThreshold=-1", "sql.adaptive.enabled=false"];
 
@@ -56,6 +61,18 @@ export const SQL_ENGINES: readonly SqlEngine[] = [
     command: (trial) => flintwork({ ...trial, conf: [...FORCED, ...trial.conf] }),
   },
   { name: "duckdb", title: "One DuckDB", command: duckdb },
+  {
+    name: "sail",
+    title: "Sail",
+    prepare: () => {
+      install("sail", `pysail==${SAIL_VERSION}`, `pyspark-client==${SPARK_CLIENT_VERSION}`);
+      return [`Sail ${SAIL_VERSION}`];
+    },
+    command: ({ input, queries, scratch }) => ({
+      argv: [python("sail"), "test/bench/peers/sail_tpch.py", input, queries],
+      env: { TMPDIR: scratch, PYTHONDONTWRITEBYTECODE: "1", AWS_EC2_METADATA_DISABLED: "true" },
+    }),
+  },
   {
     name: "spark",
     title: "Spark SQL",
