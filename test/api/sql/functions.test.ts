@@ -223,11 +223,13 @@ test("Iceberg's writes, conditions and filters can call it", async () => {
     const t = db.iceberg("t", { partitionBy: "truncate(4, id)" });
     await t.append(db.sql`select half(range) id from range(0, 16, 2)`);
     const { deleted } = await t.overwrite(db.sql`select half(10) id`, { where: db.expr`half(id) = 2` });
+    await t.update({ id: db.expr`half(id * 4)` }, db.expr`half(id) = 3 and id > 6`);
+    await t.delete(db.expr`half(id + 1) = 0`);
     const refusal = await failure(t.overwrite(db.sql`select 1 id`, { where: db.expr`coin()` }));
     return [deleted, await db.sql`from ${t} where id = half(12)`.collect(), refusal];
   });
   expect(result).toEqual([2, [{ id: 6n }], expect.stringMatching(/volatile function/)]);
-  expect(await lake.ids("t")).toEqual([0, 1, 2, 3, 5, 6, 7]);
+  expect(await lake.ids("t")).toEqual([1, 2, 3, 5, 6, 14]);
 });
 
 test.each([

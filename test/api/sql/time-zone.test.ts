@@ -98,6 +98,8 @@ test("Iceberg's values and partitions are UTC's, whichever zone writes or reads"
     undefined,
     INDIA,
   );
+  const values = { a: new Date("2026-01-05T23:45Z"), b: "2026-01-05 23:45", d: "2026-01-05T23:45:00Z" };
+  await lake.sql((db) => db.iceberg("t").update(values, db.expr`id = 1`), undefined, INDIA);
   const matching = (conf, text: string) =>
     lake.sql(
       (db) =>

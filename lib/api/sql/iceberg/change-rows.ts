@@ -8,6 +8,7 @@ import { checkRewritable, fittedValue, typeOfRows } from "../../../data/sql/iceb
 import { sqlTypeOf } from "../../../data/sql/iceberg/types.ts";
 import { quoteName, quoteText } from "../../../data/sql/sql-text.ts";
 import { parseType } from "../../../data/sql/sql-types.ts";
+import { UTC } from "../../../data/sql/time-zone.ts";
 import { grownFor, indexByName } from "../../../data/tables/iceberg/evolve-schema.ts";
 import { lastColumnIdOf, schemaOf } from "../../../data/tables/iceberg/metadata.ts";
 import type { Field, Struct } from "../../../data/tables/iceberg/schema.ts";
@@ -34,7 +35,7 @@ export function assignmentsOf(values: Readonly<Record<string, unknown>>): Assign
   return new Map(
     Object.entries(values).map(([name, value]) => [
       name,
-      value instanceof Expression ? value : { sql: constantOf(value), isText: typeof value === "string" },
+      value instanceof Expression ? value : { sql: constantOf(value, UTC), isText: typeof value === "string" },
     ]),
   );
 }
@@ -72,7 +73,7 @@ export async function updateRows(
     rows =
       value instanceof Expression
         ? using(rows, value, adding)
-        : queryOf(rows, adding(parsed(value, known(assigned[at]))));
+        : queryOf(rows, adding(await parsed(b, value, known(assigned[at]))));
   }
   const types = await typesOf(write, rows, assigned);
   const items = write.fields.map((field) => {
@@ -110,10 +111,17 @@ function fieldNamed({ fields, table }: TableWrite, name: string): Field {
 }
 
 /** JavaScript has no decimals and no dates without a time, so text may stand for any value that it spells exactly. */
-function parsed({ sql, isText }: Constant, { name, type }: Field): string {
+async function parsed(b: Builder, { sql, isText }: Constant, { name, type }: Field): Promise<string> {
   if (!isText || typeof type !== "string") return sql;
   const cast = exactCast(`CAST(${sql} AS VARCHAR)`, "VARCHAR", parseType(sqlTypeOf(type)));
-  return orRefuse(cast, quoteText(`${name} is set to `), quoteText(`, which does not fit ${type}`));
+  const value = orRefuse(cast, quoteText(`${name} is set to `), quoteText(`, which does not fit ${type}`));
+  const { runtime } = b.action.state;
+  if (runtime.conf["sql.session.timeZone"] === UTC || !type.startsWith("timestamp")) return value;
+  // It means what it would in a file, and the query would read it in the session's time zone.
+  const text = await runtime.step("parse time", [value], () =>
+    DuckDb.use(async (db) => String((await db.rows(`SELECT CAST(${value} AS VARCHAR)`))[0])),
+  );
+  return `CAST(${quoteText(text)} AS ${sqlTypeOf(type)})`;
 }
 
 /** An update never changes the table's columns: `total + 1` has more digits than `total`, and is stored if it fits. */
