@@ -9,6 +9,7 @@ import type { Measurement } from "./measure.ts";
 import { choose, parseRepeats, positive, whole } from "./options.ts";
 import { type Figure, medianOf, megabytes, printTable, seconds, times } from "./report.ts";
 import { checkedTrial, runTrial } from "./run-trial.ts";
+import { compareChanges } from "./table-changes.ts";
 import { compareText } from "./text-sql.ts";
 import { compareTpch, SQL_ENGINES } from "./tpch.ts";
 import { scaled, WORKLOADS, type Workload } from "./workloads.ts";
@@ -31,9 +32,12 @@ const scale = positive("scale", values.scale);
 const seed = whole("seed", values.seed);
 const allEngines = [...new Map([...SQL_ENGINES, ...ENGINES].map((engine) => [engine.name, engine])).values()];
 const repeats = parseRepeats(values.repeats, allEngines);
-const chosen = choose("workloads", values.workloads, [...WORKLOADS, { name: "text" }, { name: "tpch" }]).map(
-  ({ name }) => name,
-);
+const chosen = choose("workloads", values.workloads, [
+  ...WORKLOADS,
+  { name: "text" },
+  { name: "changes" },
+  { name: "tpch" },
+]).map(({ name }) => name);
 const workloads = WORKLOADS.filter(({ name }) => chosen.includes(name)).map((workload) => scaled(workload, scale));
 const runsSql = chosen.includes("tpch") && values.queries !== undefined;
 if (chosen.includes("tpch") && !runsSql) {
@@ -46,7 +50,10 @@ const versions = new Set([describeMachine()]);
 const isInSql = (name: string): boolean => runsSql && SQL_ENGINES.some((engine) => engine.name === name);
 const ready = choose("engines", values.engines, allEngines)
   .filter(
-    (engine) => isInSql(engine.name) || (workloads.length > 0 && ENGINES.some(({ name }) => name === engine.name)),
+    (engine) =>
+      isInSql(engine.name) ||
+      (workloads.length > 0 && ENGINES.some(({ name }) => name === engine.name)) ||
+      (chosen.includes("changes") && engine.name === "spark"),
   )
   .filter(prepare);
 const isReady = ({ name }: { name: string }): boolean => ready.some((engine) => engine.name === name);
@@ -63,6 +70,11 @@ printFigure("Spark without its start-up, against Flintwork's whole process.", sp
 printFigure("Median peak memory of the process tree.", engines, "peakBytes");
 
 if (chosen.includes("text")) await compareText(scale, repeats("flintwork"), values.conf);
+
+if (chosen.includes("changes")) {
+  const spark = isReady({ name: "spark" }) ? repeats("spark") : 0;
+  await compareChanges(scale, { flintwork: repeats("flintwork"), spark }, values.conf);
+}
 
 if (runsSql) {
   // npm runs its scripts in the project's folder, and names the caller's.

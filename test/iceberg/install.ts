@@ -14,6 +14,11 @@ export function installPyIceberg(): void {
 
 export function installSpark(): void {
   install("iceberg", "pyspark==4.1.4");
+  installRuntime();
+}
+
+/** Iceberg's library for Spark. */
+export function installRuntime(): void {
   const copy = ["--quiet", "dependency:copy", `-Dartifact=${RUNTIME.join(":")}`, "-DoutputDirectory=.venv/iceberg"];
   if (!existsSync(JAR)) execFileSync("mvn", copy, { stdio: "inherit" });
 }
