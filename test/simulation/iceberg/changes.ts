@@ -105,6 +105,8 @@ class Changes extends Story<Plan> {
 
   protected async checkAtEnd(): Promise<void> {
     const { theme, changes } = this.scenario;
+    // A late retry may have appended.
+    if (theme === "follow") await this.runWithoutFaults("very-last", this.lastRuns());
     const last = async (table: string): Promise<string[]> => sorted((await this.statesOf(table)).at(-1) ?? []);
     const replayed = [...new Map(changes.toSorted((a, b) => a[1] - b[1]))].filter((each) => !isDelete(each)).map(rowOf);
     const [found, wanted] = [

@@ -13,10 +13,12 @@ import type { Ambush, IcebergRun, IcebergScenario, Outcomes, Round } from "./sce
 
 export const LATE_CONFLICT = "a conflict after the point of no return";
 
+const EXPIRY = "an expiry that deleted files";
+
 const SITUATIONS: Readonly<Record<string, string>> = {
   "read plan": "a plan that another run finished",
   "give up plan": LATE_CONFLICT,
-  "delete files": "an expiry that deleted files",
+  "delete files": EXPIRY,
 };
 
 const UNHEARD: readonly string[] = ["lostReply", "crashAfter", "resend", "lateWrite"];
@@ -106,15 +108,20 @@ export abstract class Story<Plan extends Outcomes> {
   private async finish(): Promise<void> {
     const { around } = this.cloud;
     around.faults.stop();
-    for (const [index, plan] of this.lastRuns().entries()) {
+    await this.runWithoutFaults("last", this.lastRuns());
+    await this.retry(this.runs.filter(({ retry }) => retry === "last"));
+    if (!around.violation) await this.checkAtEnd();
+  }
+
+  protected async runWithoutFaults(name: string, plans: readonly Plan[]): Promise<void> {
+    const { around } = this.cloud;
+    for (const [index, plan] of plans.entries()) {
       if (around.violation) return;
-      const id = `last-${index}`;
+      const id = `${name}-${index}`;
       this.submit({ id, at: [0], plan, conf: QUICK, retry: undefined });
       await this.comeToRest();
       around.check(!this.audit.summaries.get(id)?.error, () => `${id} did not succeed, with no faults`);
     }
-    await this.retry(this.runs.filter(({ retry }) => retry === "last"));
-    if (!around.violation) await this.checkAtEnd();
   }
 
   private lurk(ambush: Ambush | undefined): void {
@@ -182,6 +189,7 @@ export abstract class Story<Plan extends Outcomes> {
       [struck.length >= 3, /driver stopped 3 times/],
       [struck.includes("pause"), /driver\.timeout/],
       ...this.excusesFor(plan),
+      [id !== first && around.reached.has(EXPIRY), /snapshot may have expired|which this run wrote, is gone/],
       // A retry that finds one of its batches taken over goes for that bookmark again, after the others.
       [id !== first, /must read them in the same order/],
       [id !== first, /has been taken over|cannot tell whether its own snapshot|cannot take this run's changes/],

@@ -1,5 +1,6 @@
 import { createHash } from "node:crypto";
 import { readFileSync, rmSync } from "node:fs";
+import { firstPage } from "../../../lib/backends/limits.ts";
 import type { BlobInfo, BlobPage, Blobs } from "../../../lib/core/ports.ts";
 import { LATENCY, LIMITS } from "./aws-model.ts";
 import { InjectedError } from "./faults.ts";
@@ -116,8 +117,12 @@ export class BucketService {
         () => bytes.length,
       );
     };
-    const list = (prefix: string, after?: string): Promise<BlobPage> =>
+    const list = (prefix: string, after?: string, shallow?: boolean): Promise<BlobPage> =>
       call("list", prefix, () => {
+        if (shallow) {
+          const folderOf = (key: string): string => key.slice(0, key.indexOf("/", prefix.length) + 1);
+          return firstPage([...new Set(this.under(prefix, after).map((blob) => folderOf(blob.key) || infoOf(blob)))]);
+        }
         const found = this.under(prefix, after, PAGE + 1);
         return { blobs: found.slice(0, PAGE).map(infoOf), more: found.length > PAGE };
       });

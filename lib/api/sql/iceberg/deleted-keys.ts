@@ -112,7 +112,7 @@ export class DeletedKeys {
     const table = { ...write.table, address: companionOf(write.table.address, SUFFIX, write.metadata.location) };
     const companion = await TableWrite.begin(write.b, { table }, (await prepareToRun(write.b, marks)).columns);
     const fitted = queryOf(marks, `SELECT ${fittedColumns(schemaOf(companion.metadata), companion.rows)} FROM t`);
-    if ((await companion.add(fitted)) === 0) return;
+    if ((await companion.add(fitted, { inPlace: true })) === 0) return;
     write.companion = companion;
     write.properties[MARKS] = shortHash(write.id);
   }

@@ -1,5 +1,6 @@
 // `merge`: inserts, updates and deletes by key.
 import { FlintworkError } from "../../../core/errors.ts";
+import { inParallel } from "../../../core/in-parallel.ts";
 import { known } from "../../../core/known.ts";
 import { meantBy } from "../../../data/columns/misspelling.ts";
 import { checkRewritable } from "../../../data/sql/iceberg/fit-rows.ts";
@@ -9,15 +10,13 @@ import { type Column, quoteName } from "../../../data/sql/sql-text.ts";
 import { named } from "../../../data/sql/sql-types.ts";
 import { indexByName } from "../../../data/tables/iceberg/evolve-schema.ts";
 import { schemaOf } from "../../../data/tables/iceberg/metadata.ts";
-import type { Limit } from "../../../data/tables/iceberg/pruning.ts";
+import { endsOf, type Limit } from "../../../data/tables/iceberg/pruning.ts";
 import { type Field, kindOf } from "../../../data/tables/iceberg/schema.ts";
 import { sumOf } from "../../../data/tables/iceberg/summary.ts";
-import { covering } from "../../../data/tables/iceberg/value-ranges.ts";
 import { isFloat } from "../../../data/tables/iceberg/values.ts";
 import type { Builder } from "../../rdd/plan.ts";
-import { collecting } from "../../rdd/reducers.ts";
 import { type Definition, queryOf } from "../definition.ts";
-import { lastNode, prepareToRun } from "../execute.ts";
+import { prepareToRun } from "../execute.ts";
 import type { Expression } from "../expression.ts";
 import type { Prepared } from "../prepare.ts";
 import { DeletedKeys } from "./deleted-keys.ts";
@@ -32,7 +31,7 @@ import {
   type Verdict,
   verdicts,
 } from "./merge-sql.ts";
-import { joined, rowsOf, stored, using } from "./queries.ts";
+import { inEachTask, joined, rowsOf, stored, using } from "./queries.ts";
 import { type Destination, parsedFor, TableWrite } from "./table-write.ts";
 import type { WriteResult } from "./write-result.ts";
 
@@ -91,12 +90,9 @@ async function apply(
     "verdicts",
     await prepareToRun(b, joined(changes, tables, verdicts(shape, marks !== undefined))),
   );
-  const tally = await rowsOf<[Verdict, boolean, string | null, bigint]>(
-    b,
-    queryOf(
-      judged,
-      `SELECT ${VERDICT}, ${IS_MARKED}, CASE WHEN ${VERDICT} = 'repeat' THEN ${quoteName(PLACE.path)} END, count(*) FROM t GROUP BY ALL`,
-    ),
+  const kinds = `${VERDICT}, ${IS_MARKED}, CASE WHEN ${VERDICT} = 'repeat' THEN ${quoteName(PLACE.path)} END`;
+  const tally = await inEachTask(b, queryOf(judged, `SELECT ${kinds} FROM t`), (db, sql) =>
+    db.rows<[Verdict, boolean, string | null, bigint]>(`SELECT *, count(*) FROM (${sql}) GROUP BY ALL`),
   );
   const repeated = new Set(tally.flatMap(([, , path]) => path ?? []));
   if (repeated.size > 0)
@@ -165,13 +161,15 @@ async function limitsOf(
 ): Promise<Limit[] | undefined> {
   const wanted = key.flatMap((field) => transformsOf(field, metadata).map((transform) => ({ field, transform })));
   const query = queryOf(changes, `SELECT ${key.map(({ name }) => quoteName(name)).join(", ")} FROM t`);
-  const node = await lastNode(b, await prepareToRun(b, query), async function* (db, sql) {
-    for (const [index, { field, transform }] of wanted.entries())
-      yield [{ index, ranges: await rangesIn(db, sql, field, transform) }];
-  });
-  const found = await b.action.runJob(node, collecting());
+  const found = await inEachTask(b, query, (db, sql) =>
+    inParallel(
+      [...wanted.entries()],
+      async ([index, { field, transform }]) => ({ index, ranges: await rangesIn(db, sql, field, transform) }),
+      1,
+    ),
+  );
   const endsAt = (at: number): Limit["values"][string] =>
-    covering(found.flatMap(({ index, ranges }) => (index === at ? ranges : []))).flat();
+    endsOf(found.flatMap(({ index, ranges }) => (index === at ? ranges : [])));
   if (found.every(({ ranges }) => ranges.length === 0)) return undefined;
   return key.map((each) => {
     const values = wanted.flatMap(({ field, transform }, at) => (field === each ? [[transform, endsAt(at)]] : []));

@@ -78,12 +78,13 @@ export function verdicts(shape: MergeShape, hasMarks: boolean): string {
   const [ownMark, theirMark] = isOrdered ? [mark?.items ?? [], []] : [[], mark?.items ?? []];
   const found = [...[...new Set([...key, ...sequence, ...kept])].map(nameOf), ...PLACE_COLUMNS, ...theirMark];
   const byMark = sequence.map((_, at) => `${sequenceColumn(at)} DESC NULLS FIRST`).join(", ");
+  // It is spelt out where it is used, as a query that is named and used twice would be stored.
+  const changes = `(SELECT ${["*", ...ownMark].join(", ")} FROM t) c`;
   const tables = [
-    `changes AS (SELECT ${["*", ...ownMark].join(", ")} FROM t)`,
     `matches AS (SELECT ${found.join(", ")} FROM target SEMI JOIN t ON ${on("target", "t")})`,
     ...(hasMarks
       ? [
-          `highest AS (SELECT marks.* FROM marks SEMI JOIN changes ON marks.${HASH} = changes.${HASH}
+          `highest AS (SELECT marks.* FROM marks SEMI JOIN ${changes} ON marks.${HASH} = c.${HASH}
             QUALIFY row_number() OVER (PARTITION BY marks.${HASH} ORDER BY ${byMark}, is_from_source) = 1)`,
         ]
       : []),
@@ -121,7 +122,7 @@ export function verdicts(shape: MergeShape, hasMarks: boolean): string {
   const columns = [...[...given, ...kept].map(nameOf), ...PLACE_COLUMNS, ...(mark?.columns ?? [])];
   return `WITH ${tables.join(", ")}
     SELECT ${columns.join(", ")}, ${verdict} AS ${VERDICT}, ${isMarked} AS ${IS_MARKED}
-    FROM (SELECT ${items.join(", ")} FROM changes c LEFT JOIN matches m ON ${on("c", "m")}
+    FROM (SELECT ${items.join(", ")} FROM ${changes} LEFT JOIN matches m ON ${on("c", "m")}
       ${hasMarks ? `LEFT JOIN highest h ON c.${HASH} = h.${HASH}` : ""})`;
 }
 

@@ -1,5 +1,6 @@
 // The queries that a write runs for its own ends. The planner spreads them as it does any other.
 import type { Read } from "../../../core/holdings.ts";
+import type { DuckDb } from "../../../data/sql/duckdb.ts";
 import { quoteName } from "../../../data/sql/sql-text.ts";
 import type { Builder } from "../../rdd/plan.ts";
 import { collecting } from "../../rdd/reducers.ts";
@@ -29,11 +30,20 @@ export function matching(rows: Definition, where: Expression): QueryDefinition {
   return using(rows, where, (condition) => `FROM t WHERE ${condition}`);
 }
 
-export async function rowsOf<Row extends unknown[]>(b: Builder, query: Definition): Promise<Row[]> {
+/** Calls `use` with each task's part of a query, and gives all that it returns. */
+export async function inEachTask<T>(
+  b: Builder,
+  query: Definition,
+  use: (db: DuckDb, sql: string) => Promise<T[]>,
+): Promise<T[]> {
   const node = await lastNode(b, await prepareToRun(b, query), async function* (db, sql) {
-    yield await db.rows<Row>(sql);
+    yield await use(db, sql);
   });
   return b.action.runJob(node, collecting());
+}
+
+export function rowsOf<Row extends unknown[]>(b: Builder, query: Definition): Promise<Row[]> {
+  return inEachTask(b, query, (db, sql) => db.rows<Row>(sql));
 }
 
 export async function count(b: Builder, rows: Definition): Promise<number> {

@@ -1,10 +1,9 @@
 import { PermanentError } from "../../../core/errors.ts";
 import type { Metadata } from "../../tables/iceberg/metadata.ts";
 import { partsOf, TRANSFORMS } from "../../tables/iceberg/partitioning.ts";
-import type { Limit } from "../../tables/iceberg/pruning.ts";
+import type { Limit, ValueRange } from "../../tables/iceberg/pruning.ts";
 import { type Field, kindOf } from "../../tables/iceberg/schema.ts";
-import { covering, type ValueRange } from "../../tables/iceberg/value-ranges.ts";
-import type { Value } from "../../tables/iceberg/values.ts";
+import { compare, holdsBytes, type Value } from "../../tables/iceberg/values.ts";
 import type { DuckDb } from "../duckdb.ts";
 import { quoteName } from "../sql-text.ts";
 import type { ScanRequest } from "../table-source.ts";
@@ -12,6 +11,8 @@ import { transformSql } from "./transforms.ts";
 import { sqlTypeOf } from "./types.ts";
 
 const TIME_UNITS = ["year", "month", "day", "hour"];
+/** For each task. */
+const MAX_RANGES = 256;
 
 /**
  * Has DuckDB work out a limit's values, and their partitions. A cast that rounds is safe, as limits include their ends.
@@ -54,16 +55,32 @@ export function transformsOf({ id, type }: Pick<Field, "id" | "type">, metadata:
   });
 }
 
-/** The ranges that hold a transform of the values in one column of a query. */
+/** Ranges that hold a transform of one column's values. They leave out the widest gaps, so that a stray value stays apart. */
 export async function rangesIn(
   db: DuckDb,
   query: string,
   { name, type }: Field,
   transform: string,
 ): Promise<ValueRange[]> {
-  const value = transformSql(transform, quoteName(name), type);
-  const rows = await db.rows<[Value | null]>(`SELECT DISTINCT ${value} FROM (${query}) ORDER BY 1`);
-  return covering(rows.flatMap(([each]) => (each === null ? [] : [[each, misplacedAs(each, transform) ?? each]])));
+  const values = `SELECT DISTINCT ${transformSql(transform, quoteName(name), type)} AS v FROM (${query})`;
+  const starts = await db.rows<[before: Value | null, least: Value, last: Value]>(`
+    FROM (SELECT lag(v) OVER (ORDER BY v) AS before, v, max(v) OVER () FROM (${values}) WHERE v IS NOT NULL)
+    ORDER BY ${gapSql("before", "v", holdsBytes(type) && !transform.startsWith("bucket"))} DESC NULLS FIRST LIMIT ${MAX_RANGES}`);
+  starts.sort((a, b) => compare(a[1], b[1]));
+  return starts.map(([, least, last], at) => {
+    const greatest = starts[at + 1]?.[0] ?? last;
+    return [least, misplacedAs(greatest, transform) ?? greatest];
+  });
+}
+
+/** About how far apart two values are. Their first 36 bytes are taken for the digits of a fraction. */
+function gapSql(lower: string, upper: string, areBytes: boolean): string {
+  if (!areBytes) return `CAST(${upper} AS DOUBLE) - CAST(${lower} AS DOUBLE)`;
+  const word = (sql: string, at: number): string =>
+    `CAST('0x' || rpad(substr(hex(${sql}), ${12 * at + 1}, 12), 12, '0') AS BIGINT)`;
+  return Array.from({ length: 6 }, (_, at) => `(${word(upper, at)} - ${word(lower, at)}) / pow(2, ${48 * at})`).join(
+    " + ",
+  );
 }
 
 /** Early releases of Iceberg put some times before 1970 in the next partition. */

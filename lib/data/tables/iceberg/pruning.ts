@@ -15,6 +15,19 @@ export interface Limit {
   readonly values: Readonly<Record<string, readonly Value[]>>;
 }
 
+export type ValueRange = readonly [least: Value, greatest: Value];
+
+/** The values of a `within` limit that allows what any of these ranges does. */
+export function endsOf(ranges: readonly ValueRange[]): Value[] {
+  const ends: Value[] = [];
+  for (const [least, greatest] of ranges.toSorted((a, b) => compare(a[0], b[0]))) {
+    const last = ends.at(-1);
+    if (last === undefined || compare(last, least) < 0) ends.push(least, greatest);
+    else if (compare(last, greatest) < 0) ends[ends.length - 1] = greatest;
+  }
+  return ends;
+}
+
 export function manifestMayMatch(manifest: Manifest, spec: readonly Partitioner[], limits: readonly Limit[]): boolean {
   return partitionsMayMatch(spec, limits, (index, type) => {
     const { lower_bound: lower, upper_bound: upper, contains_null } = manifest.partitions?.[index] ?? {};

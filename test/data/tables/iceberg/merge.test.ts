@@ -1,6 +1,8 @@
 import { readdirSync, rmSync } from "node:fs";
 import { expect, test } from "vitest";
-import { covering } from "../../../../lib/data/tables/iceberg/value-ranges.ts";
+import { DuckDb } from "../../../../lib/data/sql/duckdb.ts";
+import { rangesIn } from "../../../../lib/data/sql/iceberg/limits.ts";
+import { compare } from "../../../../lib/data/tables/iceberg/values.ts";
 import { Lake } from "./lake.ts";
 
 /** Each change is `(op, id, lsn, v)`. */
@@ -127,13 +129,19 @@ test.each([
   });
 });
 
-test("ranges cover every value, however many there are", () => {
-  const values = Array.from({ length: 5000 }, (_, at) => BigInt(at ** 2 % 99991));
-  const ranges = covering(values.map((value) => [value, value]));
-  expect(ranges.length).toBeLessThanOrEqual(512);
-  expect(values.filter((value) => !ranges.some(([least, greatest]) => least <= value && value <= greatest))).toEqual(
-    [],
-  );
+test.each([
+  ["long", "(hash(i) >> 1)::bigint - 4e18::bigint", "v"],
+  ["decimal(38, 2)", "(i * i - 99999)::decimal(38, 2)", "(v * 100)::hugeint"],
+  ["string", "repeat('é', i % 30) || md5(i::varchar)", "encode(v)"],
+])("a few ranges cover every key of the type %s", async (type, value, asValue) => {
+  const query = `select ${value} as v from range(3000) t(i)`;
+  const [ranges, values] = await DuckDb.use(async (db) => [
+    await rangesIn(db, query, { name: "v", type }, "identity"),
+    (await db.rows(`select ${asValue} from (${query})`)).flat(),
+  ]);
+  const isCovered = (each) =>
+    ranges.some(([least, greatest]) => compare(least, each) <= 0 && compare(each, greatest) <= 0);
+  expect([ranges.length, values.filter((each) => !isCovered(each))]).toEqual([256, []]);
 });
 
 test.each([
