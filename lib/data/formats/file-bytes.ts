@@ -14,6 +14,8 @@ export type Decoding = Pick<TextFileOptions, "compression" | "encoding" | "onInv
 export interface ReadScope {
   readonly files: Blobs;
   readonly metrics: { bytesRead: number };
+  /** Every chunk of a plain local file is read into this. New buffers would keep the garbage collector busy. */
+  readonly reused?: Buffer;
 }
 
 type Counter = (chunk: Buffer) => Buffer;
@@ -48,7 +50,8 @@ export function readChunks(split: Split, decoding: Decoding, scope: ReadScope, f
     return chunk;
   };
   const wanted = { ...split, start: from };
-  const stored = isS3(file.key) ? remoteChunks(wanted, scope.files, count) : localChunks(wanted, count);
+  const into = isPlain(file, decoding) ? scope.reused : undefined;
+  const stored = isS3(file.key) ? remoteChunks(wanted, scope.files, count) : localChunks(wanted, count, into);
   const unpacked = unpack(stored, file, compressionOf(file, decoding));
   return isUtf8(decoding.encoding) ? unpacked : recode(unpacked, file, decoding);
 }
@@ -76,11 +79,11 @@ async function readRemote(file: BlobInfo, start: number, end: number, files: Blo
 }
 
 /** Opens the file each time, so that a reader who stops early leaves nothing open. */
-function readLocal(file: BlobInfo, start: number, end: number): Buffer {
+function readLocal(file: BlobInfo, start: number, end: number, into?: Buffer): Buffer {
   let fd: number | undefined;
   try {
     fd = openSync(file.key, "r");
-    const bytes = Buffer.allocUnsafeSlow(end - start);
+    const bytes = into?.subarray(0, end - start) ?? Buffer.allocUnsafeSlow(end - start);
     for (let filled = 0, count = -1; filled < bytes.length; filled += count) {
       count = readSync(fd, bytes, filled, bytes.length - filled, start + filled);
       if (count === 0) throw changed(file);
@@ -114,8 +117,10 @@ function* ranges({ file, start, end }: Split, size: number): Generator<[start: n
   }
 }
 
-function* localChunks(split: Split, count: Counter): Generator<Buffer> {
-  for (const [start, end] of ranges(split, LOCAL_RANGE)) yield count(readLocal(split.file, start, end));
+function* localChunks(split: Split, count: Counter, into?: Buffer): Generator<Buffer> {
+  for (const [start, end] of ranges(split, into?.length ?? LOCAL_RANGE)) {
+    yield count(readLocal(split.file, start, end, into));
+  }
 }
 
 /** The first range is asked for at once, and later ones a little before they are needed. */

@@ -106,6 +106,11 @@ export class LineCutter {
     return this.done || this.pendingBytes === 0 ? undefined : this.take(Buffer.alloc(0), this.offset);
   }
 
+  /** Copies what it still holds of a chunk that is about to be written over. */
+  letGoOf({ buffer }: Buffer): void {
+    this.pending = this.pending.map((bytes) => (bytes.buffer === buffer ? Buffer.from(bytes) : bytes));
+  }
+
   place(line: number): string {
     const exact = this.split.start === 0 || this.split.line !== undefined;
     return `${this.split.file.key}, line ${line}${exact ? "" : ` counting from byte ${this.origin}`}`;

@@ -73,7 +73,7 @@ export class LineReader {
   constructor(
     split: LineSplit,
     decoding: Decoding,
-    scope: ReadScope,
+    private readonly scope: ReadScope,
     limit: number,
     private readonly blockBytes = BLOCK_BYTES,
   ) {
@@ -93,6 +93,7 @@ export class LineReader {
     for await (const lines of this.bytes()) yield this.cutter.decode(lines);
   }
 
+  /** If the scope has a buffer that is `reused`, each block lasts only until the next is asked for. */
   async *bytes(): AsyncGenerator<LineBytes> {
     for await (const chunk of this.chunks) {
       for (let at = 0; at < chunk.length && !this.cutter.done; at += this.blockBytes) {
@@ -100,6 +101,7 @@ export class LineReader {
         if (lines) yield lines;
       }
       if (this.cutter.done) return;
+      if (this.scope.reused) this.cutter.letGoOf(chunk);
     }
     const last = this.cutter.cutLast();
     if (last) yield last;

@@ -1,18 +1,17 @@
-// A task's part of a scan of CSV or JSON. DuckDB parses the splits that it can be trusted with, and JavaScript the rest.
+// A task's part of a scan of CSV or JSON. A quick scanner reads the splits that it is sure of, and the full parsers the rest.
 import { PermanentError } from "../../core/errors.ts";
 import { known } from "../../core/known.ts";
 import type { CsvOptions } from "../formats/options.ts";
 import type { Split } from "../formats/splits.ts";
 import { keptBySchema, RECORDS_PER_CHECK } from "./declared-check.ts";
 import type { TextFormat } from "./guess-types.ts";
-import { quickRead } from "./quick-read.ts";
 import { type Refused, type RowOrigin, RowsFile } from "./rows-file.ts";
 import { named } from "./sql-types.ts";
 import type { QueryScope, ScanRequest } from "./table-source.ts";
 import { declaredColumns, declaredScan, originOf } from "./text-origin.ts";
 import { formatOf, type Reading, type TextScan } from "./text-records.ts";
 
-/** Below this, starting DuckDB's reader costs more than it saves. */
+/** Below this, a file of its own for DuckDB costs more than it saves. */
 const MIN_QUICK_BYTES = 64 * 1024;
 
 export async function loadText(
@@ -27,7 +26,8 @@ export async function loadText(
   const left: Split[] = [];
   const parseLeft = async (): Promise<unknown> => parts.push(await parseRecords(left.splice(0), scan, scope));
   for (const split of splits) {
-    const rows = split.end - split.start >= MIN_QUICK_BYTES && (await quickRead(split, scan, scope));
+    const isLarge = split.end - split.start >= MIN_QUICK_BYTES;
+    const rows = isLarge && (await (await import("./quick/quick-read.ts")).quickRead(split, scan, scope));
     if (rows && left.length > 0) await parseLeft();
     if (rows) parts.push(rows);
     else left.push(split);

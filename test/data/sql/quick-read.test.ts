@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { wholeFile } from "../../../lib/data/formats/splits.ts";
 import { DuckDb } from "../../../lib/data/sql/duckdb.ts";
 import { settled, UNSEEN } from "../../../lib/data/sql/guess-types.ts";
-import { quickRead } from "../../../lib/data/sql/quick-read.ts";
+import { quickRead } from "../../../lib/data/sql/quick/quick-read.ts";
 import { parseType, typeText } from "../../../lib/data/sql/sql-types.ts";
 import { loadText, textScanOf } from "../../../lib/data/sql/text-scan.ts";
 import { runSql } from "../../api/sql/folder.ts";
@@ -39,7 +39,7 @@ const rarely = <T>(usual: fc.Arbitrary<T>, odd: fc.Arbitrary<T>) =>
   fc.oneof({ arbitrary: usual, weight: 11 }, { arbitrary: odd, weight: 1 });
 const leaf = fc.constantFrom(...Object.keys(GOOD));
 
-/** Reads a file both ways. DuckDB may decline, and must if JavaScript refuses or skips anything. */
+/** Reads a file both ways. A scanner may decline, and must if the full parser refuses or skips anything. */
 async function compare(format, text: string, types: string[], how): Promise<boolean> {
   const space = new Workspace({ "k=7/in": text });
   const file = { ...(await space.files.head(space.path("k=7/in"))), rootLength: space.dir.length };
@@ -77,7 +77,7 @@ const ways = (options: object) =>
     options: fc.record({ onInvalid: fc.constant("skip"), ...options }, { requiredKeys: [] }),
   });
 
-async function check(format: string, files: fc.Arbitrary<[types: string[], text: string]>, options = {}) {
+async function check(format: string, files: fc.Arbitrary<[types: string[], text: string]>, options = {}, share = 0.25) {
   const taken: boolean[] = [];
   await fc.assert(
     fc.asyncProperty(files, ways(options), async ([types, text], how) => {
@@ -85,11 +85,11 @@ async function check(format: string, files: fc.Arbitrary<[types: string[], text:
     }),
     { seed: SEED, numRuns: RUNS },
   );
-  expect(taken.filter(Boolean).length / RUNS).toBeGreaterThan(0.25);
+  expect(taken.filter(Boolean).length / RUNS).toBeGreaterThan(share);
   expect(taken).toContain(false);
 }
 
-test("what DuckDB takes of CSV, it reads as JavaScript does", LIMIT, async () => {
+test("what a scanner takes of CSV, it reads as the full parser does", LIMIT, async () => {
   const files = fc.tuple(leaf, leaf, leaf).chain((types) => {
     const fields = types.map((type) => rarely(fc.constantFrom("", ...GOOD[type]), fc.constantFrom(...ODD)));
     const row = rarely(fc.tuple(...fields).map(String), fc.constantFrom("", ",,", '"",,', "a,b,c", " , ,", "1,2"));
@@ -107,7 +107,7 @@ test("what DuckDB takes of CSV, it reads as JavaScript does", LIMIT, async () =>
   await check("csv", files, options);
 });
 
-test("what DuckDB takes of JSON Lines, it reads as JavaScript does", LIMIT, async () => {
+test("what a scanner takes of JSON Lines, it reads as the full parser does", LIMIT, async () => {
   const spelt = (type: string) => GOOD[type].map((text) => (/INT|DOUBLE|DEC|BOOL/.test(type) ? text : `"${text}"`));
   const value = (type: string) =>
     rarely(fc.constantFrom("null", ...spelt(type)), fc.constantFrom(...ODD.flatMap((text) => [text, `"${text}"`])));
@@ -129,15 +129,70 @@ test("what DuckDB takes of JSON Lines, it reads as JavaScript does", LIMIT, asyn
   await check("json", files);
 });
 
+test.each(["csv", "json"])("a scanner gives numbers and days of every size exactly, from %s", async (format) => {
+  const digits = fc
+    .bigInt(1n, 10n ** 19n)
+    .chain((most) => fc.integer({ min: 1, max: 19 }).map((n) => `${most}`.slice(0, n)));
+  const sign = fc.constantFrom("", "-");
+  const edges = [2n ** 31n, 2n ** 32n, 2n ** 53n, 2n ** 62n].flatMap((edge) => [edge - 1n, edge, edge + 1n]);
+  const whole = fc.tuple(
+    sign,
+    fc.oneof(
+      digits.filter((text) => BigInt(text) < 9e18),
+      fc.constantFrom(...edges),
+    ),
+  );
+  const short = fc.tuple(sign, digits, fc.nat(15)).map(([minus, all, point]) => {
+    const [before, after] = [all.slice(0, point), all.slice(point, 15)];
+    return `${minus}${before || 0}${after && `.${after}`}`;
+  });
+  const fraction = fc.oneof(short, fc.double({ min: 1e-20, max: 1e14, noNaN: true }).map(String));
+  const day = fc.integer({ min: -719_162, max: 2_932_896 }).map((n) => new Date(n * 864e5).toISOString().slice(0, 10));
+  const cells = [whole.map((parts) => parts.join("")), fraction, day.map((text) => `"${text}"`)];
+  const rows = fc.sample(fc.tuple(...cells.map((cell) => rarely(cell, fc.constant("")))), {
+    seed: SEED,
+    numRuns: 25 * RUNS,
+  });
+  const lineOf = ([a, b, c]) =>
+    format === "csv" ? `${a},${b},${c}` : `{"a":${a || null},"b":${b || null},"c":${c || null}}`;
+  const text = (format === "csv" ? "a,b,c\n" : "") + rows.map(lineOf).join("\n");
+  expect(await compare(format, text, ["BIGINT", "DOUBLE", "DATE"], { options: {} })).toBe(true);
+});
+
+test.each([
+  ["csv", "DATE", "VARCHAR", 'a,b,c\n-1.5,2024-02-29,"x ""y"",\r\né"\r\n,,\n"20",,\ta b\n'],
+  [
+    "json",
+    "STRUCT(x TIMESTAMP, y BIGINT[])",
+    "VARCHAR",
+    [
+      '{"a":-1.5,"b":{"x":"2024-02-29 10:00","y":[1, null],"z":{}},"c":"\\"\\u00e9\\ud83d\\ude00"}',
+      '{ "k": 7, "o": [0.5e+1, {"p": true, "q": "\\n"}, false], "b": { }, "a": 20 }\r\n',
+    ].join("\n"),
+  ],
+])("a scanner is not misled by a byte or two of damage to %s", LIMIT, async (format, b, c, good) => {
+  const sign = fc.constantFrom("", ...'",:{}[]\\ \t\r\n-+.019eEudabxK\u00a0');
+  const edit = fc.tuple(fc.nat(good.length), fc.nat(1), sign);
+  const damaged = fc
+    .array(edit, { minLength: 1, maxLength: 2 })
+    .map((edits) => edits.reduce((text, [at, cut, put]) => text.slice(0, at) + put + text.slice(at + cut), good));
+  await check(
+    format,
+    damaged.map((text) => [["DOUBLE", b, c], text]),
+    {},
+    0.05,
+  );
+});
+
 test.each([
   ["csv", (copy: string) => `a,b,c,k\n1,2,3,${copy}\n`],
   ["json", (copy: string) => `{"a":1,"b":2,"c":3,"k":${copy}}\n`],
-])("DuckDB takes %s with a copy of its folder's column only if the two agree", async (format, fileWith) => {
+])("a scanner takes %s with a copy of its folder's column only if the two agree", async (format, fileWith) => {
   const takes = (copy: string) => compare(format, fileWith(copy), ["BIGINT", "BIGINT", "BIGINT"], { options: {} });
   expect(await Promise.all(["7", '"7"', "8", "77", '"07"'].map(takes))).toEqual([true, true, false, false, false]);
 });
 
-test("rows keep their order, and an error its line, where only some splits are DuckDB's", async () => {
+test("rows keep their order, and an error its line, where only some splits are a scanner's", async () => {
   const rows = Array.from({ length: 60_000 }, (_, n) => `${n},${n === 30_000 ? '5" wide' : '"two\nlines"'}\n`);
   const space = new Workspace({ "good.csv": `n,note\n${rows.join("")}`, "bad.csv": `n,note\n${rows.join("")}1,2,3\n` });
   const [read, refusal] = await runSql(async (db) => [
@@ -152,10 +207,10 @@ test.each([
   ["a comma before a quote", '"Smith,",5\r\n'],
   ["line breaks in quotes", 'Ann,"1 Main Street\nSpringfield, IL"\n'],
   ["blank lines", "a,bb\r\n\r\n"],
-])("DuckDB reads every row of a large file with %s", { timeout: 120_000 }, async (_, row) => {
+])("a scanner reads every row of a file of many blocks, with %s", { timeout: 120_000 }, async (_, row) => {
   const lineBreak = row.endsWith("\r\n") ? "\r\n" : "\n";
-  const count = Math.ceil(1e7 / row.length);
-  // The first row's length moves the others past every place where a buffer could end.
+  const count = Math.ceil(1e6 / row.length);
+  // The first row's length moves the others past every place where a block could end.
   for (const shift of [1, 2, 5, 6]) {
     const space = new Workspace({ in: `a,b${lineBreak}${"x".repeat(shift)},y${lineBreak}${row.repeat(count)}` });
     const file = { ...(await space.files.head(space.path("in"))), rootLength: space.dir.length };
