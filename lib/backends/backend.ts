@@ -1,5 +1,6 @@
 import type { Conf } from "../core/conf/settings.ts";
 import type { Platform, SharedStore } from "../core/ports.ts";
+import type { LikelyPackage } from "../core/require-package.ts";
 import type { Submission } from "../engine/triggers/index.ts";
 
 /** Somewhere to submit a run. On the local masters it also does the work, so it stays open until the run ends. */
@@ -23,6 +24,8 @@ export interface BackendOptions {
   readonly home?: string;
   /** The run that this one goes on from. */
   readonly retries?: string;
+  /** What its sandboxes may begin to load. */
+  readonly likely?: LikelyPackage | undefined;
 }
 
 export type LocalOptions = BackendOptions & { readonly home: string };

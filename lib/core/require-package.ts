@@ -3,6 +3,13 @@ import { createRequire } from "node:module";
 /** The parts of Flintwork that need a package, which is then shipped with each program that imports that part. */
 export const IMPLIED_PACKAGES: ReadonlyMap<string, string> = new Map([["flintwork/sql", "@duckdb/node-api"]]);
 
+/** One of those that a program seems to need, before its bundle is there to say so. */
+export interface LikelyPackage {
+  readonly name: string;
+  /** The file from which its name resolves. */
+  readonly importer: string;
+}
+
 /** What the sandbox has loaded for its program, by import. Each gives the module, or throws what loading it threw. */
 export const loadedPackages = new Map<string, () => unknown>();
 

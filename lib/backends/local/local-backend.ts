@@ -17,7 +17,7 @@ const MOST_PREWARMED = 4;
 
 /** A cluster in this process, with its state in a folder. Only the program and its tasks run on other threads. */
 export async function openLocalBackend({ cores }: LocalMaster, options: LocalOptions): Promise<Backend> {
-  const { home, runId, conf } = options;
+  const { home, runId, conf, likely } = options;
   const cluster = new InProcessCluster();
   const folder = await RunFolder.open(
     home,
@@ -38,8 +38,9 @@ export async function openLocalBackend({ cores }: LocalMaster, options: LocalOpt
   };
   const driverMemoryMb = conf["driver.memory"] / MIB / DRIVER_HEAP_SHARE;
   const { slots, heapMb } = resourcesFor(conf, environment);
-  sandboxes.prewarm(1, driverHeapMb(conf, driverMemoryMb));
-  sandboxes.prewarm(Math.min(slots, MOST_PREWARMED, availableParallelism() - 1), heapMb);
+  sandboxes.prewarm(1, driverHeapMb(conf, driverMemoryMb), likely);
+  // A query is sampled and planned on one core, which leaves time to load one more.
+  sandboxes.prewarm(Math.min(slots, MOST_PREWARMED, availableParallelism() - (likely ? 0 : 1)), heapMb, likely);
   const { table, blobs } = folder;
   const platform = cluster.start({
     table,

@@ -1,5 +1,6 @@
 import { appendFileSync, closeSync, openSync } from "node:fs";
 import { crc32 } from "node:zlib";
+import { known } from "../../core/known.ts";
 import type { MapOutput } from "../../core/protocol/tasks.ts";
 import type { TaskScope } from "../../core/runtime.ts";
 import { copyBatch } from "../codec/values.ts";
@@ -41,9 +42,10 @@ export class MapOutputWriter {
     if (this.#heldBytes > Math.min(this.task.memory / 8, 128 * MIB)) this.#spillHeld();
   }
 
-  async commit(): Promise<MapOutput> {
+  /** A sandbox that is a process copies bytes several times to hand them over, so `asFile` is quicker for many. */
+  async commit(asFile = false): Promise<MapOutput> {
     const key = `${this.task.blobPrefix}blocks`;
-    if (this.#spill) await this.task.blobs.upload(key, this.#assemble(this.#spill));
+    if (this.#spill || asFile) await this.task.blobs.upload(key, this.#assemble(this.#spill));
     else if (this.#heldBytes > 0) await this.task.blobs.put(key, concat(this.#blocks.flatMap((block) => block.held)));
     return { key, sizes: this.#blocks.map((block) => block.size), checksum: this.#checksum };
   }
@@ -59,19 +61,19 @@ export class MapOutputWriter {
     this.#heldBytes = 0;
   }
 
-  #assemble(spill: SpillFile<unknown>): string {
+  #assemble(spill: SpillFile<unknown> | undefined): string {
     const file = this.task.scratchFile();
-    const fd = openSync(spill.path, "r");
+    const fd = spill && openSync(spill.path, "r");
     try {
       for (const block of this.#blocks) {
         this.task.progress();
-        for (const { at, length } of block.spilled) appendFileSync(file, readAt(fd, at, length));
+        for (const { at, length } of block.spilled) appendFileSync(file, readAt(known(fd), at, length));
         appendFileSync(file, concat(block.held.splice(0)));
       }
     } finally {
-      closeSync(fd);
+      if (fd !== undefined) closeSync(fd);
     }
-    spill.remove();
+    spill?.remove();
     return file;
   }
 }

@@ -3,6 +3,7 @@ import { createRequire } from "node:module";
 import { setTimeout as sleep } from "node:timers/promises";
 import { withoutCredentials } from "../../core/credentials.ts";
 import { sandboxPids } from "../../core/machine.ts";
+import type { LikelyPackage } from "../../core/require-package.ts";
 import { Channel } from "./channel.ts";
 import type { LoadWatcher } from "./program-modules.ts";
 import { type Sandbox, SandboxDiedError, type SandboxFactory } from "./sandbox.ts";
@@ -18,6 +19,13 @@ function memoryLimitMb(heapMb: number): number {
   return Math.round(1.25 * heapMb + 192);
 }
 
+interface Started {
+  readonly child: ChildProcess;
+  readonly channel: Channel;
+  readonly loader: LoadWatcher;
+  readonly heapMb: number;
+}
+
 /**
  * Gives each sandbox a child process. Native code needs one: stopping a thread that is inside it aborts the whole
  * process, and so does its crash.
@@ -25,11 +33,26 @@ function memoryLimitMb(heapMb: number): number {
 export class ProcessSandboxes {
   /** With when each has ended. */
   private readonly children = new Map<ChildProcess, Promise<void>>();
+  private spares: Started[] = [];
   private closed = false;
 
   readonly create: SandboxFactory = (host, heapMb): Sandbox => {
     if (this.closed) throw new SandboxDiedError("the process is shutting down", "closed");
-    const child = fork(createRequire(import.meta.url).resolve("#worker"), [String(memoryLimitMb(heapMb))], {
+    const spare = this.spares.find((each) => each.heapMb === heapMb && each.child.connected);
+    this.spares = this.spares.filter((each) => each !== spare);
+    const { child, channel, loader } = spare ?? this.start(heapMb);
+    const services = { ...host, loader };
+    return remoteSandbox(channel, services, () => this.children.has(child) && kill(child));
+  };
+
+  /** Starts processes before they are needed, and has each load a package: that takes a good part of a second. */
+  prewarm(count: number, heapMb: number, likely: LikelyPackage): void {
+    for (let started = 0; started < count; started++) this.spares.push(this.start(heapMb, likely));
+  }
+
+  private start(heapMb: number, likely?: LikelyPackage): Started {
+    const args = [String(memoryLimitMb(heapMb)), ...(likely ? [likely.name, likely.importer] : [])];
+    const child = fork(createRequire(import.meta.url).resolve("#worker"), args, {
       execArgv: [
         `--max-old-space-size=${Math.ceil(heapMb)}`,
         `--max-semi-space-size=${Math.ceil(youngGenerationMb(heapMb) / 3)}`,
@@ -63,9 +86,8 @@ export class ProcessSandboxes {
       channel.fail(loading ? new SandboxDiedError(`as it loaded ${loading}, ${death.message}`, death.why) : death);
     });
     this.children.set(child, ended);
-    const services = { ...host, loader };
-    return remoteSandbox(channel, services, () => this.children.has(child) && kill(child));
-  };
+    return { child, channel, loader, heapMb };
+  }
 
   async close(): Promise<void> {
     this.closed = true;

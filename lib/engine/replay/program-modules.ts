@@ -3,7 +3,7 @@ import { dirname, join, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import { types } from "node:util";
 import { compileFunction, constants } from "node:vm";
-import { loadedPackages } from "../../core/require-package.ts";
+import { type LikelyPackage, loadedPackages } from "../../core/require-package.ts";
 import { packageNameOf, type Shipment } from "../../core/shipment.ts";
 
 /** What a bundle calls in place of all that depends on where it runs. Stored bundles use these names. */
@@ -58,6 +58,13 @@ export async function loadShipment(shipment: Shipment, cwd: string, loader: Load
     }
   }
   loader.loading(undefined);
+}
+
+/** Only spares `loadShipment` the time. If the package is needed and cannot be loaded, that will say so. */
+export function loadAhead({ name, importer }: LikelyPackage): void {
+  try {
+    createRequire(importer)(name);
+  } catch {}
 }
 
 async function load(id: string, filename: string): Promise<unknown> {

@@ -1,4 +1,5 @@
 import { tmpdir } from "node:os";
+import type { LikelyPackage } from "../../core/require-package.ts";
 import { type Shipment, shipmentOf } from "../../core/shipment.ts";
 import type { RunReader } from "../../state/run-store.ts";
 import { ProcessSandboxes } from "./process-sandboxes.ts";
@@ -56,8 +57,10 @@ export class Sandboxes {
     };
   };
 
-  prewarm(count: number, heapMb: number): void {
-    this.threads.prewarm(count, heapMb);
+  prewarm(count: number, heapMb: number, likely?: LikelyPackage): void {
+    this.lastWasThread = !likely;
+    if (likely) this.processes.prewarm(count, heapMb, likely);
+    else this.threads.prewarm(count, heapMb);
   }
 
   async close(): Promise<void> {

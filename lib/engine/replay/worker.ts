@@ -5,7 +5,7 @@ import { Channel } from "./channel.ts";
 import { loadProgram } from "./loaded-program.ts";
 import { connectToParent } from "./parent-process.ts";
 import { captureOutput } from "./program-console.ts";
-import { loadShipment } from "./program-modules.ts";
+import { loadAhead, loadShipment } from "./program-modules.ts";
 import { ProgramRunner } from "./program-runner.ts";
 import type { PlacedProgram } from "./sandboxes.ts";
 import { keepStandIns } from "./stand-ins.ts";
@@ -41,3 +41,6 @@ const sandbox = new ProgramRunner(
 channel.serve({ sandbox });
 keepStandIns();
 captureOutput(sandbox.log);
+
+const [name, importer] = parentPort ? [] : process.argv.splice(3);
+if (name && importer) loadAhead({ name, importer });

@@ -1,4 +1,5 @@
-import { basename } from "node:path";
+import { readFileSync } from "node:fs";
+import { basename, resolve } from "node:path";
 import { masterConf } from "../../backends/master.ts";
 import { type ConfInput, mergeConf, parseConf } from "../../core/conf/parse-conf.ts";
 import { readPools } from "../../core/conf/pools.ts";
@@ -6,6 +7,7 @@ import type { Conf, PoolSpec } from "../../core/conf/settings.ts";
 import { ENGINE_VERSION } from "../../core/engine-version.ts";
 import { UsageError } from "../../core/errors.ts";
 import { checkRunId, type EarlierWork, type RunSpec } from "../../core/protocol/runs.ts";
+import { IMPLIED_PACKAGES, type LikelyPackage } from "../../core/require-package.ts";
 import { shipmentOf } from "../../core/shipment.ts";
 import { systemClock } from "../../core/system-clock.ts";
 import { contentHash } from "../../state/records.ts";
@@ -36,6 +38,7 @@ export interface RunPlan extends Place {
   readonly entry?: string;
   /** Under way while the backend starts. Absent for a deployed program. */
   readonly bundle?: Promise<Bundle>;
+  readonly likely?: LikelyPackage | undefined;
   /** Whether the user named any assets or packages. */
   readonly namesShipment?: boolean;
   /** The bundle as the master needs it. */
@@ -73,7 +76,20 @@ export function planRun(place: Place, program: string, options: RunOptions, warn
   bundle.catch(() => {});
   let packing: Promise<PackedProgram> | undefined;
   const packed = (): Promise<PackedProgram> => (packing ??= bundle.then((made) => packFor(place, made, warn)));
-  return { ...plan, program: basename(program), entry: program, namesShipment, bundle, packed, pools };
+  const likely = likelyPackage(resolve(cwd, program));
+  return { ...plan, program: basename(program), entry: program, likely, namesShipment, bundle, packed, pools };
+}
+
+/** A guess from the program's own file. A wrong one costs only time. */
+function likelyPackage(importer: string): LikelyPackage | undefined {
+  try {
+    const text = readFileSync(importer, "latin1");
+    const [, name] = [...IMPLIED_PACKAGES].find(([id]) => text.includes(id)) ?? [];
+    return name ? { name, importer } : undefined;
+  } catch {
+    // The bundler says what is wrong with it.
+    return undefined;
+  }
 }
 
 /** Whether a run that exists has the planned code. Another release's bundles have other hashes, so there the name decides. */

@@ -85,8 +85,11 @@ async function withNewRun<T>(
   }
 }
 
-function backendOptions(run: Pick<RunSpec, "id" | "conf" | "retries">, place: Place): BackendOptions {
-  return { runId: run.id, conf: run.conf, home: place.home, retries: run.retries };
+function backendOptions(
+  run: Pick<RunSpec, "id" | "conf" | "retries">,
+  place: Place & Pick<RunPlan, "likely">,
+): BackendOptions {
+  return { runId: run.id, conf: run.conf, home: place.home, retries: run.retries, likely: place.likely };
 }
 
 function runOn({ platform, broken }: Backend, id: string, { master }: Place): StoredRun {
