@@ -12,7 +12,7 @@ const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*|NaN|-?Infinity
 const NOT_FINITE = /^(NaN|-?Infinity)$/;
 
 /** Found in all text that has a number which JavaScript might print otherwise. */
-const MAY_RESPELL = /\d(?:[eE][+-]?\d+|\.\d*0)\s*(?:[,\]}]|$)|[\d.]{16}|-0(?!\.)|0\.0{6}|NaN|Infinity/;
+const MAY_RESPELL = /\d(?:[eE][+-]?\d+|\.\d*0)\s*(?:[,\]}]|$)|[\d.]{16}|-0(?![.\d])|0\.0{6}|NaN|Infinity/;
 
 /** A number of a JSON file, such as `3.10`, that a double would not give back. */
 export class WrittenNumber {

@@ -1,6 +1,8 @@
 // The types of CSV and JSON columns. They are guessed once, from a sample of all the files, and every task then holds
 // its values to that guess, so that no file is read with types of its own and no value is rounded to fit.
+import { known } from "../../core/known.ts";
 import { WrittenNumber } from "../columns/json.ts";
+import type { Row } from "../columns/rows.ts";
 import { parseDecimal } from "../exact-text.ts";
 import { digitsOf, type Field, mapLeaves, NULL, type SqlType } from "./sql-types.ts";
 import { uniteFields } from "./unite-types.ts";
@@ -23,23 +25,28 @@ export class Seen {
 
   add(value: unknown, format: TextFormat): void {
     if (value === null || value === undefined || (value === "" && format === "csv")) return;
+    // No other simple value can change a column of text.
+    if (this.text !== undefined && typeof value !== "object") return;
     const kind = kindOf(value, format);
     this.kinds |= kind;
     if (kind === TEXT) this.text ??= textOf(value);
     if (kind & NUMBER) {
-      const [whole, scale] = digitsIn(textOf(value));
-      [this.whole, this.scale] = [Math.max(whole, this.whole), Math.max(scale, this.scale)];
+      const { whole, scale } = digitsIn(textOf(value));
+      this.whole = Math.max(whole, this.whole);
+      this.scale = Math.max(scale, this.scale);
     }
     if (kind === LIST) this.items ??= new Seen();
     if (kind === LIST) for (const item of value as unknown[]) this.items?.add(item, format);
     if (kind !== STRUCT || this.fields.size > MAX_FIELDS) return;
-    for (const [name, field] of Object.entries(value)) this.field(name).add(field, format);
+    this.addFields(value as Row, format);
+  }
+
+  addFields(row: Row, format: TextFormat): void {
+    for (const name in row) this.field(name).add(row[name], format);
   }
 
   field(name: string): Seen {
-    const seen = this.fields.get(name) ?? new Seen();
-    this.fields.set(name, seen);
-    return seen;
+    return this.fields.get(name) ?? known(this.fields.set(name, new Seen()).get(name));
   }
 }
 
@@ -83,8 +90,9 @@ function kindOf(value: unknown, format: TextFormat): number {
   if (typeof value === "number") return Number.isSafeInteger(value) ? WHOLE : FRACTION;
   if (typeof value === "bigint" || value instanceof WrittenNumber) return kindOfNumber(textOf(value));
   if (typeof value !== "string") return Array.isArray(value) ? LIST : STRUCT;
-  const [, day, time, zone] = INSTANT.exec(value) ?? [];
-  if (day) {
+  const instant = value[4] === "-" ? INSTANT.exec(value) : null;
+  if (instant) {
+    const { 1: day = "", 2: time, 3: zone } = instant;
     // `Date` takes 30 February for a day in March.
     const isReal = day < "29" || new Date(value.slice(0, 10)).getUTCDate() === Number(day);
     return !isReal ? TEXT : zone ? ZONED : time ? TIME : DAY;
@@ -113,10 +121,11 @@ export function doubleHolds(text: string): boolean {
     .some((printed) => printed?.digits === written?.digits && printed?.exponent === written?.exponent);
 }
 
-function digitsIn(text: string): [whole: number, scale: number] {
-  const [, whole, fraction = "", power = 0] = /^-?(\d*)(?:\.(\d*))?(?:e([+-]?\d+))?$/i.exec(text) ?? [];
-  if (whole === undefined) return [Infinity, 0];
-  return [whole.length + Number(power), Math.max(0, fraction.length - Number(power))];
+function digitsIn(text: string): { whole: number; scale: number } {
+  const parts = /^-?(\d*)(?:\.(\d*))?(?:e([+-]?\d+))?$/i.exec(text);
+  if (!parts) return { whole: Infinity, scale: 0 };
+  const { 1: whole = "", 2: fraction = "", 3: power = 0 } = parts;
+  return { whole: whole.length + Number(power), scale: Math.max(0, fraction.length - Number(power)) };
 }
 
 /** The columns of some files' records. `blank` is the type of what none of them has a value for. */
@@ -154,7 +163,8 @@ export function holderOf(leaf: string, format: TextFormat): (value: unknown) => 
   const holdsKind = (value: unknown): boolean => (kindOf(value, format) & ~held) === 0;
   const room = HOLDS.has(leaf) ? undefined : digitsOf(leaf);
   if (!room) return holdsKind;
-  return (value) => holdsKind(value) && digitsIn(textOf(value)).every((digits, at) => digits <= (room[at] ?? 0));
+  const fits = ({ whole, scale }: ReturnType<typeof digitsIn>): boolean => whole <= room[0] && scale <= room[1];
+  return (value) => holdsKind(value) && fits(digitsIn(textOf(value)));
 }
 
 /** A guess as a query sees it. */

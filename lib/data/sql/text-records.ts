@@ -2,8 +2,10 @@
 import { known } from "../../core/known.ts";
 import { fromJsonAsWritten } from "../columns/json.ts";
 import { isRow, type Row } from "../columns/rows.ts";
+import { isPlain } from "../formats/file-bytes.ts";
 import type { CsvOptions } from "../formats/options.ts";
-import type { RecordFormat } from "../formats/splits.ts";
+import { mayCut } from "../formats/read-files.ts";
+import { cutAndPack, type RecordFormat, splitSize } from "../formats/splits.ts";
 import { partitionValues } from "../hive-partitions.ts";
 import type { InputFile } from "../paths.ts";
 import { csvFormat } from "../tables/folder/sources/csv-source.ts";
@@ -15,7 +17,6 @@ import type { ScanRequest } from "./table-source.ts";
 
 /** What a scan's tasks must know of the table. */
 export interface Reading {
-  readonly isLines: boolean;
   /** All that the files are known to have, with the types that were guessed or given. */
   readonly fields: readonly Field[];
   /** The names of those that were given. */
@@ -37,12 +38,25 @@ export function wantedFields({ columns, fields }: TextScan): Field[] {
   return columns.map((column) => (column.isChecked ? known(named(fields, column.name)) : readAs(fields, column)));
 }
 
-export function formatOf(format: TextFormat, isLines: boolean, options: CsvOptions): RecordFormat<unknown> {
-  return format === "csv" ? csvFormat(options) : (isLines ? jsonlFormat : jsonFormat)(options, fromJsonAsWritten);
+export function formatOf(format: TextFormat, options: CsvOptions): RecordFormat<unknown> {
+  if (format === "csv") return csvFormat(options);
+  const [lines, whole] = [jsonlFormat(options, fromJsonAsWritten), jsonFormat(options, fromJsonAsWritten)];
+  const isCut = (file: InputFile): boolean => isNamedAsLines(file) && mayCut(options) && isPlain(file, options);
+  return {
+    cut: ({ conf }, files) => cutAndPack(files, splitSize(files, conf, options), isCut),
+    async *read(splits, task) {
+      // Neighbours of one kind are read together, which lets their reads overlap.
+      for (let from = 0, to = 0; from < splits.length; from = to) {
+        const isLines = isNamedAsLines(known(splits[from]).file);
+        while (to < splits.length && isNamedAsLines(known(splits[to]).file) === isLines) to++;
+        yield* (isLines ? lines : whole).read(splits.slice(from, to), task);
+      }
+    },
+  };
 }
 
-/** Only a file whose name says that it is JSON Lines is cut. */
-export function isNamedAsLines({ key }: InputFile): boolean {
+/** Each file's own name says if it is JSON Lines, whatever lies beside it. */
+function isNamedAsLines({ key }: InputFile): boolean {
   return /\.(jsonl|ndjson)(\.\w+)?$/i.test(key);
 }
 

@@ -18,7 +18,7 @@ import { guessFields, Seen, type TextFormat, UNSEEN } from "./guess-types.ts";
 import type { Column } from "./sql-text.ts";
 import { type Field, NULL, parseType } from "./sql-types.ts";
 import { declaredScan, originOf } from "./text-origin.ts";
-import { formatOf, isNamedAsLines, ownFields } from "./text-records.ts";
+import { formatOf, ownFields } from "./text-records.ts";
 
 const SAMPLED_FILES = 100;
 const SAMPLED_ROWS = 50_000;
@@ -78,7 +78,7 @@ type Judge = (records: readonly unknown[], file: InputFile) => Promise<unknown[]
 function judgeBy(columns: readonly Column[], format: TextFormat, options: CsvOptions): Judge {
   const fields = columns.map(({ name, type }) => ({ name, type: parseType(type) }));
   const declared = columns.map(({ name }) => name);
-  const scan = declaredScan({ format, options, fields, declared, inFolders: [], isLines: false });
+  const scan = declaredScan({ format, options, fields, declared, inFolders: [] });
   return async (records, file) => {
     const kept = await DuckDb.use((db) => keptBySchema(db, records, scan.columns, originOf(wholeFile(file), scan)));
     return kept.map((index) => records[index]);
@@ -101,7 +101,7 @@ async function headOf(
   const withoutFolders = { ...file, rootLength: file.key.length };
   const batches =
     format === "json"
-      ? formatOf(format, isNamedAsLines(file), options).read([wholeFile(withoutFolders)], task)
+      ? formatOf(format, options).read([wholeFile(withoutFolders)], task)
       : readLines([wholeFile(file)], options, task, (scope) => {
           const parser = csvParser(options, scope);
           return {
@@ -118,8 +118,7 @@ async function headOf(
   async function see(): Promise<Head> {
     const records = unjudged.splice(0);
     for (const record of judge && records.length > 0 ? await judge(records, file) : records) {
-      const row = own(record);
-      for (const name of Object.keys(row)) seen.field(name).add(row[name], format);
+      seen.addFields(own(record), format);
     }
     return { file, seen };
   }

@@ -65,7 +65,7 @@ async function parseRecords(splits: readonly Split[], scan: TextScan, { db, task
     refused.length = 0;
   }
 
-  for await (const batch of formatOf(scan.format, scan.isLines, scan.options).read(splits, task)) {
+  for await (const batch of formatOf(scan.format, scan.options).read(splits, task)) {
     const split = known(byKey.get(known(task.inputFile)));
     if (split !== current?.split || refused.length >= RECORDS_PER_CHECK) await judgeRefused();
     if (split !== current?.split) current = { split, origin: originOf(split, scan) };

@@ -10,7 +10,7 @@ import { columnCalled, describeFields, parseSchema, refuseMisspelt, withChoices 
 import type { Column } from "./sql-text.ts";
 import { type Field, NULL, named } from "./sql-types.ts";
 import { listTable, type Queries, type QuerySource, type Schema } from "./table-source.ts";
-import { formatOf, isNamedAsLines, type Reading } from "./text-records.ts";
+import { formatOf, type Reading } from "./text-records.ts";
 import { sampleText } from "./text-sample.ts";
 import { loadText } from "./text-scan.ts";
 import { widerLeaf } from "./unite-types.ts";
@@ -72,9 +72,8 @@ async function open(
     describe: async () => ({ columns, rows, distinct: {}, folders, fields: known.fields, guessed, notes }),
     async scan(steps, request) {
       const kept = filesIn(request.folders);
-      const isLines = kept.every(isNamedAsLines);
-      const partitions = await formatOf(format, isLines, options).cut(steps, kept);
-      return { partitions, common: { ...known, isLines, inFolders }, bytes: totalBytes(kept), files: kept };
+      const partitions = await formatOf(format, options).cut(steps, kept);
+      return { partitions, common: { ...known, inFolders }, bytes: totalBytes(kept), files: kept };
     },
   };
 }

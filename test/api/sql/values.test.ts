@@ -326,6 +326,11 @@ test("an array of records among records is refused, and a skipped file decides n
   expect(await ask("csv", files, [["select max(id) from t", { onCorruptFile: "skip" }]])).toEqual(["10"]);
 });
 
+test("each JSON file is read by its own name, whatever lies beside it", async () => {
+  const files = { "a.json": "[[1, 2],\n[3]]", "b.jsonl": "[4, 5]\n[6]\n", "c.json": "[[7]]" };
+  expect(await ask("json", files, ["from t"])).toEqual(["[1, 2]; [3]; [4, 5]; [6]; [7]"]);
+});
+
 test("a save's folders and rows read back whatever their names and values", async () => {
   const path = await folderOf();
   const answers = await runSql(async (db) => [

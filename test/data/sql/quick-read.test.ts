@@ -48,7 +48,6 @@ async function compare(format, text: string, types: string[], how): Promise<bool
     /INTEGER|9,2/.test(typeText(type)) || (how.declares && !typeText(type).includes(UNSEEN));
   const fields = named.map((field) => ({ ...field, spellings: [field.name] }));
   const reading = {
-    isLines: true,
     fields,
     inFolders: how.fromFiles ? [] : ["k"],
     declared: named.filter(isDeclared).map(({ name }) => name),
@@ -216,7 +215,7 @@ test.each([
     const file = { ...(await space.files.head(space.path("in"))), rootLength: space.dir.length };
     const columns = ["a", "b"].map((name) => ({ name, as: name, type: "VARCHAR" }));
     const request = { columns, limits: [] };
-    const scan = textScanOf("csv", {}, request, { isLines: true, fields: columns, declared: [], inFolders: [] });
+    const scan = textScanOf("csv", {}, request, { fields: columns, declared: [], inFolders: [] });
     const task = { ...space.task(0), context: { signal: new AbortController().signal } };
     const counts = await DuckDb.use(async (db) => {
       const query = await quickRead(wholeFile(file), scan, { db, task, request });

@@ -79,7 +79,8 @@ test("a denied read gives S3's own reason, and is not taken for another format",
   await expect(scanned(space, "from t")).rejects.toThrow("kms:Decrypt");
 });
 
-test("a replica that keeps all that was deleted reads, until that would repeat rows", async () => {
+/** A table that was saved and appended to, and its replica, which gets every write and no deletion. */
+async function replicated() {
   const files = new MemoryBlobs();
   const [put, move] = [files.put.bind(files), files.move.bind(files)];
   const replicate = async (key: string) => put(key.replace("s3://b/", "s3://copy/"), await files.get(key));
@@ -88,6 +89,27 @@ test("a replica that keeps all that was deleted reads, until that would repeat r
   const space = new Workspace({}, files);
   await space.save(textSink("s3://b/t"), [["a"], ["b"]]);
   await space.save(textSink("s3://b/t", { append: true }), [["c"]]);
+  return { space, files, put };
+}
+
+test.each([
+  [{ append: true }, ["a", "b", "c", "d"]],
+  [{ overwrite: true }, ["d"]],
+])("a save with %o to a replica changes nothing, until its marks are deleted", async (mode, expected) => {
+  const { space, files } = await replicated();
+  const keys = async () => (await files.list("s3://")).blobs.map(({ key, etag }) => ({ key, etag }));
+  const before = await keys();
+  const save = () => space.save(textSink("s3://copy/t", mode), [["d"]]);
+  await expect(save()).rejects.toThrow(/s3:..copy.t. is a replica of s3:..b.t.*_publishing-/);
+  expect(await keys()).toEqual(before);
+  await files.delete(before.map(({ key }) => key).filter((key) => key.startsWith("s3://copy/t/_publishing-")));
+  await save();
+  expect((await space.read(textSource("s3://copy/t"))).sort()).toEqual(expected);
+  expect((await space.read(textSource("s3://b/t"))).sort()).toEqual(["a", "b", "c"]);
+});
+
+test("a replica that keeps all that was deleted reads, until that would repeat rows", async () => {
+  const { space, files, put } = await replicated();
   expect((await space.read(textSource("s3://copy/t"))).sort()).toEqual(["a", "b", "c"]);
   const lagging = await files.get("s3://copy/t/part-00001");
   await files.delete(["s3://copy/t/part-00001"]);

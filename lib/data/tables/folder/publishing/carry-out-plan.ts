@@ -12,6 +12,7 @@ import type { StepIo, Steps } from "../../../../core/runtime.ts";
 import { folderOf, isS3 } from "../../../paths.ts";
 import { type Mark, marksIn, openKeyOf, parseMark } from "./marks.ts";
 import { type Move, type PublishPlan, planKey, planOf } from "./plan.ts";
+import { refuseReplica } from "./replica.ts";
 
 export const SUCCESS = "_SUCCESS";
 
@@ -32,7 +33,10 @@ export async function finishPublish(steps: Steps, mark: Mark): Promise<void> {
   let plan: PublishPlan | undefined;
   await advance(steps, async (files) => {
     const found = plan ?? (await planOf(files, mark));
-    if (found === "lost") throw lostFiles(mark);
+    if (found === "lost") {
+      await refuseReplica(files, mark);
+      throw lostFiles(mark);
+    }
     plan = found === "closed" ? undefined : found;
     return plan;
   }).catch((error) => {

@@ -8,17 +8,33 @@ import { fromStored } from "../../../stored.ts";
 import type { Mark } from "./marks.ts";
 import type { PublishPlan } from "./plan.ts";
 
+/** The plan of a mark that was copied from another folder, as far as the replica has it. */
+async function copiedPlan(files: Blobs, { folder, key }: Mark): Promise<PublishPlan | undefined> {
+  const pointer = isS3(folder) && (await files.get(key));
+  if (!pointer) return undefined;
+  const original = fromStored<{ plan: string }>(pointer, key).plan;
+  // On S3 a save stages its files in the destination itself.
+  const own = folder + original.split("/").slice(-2).join("/");
+  const bytes = original !== own && (await files.get(own));
+  return bytes ? fromStored<PublishPlan>(bytes, own) : undefined;
+}
+
+/** A save cannot finish another folder's publish, nor tell that no more of it will arrive. */
+export async function refuseReplica(files: Blobs, mark: Mark): Promise<void> {
+  const original = (await copiedPlan(files, mark))?.folder;
+  if (original === undefined) return;
+  throw new FlintworkError(
+    `${mark.folder} is a replica of ${original}. To save to it, stop the replication, see that it reads, and then ` +
+      "delete its _publishing-* files.",
+  );
+}
+
 /** Whether a mark was copied from another folder. Throws if its publish has not been copied whole. */
 export async function isReplicated(files: Blobs, mark: Mark, listed: ReadonlySet<string>): Promise<boolean> {
   const { folder, key } = mark;
-  const pointer = isS3(folder) && (await files.get(key));
-  const original = pointer ? fromStored<{ plan: string }>(pointer, key).plan : folder;
-  // On S3 a save stages its files in the destination itself.
-  const name = original.split("/").slice(-2).join("/");
-  if (!pointer || original === folder + name) return false;
-  const bytes = await files.get(folder + name);
-  if (!bytes) return false;
-  const { moves, stale } = fromStored<PublishPlan>(bytes, folder + name);
+  const plan = await copiedPlan(files, mark);
+  if (!plan) return false;
+  const { moves, stale } = plan;
   const kept = stale.find(({ name }) => listed.has(folder + name));
   if (kept) {
     throw new FlintworkError(
