@@ -191,6 +191,14 @@ test.each([
   expect(await Promise.all(["7", '"7"', "8", "77", '"07"'].map(takes))).toEqual([true, true, false, false, false]);
 });
 
+test.each([
+  ["csv", "a,b,c\n", (n, text) => `${n},"${text}\n${text}",x\n`],
+  ["json", "", (n, text) => `{"a":${n},"b":"${text}","c":"x"}\n`],
+])("a scanner keeps lines of %s whole that are longer than what it reads at once", async (format, top, row) => {
+  const rows = [1, 150_000, 2, 40_000, 3].map((count, n) => row(n, `é${n}`.repeat(count)));
+  expect(await compare(format, top + rows.join(""), ["BIGINT", "VARCHAR", "VARCHAR"], { options: {} })).toBe(true);
+});
+
 test("rows keep their order, and an error its line, where only some splits are a scanner's", async () => {
   const rows = Array.from({ length: 60_000 }, (_, n) => `${n},${n === 30_000 ? '5" wide' : '"two\nlines"'}\n`);
   const space = new Workspace({ "good.csv": `n,note\n${rows.join("")}`, "bad.csv": `n,note\n${rows.join("")}1,2,3\n` });

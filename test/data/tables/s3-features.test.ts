@@ -97,7 +97,8 @@ test.each([
   [{ overwrite: true }, ["d"]],
 ])("a save with %o to a replica changes nothing, until its marks are deleted", async (mode, expected) => {
   const { space, files } = await replicated();
-  const keys = async () => (await files.list("s3://")).blobs.map(({ key, etag }) => ({ key, etag }));
+  // A claim says that nothing has changed yet, and any save clears a dead one away.
+  const keys = async () => (await files.list("s3://")).blobs.filter(({ key }) => !key.includes(".claim-"));
   const before = await keys();
   const save = () => space.save(textSink("s3://copy/t", mode), [["d"]]);
   await expect(save()).rejects.toThrow(/s3:..copy.t. is a replica of s3:..b.t.*_publishing-/);

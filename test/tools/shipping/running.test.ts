@@ -123,6 +123,14 @@ test.runIf(process.platform === "linux")("a sandbox's process counts toward its 
   expect(sandboxPids.size).toBe(0);
 });
 
+test("a process that was started ahead is taken, once, by a sandbox of its size", () => {
+  const sandboxes = new ProcessSandboxes();
+  onTestFinished(() => sandboxes.close());
+  sandboxes.prewarm(1, 64, { name: "not-installed", importer: import.meta.filename });
+  const started = [128, 64, 64].map((heapMb) => sandboxes.create({}, heapMb) && sandboxPids.size);
+  expect(started).toEqual([2, 2, 3]);
+});
+
 describe("a process that dies", () => {
   test("fails one attempt, with its cause", async () => {
     const body = `
