@@ -13,6 +13,9 @@ export async function sql(input: CommandInput): Promise<void> {
   const interrupts = catchInterrupts();
   for (const statement of rest ? [...statements, rest.trim()] : statements) {
     if (interrupts.first.aborted) throw new FlintworkError("Interrupted");
-    await ask(statement, interrupts);
+    await ask(statement, interrupts).catch((error) => {
+      // Ctrl-C reaches esbuild too, which then fails in its own words.
+      throw interrupts.first.aborted && !(error instanceof FlintworkError) ? new FlintworkError("Interrupted") : error;
+    });
   }
 }
