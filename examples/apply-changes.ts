@@ -28,9 +28,9 @@ export default defineProgram({ args }, (sc, { format, input, table }) => {
       except: ["op"],
     });
   }
-  // The connector has decimal.handling.mode=string. A delete has only the row as it was before.
+  // The connector has decimal.handling.mode=string. A delete has only the row as it was before, and the null after it nothing.
   const schema = { op: "varchar", before: ORDER, after: ORDER, source: "struct(lsn bigint)" };
   const events = db.json(input, { schema, bookmark: "orders" });
-  const changes = db.sql`select op, source.lsn, unnest(coalesce(after, before)) from ${events}`;
+  const changes = db.sql`select op, source.lsn, unnest(coalesce(after, before)) from ${events} where op is not null`;
   return orders.merge(changes, { key: "id", sequenceBy: "lsn", deleteWhen: db.expr`op = 'd'`, except: ["op"] });
 });

@@ -31,7 +31,12 @@ class Lake {
       return { ...own, content: 0, file_format: "PARQUET", record_count: 1, file_size_in_bytes: 1 };
     });
     for (const { file_path } of files) await this.bucket.put(file_path, new Uint8Array());
-    const written = { kind: "append", files: files.map((file) => ({ file, specId: 0 })), replacesAll: false } as const;
+    const written = {
+      kind: "append",
+      counts: {},
+      files: files.map((file) => ({ file, specId: 0 })),
+      replacesAll: false,
+    } as const;
     const change = await endWrite(steps, begun, { ...written, removed: [], thinned: [], properties: {}, watched: [] });
     transaction.record(0, table, change, []);
     await commitTables(steps, transaction.pending, { batches: [], closing: [] });

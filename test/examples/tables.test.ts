@@ -3,7 +3,7 @@ import { runProgram } from "flintwork/testing";
 import { expect, test } from "vitest";
 import { holders } from "../data/tables/iceberg/holders.ts";
 import { Lake } from "../data/tables/iceberg/lake.ts";
-import { ROOT } from "../e2e/harness.ts";
+import { project, ROOT } from "../e2e/harness.ts";
 import { Random } from "../simulation/world/random.ts";
 
 /** Arguments that begin with `./` are paths in the lake. */
@@ -30,7 +30,7 @@ test.each(["dms", "debezium"])("%s: the table equals a replay of the changes, ho
     };
     return format === "dms"
       ? `${row ? "U" : "D"},${10n ** 34n + BigInt(lsn)},${id},${row?.status ?? ""},${row?.total ?? ""}`
-      : JSON.stringify(event);
+      : JSON.stringify(event) + (row ? "" : "\nnull");
   });
   // Each comes in some hour, and a third of them in another too.
   const hours = changes.map(() => [random.int(0, 3), random.int(0, 11)]);
@@ -62,6 +62,21 @@ test("each customer has one current address, and periods do not overlap", async 
     [1, 3, null, "Oak"],
     [2, 1, null, "Elm"],
   ]);
+});
+
+test("the command says what an erasure would do, and what expired", async () => {
+  const [lake, here] = [new Lake(), project()];
+  await lake.append("t", "from (values (1, 'ann'), (2, 'zebedee')) t(id, customer)");
+  const erase = (...more) =>
+    here.flintwork(
+      "run",
+      join(ROOT, "examples/erase-customer.ts"),
+      `--arg=table=${lake.path("t")}`,
+      "--arg=customer=zebedee",
+      ...more,
+    );
+  expect((await erase("--dry-run")).stderr).toMatch(/Would have changed .*t: 1 row deleted, 2 files compacted/);
+  expect((await erase()).stderr).toMatch(/Expired 2 snapshots of .*t, and deleted \d+ files/);
 });
 
 test("an erased customer is in no file, and the others stay", async () => {

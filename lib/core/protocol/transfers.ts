@@ -10,6 +10,17 @@ export type Transfer =
     }
   /** The run succeeded, and left the batch for the next. */
   | { readonly type: "open batch"; readonly bookmark: string; readonly why: string }
+  /** A commit to an Iceberg table that did more than add rows or replace them all. */
+  | {
+      readonly type: "change";
+      readonly path: string;
+      readonly inserted: number;
+      readonly updated: number;
+      readonly deleted: number;
+      /** How many files compaction replaced. */
+      readonly compacted: number;
+      readonly isDryRun?: boolean;
+    }
   /** What `expireSnapshots` dropped and deleted. */
   | { readonly type: "expiry"; readonly path: string; readonly snapshots: number; readonly files: number }
   | {

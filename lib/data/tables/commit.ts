@@ -10,8 +10,8 @@ import { rootOf } from "./folder/listing/input-pattern.ts";
 import { outlast } from "./folder/publishing/rivals.ts";
 import { commitTables, giveTurnsBack, type Outcome } from "./iceberg/commit-plan.ts";
 import { expire } from "./iceberg/expire.ts";
-import { addedBy, sumOf } from "./iceberg/summary.ts";
 import { type PendingChange, transactionOf } from "./iceberg/transaction.ts";
+import { transferOf } from "./iceberg/transfer.ts";
 
 type Verdicts = ReadonlyMap<HeldBatch, Verdict>;
 
@@ -160,24 +160,8 @@ async function conclude(steps: Steps, verdicts: Verdicts): Promise<AfterCommit> 
 }
 
 function reportChanges(steps: Steps, pending: readonly PendingChange[]): undefined {
-  const isDryRun = steps.conf["run.dryRun"];
-  for (const { table, change } of pending.filter(({ change }) => !change.isCompanion)) {
-    const { edits } = change;
-    const written = {
-      rows: sumOf(edits, (edit) => (edit.kind === "compaction" ? 0 : addedBy(edit, true).rows)),
-      files: sumOf(edits, (edit) => addedBy(edit, true).files),
-      bytes: sumOf(edits, (edit) => edit.addedBytes),
-    };
-    const mode = edits.every(({ kind }) => kind === "append") ? "append" : "overwrite";
-    steps.transferred({
-      type: "save",
-      path: table.address.name,
-      mode,
-      ...written,
-      folders: 0,
-      ...(isDryRun && { isDryRun }),
-    });
-  }
+  for (const { table, change } of pending)
+    if (!change.isCompanion) steps.transferred(transferOf(table.address.name, change, steps.conf["run.dryRun"]));
 }
 
 async function afterConflict(

@@ -11,6 +11,14 @@ export function describeTransfer(transfer: Transfer): string {
   if (transfer.type === "open batch") {
     return `The batch of the bookmark ${transfer.bookmark} stays open for the next run, because ${transfer.why}`;
   }
+  if (transfer.type === "change") {
+    const { path, compacted, isDryRun } = transfer;
+    const rows = (["inserted", "updated", "deleted"] as const).flatMap((what) =>
+      transfer[what] > 0 ? `${plural(transfer[what], "row")} ${what}` : [],
+    );
+    const parts = [...rows, ...(compacted > 0 ? [`${plural(compacted, "file")} compacted`] : [])];
+    return `${isDryRun ? "Would have changed" : "Changed"} ${path}: ${parts.join(", ") || "only its metadata"}`;
+  }
   if (transfer.type === "expiry") {
     return `Expired ${plural(transfer.snapshots, "snapshot")} of ${transfer.path}, and deleted ${plural(transfer.files, "file")}`;
   }
@@ -26,10 +34,10 @@ export function describeTransfer(transfer: Transfer): string {
   return `Took ${files} from the bookmark ${bookmark}${takenFrom ? `, with the batch that run ${takenFrom} had left open` : ""}`;
 }
 
-/** What a run that succeeded has left undone: the saves of a dry run, and batches that stay open. */
-export function unfinishedLines(transfers: readonly Transfer[]): string[] {
+/** What a run that succeeded has done, or left undone, that its program could not tell: expiry, a dry run's saves, and open batches. */
+export function closingLines(transfers: readonly Transfer[]): string[] {
   return transfers
-    .filter((each) => each.type === "open batch" || (each.type === "save" && each.isDryRun))
+    .filter((each) => each.type === "open batch" || each.type === "expiry" || ("isDryRun" in each && each.isDryRun))
     .map(describeTransfer);
 }
 

@@ -1,5 +1,5 @@
 // `delete` and `update`.
-import { FlintworkError } from "../../../core/errors.ts";
+import { FlintworkError, messageOf } from "../../../core/errors.ts";
 import { known } from "../../../core/known.ts";
 import { meantBy } from "../../../data/columns/misspelling.ts";
 import { DuckDb } from "../../../data/sql/duckdb.ts";
@@ -76,6 +76,7 @@ export async function updateRows(
         : queryOf(rows, adding(await parsed(b, value, known(assigned[at]))));
   }
   const types = await typesOf(write, rows, assigned);
+  for (const [name, value] of assignments) if (value instanceof Expression) await checkOneValue(write, name, value);
   const items = write.fields.map((field) => {
     const at = assigned.indexOf(field);
     const value = at < 0 ? quoteName(field.name) : fittedValue(field, own(`new_${at}`), types.fields[at]?.type);
@@ -127,6 +128,8 @@ async function parsed(b: Builder, { sql, isText }: Constant, { name, type }: Fie
 /** An update never changes the table's columns: `total + 1` has more digits than `total`, and is stored if it fits. */
 async function typesOf({ b, metadata }: TableWrite, rows: Definition, assigned: readonly Field[]): Promise<Struct> {
   const { columns } = await prepareToRun(b, rows);
+  if (columns.length !== schemaOf(metadata).fields.length + PLACE_COLUMNS.length + assigned.length)
+    throw new FlintworkError("An expression of update stands for several columns. Give each its own.");
   const given = columns.slice(-assigned.length).map(({ type }, at) => ({ name: known(assigned[at]).name, type }));
   const types = await b.action.state.runtime.step("type rows", [given], () =>
     DuckDb.use((db) => typeOfRows(db, given)),
@@ -134,4 +137,15 @@ async function typesOf({ b, metadata }: TableWrite, rows: Definition, assigned: 
   if (grownFor(schemaOf(metadata), lastColumnIdOf(metadata), types).lastColumnId === lastColumnIdOf(metadata))
     return types;
   throw new FlintworkError("update gives a struct a field that the table lacks. Add it with append or merge first.");
+}
+
+/** DuckDB allows in a condition just what gives one value for each row. */
+async function checkOneValue(write: TableWrite, name: string, value: Expression): Promise<void> {
+  const query = using(write.scan(), value, (sql) => `SELECT 1 FROM t WHERE ${sql} IS NULL`);
+  await prepareToRun(write.b, query).catch((error) => {
+    if (!/unnest|window|aggregate/i.test(messageOf(error))) throw error;
+    throw new FlintworkError(
+      `update must give ${name} one value from each row, so it cannot use unnest, a window or an aggregate. Merge a query instead.`,
+    );
+  });
 }

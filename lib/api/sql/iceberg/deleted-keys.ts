@@ -2,19 +2,23 @@
  * A late change must not bring a deleted row back. So a table that is merged with `sequenceBy` has a *companion*, with a
  * *mark* for each key that was deleted: a hash of the key, and the sequence value up to which its changes are spent.
  *
- * Marks are only ever added, and each is true whether or not its run goes on to commit. So the companion is committed
- * first. The table then notes that there are new marks, by which a merge that has not seen them knows to run again.
+ * The companion is committed first, and its new marks count only once the table's own commit has named them, by a token.
+ * Each mark also names the token that it follows, so all earlier ones are known, and a failed run's never is.
  */
+
+import { hash } from "node:crypto";
 import { FlintworkError } from "../../../core/errors.ts";
+import { batchesIn } from "../../../core/holdings.ts";
 import { known } from "../../../core/known.ts";
-import { shortHash } from "../../../core/short-hash.ts";
 import { fittedColumns } from "../../../data/sql/iceberg/fit-rows.ts";
 import { icebergSource } from "../../../data/sql/iceberg/iceberg-source.ts";
 import { sqlTypeOf, toValueSql } from "../../../data/sql/iceberg/types.ts";
 import { quoteName, quoteText } from "../../../data/sql/sql-text.ts";
+import { named } from "../../../data/sql/sql-types.ts";
 import { companionOf, type TableRef } from "../../../data/tables/iceberg/catalogs/address.ts";
 import { type Metadata, schemaOf } from "../../../data/tables/iceberg/metadata.ts";
 import type { Field } from "../../../data/tables/iceberg/schema.ts";
+import { isEmpty } from "../../../data/tables/iceberg/table-view.ts";
 import { transactionOf } from "../../../data/tables/iceberg/transaction.ts";
 import { holdsBytes } from "../../../data/tables/iceberg/values.ts";
 import { type Definition, queryOf } from "../definition.ts";
@@ -24,7 +28,7 @@ import { own } from "./queries.ts";
 import { TableWrite } from "./table-write.ts";
 
 const SUFFIX = "_deleted_keys";
-/** The table's properties: how it is merged, and a token that changes whenever marks are added. */
+/** The table's properties: how it is merged, and the token of the latest marks. Empty is as good as absent. */
 const ORDER = "flintwork.merge.order";
 const MARKS = "flintwork.merge.marks";
 
@@ -41,7 +45,35 @@ interface Order {
 }
 
 export function companionTo(table: TableRef, { location, properties }: Metadata): TableRef | undefined {
-  return MARKS in properties ? { ...table, address: companionOf(table.address, SUFFIX, location) } : undefined;
+  return properties[MARKS] ? { ...table, address: companionOf(table.address, SUFFIX, location) } : undefined;
+}
+
+/** An overwrite of all rows loads a table anew, unless its rows come from the table itself. */
+export async function forgetIfReplaced(write: TableWrite, inserted: number): Promise<void> {
+  const { state, use } = write.b.action;
+  const readsItself = async (): Promise<boolean> =>
+    use.reads.some(({ scan }) => scan.table === write.table.address.name);
+  if (write.property(ORDER) && (inserted === 0 || !(await state.runtime.inDriver("check reload", readsItself))))
+    forget(write);
+}
+
+/** A bookmark's first batch for an empty table loads it anew, as after a reset. */
+export async function forgetIfReloading(write: TableWrite): Promise<void> {
+  const { state, use } = write.b.action;
+  const token = write.property(MARKS);
+  if (!token || token !== write.committed[MARKS]) return;
+  const isReload = await state.runtime.inDriver("check reload", async (steps) => {
+    const isFirst = batchesIn(use.reads).some(
+      ({ kind, tables }) => kind === "new files" && !tables.includes(write.table.address.name),
+    );
+    return isFirst && steps.step("find any file", [], ({ files }) => isEmpty(files, write.view()));
+  });
+  if (isReload) forget(write);
+}
+
+/** The old marks would keep rows out of a table that is loaded anew. */
+function forget({ properties }: TableWrite): void {
+  Object.assign(properties, { [ORDER]: "", [MARKS]: "" });
 }
 
 export class DeletedKeys {
@@ -72,9 +104,8 @@ export class DeletedKeys {
     const ids = { key: sorted.map(({ id }) => id), sequenceBy: sequence.map(({ id }) => id) };
     const isSame =
       String(before?.key) === String(ids.key) && before?.sequenceBy.every((id, at) => ids.sequenceBy[at] === id);
-    if (before && !isSame && MARKS in write.metadata.properties)
-      refuse(write, "has been merged with another key or sequenceBy");
-    const salt = before?.salt ?? shortHash(write.id);
+    if (before && !isSame && write.property(MARKS)) refuse(write, "has been merged with another key or sequenceBy");
+    const salt = before?.salt ?? tokenOf(write);
     write.properties[ORDER] = JSON.stringify({ ...ids, salt } satisfies Order);
     write.watched.push(ORDER, MARKS);
     return new DeletedKeys(write, sorted, sequence, salt);
@@ -101,27 +132,32 @@ export class DeletedKeys {
   /** Adds the marks of rows that have `columns`. One that is not `isFromSource` stands for the program's own delete or update. */
   async record(rows: Definition, { isFromSource }: { isFromSource: boolean }): Promise<void> {
     const { write } = this;
+    const [latest, follows = ""] = [write.property(MARKS), write.committed[MARKS]];
+    // All that one commit adds have one token.
+    const token = latest && latest !== follows ? latest : tokenOf(write);
     const items = [
-      `${HASH} AS key_hash`,
-      ...this.sequence.map((_, at) => `${sequenceColumn(at)} AS sequence_${at + 1}`),
+      `${HASH} AS key_hash, ${isFromSource} AS is_from_source, ${quoteText(token)} AS token, ${quoteText(follows)} AS follows`,
+      ...this.sequence.map((field, at) => `${sequenceColumn(at)} AS ${this.storedName(field)}`),
     ];
     const marks = queryOf(
       rows,
-      `SELECT ${items.join(", ")}, ${isFromSource} AS is_from_source FROM t WHERE ${HASH} IS NOT NULL AND ${sequenceColumn(0)} IS NOT NULL`,
+      `SELECT ${items.join(", ")} FROM t WHERE ${HASH} IS NOT NULL AND ${sequenceColumn(0)} IS NOT NULL`,
     );
     const table = { ...write.table, address: companionOf(write.table.address, SUFFIX, write.metadata.location) };
     const companion = await TableWrite.begin(write.b, { table }, (await prepareToRun(write.b, marks)).columns);
     const fitted = queryOf(marks, `SELECT ${fittedColumns(schemaOf(companion.metadata), companion.rows)} FROM t`);
     if ((await companion.add(fitted, { inPlace: true })) === 0) return;
     write.companion = companion;
-    write.properties[MARKS] = shortHash(write.id);
+    write.properties[MARKS] = token;
+    write.watched.push(MARKS);
   }
 
   /** The marks that there are, with `columns` and `is_from_source`. A sequence column that they are older than is null. */
   async marks(): Promise<Definition | undefined> {
     const { write } = this;
     const table = companionTo(write.table, write.metadata);
-    if (!table) return undefined;
+    const latest = write.property(MARKS);
+    if (!table || !latest) return undefined;
     const { state, order, callSite } = write.b.action;
     const source = icebergSource(async (steps) => {
       const transaction = transactionOf(steps.holdings);
@@ -132,21 +168,34 @@ export class DeletedKeys {
     const all = { label: "deleted keys", callSite, open: () => tableSource(state.runtime, source) };
     const { columns } = await prepareToRun(write.b, all);
     const items = this.sequence.map((field, at) => {
-      const has = columns.some(({ name }) => name === `sequence_${at + 1}`);
-      return `CAST(${has ? `sequence_${at + 1}` : "NULL"} AS ${sqlTypeOf(field.type)}) AS ${sequenceColumn(at)}`;
+      const stored = this.storedName(field);
+      return `CAST(${named(columns, stored) ? stored : "NULL"} AS ${sqlTypeOf(field.type)}) AS ${sequenceColumn(at)}`;
     });
-    return queryOf(all, `SELECT key_hash AS ${HASH}, ${items.join(", ")}, is_from_source FROM t`);
+    const tokens = `(SELECT follows FROM t UNION SELECT ${quoteText(latest)}) counted(token)`;
+    return queryOf(
+      all,
+      `SELECT key_hash AS ${HASH}, ${items.join(", ")}, is_from_source FROM t SEMI JOIN ${tokens} USING (token)`,
+    );
+  }
+
+  /** Marks that were forgotten may have had a sequence of another type. */
+  private storedName({ id }: Field): string {
+    return `sequence_${id}_${this.salt.slice(0, 6)}`;
   }
 }
 
-function orderOf({ metadata }: TableWrite): Order | undefined {
-  const text = metadata.properties[ORDER];
-  return text === undefined ? undefined : JSON.parse(text);
+function tokenOf({ id }: TableWrite): string {
+  return hash("sha256", id).slice(0, 20);
+}
+
+function orderOf(write: TableWrite): Order | undefined {
+  const text = write.property(ORDER);
+  return text ? JSON.parse(text) : undefined;
 }
 
 function refuse({ table }: TableWrite, what: string): never {
   throw new FlintworkError(
     `${table.address.name} ${what}, so late changes could bring deleted rows back. To forget which keys were deleted, ` +
-      `remove its properties ${ORDER} and ${MARKS}, or copy its rows to a new table.`,
+      "overwrite the table with rows from elsewhere, or append its rows to a new table.",
   );
 }

@@ -19,7 +19,7 @@ import { type Definition, queryOf } from "../definition.ts";
 import { prepareToRun } from "../execute.ts";
 import type { Expression } from "../expression.ts";
 import type { Prepared } from "../prepare.ts";
-import { DeletedKeys } from "./deleted-keys.ts";
+import { DeletedKeys, forgetIfReloading } from "./deleted-keys.ts";
 import {
   checkOfRepeats,
   fittedChanges,
@@ -62,13 +62,15 @@ export async function mergeRows(
     destination,
     prepared.columns.filter(({ name }) => !isAmong(merge.except, name)),
   );
-  const { shape, keys } = shapeOf(write, merge, prepared);
+  const shape = shapeOf(write, merge, prepared);
 
   const flagged = (sql: string): string => `SELECT *, ${sql} IS TRUE AS ${IS_DELETE} FROM t`;
   const all = deleteWhen ? using(rows, deleteWhen, flagged) : queryOf(rows, flagged("false"));
   const last = queryOf(queryOf(all, fittedChanges(shape, write.rows)), lastChanges(shape));
   const changes = await stored(b, "changes", await prepareToRun(b, last, { joins: prepared.parsedAs }));
   write.uses(changes.reads);
+  await forgetIfReloading(write);
+  const keys = shape.sequence.length > 0 ? DeletedKeys.for(write, shape.key, shape.sequence) : DeletedKeys.of(write);
   const limits = await limitsOf(write, changes, shape.key);
   const counts = limits && (await apply(write, changes, limits, shape, keys));
   return write.end({ kind: "change", mode: "change", counts: counts ?? {} });
@@ -88,7 +90,7 @@ async function apply(
   const judged = await stored(
     b,
     "verdicts",
-    await prepareToRun(b, joined(changes, tables, verdicts(shape, marks !== undefined))),
+    await prepareToRun(b, joined(changes, tables, verdicts(shape, keys, marks !== undefined))),
   );
   const kinds = `${VERDICT}, ${IS_MARKED}, CASE WHEN ${VERDICT} = 'repeat' THEN ${quoteName(PLACE.path)} END`;
   const tally = await inEachTask(b, queryOf(judged, `SELECT ${kinds} FROM t`), (db, sql) =>
@@ -114,11 +116,7 @@ async function apply(
   return { inserted, updated, deleted };
 }
 
-function shapeOf(
-  write: TableWrite,
-  merge: Merge,
-  prepared: Prepared,
-): { shape: MergeShape; keys: DeletedKeys | undefined } {
+function shapeOf(write: TableWrite, merge: Merge, prepared: Prepared): MergeShape {
   const { fields } = write;
   checkRewritable(schemaOf(write.metadata));
   for (const name of merge.except.filter((each) => !named(prepared.columns, each) && !named(fields, each))) {
@@ -130,15 +128,11 @@ function shapeOf(
     if (hint) throw new FlintworkError(`The rows of the merge have no column "${name}", which except names.${hint}`);
   }
   const [key, sequence] = [fieldsFor(fields, merge.key, "key"), fieldsFor(fields, merge.sequenceBy, "sequenceBy")];
-  const keys = sequence.length > 0 ? DeletedKeys.for(write, key, sequence) : DeletedKeys.of(write);
   const given = fields.filter(({ name }) => indexByName(write.rows.fields, name) >= 0);
   const kept = fields.filter((field) => !given.includes(field));
   const isOpenEnded = Object.values(prepared.scans).some(({ request }) => request.wantsOthers?.columns);
   const unsure = isOpenEnded ? kept.filter(({ name }) => !isAmong(merge.except, name)) : [];
-  return {
-    shape: { key, sequence, given, kept, unsure, mark: keys && { items: keys.items(), columns: keys.columns } },
-    keys,
-  };
+  return { key, sequence, given, kept, unsure };
 }
 
 function fieldsFor(fields: readonly Field[], names: readonly string[], role: string): Field[] {

@@ -1,10 +1,11 @@
 // The SQL of a merge, as text. First each key's last change is found, and then what it does to the table.
+import { known } from "../../../core/known.ts";
 import { fittedColumn } from "../../../data/sql/iceberg/fit-rows.ts";
 import { PLACE } from "../../../data/sql/iceberg/read-splits.ts";
 import { sqlTypeOf } from "../../../data/sql/iceberg/types.ts";
 import { quoteName, quoteText } from "../../../data/sql/sql-text.ts";
 import type { Field, Struct } from "../../../data/tables/iceberg/schema.ts";
-import { HASH, sequenceColumn } from "./deleted-keys.ts";
+import { type DeletedKeys, HASH, sequenceColumn } from "./deleted-keys.ts";
 import { own } from "./queries.ts";
 import { PLACE_COLUMNS } from "./table-write.ts";
 
@@ -13,6 +14,9 @@ export const IS_DELETE = own("is_delete");
 export const VERDICT = own("verdict");
 /** The change needs a mark, as it deletes a key that has none as high. */
 export const IS_MARKED = own("is_marked");
+
+/** The sequence value of a key's last delete in the batch. */
+const DELETED_AT = own("deleted_at");
 
 /** A `repeat` has the sequence value of the table's row, and must be equal to it. */
 export type Verdict = "insert" | "update" | "delete" | "repeat" | "nothing";
@@ -26,8 +30,6 @@ export interface MergeShape {
   readonly kept: readonly Field[];
   /** Those of `kept` that the changes' files may only have left out for being null. */
   readonly unsure: readonly Field[];
-  /** The select list of a row's mark, and its columns, if the table has marks made. */
-  readonly mark: { readonly items: readonly string[]; readonly columns: readonly string[] } | undefined;
 }
 
 const nameOf = ({ name }: Field): string => quoteName(name);
@@ -53,15 +55,20 @@ export function lastChanges(shape: MergeShape): string {
   const byKey = `PARTITION BY ${key.map(nameOf).join(", ")}`;
   const order =
     sequence.length > 0 ? `${byKey} ORDER BY ${sequence.map((field) => `${nameOf(field)} DESC`).join(", ")}` : byKey;
-  const row = `struct_pack(${columns.map((column, at) => `c${at} := ${column}`).join(", ")})`;
+  const row = packed(columns);
   const texts = sequence.filter(({ type }) => type === "string");
   const windows = [
     `row_number() OVER (${order}) AS ${own("number")}`,
     `rank() OVER (${order}) AS ${own("rank")}`,
     `first_value(${row}) OVER (${order}) AS ${own("first")}`,
   ];
+  const deletedAt = mayRevive(shape) ? [DELETED_AT] : [];
+  if (mayRevive(shape))
+    windows.push(
+      `max(CASE WHEN ${IS_DELETE} THEN ${packed(sequence.map(nameOf))} END) OVER (${byKey}) AS ${DELETED_AT}`,
+    );
   const first = (field: Field): string => `struct_extract(${own("first")}, 'c${given.indexOf(field)}')`;
-  return `SELECT ${columns.join(", ")} FROM (SELECT *, ${windows.join(", ")} FROM t) WHERE CASE
+  return `SELECT ${[...columns, ...deletedAt].join(", ")} FROM (SELECT *, ${windows.join(", ")} FROM t) WHERE CASE
     WHEN ${own("number")} = 1 THEN true
     ${texts.map((field) => unlessSameLength(field, nameOf(field), first(field))).join(" ")}
     WHEN ${own("rank")} = 1 AND ${row} IS DISTINCT FROM ${own("first")} THEN ${unordered(shape, "")}
@@ -69,13 +76,13 @@ export function lastChanges(shape: MergeShape): string {
 }
 
 /** Of `t`, the last changes, `target`, the table with its places, and perhaps `marks`. It has a row for each match. */
-export function verdicts(shape: MergeShape, hasMarks: boolean): string {
-  const { key, sequence, given, kept, unsure, mark } = shape;
+export function verdicts(shape: MergeShape, keys: DeletedKeys | undefined, hasMarks: boolean): string {
+  const { key, sequence, given, kept, unsure } = shape;
   const isOrdered = sequence.length > 0;
   const on = (a: string, b: string): string =>
     key.map((field) => `${a}.${nameOf(field)} = ${b}.${nameOf(field)}`).join(" AND ");
   // With no sequenceBy, the marks are those of the rows that are replaced.
-  const [ownMark, theirMark] = isOrdered ? [mark?.items ?? [], []] : [[], mark?.items ?? []];
+  const [ownMark, theirMark] = isOrdered ? [keys?.items() ?? [], []] : [[], keys?.items() ?? []];
   const found = [...[...new Set([...key, ...sequence, ...kept])].map(nameOf), ...PLACE_COLUMNS, ...theirMark];
   const byMark = sequence.map((_, at) => `${sequenceColumn(at)} DESC NULLS FIRST`).join(", ");
   // It is spelt out where it is used, as a query that is named and used twice would be stored.
@@ -95,12 +102,15 @@ export function verdicts(shape: MergeShape, hasMarks: boolean): string {
   const toMark = hasMarks
     ? `CASE WHEN h.${HASH} IS NULL THEN 1 ELSE ${compared(sequence, (_, at) => `h.${sequenceColumn(at)}`, -1)} END`
     : "1";
+  const isSameRow = mayRevive(shape)
+    ? `c.${DELETED_AT} IS NULL OR (m.${nameOf(known(sequence[0]))} IS NOT NULL AND c.${DELETED_AT} < ${packed(sequence.map((field) => `m.${nameOf(field)}`))})`
+    : "true";
   const isSpent = `${own("to_mark")} < 0 OR (${own("to_mark")} = 0 AND NOT ${own("is_from_source")})`;
   const items = [
     ...given.map((field) => `c.${nameOf(field)}`),
-    ...kept.map((field) => `m.${nameOf(field)}`),
+    ...kept.map((field) => `CASE WHEN ${isSameRow} THEN m.${nameOf(field)} END AS ${nameOf(field)}`),
     ...PLACE_COLUMNS.map((column) => `m.${column}`),
-    ...(mark?.columns ?? []).map((column) => `${isOrdered ? "c" : "m"}.${column}`),
+    ...(keys?.columns ?? []).map((column) => `${isOrdered ? "c" : "m"}.${column}`),
     `c.${IS_DELETE}`,
     `${isFound} AS ${own("is_found")}`,
     `${toRow} AS ${own("to_row")}`,
@@ -113,13 +123,13 @@ export function verdicts(shape: MergeShape, hasMarks: boolean): string {
     WHEN ${own("to_row")} = 0 THEN 'repeat'
     WHEN ${IS_DELETE} THEN CASE WHEN ${own("is_found")} THEN 'delete' ELSE 'nothing' END
     ${unsure.map((field) => `WHEN ${nameOf(field)} IS NOT NULL THEN error(${quoteText(unsureOf(field))})`).join(" ")}
+    ${kept.flatMap((field) => (field.required ? `WHEN ${nameOf(field)} IS NULL THEN error(${quoteText(lackOf(field))})` : [])).join(" ")}
     WHEN ${own("is_found")} THEN 'update'
-    ${kept.flatMap((field) => (field.required ? `WHEN true THEN error(${quoteText(`The table requires the column ${field.name}, which the rows lack`)})` : [])).join(" ")}
     ELSE 'insert' END`;
   const isMarked = isOrdered
     ? `${IS_DELETE} AND ${own("to_row")} > 0 AND ${own("to_mark")} > 0`
-    : `${Boolean(mark)} AND ${own("is_found")}`;
-  const columns = [...[...given, ...kept].map(nameOf), ...PLACE_COLUMNS, ...(mark?.columns ?? [])];
+    : `${Boolean(keys)} AND ${own("is_found")}`;
+  const columns = [...[...given, ...kept].map(nameOf), ...PLACE_COLUMNS, ...(keys?.columns ?? [])];
   return `WITH ${tables.join(", ")}
     SELECT ${columns.join(", ")}, ${verdict} AS ${VERDICT}, ${isMarked} AS ${IS_MARKED}
     FROM (SELECT ${items.join(", ")} FROM ${changes} LEFT JOIN matches m ON ${on("c", "m")}
@@ -167,6 +177,19 @@ function unordered({ key, sequence }: MergeShape, table: string): string {
       ? `' and ' || ${shown(sequence)} || ', and nothing says which is the later. Add a column to sequenceBy that does'`
       : "', and nothing says which is the later. Give sequenceBy'";
   return `error('The merge has met two different rows with ' || ${shown(key)} || ${rest})`;
+}
+
+/** A key that is deleted and inserted again in one batch must not keep values of the row that was deleted. */
+function mayRevive({ sequence, kept }: MergeShape): boolean {
+  return sequence.length > 0 && kept.length > 0;
+}
+
+function packed(values: readonly string[]): string {
+  return `struct_pack(${values.map((value, at) => `c${at} := ${value}`).join(", ")})`;
+}
+
+function lackOf({ name }: Field): string {
+  return `The table requires the column ${name}, which the rows lack`;
 }
 
 function unsureOf({ name, type }: Field): string {

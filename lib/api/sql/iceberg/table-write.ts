@@ -49,7 +49,7 @@ export interface Destination {
 export interface Ending extends Partial<Pick<Written, "replacesAll" | "isDue">> {
   readonly kind: Written["kind"];
   readonly mode: BatchWrite["mode"];
-  readonly counts: Partial<Omit<WriteResult, "files">>;
+  readonly counts: Written["counts"];
 }
 
 /** One call that changes a table. Each is made of the same few steps: scan the table, add rows, and remove rows by their places. */
@@ -70,6 +70,8 @@ export class TableWrite {
     private readonly target: Target,
     /** The types of the rows that it was begun with. */
     readonly rows: Struct,
+    /** The table's properties as the run found them. */
+    readonly committed: Metadata["properties"],
     private readonly begun: BegunWrite | undefined,
   ) {}
 
@@ -82,7 +84,7 @@ export class TableWrite {
     const { state, order, name } = b.action;
     const { runtime } = state;
     let begun: BegunWrite | undefined;
-    const { target, rows, temporary } = await runtime.inDriver("begin write", async (steps) => {
+    const { target, rows, committed, temporary } = await runtime.inDriver("begin write", async (steps) => {
       const rows = await steps.step("type rows", [table.address, columns, name], () =>
         columns ? DuckDb.use((db) => typeOfRows(db, columns)) : undefined,
       );
@@ -91,11 +93,12 @@ export class TableWrite {
       return {
         target: { metadata: begun.metadata, folder: begun.write.folder },
         rows,
+        committed: begun.change.base.metadata.properties,
         temporary: temporaryOf(begun.write),
       };
     });
     if (temporary) runtime.temporary(temporary);
-    return new TableWrite(b, table, target, rows ?? { type: "struct", fields: [] }, begun);
+    return new TableWrite(b, table, target, rows ?? { type: "struct", fields: [] }, committed, begun);
   }
 
   /** No other write has it. */
@@ -105,6 +108,10 @@ export class TableWrite {
 
   get metadata(): Metadata {
     return this.target.metadata;
+  }
+
+  property(name: string): string | undefined {
+    return this.properties[name] ?? this.metadata.properties[name];
   }
 
   get fields(): readonly Field[] {
@@ -193,7 +200,7 @@ export class TableWrite {
   }
 
   /** Makes it one of the run's changes. */
-  async end({ mode, counts, ...ending }: Ending): Promise<WriteResult> {
+  async end({ mode, ...ending }: Ending): Promise<WriteResult> {
     const { b, table, companion, metadata } = this;
     const { state, order, use } = b.action;
     const isKept = await state.runtime.inDriver("end write", async (steps) => {
@@ -201,17 +208,23 @@ export class TableWrite {
       if (!carries) return false;
       const [change, keys] = [
         await this.changed(steps, ending),
-        await companion?.changed(steps, { kind: ending.kind === "compaction" ? "compaction" : "append" }),
+        await companion?.changed(steps, { kind: ending.kind === "compaction" ? "compaction" : "append", counts: {} }),
       ];
       const transaction = transactionOf(steps.holdings);
       transaction.record(order, table, change, carries);
       if (companion && keys) transaction.record(order, companion.table, { ...keys, isCompanion: true }, []);
       return true;
     });
-    return { inserted: 0, updated: 0, deleted: 0, files: 0, ...(isKept && { ...counts, files: this.files.length }) };
+    return {
+      inserted: 0,
+      updated: 0,
+      deleted: 0,
+      files: 0,
+      ...(isKept && { ...ending.counts, files: this.files.length }),
+    };
   }
 
-  private changed(steps: Steps, ending: Omit<Ending, "mode" | "counts">): Promise<Change> {
+  private changed(steps: Steps, ending: Omit<Ending, "mode">): Promise<Change> {
     const { properties, watched, removal } = this;
     const files = [...this.files, ...removal.files];
     return endWrite(steps, known(this.begun), {

@@ -12,6 +12,7 @@ import { type Definition, queryOf } from "../definition.ts";
 import { prepareToRun } from "../execute.ts";
 import type { Expression } from "../expression.ts";
 import { expressionsOf, relationsOf } from "../plan/relation.ts";
+import { forgetIfReplaced } from "./deleted-keys.ts";
 import { count, matching, using } from "./queries.ts";
 import { type Destination, parsedFor, TableWrite } from "./table-write.ts";
 import type { WriteResult } from "./write-result.ts";
@@ -51,6 +52,7 @@ export async function writeRows(
   const deleted = where
     ? await write.remove(matching(write.scan({ withPlaces: true }), where), { areScattered: where.tables.size > 0 })
     : await countAll(write);
+  if (!where) await forgetIfReplaced(write, inserted);
   return write.end({ kind: "change", mode: "overwrite", replacesAll: !where, counts: { inserted, deleted } });
 }
 

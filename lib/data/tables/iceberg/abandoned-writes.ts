@@ -10,12 +10,11 @@ import { stemOf } from "../../../core/protocol/retries.ts";
 import type { StepIo } from "../../../core/runtime.ts";
 import { asFolder } from "../../paths.ts";
 import { newToken } from "../../turns.ts";
-import { pagesOf } from "../folder/pages.ts";
 import type { Change } from "./change.ts";
 import { folderFor, keyOf, type Metadata } from "./metadata.ts";
 import { partitionersOf } from "./partitioning.ts";
 import { readManifest } from "./read-manifests.ts";
-import { keysUnder, noteIn } from "./scratch-files.ts";
+import { blobsUnder, keysUnder, noteIn } from "./scratch-files.ts";
 import { writeIdStart } from "./unique-ids.ts";
 
 const ABANDONED = "flintwork.abandoned-writes";
@@ -37,7 +36,7 @@ export interface FoundWrite {
   readonly id: string;
   readonly files: BlobInfo[];
   /** While its temporary folder is there. `isScratch` says that no commit of it has begun. */
-  staged?: { readonly runId: string; readonly folder: string; readonly isScratch: boolean };
+  readonly staged?: { readonly runId: string; readonly folder: string; readonly isScratch: boolean };
 }
 
 /** The table's own. Files are listed first, so one whose temporary folder is not found belongs to a run that has ended. */
@@ -45,17 +44,20 @@ export async function findWrites(files: Blobs, metadata: Metadata): Promise<Foun
   const writes = new Map<string, FoundWrite>();
   for (const kind of ["data", "metadata"] as const) {
     const folder = keyOf(folderFor(metadata, kind));
-    for await (const page of pagesOf(files, folder)) {
-      for (const blob of page) {
-        const id = NAMES[kind].exec(blob.key.slice(folder.length))?.[1];
-        if (id && !writes.get(id)?.files.push(blob)) writes.set(id, { id, files: [blob] });
-      }
+    for (const blob of await blobsUnder(files, folder)) {
+      const id = NAMES[kind].exec(blob.key.slice(folder.length))?.[1];
+      if (id && !writes.get(id)?.files.push(blob)) writes.set(id, { id, files: [blob] });
     }
   }
   await inParallel(await temporariesIn(files, asFolder(keyOf(metadata.location))), async (folder) => {
     const [, runId = "", id = ""] = TEMPORARY.exec(folder) ?? [];
-    const write = writes.get(id);
-    if (write) write.staged = { runId, folder, isScratch: (await files.head(noteIn(folder))) !== undefined };
+    if (!id) return;
+    const inside = await blobsUnder(files, folder);
+    // A dry run writes its files here, and nowhere else.
+    const rehearsed = inside.filter(({ key }) => key.startsWith(folder + id));
+    const write = writes.get(id) ?? { id, files: rehearsed };
+    const isScratch = rehearsed.length > 0 || inside.some(({ key }) => key === noteIn(folder));
+    writes.set(id, { ...write, staged: { runId, folder, isScratch } });
   });
   // A run that failed to make the table wrote under the id of its own draft.
   return [...writes.values()].filter(({ id, staged }) => id.startsWith(writeIdStart(metadata)) || staged?.isScratch);

@@ -29,6 +29,7 @@ export interface Edit {
   /** Manifests of new data files and delete files. */
   readonly added: readonly Manifest[];
   readonly addedBytes: number;
+  readonly counts: { readonly inserted?: number; readonly updated?: number; readonly deleted?: number };
   /** The paths of the files that go. */
   readonly removed: readonly string[];
   /** The paths of the data files that stay, less some rows. */
@@ -72,6 +73,7 @@ export function withEdit(change: Change, edit: Edit, write: Write): Change {
           ...last,
           added: [...last.added, ...edit.added],
           addedBytes: last.addedBytes + edit.addedBytes,
+          counts: { inserted: (last.counts.inserted ?? 0) + (edit.counts.inserted ?? 0) },
         })
       : [...change.edits, edit];
   return { ...change, edits, writes: [...change.writes, write] };

@@ -4,6 +4,7 @@ import { known } from "../../../core/known.ts";
 import type { StepIo } from "../../../core/runtime.ts";
 import { newToken } from "../../turns.ts";
 import type { CheckedChange, Edit } from "./change.ts";
+import { lineageLabel } from "./lineage-label.ts";
 import { type ContentFile, DATA, DELETED, type Entry, EXISTING, type Manifest } from "./manifest-schemas.ts";
 import { currentSnapshot, type Metadata, type Snapshot } from "./metadata.ts";
 import { partitionersOf } from "./partitioning.ts";
@@ -51,7 +52,12 @@ export async function newSnapshots(
       "snapshot-id": snapshotId,
       "parent-snapshot-id": parent?.["snapshot-id"],
       "timestamp-ms": time,
-      summary: { ...summaryOf(edit, removal.gone, manifests, parent), "engine-name": "flintwork", ...labels },
+      summary: {
+        ...summaryOf(edit, removal.gone, manifests, parent),
+        "engine-name": "flintwork",
+        ...labels,
+        ...lineageLabel(metadata, snapshots),
+      },
       "manifest-list": noted(`${prefix.replace(/[^/]*$/, `snap-${snapshotId}-1-$&`)}list.avro`),
       "schema-id": metadata["current-schema-id"],
     };

@@ -4,7 +4,7 @@
  */
 import { FlintworkError } from "../../../core/errors.ts";
 import { inParallel } from "../../../core/in-parallel.ts";
-import type { Blobs } from "../../../core/ports.ts";
+import type { BlobInfo, Blobs } from "../../../core/ports.ts";
 import { folderOf } from "../../paths.ts";
 import { fromStored, toStored } from "../../stored.ts";
 import type { Write } from "./change.ts";
@@ -59,12 +59,16 @@ export async function checkWritten(files: Blobs, { note, folder }: Write, paths:
     );
 }
 
-export async function keysUnder(files: Blobs, prefix: string): Promise<string[]> {
-  const keys: string[] = [];
+export async function blobsUnder(files: Blobs, prefix: string): Promise<BlobInfo[]> {
+  const blobs: BlobInfo[] = [];
   for (let more = true; more; ) {
-    const page = await files.list(prefix, keys.at(-1));
-    keys.push(...page.blobs.map(({ key }) => key));
+    const page = await files.list(prefix, blobs.at(-1)?.key);
+    blobs.push(...page.blobs);
     more = page.more;
   }
-  return keys;
+  return blobs;
+}
+
+export async function keysUnder(files: Blobs, prefix: string): Promise<string[]> {
+  return (await blobsUnder(files, prefix)).map(({ key }) => key);
 }

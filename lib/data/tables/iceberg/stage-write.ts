@@ -39,7 +39,7 @@ export interface BegunWrite {
 }
 
 /** What a write has done. */
-export interface Written extends Pick<Edit, "kind" | "removed" | "thinned" | "replacesAll"> {
+export interface Written extends Pick<Edit, "kind" | "counts" | "removed" | "thinned" | "replacesAll"> {
   readonly files: readonly NewFile[];
   readonly properties: Change["properties"];
   readonly watched: Change["watched"];
@@ -114,7 +114,7 @@ export function temporaryOf({ note }: Write): string | undefined {
 /** Describes the winning attempts' files in manifests, and gives the run's changes with this one on top. */
 export async function endWrite(steps: Steps, begun: BegunWrite, written: Written): Promise<Change> {
   const { metadata, write } = begun;
-  const { kind, files, removed, thinned, replacesAll } = written;
+  const { kind, counts, files, removed, thinned, replacesAll } = written;
   const properties = Object.entries(written.properties).filter(([name, value]) => metadata.properties[name] !== value);
   const change: Change = {
     ...begun.change,
@@ -133,7 +133,7 @@ export async function endWrite(steps: Steps, begun: BegunWrite, written: Written
   await steps.step("check files", [], (io) => checkWritten(io.files, write, paths));
   const added = await steps.step("write manifests", [], (io) => manifestsFor(io, { ...begun, snapshotId }, files));
   const addedBytes = sumOf(files, ({ file }) => file.file_size_in_bytes);
-  return withEdit(change, { snapshotId, kind, added, addedBytes, removed, thinned, replacesAll }, write);
+  return withEdit(change, { snapshotId, kind, added, addedBytes, counts, removed, thinned, replacesAll }, write);
 }
 
 async function manifestsFor(

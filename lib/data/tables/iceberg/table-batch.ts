@@ -16,6 +16,7 @@ import { readBatch } from "../folder/feeding/read-batch.ts";
 import { batchOnce } from "../folder/listing/select-input.ts";
 import { noTable, type TableRef } from "./catalogs/address.ts";
 import { holdInRetry, loadAndHold } from "./held-snapshots.ts";
+import { isAppend, isChange, lineageBefore } from "./lineage-label.ts";
 import { DATA, type Manifest } from "./manifest-schemas.ts";
 import {
   ancestry,
@@ -124,25 +125,34 @@ function positionOf({ key, etag }: Logged, metadata: Metadata, asked: Asked): Po
   );
 }
 
-/** Oldest first. The bookmark's own snapshot may have expired, so long as the next one names it. */
+/** Oldest first. The bookmark's own snapshot may have expired, and so may later ones that appended nothing. */
 function snapshotsSince(metadata: Metadata, from: Position, head: Snapshot | undefined, asked: Asked): Snapshot[] {
   if (head?.["snapshot-id"] === from.id) return [];
   const line = head ? ancestry(metadata, head) : [];
   const count = line.findIndex((each) => each["parent-snapshot-id"] === from.id) + 1;
   if (count > 0) return line.slice(0, count).reverse();
   const oldest = line.at(-1);
-  const isWhole = oldest?.["parent-snapshot-id"] === undefined || (oldest["sequence-number"] ?? 0) < from.sequence;
-  return isWhole ? stop(asked, "has been rolled back or replaced") : expired(asked);
+  if (oldest?.["parent-snapshot-id"] === undefined || (oldest["sequence-number"] ?? 0) < from.sequence)
+    return stop(asked, "has been rolled back or replaced");
+  const { appended, changed } = lineageBefore(oldest);
+  if (appended > from.sequence) return expired(asked);
+  if (changed > from.sequence && !asked.skipChanges)
+    refuseChange(asked, "an expired snapshot", "a delete or an overwrite");
+  return line.reverse();
+}
+
+function refuseChange({ name, table }: Asked, snapshot: string, kind: string): never {
+  throw new FlintworkError(
+    `The bookmark ${name} gives only appended rows, and ${snapshot} of ${table.address.name} is ${kind}. ` +
+      `To pass over such snapshots, and any rows that they add, use bookmark: { name: "${name}", skipChanges: true }.`,
+  );
 }
 
 async function appendedBy(files: Blobs, snapshots: readonly Snapshot[], asked: Asked): Promise<Manifest[]> {
-  const change = snapshots.find(({ summary }) => summary?.operation !== "append" && summary?.operation !== "replace");
+  const change = snapshots.find(isChange);
   if (change && !asked.skipChanges) {
-    throw new FlintworkError(
-      `The bookmark ${asked.name} gives only appended rows, and snapshot ${change["snapshot-id"]} of ${asked.table.address.name} ` +
-        `is ${change.summary?.operation === "delete" ? "a delete" : "an overwrite, an update or a merge"}. ` +
-        `To pass over such snapshots, and any rows that they add, use bookmark: { name: "${asked.name}", skipChanges: true }.`,
-    );
+    const kind = change.summary?.operation === "delete" ? "a delete" : "an overwrite, an update or a merge";
+    refuseChange(asked, `snapshot ${change["snapshot-id"]}`, kind);
   }
   const ownManifests = async (snapshot: Snapshot): Promise<Manifest[]> =>
     (await readManifestList(files, snapshot)).filter(
@@ -151,7 +161,7 @@ async function appendedBy(files: Blobs, snapshots: readonly Snapshot[], asked: A
         each.added_files_count !== 0 &&
         each.added_snapshot_id === BigInt(snapshot["snapshot-id"]),
     );
-  const appends = snapshots.filter(({ summary }) => summary?.operation === "append");
+  const appends = snapshots.filter(isAppend);
   return (await inParallel(appends, ownManifests, PARALLEL_MANIFESTS)).flat();
 }
 

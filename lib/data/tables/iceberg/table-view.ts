@@ -1,6 +1,7 @@
 import type { HeldBatch, Scanned } from "../../../core/holdings.ts";
 import type { Blobs } from "../../../core/ports.ts";
-import type { Manifest } from "./manifest-schemas.ts";
+import { DATA, type Manifest } from "./manifest-schemas.ts";
+import { planFiles } from "./plan-files.ts";
 import type { Limit } from "./pruning.ts";
 import { readManifestList } from "./read-manifests.ts";
 import type { TableState } from "./table-state.ts";
@@ -29,4 +30,11 @@ export async function manifestsOf(
 ): Promise<Manifest[]> {
   const listed = await readManifestList(files, snapshot);
   return [...listed.sort((a, b) => a.min_sequence_number - b.min_sequence_number), ...added];
+}
+
+/** Whether it has no data file. */
+export async function isEmpty(files: Blobs, view: TableView): Promise<boolean> {
+  const manifests = (await manifestsOf(files, view)).filter(({ content }) => content === DATA);
+  const keeps = (path: string): boolean => !view.removed.has(path);
+  return (await planFiles(files, view.metadata, manifests, { limits: [], keeps })).length === 0;
 }

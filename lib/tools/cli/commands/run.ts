@@ -4,7 +4,7 @@ import { planRun, type RunPlan } from "../../client/run-plan.ts";
 import { type Start, withRun } from "../../client/start-run.ts";
 import type { StoredRun } from "../../client/stored-run.ts";
 import { costOf } from "../../history/cost.ts";
-import { isWorthRetrying, unfinishedLines } from "../../history/describe-work.ts";
+import { closingLines, isWorthRetrying } from "../../history/describe-work.ts";
 import { pairs } from "../arguments.ts";
 import type { CommandInput } from "../command-line.ts";
 import { catchInterrupts, type Interrupts, whenAborted } from "../interrupts.ts";
@@ -44,7 +44,7 @@ export async function runAndPrint(plan: RunPlan, { options, master, masterUrl }:
     const summary = summaryLine(run.id, run.view, cost);
     // A program that fails before its first job has done nothing worth summing up.
     if (run.view.error && run.view.jobs.size > 0) note(summary);
-    return { summary, unfinished: unfinishedLines(run.view.transfers), value: await run.result() };
+    return { summary, unfinished: closingLines(run.view.transfers), value: await run.result() };
   }).catch((error) => {
     // Ctrl-C reaches esbuild too, which then fails in its own words.
     throw interrupts.first.aborted && !(error instanceof FlintworkError) ? new FlintworkError("Interrupted") : error;

@@ -78,6 +78,8 @@ describe("update", () => {
   test.each([
     [(db) => ({ total: db.expr`total + 0.001` }), /total has the decimal.*does not fit/],
     [() => ({ total: "1.234" }), /total is set to 1.234/],
+    [(db) => ({ note: db.expr`unnest(['a', 'b'])` }), /one value from each row/],
+    [(db) => ({ note: db.expr`columns(['id', 'day'])` }), /several columns/],
     [() => ({ totl: 1 }), /no column "totl".*Did you mean "total"/],
     [() => ({ note: undefined }), /Use null/],
     [() => ({ id: 1, ID: 2 }), /sets the column id twice/],

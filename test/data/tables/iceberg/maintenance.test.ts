@@ -129,6 +129,7 @@ test.each([
   await lake.sql((db) => merge(db, "Ann", "Zebedee"));
   await lake.append("t", people("Zebedee"));
   await expect(lake.sql(failing)).rejects.toThrow("failed");
+  await expect(lake.sql(failing, "dry", { "run.dryRun": "true" })).rejects.toThrow("failed");
   const before = await holders(lake.path("t"), "Zebedee");
   expect([".avro", ".parquet"].map((ending) => before.filter((path) => path.endsWith(ending)).length >= 4)).toEqual([
     true,

@@ -158,3 +158,56 @@ test.each([
   await lake.interleaved(body, (other) => merge(other, rival));
   expect(await lake.ids("t")).toEqual([1]);
 });
+
+test("deleted keys are forgotten when the table is loaded anew, and only then", async () => {
+  const lake = new Lake();
+  lake.write("in/1.csv", "id,lsn\n1,1\n2,2\n");
+  const load = (bookmark?) =>
+    lake.sql((db) => db.iceberg("t").merge(db.csv("in", { bookmark }), { key: "id", sequenceBy: "lsn" }));
+  const change = (act) => lake.sql((db) => act(db.iceberg("t"), db));
+  await load("b");
+  await change(async (t, db) => [
+    await t.delete(db.expr`id = 1`),
+    await t.overwrite(db.sql`from ${t}`),
+    await t.delete(db.expr`true`),
+  ]);
+  expect(await load()).toMatchObject({ inserted: 0 });
+  await lake.bookmarks.reset("b");
+  expect(await load("b")).toMatchObject({ inserted: 2 });
+  await change(async (t, db) => [
+    await t.update({ lsn: 2 }, db.expr`true`),
+    await t.overwrite(db.sql`from ${t} where false`),
+  ]);
+  const byTime = (t, db) =>
+    t.merge(db.sql`select 7 as id, now() as seen`, { key: "id", sequenceBy: "seen", deleteWhen: db.expr`true` });
+  await change(async (t, db) => [await byTime(t, db), await t.overwrite(db.sql`select 9 as id`)]);
+  expect(
+    await change((t, db) => t.merge(db.sql`select unnest([1, 2]) as id, 1 as lsn`, { key: "id", sequenceBy: "lsn" })),
+  ).toMatchObject({ inserted: 2 });
+});
+
+test("the deleted keys of a run that failed between its two commits do not count", async () => {
+  const lake = new Lake();
+  await merge(lake, "('I', 1, 1, 'a'), ('D', 7, 3, null)");
+  const mend = lake.atCommit("t/metadata", async () => false);
+  await expect(merge(lake, "('D', 1, 9, null), ('D', 2, 9, null)")).rejects.toThrow(/refuses the commit/);
+  mend();
+  await merge(lake, "('U', 1, 5, 'b'), ('D', 8, 3, null)");
+  await merge(lake, "('I', 2, 5, 'c'), ('I', 7, 1, 'late'), ('I', 8, 1, 'late')");
+  expect(await lake.rows("t")).toEqual([
+    [1, 5, "b"],
+    [2, 5, "c"],
+  ]);
+});
+
+test("a key that is deleted and inserted again in one batch keeps nothing of the old row", async () => {
+  const lake = new Lake();
+  await merge(lake, "('I', 1, 1, 'secret'), ('I', 2, 5, 'kept')");
+  await merge(lake, "('D', 1, 2, null), ('I', 1, 3, 'x'), ('D', 2, 4, null), ('U', 2, 6, 'x')", {
+    except: ["op", "v"],
+  });
+  expect(await lake.rows("t")).toEqual([
+    [1, 3, null],
+    [2, 6, "kept"],
+  ]);
+});

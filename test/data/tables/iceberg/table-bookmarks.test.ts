@@ -105,3 +105,18 @@ test("a batch that only one of two tables got comes again just as it was", async
     [-1, 0, 1, 2],
   ]);
 });
+
+test("it passes over expired snapshots that appended nothing, as those of an erasure", async () => {
+  const lake = new Lake();
+  await lake.append("t", ids(1, 2));
+  await next(lake);
+  await change(lake, async (t, db) => [
+    await t.delete(db.expr`id = 1`),
+    await t.compact(),
+    await t.expireSnapshots({ keepLast: 1 }),
+  ]);
+  await lake.append("t", ids(3));
+  await change(lake, (t) => t.expireSnapshots({ keepLast: 1 }));
+  await expect(next(lake)).rejects.toThrow(/an expired snapshot .* is a delete or an overwrite/);
+  expect(await next(lake, { name: "b", skipChanges: true })).toEqual([3]);
+});
