@@ -81,8 +81,10 @@ test("text of every length reaches JavaScript whole", async () => {
   expect(rows.map(({ s }) => s)).toEqual(Array.from({ length: 1000 }, (_, at) => `\uFEFF${"é".repeat(3 * at)}`));
 });
 
-test("DuckDB finds a function's text equal to its own, whatever the length and the characters", async () => {
-  const pieces = ["a", "é", "😀", "\0", "\ud83d", "\ude00", "abcdefghijk", "€€€"];
+test.each([
+  ["ASCII", ["a", "bc", "", "\0", "0123", "\x7f", "abcdefghijk", "long ".repeat(300)]],
+  ["other characters", ["a", "é", "😀", "\0", "\ud83d", "\ude00", "abcdefghijk", "€€€"]],
+])("DuckDB finds a function's text equal to its own, at any length, in %s", async (_, pieces) => {
   const textOf = (n: number) =>
     [...n.toString(8)]
       .map((digit) => pieces[digit])
