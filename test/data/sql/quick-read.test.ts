@@ -199,6 +199,16 @@ test.each([
   expect(await compare(format, top + rows.join(""), ["BIGINT", "VARCHAR", "VARCHAR"], { options: {} })).toBe(true);
 });
 
+test("a scanner takes a whole number past 64 bits as a decimal only if that type was given", async () => {
+  const types = ["DECIMAL(38,2)", "VARCHAR", "VARCHAR"];
+  const takes = (a: bigint, declares: boolean) => compare("csv", `a,b,c\n${a},,\n`, types, { options: {}, declares });
+  expect([await takes(2n ** 63n, false), await takes(2n ** 63n, true), await takes(2n ** 63n - 1n, false)]).toEqual([
+    false,
+    true,
+    true,
+  ]);
+});
+
 test("rows keep their order, and an error its line, where only some splits are a scanner's", async () => {
   const rows = Array.from({ length: 60_000 }, (_, n) => `${n},${n === 30_000 ? '5" wide' : '"two\nlines"'}\n`);
   const space = new Workspace({ "good.csv": `n,note\n${rows.join("")}`, "bad.csv": `n,note\n${rows.join("")}1,2,3\n` });

@@ -1,11 +1,14 @@
 // What becomes of the values that a scanner finds for a scan's columns. See `quick-read.ts`.
 import type { Split } from "../../formats/splits.ts";
 import { folderValue } from "../folder-columns.ts";
+import { holderOf } from "../guess-types.ts";
 import type { Field } from "../sql-types.ts";
 import type { TextScan } from "../text-records.ts";
 import type { Block } from "./block.ts";
-import { ColumnPage, checkOf } from "./column-page.ts";
+import { type Check, ColumnPage, checkOf } from "./column-page.ts";
 import type { PageFile } from "./page-file.ts";
+
+const LONG_WHOLE = /-?\d{19,}/y;
 
 /** Reads one split's rows. */
 export interface Scanner {
@@ -22,6 +25,12 @@ export function copyOf({ name }: Field, { file }: Split, { inFolders }: TextScan
 }
 
 /** A nested value is stored as its JSON, which its scanner has checked. */
-export function pageOf({ type }: Field, { format }: TextScan): ColumnPage {
-  return new ColumnPage(type, typeof type === "string" ? checkOf(type, format) : undefined);
+export function pageOf({ name, type }: Field, { format, declared }: TextScan): ColumnPage {
+  const check = typeof type === "string" ? checkOf(type, format) : undefined;
+  if (!check || declared.includes(name) || !String(type).startsWith("DECIMAL")) return new ColumnPage(type, check);
+  const holds = holderOf(String(type), "csv");
+  // In a sample, a whole number past 64 bits would have made the column text.
+  const fitsGuess: Check = (block, start, end) =>
+    block.afterMatch(LONG_WHOLE, start) !== end || holds(block.textAt(start, end));
+  return new ColumnPage(type, (block, start, end) => check(block, start, end) && fitsGuess(block, start, end));
 }
