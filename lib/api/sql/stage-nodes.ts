@@ -13,8 +13,10 @@ import { leaveZone, readInUtc } from "../../data/sql/time-zone.ts";
 import type { Node, Reader, ShuffleEdge } from "../rdd/node.ts";
 import type { Builder } from "../rdd/plan.ts";
 import type { Feed } from "./definition.ts";
+import { sum } from "./plan/fragment.ts";
 import { type QueryStage, type Sizes, THIS_TASK } from "./plan/stage.ts";
 import { indexesIn } from "./sources.ts";
+import { withAdvice } from "./too-large.ts";
 
 /** What a stage's task does with its query. */
 export type Consumer<T> = (db: DuckDb, query: string, task: TaskScope) => AsyncIterable<T[]>;
@@ -54,6 +56,9 @@ export class StageNodes {
     const edges = inputs.flatMap(({ name, feed }) => feed.edges(stage.tasks.map((share) => share[name] ?? {})));
     const { now } = this;
     const functions = namedIn(stage.sql, this.functions).length > 0 ? this.functions : [];
+    const whole = stage.inputs.flatMap(({ name, stage: id }) =>
+      id === undefined || stage.tasks.some((share) => share[name]) ? [] : [known(this.#shuffles.get(id))],
+    );
 
     async function* compute(partition: number, reader: Reader): AsyncGenerator<T[]> {
       const calls = new Calls(reader.task);
@@ -75,7 +80,12 @@ export class StageNodes {
         if (calls.misuse) throw calls.misuse;
       } catch (error) {
         reader.task.context.signal.throwIfAborted();
-        throw calls.causeOf(error);
+        const { task } = reader;
+        throw withAdvice(calls.causeOf(error), { memory: task.memory, isAlone: stage.tasks.length === 1 }, () =>
+          whole.map(({ stage: { exchange }, edge }) => {
+            return { description: exchange?.description ?? "", bytes: sum(sizesOf(edge.shuffleId, task).byTask) };
+          }),
+        );
       } finally {
         close();
       }
@@ -126,7 +136,7 @@ function sizesOf(shuffleId: number, task: TaskScope): Sizes {
     if (!output)
       throw new FetchFailedError(`The output of map ${map} in shuffle ${shuffleId} is missing`, shuffleId, map);
     for (const [bucket, size] of output.sizes.entries()) byBucket[bucket] = (byBucket[bucket] ?? 0) + size;
-    return output.sizes.reduce((sum, size) => sum + size, 0);
+    return sum([...output.sizes]);
   });
   return { byBucket, byTask };
 }

@@ -8,13 +8,28 @@ const TOKEN = new RegExp(`(?<!\\w)(${AS_TEXT}|ENUM\\((?:${QUOTED}|[, ])*\\))(?=$
 
 /** The type that holds every value of `type` in a Parquet file, and can be cast back to it. */
 export function carrierOf(type: string): string {
-  return type.replace(TOKEN, (token, name) => (name ? "VARCHAR" : token));
+  return tuplesAsStructs(type).replace(TOKEN, (token, name) => (name ? "VARCHAR" : token));
+}
+
+/** A tuple is cast to a struct, and back, by position. */
+export function tuplesAsStructs(type: string): string {
+  /** For each open bracket, how many fields its tuple has had, or 0 if it is no tuple's. */
+  const open: number[] = [];
+  return type.replace(new RegExp(`${QUOTED}|\\bTUPLE\\((?!\\))|[()]|, `, "g"), (token) => {
+    if (token === ")") open.pop();
+    if (token.endsWith("(")) open.push(token === "(" ? 0 : 1);
+    if (token === "TUPLE(") return "STRUCT(v1 ";
+    const fields = token === ", " ? open.at(-1) : 0;
+    if (!fields) return token;
+    open[open.length - 1] = fields + 1;
+    return `, v${fields + 1} `;
+  });
 }
 
 /** Whether any carrier gives a type's values back just as they were. */
 export function canBeCarried(type: string): boolean {
   return !/\b(UNION\(|TUPLE|VARIANT|GEOMETRY|AGGREGATE_STATE|TYPE\b|STRUCT(?!\())/.test(
-    type.replace(new RegExp(QUOTED, "g"), ""),
+    tuplesAsStructs(type).replace(new RegExp(QUOTED, "g"), ""),
   );
 }
 

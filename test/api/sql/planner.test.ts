@@ -48,7 +48,7 @@ test.each([
   ["select k, median(big.v) from big join other using (k) group by k", ["hashed on k", "hashed on k"], 4],
   ["from big where v > (select avg(v) from other o where o.k = big.k)", ["hashed on k", "hashed on k"], 4],
   ["from big where k not in (select k from small)", [], 4],
-  ["select count(distinct v) from big", ["hashed on v", "gathered in one task for an aggregate"], 1],
+  ["select count(distinct v) from big", ["hashed on tallied", "gathered in one task for an aggregate"], 1],
   ["from big qualify rank() over (partition by k order by v) = 1", ["hashed on k"], 4],
   ["from big except from other", ["hashed on k, v", "hashed on k, v"], 4],
   ["from big order by v limit 3", ["gathered in one task to merge the first rows of each"], 1],
@@ -60,7 +60,7 @@ test.each([
 });
 
 test("a deep nest of queries that cannot be cut is planned at once", async () => {
-  const nest = Array.from({ length: 20 }).reduce((inner) => `(select columns(*) from ${inner} where k > 0)`, "small");
+  const nest = Array.from({ length: 20 }).reduce((inner) => `(select #1 as k from ${inner} where k > 0)`, "small");
   expect(await plan(`from ${nest}`)).toEqual({ exchanges: [], tasks: 1 });
 });
 

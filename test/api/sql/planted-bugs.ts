@@ -34,9 +34,15 @@ export const BUGS: readonly Bug[] = [
   },
   {
     name: "Distinct values are counted in each task",
-    file: "aggregates.ts",
-    replace: "twoSteps && !distinctOn",
-    with: "twoSteps",
+    file: "../bind/aggregate-calls.ts",
+    replace: "call.distinct && !dropsDuplicates",
+    with: "false",
+  },
+  {
+    name: "A running window counts its own range among the earlier ones",
+    file: "running.ts",
+    replace: "} < (",
+    with: "} <= (",
   },
   {
     name: "Each partition's first rows leave out the offset",

@@ -157,7 +157,7 @@ describe("a query", () => {
 
   test("keeps every type whole across an exchange", async () => {
     const columns = await duck("select column_name from (describe from test_all_types())");
-    const odd = /^(union|empty_struct|tuple|geometry|variant|medium_enum|large_enum)/;
+    const odd = /^(union|empty_struct|geometry|variant|medium_enum|large_enum)/;
     const names = columns.map(([name]) => name).filter((name) => !odd.test(name));
     const typed = await duck(
       `select column_name, column_type from (describe from test_all_types()) where column_name in ${JSON.stringify(names).replaceAll('"', "'")}`,

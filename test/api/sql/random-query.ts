@@ -131,11 +131,13 @@ class Writer {
     const hasSets = keys.length > 0 && this.chance(0.15);
     const items = kinds.map((kind) => {
       const key = keys.find((each) => each.kind === kind && this.chance(0.6));
+      if (!key && this.chance(0.1)) return `max(${this.aggregate(own, kind)}) over ()`;
+      if (!key && depth > 0 && this.chance(0.05)) return this.scalar([], kind, depth);
       return (
         key?.sql ?? (hasSets && kind === "int" && this.chance(0.3) ? `grouping(${list})` : this.aggregate(own, kind))
       );
     });
-    const groups = hasSets ? this.pick(sets) : this.chance(0.15) ? "all" : list;
+    const groups = hasSets ? this.pick(sets) : this.chance(0.2) ? "all" : list;
     const least = depth > 0 && this.chance(0.3) ? this.scalar(keys, "int", depth) : this.constant("int");
     const having = this.chance(0.25) ? ` having ${this.aggregate(own, "int")} ${this.comparison()} ${least}` : "";
     return { items, rest: `${groups && ` group by ${groups}`}${having}` };
@@ -147,7 +149,7 @@ class Writer {
     const forAll = [
       `min(${value})`,
       `max(${value})`,
-      `quantile_disc(${value}, 0.4)`,
+      `quantile_disc(${value}, ${this.pick(["0.4", "0", "-0.3", "0.75::double"])})`,
       `first(${value} order by ${value})`,
     ];
     const exact = {
@@ -158,11 +160,27 @@ class Writer {
         `count(distinct ${any})`,
         `sum(distinct ${value})`,
         `bit_xor(${value})`,
+        `count(distinct (${any}, ${value}))`,
+        `regr_count(${int}, ${value})`,
       ],
       num: [`sum(${value})`, `sum(distinct ${value})`],
-      text: [`string_agg(${value}, '' order by ${value})`, `arg_max(${value}, ${value})`],
-      date: [],
+      text: [
+        `string_agg(${this.pick(["", "distinct "])}${value}, '' order by ${value})`,
+        `arg_max(${value}, ${value})`,
+        `median(${value})`,
+      ],
+      date: [`median(${value})`],
     }[kind];
+    // Which value these pick may be a tie, so they give only what is true of any.
+    if (kind === "int" && this.chance(0.15)) {
+      return this.pick([
+        `histogram(${any})${filter}[mode(${any})${filter}]`,
+        `cardinality(histogram(${any})${filter})`,
+        `len(approx_top_k(${any}, 99)${filter})`,
+        `(any_value(${any})${filter} is null)::int`,
+        `len(list(distinct ${any})${filter})`,
+      ]);
+    }
     if (kind !== "num" || this.chance(0.5)) return this.pick([...forAll, ...exact, ...exact]) + filter;
     const rounded = this.pick([
       `avg(${value})`,
@@ -170,6 +188,8 @@ class Writer {
       `stddev_pop(${value})`,
       `median(${int})`,
       `avg(distinct ${int})`,
+      `quantile_cont(${value}, 0.3)`,
+      `regr_avgx(${int}, ${value})`,
     ]);
     return `floor(${rounded}${filter} * 4 + 0.123456) / 4`;
   }
@@ -177,9 +197,31 @@ class Writer {
   window(own: readonly Field[], kind: Kind) {
     const value = this.value(own, kind);
     const order = `order by ${this.pick(own).sql}${this.direction()}`;
+    if (this.chance(0.3)) return this.overAllRows(own, kind, order);
     const ranks = kind === "int" ? ["rank()", "dense_rank()", "count(*)", `sum(${value})`] : [];
     const call = this.pick([`min(${value})`, `max(${value})`, ...ranks]);
     return `${call} over (${this.partition(own)} ${call.includes("rank") || this.chance(0.5) ? order : ""})`;
+  }
+
+  overAllRows(own: readonly Field[], kind: Kind, order: string) {
+    const value = this.value(own, kind);
+    // Rows that tie in this are alike.
+    const total = `order by ${own.map(({ sql }) => sql).join(", ")}`;
+    const calls = {
+      int: [
+        `row_number() over (${total})`,
+        `ntile(${this.upTo(9)}) over (${total})`,
+        `sum(${value}) over (${total} rows unbounded preceding)`,
+        `dense_rank() over (${order})`,
+        `count(distinct ${value}) over ()`,
+      ],
+      num: [
+        `floor(${this.pick(["percent_rank()", "cume_dist()", `avg(${value})`])} over (${order}) * 4 + 0.123456) / 4`,
+      ],
+      text: [],
+      date: [],
+    }[kind];
+    return this.pick([...calls, `quantile_disc(${value}, 0.5) over ()`, `min(${value}) over (${order})`]);
   }
 
   partition(own: readonly Field[]) {
@@ -232,13 +274,51 @@ class Writer {
     const alias = `t${++this.#aliases}`;
     const name = this.pick(Object.keys(this.catalog).flatMap((each) => (each[0] === "w" ? [each, each] : each)));
     const inner = depth > 0 && this.chance(0.3) && this.query(depth - 1, this.chance(0.3) ? outer : []);
-    const { sql, fields } = inner ? { ...inner, sql: `(${inner.sql})` } : { sql: name, fields: this.catalog[name] };
-    const odd = this.chance(0.03) && this.pick(["columns('.*')", "*"]);
+    const plain = inner ? { ...inner, sql: `(${inner.sql})` } : { sql: name, fields: this.catalog[name] };
+    const { sql, fields } = this.chance(0.15) ? this.reshaped(plain) : plain;
     return {
-      sql: `${odd ? `(select ${odd} from ${sql} where ${this.condition(fields, 0)})` : sql} ${alias}`,
+      sql: `${sql} ${alias}`,
       // A bare name may be ambiguous, or mean an alias or another query's column. DuckDB says which.
       fields: fields.map((field) => ({ ...field, sql: this.chance(0.04) ? field.sql : `${alias}.${field.sql}` })),
     };
+  }
+
+  /** A subquery of a table, in one of the ways that are not a plain `select`. */
+  reshaped({ sql, fields }: Query): Query {
+    const same = (query: string) => ({ sql: `(${query})`, fields });
+    const giving = (query: string, ...kinds: Kind[]) => ({
+      sql: `(from (${query}) reshaped(${NAMES.slice(0, kinds.length).join(", ")}))`,
+      fields: kinds.map((kind, index) => ({ sql: NAMES[index], kind })),
+    });
+    const struct = `{${fields.map((field) => `${field.sql}: ${field.sql}`).join(", ")}}`;
+    const [key, int, text] = [this.pick(fields), this.value(fields, "int"), this.value(fields, "text")];
+    const pairs = `(select ${key.sql} as p, ${int} as n, ${text} as t from ${sql})`;
+    return this.either(
+      () => same(`select ${this.pick(["columns('.*')", "*"])} from ${sql} where ${this.condition(fields, 0)}`),
+      () => same(`select max(columns(*)) from ${sql} where columns('^${key.sql}$') is not null`),
+      () => same(`select ${this.pick(["p.*", "unnest(p)"])} from (select distinct ${struct} as p from ${sql})`),
+      () => same(`select unnest([${struct}, null], recursive := true) from ${sql}`),
+      () => same(`from ${sql} using sample ${this.pick(["9999 rows", "100% (bernoulli, 1)", "100% (reservoir)"])}`),
+      () => giving(`select count(*) from ${sql} using sample ${this.upTo(9)} rows`, "int"),
+      () =>
+        giving(
+          `pivot ${pairs} on t in ('a', 'B') using ${this.pick(["sum(n)", "count(distinct n)"])} group by p`,
+          key.kind,
+          "int",
+          "int",
+        ),
+      () => giving(`unpivot (select p, n, n + 1 as m from ${pairs}) on n, m`, key.kind, "text", "int"),
+      () => giving(`select column_name, count from (summarize from ${sql})`, "text", "int"),
+      () =>
+        giving(
+          `select p, l.n, r.m from ${pairs} l asof left join (select distinct t, n + 1 as n, n + 1 as m from ${pairs}) r using (t, n)`,
+          key.kind,
+          "int",
+          "int",
+        ),
+      () =>
+        giving(`from generate_series((select min(n)::int from ${pairs}), (select count(*) % 9 from ${sql}))`, "int"),
+    );
   }
 
   equality(left: readonly Field[], right: readonly Field[]) {
@@ -248,6 +328,8 @@ class Writer {
     if (!field) return `${this.pick(left).sql}::varchar = ${this.pick(right).sql}::varchar`;
     const other = this.pick(matches(field));
     const asText = field.kind === "int" && other.kind === "int" && this.chance(0.1);
+    const otherType = { int: "float", date: "timestamp_ns" }[field.kind];
+    if (otherType && this.chance(0.1)) return `${field.sql}::${otherType} = ${other.sql}`;
     const sql = asText ? `${field.sql}::varchar` : this.chance(0.85) ? field.sql : this.value([field], field.kind);
     return `${sql} ${this.chance(0.85) ? "=" : "is not distinct from"} ${other.sql}`;
   }
@@ -261,6 +343,10 @@ class Writer {
         () => `${not}exists (${this.query(depth - 1, fields).sql})`,
         () => `${sql} ${not}in (${this.query(depth - 1, outer, [kind]).sql})`,
         () => `${sql} ${not}in (${this.query(depth - 1, [], [kind]).sql})`,
+        () => {
+          const second = this.pick(fields);
+          return `(${sql}, ${second.sql}) ${not}in (${this.query(depth - 1, [], [kind, second.kind]).sql})`;
+        },
         () => `${sql} ${this.comparison()} ${this.pick(["any", "all"])} (${this.query(depth - 1, outer, [kind]).sql})`,
         () => `${sql} ${this.comparison()} ${this.scalar(fields, kind, depth)}`,
       );
@@ -300,7 +386,7 @@ class Writer {
     const computed = {
       int: `(${sql} % 3)`,
       num: `(${sql} * 2)`,
-      text: `upper(${sql})`,
+      text: this.chance(0.5) ? `upper(${sql})` : `${sql}.upper()`,
       date: `date_trunc('week', ${sql})`,
     }[kind];
     return this.pick([

@@ -55,7 +55,24 @@ export async function bindInMemory(db: DuckDb, sql: string, sources: Sources, pi
     return { byTask, byBucket };
   }
 
-  const runWith = async (settings: object) => {
+  /** The most rows that one of a stage's tasks reads. */
+  async function heaviestTask({ inputs, tasks }: QueryStage) {
+    const loads = tasks.map(() => 0);
+    for (const { name, stage } of inputs) {
+      const table = stage ? `written_${stage}` : `(select part, 0 as bucket from ${bound.scans[name].source}_parts)`;
+      for (const [part, bucket, rows] of await db.rows<number[]>(
+        `select part, bucket::int, count(*)::int from ${table} group by all`,
+      )) {
+        for (const [task, share] of tasks.entries()) {
+          const { partitions: [from, to] = [0, 999], buckets: [first, last] = [0, 999] } = share[name] ?? {};
+          if (part >= from && part < to && bucket >= first && bucket < last) loads[task] += rows;
+        }
+      }
+    }
+    return Math.max(...loads);
+  }
+
+  const runWith = async (settings: object, onLoad?: (rows: number) => void) => {
     const conf = parseConf(settings);
     const submitted: Submitted[] = [];
     for (;;) {
@@ -65,6 +82,8 @@ export async function bindInMemory(db: DuckDb, sql: string, sources: Sources, pi
         submitted.push({ stage, sizes: round.measure.includes(stage.id) ? await measure(stage) : undefined });
       }
       if (!result) continue;
+      for (const stage of onLoad ? [...submitted.map((each) => each.stage), result] : [])
+        onLoad(await heaviestTask(stage));
       const rows: unknown[] = [];
       for (const share of result.tasks) {
         for await (const batch of streamRows(db, taskSql(result, share), "string")) rows.push(...batch);

@@ -65,7 +65,46 @@ const ANY_ORDER = `
   pivot a on s in (select s from b order by s desc), j in (1, 2) using count(*) group by k
   with t as (select k, j, s from a) pivot (pivot t on k using count(*) group by s, j) on j using sum("1") group by s
   pivot a join c on a.k = c.k on case when j in (1, 2) then 'on, x' else z end /* on */ using sum(y) group by s
-  from a pivot (sum(j) for s in ('a', 'b') group by k) p join (pivot c on z using count(*) group by k) q on p.k = q.k`;
+  from a pivot (sum(j) for s in ('a', 'b') group by k) p join (pivot c on z using count(*) group by k) q on p.k = q.k
+  select s, count(distinct k), count(distinct j) filter (k > 1), max(d), list(distinct k order by k) filter (j > 0) from a group by s
+  select s, string_agg(distinct s || k, '-' order by s || k desc), count(distinct (k, j)) from a group by s
+  select count(distinct k), median(k), mode(k), histogram(k), quantile_cont(k, [0.1]) from e
+  select s, j, count(*), grouping(s), grouping(j, s), avg(k) from a group by cube (s, j)
+  select s, j, count(distinct k), sum(k), median(v), grouping(j) from a group by grouping sets ((s), (s), (j), ())
+  select s, count(distinct k), count(*) from e group by rollup (s)
+  select count(*) from a group by grouping sets ((), ())
+  select s, grouping(s), count(distinct k) from a group by s
+  select median(k), median(v), median(s), median(d), quantile_disc(k, 0.3), quantile(v, [0.1, 0.9]), quantile_cont(k, 0.25), quantile_cont(v, [0.3, 0.77]), quantile_cont(d, 0.31), count(*) from a
+  select percentile_cont(0.25) within group (order by k desc), percentile_disc(0.3) within group (order by s desc), quantile_disc(k, -0.2), median(k) filter (j > 2), quantile_cont(v::decimal(30,2), 0.33), quantile_cont(d::timestamptz, 0.4), quantile_disc(j, 1) from a
+  select any_value(k), first(s), last(d), first(k) filter (j = 3), arbitrary(v), any_value({k: k, s: [s]}), first(to_days(j)), last(k::hugeint) from a
+  select regr_count(k, j), regr_slope(k, j)::float, regr_r2(k, j)::float, regr_intercept(k, v)::float, regr_sxy(k, j)::float, product(j + 1), skewness(k)::float, fsum(v), arg_max_null(j, j), sem(k)::float from a
+  select s, sum(v), sum(v) / sum(sum(v)) over (), (select max(k) from b), 1 from a group by all
+  select (select max(x) from b where b.k = a.k), s, count(*) from a group by all
+  select k, sum(v) over (), count(*) over (), median(k) over (), count(distinct s) over (), avg(k) filter (j > 1) over () from a
+  select k, row_number() over (order by k), ntile(4) over (order by k), ntile(40) over (order by k) from a
+  select k, rank() over w, dense_rank() over w, percent_rank() over w, cume_dist() over w, sum(v) over w, count(*) over w, count(s) over w, min(s) over w, max(d) over w, avg(j) over w from a window w as (order by k desc nulls first, j % 2)
+  select k, j, rank() over (order by j), rank() over (order by k), sum(k) over (partition by s), max(k) over () from a
+  select s.upper(), a.s.concat('x').lower(), k.sum(), list_transform([s], lambda x: x.upper()) from a group by s having s.length() > 0
+  select p.*, unnest(p), unnest([{q: p, l: [1]}, null], recursive := true), p.* exclude (f) replace (3 as g) from (select {f: k, g: s} p from a)
+  select unnest({m: max(k), n: {c: count(*)}}, max_depth := 2) from a
+  select max(columns('k|j')), min(columns('(k)|j')) as "x\\1", count(columns(*)) from a where columns('^[kj]') > 0
+  from (select coalesce(*columns('k|j')) as c, columns(* exclude (d, s) replace (k + 1 as k)), a.* like 'k%', columns(lambda c: c < 'k') from a) t where t.k_1 > 1
+  select * exclude (a.k, b.s), columns(b.*) from a join b on a.k = b.k
+  select (k, s) p, [(k, (j, 1))] q, count(*) from a group by all
+  select k, (k, s) not in (select k, s from b) from a
+  from a pivot (sum(j), count(*) as n for s in ('a', b, null) k in (1, 2) group by j)
+  from (select k, j, s from a) pivot (coalesce(sum(j), 0) for s in ('a', 'b')) p(q) where q > 0
+  pivot a on j in (0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23, null) using coalesce(sum(k), 7), count(*) group by s
+  pivot (select k, j from a) on k in (1, 2) using sum(j)
+  from a unpivot include nulls (n for name in (k, j))
+  select * exclude (avg, std, q25, q50, q75), avg[:8], std[:8], q50 is null from (summarize a)
+  summarize e
+  describe select k, k from a
+  select k, v from a asof left join (select k, x as v from b) t using (k, v)
+  from (values ((select max(k) from a), 1), (2, (select count(*) from b))) t(p, q)
+  select histogram(s), histogram(k, [0, 2]), histogram_exact(s, ['a']), histogram(k) filter (k > 9), mode(s) from a
+  select j, any_value(k), first(s), last(d), first(k) filter (k > 9) from a group by j
+  select j, first(k), last(k), count(distinct s) from (from a order by k) group by j`;
 
 const IN_ORDER = `
   select k from a order by k desc nulls first
@@ -78,7 +117,10 @@ const IN_ORDER = `
   select k from (select k from a order by k desc) where k in (select k from b) limit 9
   from (select k from a order by k desc) t anti join c using (k)
   from histogram_values(b, x, bin_count := 3, technique := 'equi-height')
-  from histogram(a, k + 1, 3)`;
+  from histogram(a, k + 1, 3)
+  select k, row_number() over (), sum(k) over (rows unbounded preceding), ntile(7) over () from a
+  select {k: k, s: s} p from a order by p desc
+  from generate_series((select min(d) from a), (select max(d) from a), interval 1 day)`;
 
 const casesOf = (text: string, isOrdered: boolean) =>
   text

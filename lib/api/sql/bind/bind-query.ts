@@ -201,12 +201,13 @@ async function bind(db: DuckDb, root: QueryNode, columns: readonly Column[], sou
   const newBinder = (): Binder =>
     new Binder(db, new Map([...sources].map(([name, each]) => [name, each.columns])), root);
   const names = uniqueNames(columns.map(({ name }) => name));
-  const finish = ({ types, shared }: Binder, { relation, outputs }: Bound): LogicalPlan => {
+  const finish = ({ types, shared, expandsStructs }: Binder, { relation, outputs }: Bound): LogicalPlan => {
     return {
       root: relation,
       outputs: outputs.map(({ id }, index) => ({ id, name: known(names[index]) })),
       shared,
       types,
+      expandsStructs,
     };
   };
   const whole = async (reason: string): Promise<LogicalPlan> => {

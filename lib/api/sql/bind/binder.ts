@@ -26,6 +26,7 @@ import {
   type QueryNode,
   STAR,
   selectNode,
+  type TableRef,
   tableRef,
 } from "./syntax.ts";
 
@@ -40,6 +41,8 @@ const TRIES_PER_QUERY = 8;
 export class Binder {
   readonly types: Record<string, string> = {};
   readonly shared: Record<string, Relation> = {};
+  expandsStructs = false;
+  readonly #given = new Map<string, Bound>();
   readonly #ctes = new Map<string, Cte>();
   readonly #reads = new Map<string | undefined, number>();
   readonly #sharedOutputs = new Map<string, readonly Named[]>();
@@ -69,8 +72,17 @@ export class Binder {
     }
   }
 
+  /** Lets a query of the binder's own making read rows that have been bound already. */
+  give(rows: Bound): TableRef {
+    const name = this.newName("input");
+    this.#given.set(name, asTable(rows));
+    return { ...tableRef(name), alias: name };
+  }
+
   /** A source or a CTE, with new ids. */
   async table(name: string): Promise<Bound> {
+    const given = this.#given.get(name);
+    if (given) return given;
     const source = this.sources.get(name);
     if (source) {
       const outputs = source.map((column) => ({ name: column.name, id: this.newColumn(column.name, column.type) }));

@@ -11,7 +11,7 @@ import type { Binder } from "./binder.ts";
 import { conjunctsOf, toConditions } from "./conditions.ts";
 import { isSubquery, isUnnest } from "./functions.ts";
 import type { Scope } from "./scope.ts";
-import { columnRef, contains, type Expression, notUnderstood, partsOf, rewrite } from "./syntax.ts";
+import { columnRef, contains, type Expression, notUnderstood, ONE, partsOf, rewrite } from "./syntax.ts";
 
 const COMPARISONS: Readonly<Record<string, string>> = {
   COMPARE_EQUAL: "=",
@@ -90,9 +90,12 @@ export class SelectBlock {
   async #apply(test: Expression, filterPrefix?: string): Promise<string | undefined> {
     const { binder } = this;
     const { subquery_type: type, comparison_type: comparison = "", child } = test;
-    const [operand] = child ? await binder.typed(await this.withoutSubqueries([child])) : [];
+    const [compared] = child ? await this.withoutSubqueries([child]) : [];
+    const [operand] = await binder.print(compared ? [compared] : []);
     const { relation: subquery, outputs } = await binder.query(known(test.subquery).node, this.scope);
-    if (type !== "EXISTS" && (outputs.length > 1 || !/^(SCALAR|ANY)$/.test(type ?? ""))) {
+    const isRow = outputs.length > 1 && compared?.function_name === "row";
+    const members = isRow ? (compared.arguments ?? []).map(({ expression }) => expression) : [compared ?? ONE];
+    if (type !== "EXISTS" && (outputs.length !== members.length || !/^(SCALAR|ANY)$/.test(type ?? ""))) {
       notUnderstood("a subquery of several columns");
     }
     const selected = type === "EXISTS" ? [] : outputs.map(({ id }) => id);
@@ -105,7 +108,7 @@ export class SelectBlock {
     const id = filterPrefix === undefined ? binder.newColumn("subquery", resultType) : undefined;
     const use: SubqueryUse = id
       ? { as: "column", before, id }
-      : { as: "filter", before, member: isMember ? operand : undefined };
+      : { as: "filter", before, members: isMember ? await binder.typed(members) : undefined };
     this.add({ kind: "apply", input, subquery, selected, use, columns: id ? [...input.columns, id] : input.columns });
     return id;
   }

@@ -151,7 +151,7 @@ function refuseSideEffects(part: Syntax): void {
   if (part.cte_map && !/^(SELECT|SET_OPERATION|RECURSIVE_CTE)_NODE$/.test(part.type ?? "")) {
     throw new FlintworkError(`${part.type?.split("_")[0]} is refused. ${ONLY_SELECT}`);
   }
-  if (part.type === "SHOW_REF" && !Reflect.get(part, "query")) {
+  if (part.type === "SHOW_REF" && !part.query) {
     throw new FlintworkError("SHOW is refused. A table's schema() gives its columns.");
   }
   if (part.type === "TABLE_FUNCTION" && !calls(part.function as Syntax, TABLE_FUNCTIONS)) {

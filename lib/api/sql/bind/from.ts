@@ -4,6 +4,9 @@ import { asTable, type Binder, type Bound } from "./binder.ts";
 import { SelectBlock } from "./block.ts";
 import { conjunctsOf, toConditions } from "./conditions.ts";
 import { isSubquery, isVolatile } from "./functions.ts";
+import { bindOpaque } from "./opaque.ts";
+import { bindPivot, bindShow } from "./reshape.ts";
+import { sampled } from "./sample.ts";
 import { only, resolve, type Scope } from "./scope.ts";
 import {
   columnRef,
@@ -11,7 +14,9 @@ import {
   type Expression,
   everythingIn,
   mapOperands,
+  mapValues,
   notUnderstood,
+  partsOf,
   printQueries,
   STAR,
   sameName,
@@ -25,7 +30,10 @@ export interface From {
 }
 
 export async function bindFrom(binder: Binder, ref: TableRef, outer: Scope | undefined): Promise<From> {
-  if (ref.sample) notUnderstood("a sample");
+  if (ref.sample) {
+    const { relation, scope } = await bindFrom(binder, { ...ref, sample: null }, outer);
+    return { relation: await sampled(binder, relation, ref.sample), scope };
+  }
   if (ref.type === "JOIN") return bindJoin(binder, ref, outer);
   const { relation, outputs } = await bindTable(binder, ref, outer);
   const alias = ref.alias || (ref.function?.function_name ?? "");
@@ -44,8 +52,12 @@ async function bindTable(binder: Binder, ref: TableRef, outer: Scope | undefined
     case "TABLE_FUNCTION":
     case "EXPRESSION_LIST":
       return bindGenerated(binder, ref, outer);
+    case "PIVOT":
+      return asTable(await bindPivot(binder, ref), ref.column_name_alias);
+    case "SHOW_REF":
+      return asTable(await bindShow(binder, ref), ref.column_name_alias);
     default:
-      return notUnderstood(ref.type === "SHOW_REF" ? "DESCRIBE or SUMMARIZE" : ref.type);
+      return notUnderstood(ref.type);
   }
 }
 
@@ -55,18 +67,34 @@ async function bindGenerated(binder: Binder, ref: TableRef, outer: Scope | undef
   const resolved = (operand: Expression): Expression => {
     // An alias is how a table function's named argument is held.
     const expression = { ...resolve(operand, { tables: [], star: [], outer }), alias: operand.alias };
-    if (contains(expression, isSubquery)) notUnderstood("a subquery in VALUES or a table function");
     uses.push(...binder.uses(expression));
     return expression;
   };
   const from = ref.function
     ? { ...ref, function: mapOperands(ref.function, resolved) }
     : mapOperands(ref as Expression, resolved);
+  if (everythingIn(from).some(isSubquery)) return withSubqueries(binder, from as TableRef);
   const sql = known((await printQueries(binder.db, [selectNode([STAR], from as TableRef)]))[0]);
   const columns = await binder.describe(`SELECT made.* FROM ${binder.rowOf([{ uses }])}, (${sql}) made`);
   const outputs = columns.map(({ name, type }) => ({ name, id: binder.newColumn(name, type) }));
   const ids = outputs.map(({ id }) => id);
   return { relation: generated(sql, uses, ids, everythingIn(ref).some(isVolatile)), outputs };
+}
+
+/** As in `generate_series((select min(day) from orders), …)`. Only the subqueries' results come to its one task. */
+async function withSubqueries(binder: Binder, ref: TableRef): Promise<Bound> {
+  const results = new Map<unknown, Expression>();
+  for (const part of partsOf({ class: "OPERATOR", type: "", children: [ref as Expression] }, isSubquery)) {
+    const node = selectNode([STAR], binder.give(await binder.query(known(part.subquery).node)));
+    results.set(part, { ...part, subquery: { ...part.subquery, node } });
+  }
+  const replaced = (value: unknown): unknown => results.get(value) ?? mapValues(value, replaced);
+  return bindOpaque(
+    binder,
+    selectNode([STAR], replaced(ref) as TableRef),
+    "a subquery in VALUES or a table function",
+    false,
+  );
 }
 
 function generated(sql: string, uses: string[], ids: string[], volatile = false): Relation {
@@ -81,8 +109,10 @@ async function bindJoin(binder: Binder, ref: TableRef, outer: Scope | undefined)
   const tables = [...left.scope.tables, ...right.scope.tables];
   const both: Scope = { tables, star: [...left.scope.star, ...right.scope.star], outer };
   const using = usingColumns(ref, left.scope, right.scope);
-  const conjuncts = ref.condition ? conjunctsOf(resolve(ref.condition, both)) : using.map(equal);
-  const type = joinType(written, kind === "ASOF", using.length > 0);
+  const conjuncts = ref.condition
+    ? conjunctsOf(resolve(ref.condition, both))
+    : using.map((pair) => compared(pair, kind === "ASOF" && pair === using.at(-1)));
+  const type = joinType(written, kind === "ASOF");
   const isLateral = outerColumns(right.relation).some((id) => left.relation.columns.includes(id));
   if (isLateral && !(kind !== "ASOF" && /^(INNER|LEFT)$/.test(written))) notUnderstood(`a lateral ${written} join`);
   if (type !== "INNER" && conjuncts.some((each) => contains(each, isSubquery))) notUnderstood("a subquery in ON");
@@ -106,9 +136,9 @@ async function bindJoin(binder: Binder, ref: TableRef, outer: Scope | undefined)
   return { relation: block.relation, scope: { tables, star, outer } };
 }
 
-function joinType(written: string, isAsOf: boolean, hasUsing: boolean): Join["type"] {
-  if (isAsOf && !hasUsing && written === "INNER") return "ASOF";
-  if (isAsOf && !hasUsing && written === "LEFT") return "ASOF LEFT";
+function joinType(written: string, isAsOf: boolean): Join["type"] {
+  if (isAsOf && written === "INNER") return "ASOF";
+  if (isAsOf && written === "LEFT") return "ASOF LEFT";
   if (isAsOf) notUnderstood("this form of ASOF join");
   if (written === "RIGHT") return "LEFT";
   if (written === "OUTER") return "FULL";
@@ -125,8 +155,10 @@ function usingColumns(ref: TableRef, left: Scope, right: Scope): Pair[] {
   ]);
 }
 
-function equal([left, right]: Pair): Expression {
-  return { class: "COMPARISON", type: "COMPARE_EQUAL", left: columnRef(left.id), right: columnRef(right.id) };
+/** An `asof` join takes the last column of `using` for its time. */
+function compared([left, right]: Pair, isTime: boolean): Expression {
+  const type = isTime ? "COMPARE_GREATERTHANOREQUALTO" : "COMPARE_EQUAL";
+  return { class: "COMPARISON", type, left: columnRef(left.id), right: columnRef(right.id) };
 }
 
 function mergedColumn(written: string, [left, right]: Pair): Expression {

@@ -9,19 +9,23 @@ export const SELF_MERGING = words("sum min max bool_and bool_or bit_and bit_or b
 
 /** Aggregates whose states DuckDB can export, and merge in any order. An exact quantile's is all of its values. */
 export const HAVE_STATES = words(`
-  approx_count_distinct approx_quantile arg_max arg_min argmax argmin avg corr covar_pop covar_samp max_by mean min_by
-  stddev stddev_pop stddev_samp var_pop var_samp variance`);
+  approx_count_distinct approx_quantile approx_top_k arg_max arg_max_null arg_max_nulls_last arg_min arg_min_null
+  arg_min_nulls_last argmax argmin avg corr covar_pop covar_samp favg fsum kahan_sum kurtosis kurtosis_pop max_by mean
+  min_by regr_avgx regr_avgy regr_intercept regr_r2 regr_slope regr_sxx regr_sxy regr_syy sem skewness stddev stddev_pop
+  stddev_samp sumkahan var_pop var_samp variance`);
+
+/** Aggregates that pick a row by its position. The picks from parts of the rows can be merged, in order. */
+export const BY_POSITION = words("any_value arbitrary first last");
 
 /** Also the macros that stand for aggregates. */
 export const AGGREGATES: ReadonlySet<string> = new Set([
   ...SELF_MERGING,
   ...HAVE_STATES,
+  ...BY_POSITION,
   ...words(`
-    any_value approx_top_k arbitrary arg_max_null arg_max_nulls_last arg_min_null arg_min_nulls_last array_agg
-    bitstring_agg combine_aggr count count_if count_star countif decimal_average entropy favg first fsum group_concat
-    histogram histogram_exact kahan_sum kurtosis kurtosis_pop last list listagg lttb mad mode product regr_avgx
-    regr_avgy regr_count regr_intercept regr_r2 regr_slope regr_sxx regr_sxy regr_syy reservoir_quantile sem skewness
-    median quantile quantile_cont quantile_disc string_agg sum_no_overflow sumkahan variant_group_array variant_group_object
+    array_agg bitstring_agg combine_aggr count count_if count_star countif decimal_average entropy group_concat
+    histogram histogram_exact list listagg lttb mad mode product regr_count reservoir_quantile median quantile
+    quantile_cont quantile_disc string_agg sum_no_overflow variant_group_array variant_group_object
     geomean geometric_mean json_group_array json_group_object json_group_structure wavg weighted_avg`),
 ]);
 

@@ -1,23 +1,22 @@
 import { known } from "../../../core/known.ts";
-import type { AggregateCall } from "../plan/relation.ts";
+import { bindCalls } from "./aggregate-calls.ts";
 import type { SelectBlock } from "./block.ts";
-import { calls, IGNORE_DUPLICATES, isAggregate, isSubquery, isUnnest, isWindow } from "./functions.ts";
+import { isAggregate, isSubquery, isUnnest, isWindow } from "./functions.ts";
 import { positionIn } from "./modifiers.ts";
-import { aliasOf, isColumn, only, resolve, type Scope, type SelectItem } from "./scope.ts";
+import { aliasOf, isColumn, only, resolve, type Scope, type SelectItem, undotted } from "./scope.ts";
 import {
   bareName,
   columnRef,
   contains,
   type Expression,
+  mapOperands,
   notUnderstood,
-  ONE,
   partsOf,
   type QueryNode,
   rewrite,
   sameName,
   spelling,
 } from "./syntax.ts";
-import { twoStepsOf } from "./two-steps.ts";
 
 /** Aggregates the block's rows, and rewrites what comes later to read the groups' columns. */
 export async function bindGroups(
@@ -66,21 +65,27 @@ function groupKeys(node: QueryNode, scope: Scope, items: readonly SelectItem[]):
       (key) => items[positionIn(key) ?? -1]?.expression ?? resolve(key, scope, items),
     );
   }
-  // `group by all`. Whether a constant is a key decides what no rows give, and is DuckDB's to say.
-  const selected = items.map(({ expression }) => expression);
-  const keys = selected.filter((expression) => !contains(expression, isAggregate));
+  // `group by all`. An item that reads nothing of the row is no key, and is computed afterwards.
+  const keys = items
+    .map(({ expression }) => expression)
+    .filter((expression) => !contains(expression, (part) => isAggregate(part) || isWindow(part)));
   const own = new Set([...scope.star, ...scope.tables.flatMap(({ columns }) => columns)].map(({ id }) => id));
   const readsRow = (key: Expression): boolean => contains(key, (part) => own.has(part.column_names?.[0] ?? ""));
-  const isUnsure = selected.some((each) => contains(each, (part) => isWindow(part) || isSubquery(part)));
-  if (isUnsure || (keys.length > 0 && !keys.some(readsRow))) notUnderstood("GROUP BY ALL with such items");
-  return keys;
+  const hasAggregate = items.some(({ expression }) => contains(expression, isAggregate));
+  if (!hasAggregate && !keys.some(readsRow)) notUnderstood("GROUP BY ALL with no key and no aggregate");
+  // A subquery may read the row too. If it then reads what is no key, the block finds that out.
+  return keys.filter((key) => readsRow(key) || (contains(key, isSubquery) && keys.some(readsRow)));
+}
+
+function withoutDots(expression: Expression): Expression {
+  return mapOperands(undotted(expression), withoutDots);
 }
 
 /** Outside an aggregate, `having` prefers an alias to a column, unless that column is a key. */
 export function resolveHaving(node: QueryNode, scope: Scope, items: readonly SelectItem[]): Expression {
   const keys = groupKeys(node, scope, items).map(spelling);
   const aliased = new Map<string, Expression>();
-  const marked = rewrite(known(node.having ?? undefined), (part) => {
+  const marked = rewrite(withoutDots(known(node.having ?? undefined)), (part) => {
     if (isAggregate(part)) return part;
     const name = bareName(part);
     const column = only(scope.star, name);
@@ -96,46 +101,4 @@ export function resolveHaving(node: QueryNode, scope: Scope, items: readonly Sel
   return rewrite(resolve(marked, scope, items), (part) =>
     part.class === "ALIAS" ? aliased.get(part.type) : undefined,
   );
-}
-
-async function bindCalls(
-  block: SelectBlock,
-  all: readonly Expression[],
-  keys: readonly string[],
-): Promise<AggregateCall[]> {
-  const { binder, relation } = block;
-  const functions = all.filter((call) => call.class === "FUNCTION");
-  for (const call of functions) {
-    const uses = binder.uses(call);
-    const own = call.arguments?.flatMap(({ expression }) => binder.uses(expression)) ?? [];
-    const isOuter = (ids: string[]): boolean => ids.length > 0 && !ids.some((id) => relation.columns.includes(id));
-    if (isOuter(uses) || isOuter(own)) notUnderstood("an aggregate of an enclosing query's columns");
-  }
-  const typed = await binder.typed(functions, "count(*)");
-  const firsts = await binder.typed(functions.map((call) => call.arguments?.[0]?.expression ?? ONE));
-  const bound: AggregateCall[] = [];
-  for (const call of all) {
-    const index = functions.indexOf(call);
-    if (index === -1) {
-      const expr = known((await binder.print([call]))[0]);
-      if (!call.children?.every((key) => keys.includes(bareName(key) ?? ""))) notUnderstood("GROUPING of no key");
-      bound.push({ ...expr, id: binder.newColumn("grouping", "BIGINT"), isGrouping: true, ignoresDuplicates: true });
-      continue;
-    }
-    const { type, ...expr } = known(typed[index]);
-    const [, ...more] = call.arguments ?? [];
-    const distinctOn = call.distinct && more.length === 0 ? firsts[index] : undefined;
-    const isUnordered = !call.order_bys?.orders.length && !expr.volatile;
-    bound.push({
-      ...expr,
-      id: binder.newColumn(call.function_name ?? "", type),
-      twoSteps:
-        call.distinct && (!distinctOn || expr.volatile)
-          ? undefined
-          : await twoStepsOf(binder, call, known(typed[index]), known(firsts[index]).type),
-      distinctOn,
-      ignoresDuplicates: isUnordered && (call.distinct || (calls(call, IGNORE_DUPLICATES) && more.length === 0)),
-    });
-  }
-  return bound;
 }

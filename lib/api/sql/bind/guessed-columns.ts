@@ -12,6 +12,7 @@ import {
   relationsOf,
   type Scan,
 } from "../plan/relation.ts";
+import { isFilteredStar } from "./select-list.ts";
 import { type Expression, everythingIn, type QueryNode, type Syntax } from "./syntax.ts";
 
 type Sources = ReadonlyMap<string, Description>;
@@ -21,6 +22,9 @@ export function wantsOtherColumns(root: QueryNode, scan: Scan, { columns }: Desc
   const readers = everythingIn(root).filter(({ from_table }) => readsItself(from_table, scan.source));
   if (!takesWholeRows(everythingIn(readers.map((node) => ({ ...node, cte_map: undefined }))))) return false;
   const stars = everythingIn(root).filter((part) => part.class === "STAR");
+  // A pattern might match any name.
+  const patterns = everythingIn(readers).filter((part) => (part.class === "STAR" && part.expr) || isFilteredStar(part));
+  if (patterns.length > 0) return true;
   const excluded = JSON.stringify(
     stars.map((star) => [star.exclude_list, star.qualified_exclude_list, star.replace_list?.map(({ key }) => key)]),
   );
@@ -74,6 +78,7 @@ export function wantsOtherFields(query: LogicalPlan): boolean {
         ? columnsRead(relation).some(isStruct)
         : relation.kind === "apply" && relation.use.as !== "lateral" && relation.selected.some(isStruct);
   return (
+    Boolean(query.expandsStructs) ||
     query.outputs.some(({ id }) => isStruct(id)) ||
     relationsOf(query).some((relation) => compares(relation) || expressionsOf(relation).some(takesWhole))
   );

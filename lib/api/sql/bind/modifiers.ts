@@ -53,13 +53,17 @@ export function ordersOf(
   { orders }: Modifiers,
   items: readonly unknown[],
 ): { expression: Expression; direction: SortKey["direction"] }[] {
-  return orders.flatMap(({ type, null_order, expression }) => {
-    const nulls = /FIRST/.test(null_order) ? "FIRST" : "LAST";
-    const direction = `${type === "DESCENDING" ? "DESC" : "ASC"} NULLS ${nulls}` as const;
+  return orders.flatMap((order) => {
+    const { expression } = order;
+    const direction = directionOf(order);
     const isAll = expression.class === "STAR" && expression.columns && !expression.expr && orders.length === 1;
     if (!isAll || expression.exclude_list?.length || expression.relation_name) return [{ expression, direction }];
     return items.map((_, index) => ({ expression: constant("INTEGER", String(index + 1)), direction }));
   });
+}
+
+export function directionOf({ type, null_order }: Order): SortKey["direction"] {
+  return `${type === "DESCENDING" ? "DESC" : "ASC"} NULLS ${/FIRST/.test(null_order) ? "FIRST" : "LAST"}`;
 }
 
 export function positionIn({ literal }: Expression): number | undefined {

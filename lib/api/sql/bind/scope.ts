@@ -33,7 +33,8 @@ export interface SelectItem {
 
 /** Puts ids in place of names. A column comes before an alias, and either before a column of an enclosing query. */
 export function resolve(expression: Expression, scope: Scope, items: readonly SelectItem[] = []): Expression {
-  function visit(part: Expression, parameters: readonly string[]): Expression {
+  function visit(written: Expression, parameters: readonly string[]): Expression {
+    const part = undotted(written);
     check(part);
     if (part.syntax_type === "LAMBDA_KEYWORD") {
       const more = partsOf(known(part.lhs), isColumn).map((each) => known(bareName(each)));
@@ -52,10 +53,21 @@ export function isColumn(part: Expression): boolean {
   return part.class === "COLUMN_REF";
 }
 
+/** `name.upper()` is `upper(name)`, unless the name is a schema's. */
+export function undotted(part: Expression): Expression {
+  const path = part.qualified_name?.path ?? [];
+  if (part.class !== "FUNCTION" || path.length < 2 || SCHEMAS.test(known(path[0]))) return part;
+  const first = { name: "", expression: columnRef(...path.slice(0, -1)) };
+  const unqualified = { schema: "", catalog: "", qualified_name: { path: path.slice(-1) } };
+  return { ...part, ...unqualified, arguments: [first, ...(part.arguments ?? [])] };
+}
+
+const SCHEMAS = /^(main|temp|system|memory|pg_catalog|information_schema)$/i;
+
 function check(part: Expression): void {
-  if (part.class === "STAR") notUnderstood("COLUMNS, or * inside an expression");
+  if (part.class === "STAR") notUnderstood("* or COLUMNS in this place");
   if (part.class === "POSITIONAL_REFERENCE") notUnderstood("a column's position");
-  if ((part.qualified_name?.path.length ?? 0) > 1) notUnderstood("a function called with a dot");
+  if ((part.qualified_name?.path.length ?? 0) > 1) notUnderstood("a function called with its schema");
   if (calls(part, NAMING) && part.arguments?.some(({ name }) => !name)) notUnderstood(`${part.function_name}`);
 }
 
@@ -95,39 +107,4 @@ function isKnown(name: string, scope: Scope | undefined): boolean {
   if (!scope) return false;
   const names = [...scope.star.map((column) => column.name), ...scope.tables.map(({ alias }) => alias)];
   return [...names, ...(scope.aliases ?? [])].some((each) => sameName(each, name)) || isKnown(name, scope.outer);
-}
-
-/** The select list, with each `*` written out. */
-export function resolveItems(list: readonly Expression[], scope: Scope): SelectItem[] {
-  const items: SelectItem[] = [];
-  for (const written of list) {
-    if (written.class === "STAR") {
-      items.push(...expandStar(written, scope));
-    } else {
-      const name = written.alias || written.column_names?.at(-1);
-      items.push({ expression: resolve(written, scope, items), name, isAliased: Boolean(written.alias), written });
-    }
-  }
-  return items;
-}
-
-function expandStar(star: Expression, scope: Scope): SelectItem[] {
-  const { relation_name: table, exclude_list = [], replace_list = [], rename_list = [] } = star;
-  const isQualified = star.qualified_exclude_list?.length || rename_list.some(({ key }) => key.table);
-  if (star.columns || star.expr || star.alias || isQualified) notUnderstood("COLUMNS, or a qualified EXCLUDE");
-  const [named, ...more] = scope.tables.filter(({ alias }) => sameName(alias, table));
-  if (table && (!named || more.length > 0)) notUnderstood(`${table}.*`);
-  const columns = table ? known(named).columns : scope.star;
-  // Which of two columns of one name is meant depends on how their tables were joined.
-  for (const name of [...replace_list.map(({ key }) => key), ...rename_list.map(({ key }) => key.column)]) {
-    only(columns, name);
-  }
-  return columns
-    .filter(({ name }) => !exclude_list.some((excluded) => sameName(excluded, name)))
-    .map(({ name, id }) => {
-      const replaced = replace_list.find(({ key }) => sameName(key, name));
-      const newName = rename_list.find(({ key }) => sameName(key.column, name))?.value ?? replaced?.key;
-      const expression = replaced ? resolve(replaced.value, scope) : columnRef(id);
-      return { expression, name: newName ?? name, isAliased: newName !== undefined, written: star };
-    });
 }

@@ -15,7 +15,13 @@ export interface Expression {
   readonly arguments?: readonly { readonly name: string; readonly expression: Expression }[];
   readonly distinct?: boolean;
   readonly export_state?: boolean;
-  readonly order_bys?: { readonly orders: readonly Order[] };
+  readonly order_bys?: Modifier;
+  readonly filter?: Expression | null;
+  readonly filter_expr?: Expression | null;
+  readonly start?: string;
+  readonly end?: string;
+  readonly exclude_clause?: string;
+  readonly arg_orders?: readonly Order[];
   readonly partitions?: readonly Expression[];
   readonly orders?: readonly Order[];
   readonly children?: readonly Expression[];
@@ -34,7 +40,7 @@ export interface Expression {
   readonly columns?: boolean;
   readonly relation_name?: string;
   readonly exclude_list?: readonly string[];
-  readonly qualified_exclude_list?: readonly unknown[];
+  readonly qualified_exclude_list?: readonly { readonly table: string; readonly column: string }[];
   readonly replace_list?: readonly { readonly key: string; readonly value: Expression }[];
   readonly rename_list?: readonly { readonly key: { table: string; column: string }; readonly value: string }[];
 }
@@ -75,7 +81,7 @@ export interface QueryNode {
   readonly aggregate_handling?: string;
   readonly having?: Expression | null;
   readonly qualify?: Expression | null;
-  readonly sample?: object | null;
+  readonly sample?: SampleClause | null;
   readonly setop_type?: string;
   readonly setop_all?: boolean;
   readonly children?: readonly QueryNode[];
@@ -86,7 +92,9 @@ export interface QueryNode {
 export interface TableRef {
   readonly type: string;
   readonly alias?: string;
-  readonly sample?: object | null;
+  readonly sample?: SampleClause | null;
+  readonly show_type?: string;
+  readonly query?: QueryNode | null;
   readonly table_name?: string;
   readonly qualified_name?: { readonly path?: readonly string[] };
   readonly column_name_alias?: readonly string[];
@@ -106,7 +114,18 @@ export interface TableRef {
 export interface PivotColumn {
   /** Empty in an `unpivot`. */
   readonly pivot_expressions: readonly Expression[];
-  readonly entries: readonly { readonly star_expr?: Expression | null }[];
+  readonly entries: readonly {
+    readonly star_expr?: Expression | null;
+    readonly values?: readonly { readonly value?: unknown }[];
+  }[];
+}
+
+/** A number is a `$number` where JavaScript would change it. */
+export interface SampleClause {
+  readonly sample_size: { readonly value: number | { readonly $number: string } };
+  readonly is_percentage: boolean;
+  readonly method: string;
+  readonly seed: number | { readonly $number: string };
 }
 
 /** Any object in the tree. */
@@ -177,6 +196,17 @@ export function selectNode(list: readonly Expression[], from: TableRef, ctes: re
 export function tableRef(name: string, like?: TableRef): TableRef {
   const { alias, sample, column_name_alias } = like ?? {};
   return { type: "BASE_TABLE", alias, sample, column_name_alias, table_name: name, qualified_name: { path: [name] } };
+}
+
+export function callOf(name: string, ...operands: Expression[]): Expression {
+  return {
+    class: "FUNCTION",
+    type: "FUNCTION",
+    function_name: name,
+    qualified_name: { path: [name] },
+    order_bys: { type: "ORDER_MODIFIER", orders: [] },
+    arguments: operands.map((expression) => ({ name: "", expression })),
+  };
 }
 
 export function subqueryRef(node: QueryNode): TableRef {

@@ -2,26 +2,33 @@
 import { PermanentError } from "../../../core/errors.ts";
 import { canBeCarried, carrierOf, savedTypeOf } from "../../../data/sql/carriers.ts";
 import type { TwoSteps, Typed } from "../plan/relation.ts";
+import { counting, mergedBy } from "../plan/running.ts";
 import type { Binder } from "./binder.ts";
-import { calls, HAVE_STATES, SELF_MERGING } from "./functions.ts";
-import type { Expression } from "./syntax.ts";
+import { BY_POSITION, calls, HAVE_STATES, SELF_MERGING } from "./functions.ts";
+import { callOf, type Expression } from "./syntax.ts";
 
 export async function twoStepsOf(
   binder: Binder,
   call: Expression,
   printed: Typed,
-  argumentType: string,
+  addendType = "",
 ): Promise<TwoSteps | undefined> {
   const name = call.function_name?.toLowerCase() ?? "";
   const { sql, type } = printed;
   // With a further argument, these keep the greatest n.
   const most = calls(call, SELF_MERGING) ? 1 : 2;
-  if (call.order_bys?.orders.length || call.export_state || (call.arguments?.length ?? 0) > most) return undefined;
-  if (name === "count" || name === "count_star") {
-    return { partial: sql, type, merge: ["CAST(coalesce(sum(", "), 0) AS BIGINT)"] };
+  if (call.order_bys?.orders?.length || call.export_state || (call.arguments?.length ?? 0) > most) return undefined;
+  if (name === "count" || name === "count_star") return counting(sql).twoSteps;
+  if (name === "regr_count" || name === "product") {
+    return {
+      partial: sql,
+      type,
+      merge: name === "product" ? ["product(", ")"] : ["CAST(coalesce(sum(", `), 0) AS ${type})`],
+    };
   }
+  if (/^histogram(_exact)?$/.test(name) && call.arguments?.length === 2) return byBins(printed);
   // A sum's 128 bits travel faster as a decimal than as text, but a sum of very large values may have too many digits.
-  const carry = /HUGEINT|DECIMAL\((2\d|3\d)/.test(argumentType) ? carrierOf : savedTypeOf;
+  const carry = /HUGEINT|DECIMAL\((2\d|3\d)/.test(addendType) ? carrierOf : savedTypeOf;
   const isCount = name === "count_if" || name === "countif";
   if (calls(call, SELF_MERGING) || isCount) {
     const carried = name === "sum" || isCount ? carry(type) : type;
@@ -31,9 +38,25 @@ export async function twoStepsOf(
       merge: [`CAST(${isCount ? "sum" : name}(CAST(`, ` AS ${type})) AS ${type})`],
     };
   }
+  if (name === "any_value") return { ...mergedBy(name, sql, type).twoSteps, needsOrder: true };
+  if (calls(call, BY_POSITION)) {
+    // In a list, so that a null can be told from no row.
+    const [rows] = await binder.print([{ ...callOf("count_star"), filter: call.filter }]);
+    const partial = `CASE WHEN ${rows?.sql} > 0 THEN [${sql}] END`;
+    const merge = ["flatten(list(", `))[${name === "last" ? -1 : 1}]`] as const;
+    return { partial, type: `${type}[]`, merge, needsOrder: true };
+  }
   return calls(call, HAVE_STATES)
     ? byState(binder, printed, name === "avg" || name === "mean" ? carry : String)
     : undefined;
+}
+
+/** Every part has the same bins, but for a last one that only those with other values have. */
+function byBins({ sql, type }: Typed): TwoSteps {
+  const fullest = "list_reduce(maps, lambda a, b: if(cardinality(b) > coalesce(cardinality(a), -1), b, a))";
+  const counts = "list_sum(list_transform(maps, lambda counts: counts[bin]))";
+  const sum = `map_from_entries(list_transform(map_keys(${fullest}), lambda bin: (bin, ${counts})))`;
+  return { partial: sql, type, merge: ["CAST(list_transform([list(", `)], lambda maps: ${sum})[1] AS ${type})`] };
 }
 
 /** DuckDB exports the aggregate's own state. That type has no name, so an example stands for it. */

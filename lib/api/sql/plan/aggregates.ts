@@ -2,72 +2,105 @@ import { known } from "../../../core/known.ts";
 import { BYTES_PER_VALUE, KEPT_BY_GROUPING } from "./estimates.ts";
 import type { Exchanges } from "./exchanges.ts";
 import { evaluating, type Fragment, isWhole, itemsOf, selectFrom, wrapped } from "./fragment.ts";
-import { hashKeys, isHashedWithin } from "./hash-keys.ts";
-import type { Aggregate, AggregateCall, NamedExpr, Typed, Window } from "./relation.ts";
+import { isHashedWithin } from "./hash-keys.ts";
+import type { Aggregate, AggregateCall, NamedExpr, Typed } from "./relation.ts";
 
-type Grouping = Pick<Aggregate, "keys" | "sets">;
+export type Grouping = Pick<Aggregate, "keys" | "sets" | "calls" | "columns">;
 
-export function placeAggregate(exchanges: Exchanges, aggregate: Aggregate, placed: Fragment): Fragment {
-  const { calls, columns } = aggregate;
+/** `grouping()` gives each key a bit of one integer. */
+export const MAX_SET_KEYS = 62;
+
+/** With its states exchanged if it has them, or else its rows. */
+export function placeAggregate(exchanges: Exchanges, aggregate: Grouping, placed: Fragment): Fragment {
+  const { calls } = aggregate;
   const input = exchanges.settled(placed);
-  // With grouping sets, only the keys that are in every set keep a group together.
-  const keys = exchanges.typed(
-    aggregate.keys.filter((key) => aggregate.sets?.every((set) => set.includes(key)) ?? true),
-  );
-  const inOnePlace = (rows: Fragment): Fragment => exchanges.grouped(rows, keys, "for an aggregate");
-  const finish = (rows: Fragment): Fragment => grouped(rows, aggregate, calls, columns);
-  if (isWhole(input) || isHashedWithin(input, keys)) return finish(input);
+  if (isInPlace(exchanges, aggregate, input)) return grouped(input, aggregate);
 
-  const overRows = calls.filter(({ isGrouping }) => !isGrouping);
-  if (overRows.every(({ twoSteps, distinctOn }) => twoSteps && !distinctOn)) {
-    return inTwoSteps(exchanges, aggregate, input, inOnePlace);
+  // Hashing shuffles a group's rows, which `first` and `list` would show.
+  const inOnePlace = (rows: Fragment, keys: readonly Typed[], why: string): Fragment =>
+    reliesOnOrder(input, calls) ? exchanges.gathered(rows, "to keep their order") : exchanges.grouped(rows, keys, why);
+  const whole = calls.find(({ twoSteps, isGrouping }) => !twoSteps && !isGrouping);
+  if (!whole && (!aggregate.sets || aggregate.keys.length <= MAX_SET_KEYS)) {
+    return inTwoSteps(exchanges, aggregate, input, (states, keys) => inOnePlace(states, keys, "for an aggregate"));
   }
   const read = [...new Set([...aggregate.keys, ...calls.flatMap(({ uses }) => uses)])];
-  const rows = calls.every((call) => call.ignoresDuplicates) ? grouped(input, { keys: read }, [], read) : input;
-  const counted = countedValue(overRows);
-  if (counted && aggregate.keys.length === 0) {
-    return inTwoSteps(exchanges, aggregate, exchanges.grouped(rows, [counted], "for an aggregate"), inOnePlace);
-  }
-  // Hashing shuffles a group's rows, which `first` and `list` would show.
-  const reliesOnOrder = input.isOrdered && overRows.some((call) => !call.twoSteps && !hasOwnOrder(call));
-  return finish(reliesOnOrder ? exchanges.gathered(input, "to keep their order") : inOnePlace(rows));
+  const distinct = { keys: read, calls: [], columns: read };
+  const rows = calls.every((call) => call.ignoresDuplicates) ? grouped(input, distinct) : input;
+  const why = `for the aggregate ${/\w+/.exec(whole?.sql ?? "")?.[0] ?? "of so many keys"}`;
+  return grouped(inOnePlace(rows, commonKeys(exchanges, aggregate), why), aggregate);
 }
 
-/** The one value that every `distinct` is of. Hashed on that, no two tasks count the same value. */
-function countedValue(calls: readonly AggregateCall[]): Typed | undefined {
-  const value = calls.find(({ distinctOn }) => distinctOn)?.distinctOn;
-  const agree = calls.every(({ twoSteps, distinctOn = value }) => twoSteps && distinctOn?.sql === value?.sql);
-  return value && agree && hashKeys([value]).length > 0 ? value : undefined;
+/** With grouping sets, only the keys that are in every set keep a group together. */
+export function commonKeys(exchanges: Exchanges, { keys, sets = [] }: Grouping): Typed[] {
+  return exchanges.typed(keys.filter((key) => sets.every((set) => set.includes(key))));
+}
+
+export function isInPlace(exchanges: Exchanges, aggregate: Grouping, input: Fragment): boolean {
+  return isWhole(input) || isHashedWithin(input, commonKeys(exchanges, aggregate));
+}
+
+export function reliesOnOrder(input: Fragment, calls: readonly AggregateCall[]): boolean {
+  const seesOrder = (call: AggregateCall): boolean =>
+    call.twoSteps ? Boolean(call.twoSteps.needsOrder) : !call.isGrouping && !call.fromTally && !hasOwnOrder(call);
+  return input.isOrdered && calls.some(seesOrder);
+}
+
+export function hasOwnOrder({ sql }: NamedExpr): boolean {
+  return sql.includes("ORDER BY ");
 }
 
 /** Each task aggregates its own rows, and only the groups' states are exchanged. */
 function inTwoSteps(
   exchanges: Exchanges,
-  aggregate: Aggregate,
+  aggregate: Grouping,
   input: Fragment,
-  inOnePlace: (states: Fragment) => Fragment,
+  inOnePlace: (states: Fragment, keys: readonly Typed[]) => Fragment,
 ): Fragment {
-  if (isWhole(input)) return grouped(input, aggregate, aggregate.calls, aggregate.columns);
   const partial: NamedExpr[] = [];
-  const final = aggregate.calls.map((call): NamedExpr => {
-    if (call.isGrouping) return call;
-    const id = `partial_${call.id}`;
+  const final = aggregate.calls.flatMap((call): NamedExpr[] => {
+    if (call.isGrouping) return aggregate.sets ? [] : [call];
     const steps = known(call.twoSteps);
-    exchanges.types[id] = steps.type;
+    const id = exchanges.column(`partial_${call.id}`, steps.type);
     partial.push({ ...call, id, sql: steps.partial });
-    return { id: call.id, uses: [id], sql: steps.merge.join(id) };
+    return [{ id: call.id, uses: [id], sql: steps.merge.join(id) }];
   });
-  const { keys } = aggregate;
-  const states = grouped(input, { keys }, partial, [...keys, ...partial.map(({ id }) => id)]);
-  return grouped(inOnePlace({ ...states, reads: Infinity }), aggregate, final, aggregate.columns);
+  return bySet(exchanges, aggregate, ({ sets, marks, columns }) => {
+    const keys = [...aggregate.keys, ...marks.map(({ id }) => id)];
+    const first = { keys: aggregate.keys, sets, calls: [...marks, ...partial] };
+    const states = grouped(input, { ...first, columns: [...keys, ...partial.map(({ id }) => id)] });
+    // The first mark says which set a row is of, and the others follow from it.
+    const hashed = exchanges.typed(keys.slice(0, aggregate.keys.length + 1));
+    return grouped(inOnePlace({ ...states, reads: Infinity }, hashed), { keys, calls: final, columns });
+  });
 }
 
-function grouped(
-  input: Fragment,
-  { keys, sets }: Grouping,
-  calls: readonly NamedExpr[],
-  columns: readonly string[],
-): Fragment {
+export interface Sets {
+  /** No two are alike. */
+  readonly sets: Grouping["sets"];
+  /** The calls of `grouping()`. With the keys, they tell each group of each set from every other. */
+  readonly marks: readonly AggregateCall[];
+  readonly columns: readonly string[];
+}
+
+/** For an aggregate that applies its grouping sets in a first step, after which each group can go its own way. */
+export function bySet(exchanges: Exchanges, aggregate: Grouping, place: (sets: Sets) => Fragment): Fragment {
+  const { keys, calls, columns } = aggregate;
+  if (!aggregate.sets) return place({ sets: undefined, marks: [], columns });
+  const markOf = (set: readonly string[]): bigint =>
+    keys.reduce((bits, key) => bits * 2n + (set.includes(key) ? 0n : 1n), 0n);
+  const all = aggregate.sets.map(markOf);
+  const sets = aggregate.sets.filter((set, index) => all.indexOf(markOf(set)) === index);
+  const id = exchanges.column(`set_of_${keys.length}_keys`, "BIGINT");
+  const mark = { id, sql: keys.length > 0 ? `grouping(${keys.join(", ")})` : "0", uses: keys, isGrouping: true };
+  const marks = [mark, ...calls.filter(({ isGrouping }) => isGrouping)];
+  if (sets.length === all.length) return place({ sets, marks, columns });
+  // A set that is listed twice gives its rows twice.
+  const once = place({ sets, marks, columns: [...columns, id] });
+  const copies = `unnest(list_filter([${all.join(", ")}], lambda listed: listed = ${id}))`;
+  return wrapped(once, selectFrom(once, [...columns, `${copies} AS copy_of_set`]), columns);
+}
+
+function grouped(input: Fragment, { keys, sets, calls, columns }: Grouping): Fragment {
   const list = (ids: readonly string[]): string => `(${ids.join(", ")})`;
   const groups = sets ? `GROUPING SETS ${list(sets.map(list))}` : keys.join(", ") || "()";
   const fragment = wrapped(input, `${selectFrom(input, itemsOf(columns, calls))} GROUP BY ${groups}`, columns);
@@ -80,18 +113,4 @@ function grouped(
     isRepeatable: false,
     bytes: keys.length === 0 ? columns.length * BYTES_PER_VALUE : fragment.bytes * KEPT_BY_GROUPING,
   };
-}
-
-export function placeWindow(exchanges: Exchanges, { definitions, keys, columns }: Window, placed: Fragment): Fragment {
-  if (definitions.length === 0) return { ...placed, columns };
-  const input =
-    placed.isOrdered && !definitions.every(hasOwnOrder)
-      ? exchanges.gathered(placed, "to keep their order")
-      : exchanges.grouped(placed, keys, "for a window over all rows");
-  const fragment = wrapped(input, selectFrom(input, itemsOf(columns, definitions)), columns);
-  return { ...evaluating(fragment, definitions), isRepeatable: false };
-}
-
-function hasOwnOrder({ sql }: NamedExpr): boolean {
-  return sql.includes("ORDER BY ");
 }

@@ -81,6 +81,11 @@ export class Exchanges implements Layout {
     return fragment.reads <= this.smallBytes ? asWhole(fragment) : fragment;
   }
 
+  /** It is no more than any task may be given. */
+  suitsOneTask(fragment: Fragment): boolean {
+    return isWhole(this.settled(fragment)) || fragment.reads <= Math.min(this.taskBytes, this.copyBytes);
+  }
+
   /** In one task, in the order of its partitions. */
   gathered(fragment: Fragment, why: string): Fragment {
     if (isWhole(this.settled(fragment))) return asWhole(fragment);
@@ -91,6 +96,12 @@ export class Exchanges implements Layout {
   copied(fragment: Fragment, why: string): Fragment {
     if (this.isCheapToCopy(fragment)) return asWhole(fragment);
     return asWhole(this.cut(fragment, { description: `copied to every task ${why}`, isFinal: true }));
+  }
+
+  /** In a form that gives the same rows to each stage that reads it. */
+  rereadable(fragment: Fragment): Fragment {
+    if (fragment.isRepeatable && !fragment.isVolatile) return fragment;
+    return this.settled(this.cut(fragment, { description: "kept, to be read more than once" }));
   }
 
   /** What its filters would shrink is better filtered once and stored, than read whole by every task. */

@@ -74,9 +74,16 @@ export function itemsOf(columns: readonly string[], definitions: readonly NamedE
   return [...columns.filter((id) => !defined.has(id)), ...definitions.map(({ sql, id }) => `${sql} AS ${id}`)];
 }
 
+export function projected(fragment: Fragment, columns: readonly string[], definitions: readonly NamedExpr[]): Fragment {
+  if (definitions.length === 0) return { ...fragment, columns };
+  return wrapped(evaluating(fragment, definitions), selectFrom(fragment, itemsOf(columns, definitions)), columns);
+}
+
 /** The columns that together give a row's place, with their types. */
 export const PLACE = { task_index: "INTEGER", row_in_task: "BIGINT" };
 export const BY_PLACE = Object.keys(PLACE).map((id): SortKey => ({ id, direction: "ASC NULLS LAST" }));
+
+export const PLACE_NUMBER = "(CAST(task_index AS BIGINT) << 40) + row_in_task";
 
 /** Adds each row's place. It counts as volatile, since another attempt could put ties in another order. */
 export function numbered(fragment: Fragment): Fragment {

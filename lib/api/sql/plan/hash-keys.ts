@@ -1,4 +1,7 @@
 // Which values can be hashed, and as what. A key that is left out only makes buckets coarser, so doubt leaves it out.
+import { known } from "../../../core/known.ts";
+import { tuplesAsStructs } from "../../../data/sql/carriers.ts";
+import { parseType, type SqlType, typeText } from "../../../data/sql/sql-types.ts";
 import type { Fragment, HashKey } from "./fragment.ts";
 import type { Equality, Typed } from "./relation.ts";
 
@@ -12,33 +15,61 @@ const INTEGER_DIGITS: Readonly<Record<string, number>> = {
   UINTEGER: 10,
   UBIGINT: 20,
   HUGEINT: 38,
+  UHUGEINT: 38,
 };
 
 /** The types whose values are equal only if their hashes are, and are ordered as their sort keys are. */
 const PLAIN =
-  /^(BOOLEAN|U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL\(\d+,\d+\)|VARCHAR|BLOB|UUID|DATE|TIME|TIMESTAMP(_S|_MS|_NS| WITH TIME ZONE)?)(\[\])*$/;
-const INSTANT = /^(DATE|TIMESTAMP( WITH TIME ZONE)?)$/;
+  /^(BOOLEAN|U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL\(\d+,\d+\)|VARCHAR|JSON|ENUM\(.*\)|BLOB|UUID|DATE|TIME|INTERVAL|TIMESTAMP(_S|_MS|_NS| WITH TIME ZONE)?)$/s;
+const INSTANT = /^(DATE|TIMESTAMP(_S|_MS|_NS| WITH TIME ZONE)?)$/;
 const ZONED = "TIMESTAMP WITH TIME ZONE";
 
 export function isPlain(type: string): boolean {
-  return PLAIN.test(type);
+  return commonType(type, type) !== undefined;
 }
 
 /** A type in which the values of two are equal whenever DuckDB finds them so. What overflows it is hashed as null. */
 export function commonType(a: string, b: string): string | undefined {
+  const common = commonOf(parseType(tuplesAsStructs(a)), parseType(tuplesAsStructs(b)));
+  return common && typeText(common);
+}
+
+function commonOf(a: SqlType, b: SqlType): SqlType | undefined {
+  if (typeof a === "string" || typeof b === "string") {
+    return typeof a === "string" && typeof b === "string" ? commonLeaf(a, b) : undefined;
+  }
+  if ("list" in a && "list" in b) {
+    const list = commonOf(a.list, b.list);
+    return list && { list };
+  }
+  if (!("fields" in a && "fields" in b) || a.fields.length !== b.fields.length) return undefined;
+  const fields = a.fields.flatMap(({ name, type }, index) => {
+    const other = known(b.fields[index]);
+    const common = other.name === name ? commonOf(type, other.type) : undefined;
+    return common ? [{ name, type: common }] : [];
+  });
+  return fields.length === a.fields.length ? { fields } : undefined;
+}
+
+function commonLeaf(a: string, b: string): string | undefined {
+  if (!PLAIN.test(a) || !PLAIN.test(b)) return undefined;
   const isInteger = (type: string): boolean => type in INTEGER_DIGITS;
   if (isInteger(a) && isInteger(b)) return "BIGINT";
-  if (a === b) return isPlain(a) ? a : undefined;
-  const either = (test: (x: string, y: string) => boolean): boolean => test(a, b) || test(b, a);
-  if (either((x, y) => x === "VARCHAR" && isInteger(y))) return "BIGINT";
-  if (either((x, y) => x === "VARCHAR" && y === "DATE")) return "DATE";
+  if (a === b) return a;
+  if (a === "JSON" || b === "JSON") return undefined;
+  const [isText, isOtherText] = [a, b].map((type) => /^(VARCHAR|ENUM)/.test(type));
+  if (isText && isOtherText) return "VARCHAR";
+  // DuckDB casts text to the other's type.
+  if (isText || isOtherText) return isText ? commonLeaf(b, b) : commonLeaf(a, a);
   // A local time that a change of clocks skips equals an instant that has another.
   if (INSTANT.test(a) && INSTANT.test(b)) return a === ZONED || b === ZONED ? ZONED : "TIMESTAMP";
-  if (either((x, y) => x === "DOUBLE" && (y === "FLOAT" || digitsOf(y) !== undefined))) return "DOUBLE";
-  const [x, y] = [digitsOf(a), digitsOf(b)];
-  if (!x || !y) return undefined;
+  const [x, y] = [a, b].map((type) => digitsOf(type === "BOOLEAN" ? "TINYINT" : type));
+  if (!x || !y) {
+    const float = ["DOUBLE", "FLOAT"].find((type) => type === a || type === b);
+    return (x || /^(DOUBLE|FLOAT)$/.test(a)) && (y || /^(DOUBLE|FLOAT)$/.test(b)) ? float : undefined;
+  }
   const scale = Math.max(x.scale, y.scale);
-  return Math.max(x.whole, y.whole) + scale <= 38 ? `DECIMAL(38,${scale})` : undefined;
+  return scale === 0 ? "BIGINT" : `DECIMAL(38,${scale})`;
 }
 
 function digitsOf(type: string): { whole: number; scale: number } | undefined {

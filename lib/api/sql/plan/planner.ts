@@ -8,7 +8,6 @@
 import type { Conf } from "../../../core/conf/settings.ts";
 import { known } from "../../../core/known.ts";
 import { quoteName, withTables } from "../../../data/sql/sql-text.ts";
-import { placeAggregate, placeWindow } from "./aggregates.ts";
 import { keptBy } from "./estimates.ts";
 import { Exchanges } from "./exchanges.ts";
 import {
@@ -17,20 +16,23 @@ import {
   evaluating,
   type Fragment,
   isWhole,
-  itemsOf,
   narrowed,
   PLACE,
+  projected,
   selectFrom,
   wrapped,
 } from "./fragment.ts";
 import { hashKeys } from "./hash-keys.ts";
 import { placeJoin } from "./joins.ts";
 import { type LogicalPlan, type Opaque, outerColumns, type Relation, type Scan, type Shared } from "./relation.ts";
+import { placeSample } from "./samples.ts";
 import { placeSetOperation } from "./set-operations.ts";
 import { sharesOf } from "./shares.ts";
 import { keepingOrder, placeSort } from "./sorts.ts";
 import type { NextStages, ScanSize, Submitted } from "./stage.ts";
 import { placeApply } from "./subqueries.ts";
+import { placeTallied } from "./tallies.ts";
+import { placeWindow } from "./windows.ts";
 
 /** What an RDD or a table function is taken to hold, until it has been measured. */
 const UNKNOWN_BYTES = 2 ** 30;
@@ -106,15 +108,14 @@ export class Planner {
         const where = [...input.where, ...relation.conditions.map(({ sql }) => sql)];
         return narrowed({ ...input, where, columns }, keptBy(relation.conditions));
       }
-      case "project": {
-        const input = evaluating(this.place(relation.input), relation.definitions);
-        if (relation.definitions.length === 0) return { ...input, columns };
-        return wrapped(input, selectFrom(input, itemsOf(columns, relation.definitions)), columns);
-      }
+      case "project":
+        return projected(this.place(relation.input), columns, relation.definitions);
       case "window":
         return placeWindow(exchanges, relation, this.place(relation.input));
       case "aggregate":
-        return placeAggregate(exchanges, relation, this.place(relation.input));
+        return placeTallied(exchanges, relation, this.place(relation.input));
+      case "sample":
+        return placeSample(exchanges, relation, this.place(relation.input));
       case "join":
         return this.#meeting(relation, relation.left, /SEMI|ANTI/.test(relation.type), (left, kept) =>
           placeJoin(exchanges, { ...relation, columns: kept }, left, this.place(relation.right)),
@@ -188,7 +189,9 @@ export class Planner {
   }
 
   #opaque(opaque: Opaque): Fragment {
-    const inputs = this.#placeAll(opaque.inputs).map((input) => this.exchanges.gathered(input, `for ${opaque.reason}`));
+    const inputs = this.#placeAll(opaque.inputs).map((input) =>
+      opaque.isRowwise ? input : this.exchanges.gathered(input, `for ${opaque.reason}`),
+    );
     const tables = opaque.tables.map(({ name, columns }, index) => {
       const items = columns.map((column) => `${column.id} AS ${quoteName(column.name)}`);
       return [name, selectFrom(known(inputs[index]), items)] as const;
@@ -197,6 +200,7 @@ export class Planner {
     const fragment = combined(inputs, from, opaque.columns);
     const bytes = fragment.bytes + GENERATED_BYTES;
     const isOrdered = opaque.sql.includes("ORDER BY ") || inputs.some((input) => input.isOrdered);
-    return evaluating({ ...fragment, bytes, isRepeatable: !opaque.reason, isOrdered }, [opaque]);
+    const spreads = inputs.flatMap((input) => input.spreads);
+    return evaluating({ ...fragment, spreads, bytes, isRepeatable: !opaque.reason, isOrdered }, [opaque]);
   }
 }

@@ -10,6 +10,8 @@ export interface LogicalPlan {
   /** Relations that are read more than once, and so are computed first. */
   readonly shared: Readonly<Record<string, Relation>>;
   readonly types: Readonly<Record<string, string>>;
+  /** It asks for all the fields of some struct, which its expressions then name one by one. */
+  readonly expandsStructs?: boolean;
   /**
    * For a save: rows that agree in these columns go to one task or, if they are many and `maySplit`, to a few. With no
    * columns, a task takes about so many bytes.
@@ -106,9 +108,32 @@ export interface Project extends Base {
 export interface Window extends Base {
   readonly kind: "window";
   readonly input: Relation;
-  readonly definitions: readonly NamedExpr[];
+  readonly definitions: readonly WindowCall[];
   /** What every one of them is partitioned by. */
   readonly keys: readonly Typed[];
+  /** If they are all running, what they are ordered by. Without keys, they go by the order of the rows. */
+  readonly order?: readonly SortKey[];
+}
+
+/** A window over all rows can be spread if it is a total, or running. */
+export interface WindowCall extends NamedExpr {
+  /** The aggregate of all rows that it gives to each. */
+  readonly total?: AggregateCall;
+  readonly running?: Running;
+}
+
+/** How a task that has one range of the rows, in order, makes up for the rest. */
+export interface Running {
+  /** Aggregates of the rows before the task's, or of all rows. */
+  readonly carried: readonly Carried[];
+  /** The window over the task's own rows, corrected by those. */
+  readonly sql: string;
+}
+
+export interface Carried {
+  readonly id: string;
+  readonly of: "earlier" | "all";
+  readonly steps: TwoSteps;
 }
 
 export interface TwoSteps {
@@ -117,12 +142,31 @@ export interface TwoSteps {
   readonly type: string;
   /** The SQL before and after a column of those, which together aggregate them, in any order, into the result. */
   readonly merge: readonly [before: string, after: string];
+  /** It is such as `first`, so they must after all be in the order of the rows. */
+  readonly needsOrder?: boolean;
+}
+
+/** An aggregate that follows from a tally: a table with a row for each value, and how many times it occurs. */
+export interface FromTally {
+  /** Calls that have the same value and filter share its id, after which `tallyColumns` names the tally's others. */
+  readonly value: NamedExpr & Typed;
+  readonly filter?: Expr | undefined;
+  readonly isDistinct: boolean;
+  /** For a quantile, how far up the sorted values it looks. Its tally is shared only with other quantiles. */
+  readonly fractions?: readonly number[];
+  /** Aggregates of the tally, and the SQL that makes the result of them. */
+  readonly parts: readonly (AggregateCall & Typed)[];
+  readonly sql: string;
+}
+
+/** `upTo` counts the values that are not null and no greater, and `total` all of those. `seenAt` orders first sightings. */
+export function tallyColumns(value: string): Record<"times" | "upTo" | "total" | "seenAt", string> {
+  return { times: `times_${value}`, upTo: `up_to_${value}`, total: `total_${value}`, seenAt: `seen_at_${value}` };
 }
 
 export interface AggregateCall extends NamedExpr {
   readonly twoSteps?: TwoSteps;
-  /** With `distinct`, its one argument: states can be merged only if no value of this is in two of them. */
-  readonly distinctOn?: Typed;
+  readonly fromTally?: FromTally;
   readonly ignoresDuplicates?: boolean;
   /** It is `grouping()`, which reads the keys and not the rows. */
   readonly isGrouping?: boolean;
@@ -159,8 +203,8 @@ export interface Apply extends Base {
 /** `before` is the SQL in front of the subquery, such as `EXISTS` or `x = ANY`. */
 export type SubqueryUse =
   | { readonly as: "column"; readonly before: Expr; readonly id: string }
-  /** With `member`, it is `member IN (subquery)`. */
-  | { readonly as: "filter"; readonly before: Expr; readonly member?: Typed }
+  /** With `members`, it is `(members) IN (subquery)`. */
+  | { readonly as: "filter"; readonly before: Expr; readonly members?: readonly Typed[] }
   | { readonly as: "lateral"; readonly keepsUnmatched: boolean; readonly on: Expr };
 
 export interface SetOperation extends Base {
@@ -185,6 +229,17 @@ export interface Sort extends Base {
   readonly offset: number;
 }
 
+export interface Sample extends Base {
+  readonly kind: "sample";
+  readonly input: Relation;
+  /** As DuckDB takes it. */
+  readonly clause: string;
+  readonly size: number;
+  /** A share is so many in a hundred of all rows. A chance is that, for each row. */
+  readonly unit: "rows" | "share" | "chance";
+  readonly seed?: string | undefined;
+}
+
 /** SQL that the planner does not look into. It runs in one task, on the whole of its inputs. */
 export interface Opaque extends Base, Expr {
   readonly kind: "opaque";
@@ -195,10 +250,12 @@ export interface Opaque extends Base, Expr {
   readonly tables: readonly { readonly name: string; readonly columns: readonly Named[] }[];
   /** What keeps it from being cut. Absent for `values` and table functions, which read no table. */
   readonly reason?: string;
+  /** It takes the rows of its one input one by one, and so can run on each share of them after all. */
+  readonly isRowwise?: boolean;
 }
 
 export type Relation =
-  Scan | Shared | Filter | Project | Window | Aggregate | Join | Apply | SetOperation | Sort | Opaque;
+  Scan | Shared | Filter | Project | Window | Aggregate | Join | Apply | SetOperation | Sort | Sample | Opaque;
 
 export function childrenOf(relation: Relation): readonly Relation[] {
   if (relation.kind === "join") return [relation.left, relation.right];

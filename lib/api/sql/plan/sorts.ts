@@ -8,13 +8,16 @@ import type { Sort, SortKey } from "./relation.ts";
 
 const SAMPLED_ROWS = 1000;
 
+/** The column that says which range a row is in. */
+export const RANGE = "range_index";
+
 type Sorting = Pick<Sort, "keys" | "limit" | "offset" | "columns">;
 
 export function placeSort(exchanges: Exchanges, sort: Sorting, placed: Fragment): Fragment {
   const { keys, limit, offset } = sort;
   const input = exchanges.settled(placed);
   if (isWhole(input)) return sorted(input, sort);
-  if (limit === undefined && offset === 0) return sorted(ranged(exchanges, input, keys), sort);
+  if (limit === undefined && offset === 0) return sorted(ranged(exchanges, input, keys, { why: "for a sort" }), sort);
   if (limit === undefined) return sorted(exchanges.gathered(input, "for an offset"), sort);
   const firstOfEach = sorted(input, { keys, limit: limit + offset, offset: 0, columns: input.columns });
   return sorted(exchanges.gathered(firstOfEach, "to merge the first rows of each"), sort);
@@ -47,11 +50,16 @@ function sorted(input: Fragment, sort: Sorting): Fragment {
 }
 
 /** Each task gets a range of the keys, and the tasks are in the order of their ranges. */
-function ranged(exchanges: Exchanges, input: Fragment, keys: readonly SortKey[]): Fragment {
+export function ranged(
+  exchanges: Exchanges,
+  input: Fragment,
+  keys: readonly SortKey[],
+  { why, keepsRange }: { readonly why: string; readonly keepsRange?: boolean },
+): Fragment {
   // The leading keys are enough to keep the ranges in order.
   const unusable = exchanges.typed(keys.map(({ id }) => id)).findIndex(({ type }) => !isPlain(type));
   const leading = unusable === -1 ? keys : keys.slice(0, unusable);
-  if (leading.length === 0 || exchanges.buckets === 1) return exchanges.gathered(input, "for a sort");
+  if (leading.length === 0 || exchanges.buckets === 1) return exchanges.gathered(input, why);
   const rows = exchanges.settled(exchanges.cut(input, { description: "kept, to be sampled for a sort" }));
   if (isWhole(rows)) return rows;
 
@@ -62,12 +70,20 @@ function ranged(exchanges: Exchanges, input: Fragment, keys: readonly SortKey[])
   const sampling = `${selectFrom(rows, [`${key} AS sampled`])} USING SAMPLE reservoir(${SAMPLED_ROWS} ROWS) REPEATABLE (1)`;
   const sample = exchanges.gathered({ ...wrapped(rows, sampling, ["sampled"]), isVolatile: true }, "as a sample");
   const tiles = selectFrom(sample, ["sampled", `ntile(${exchanges.buckets}) OVER (ORDER BY sampled) - 1 AS tile`]);
-  const least = `SELECT min(sampled) AS bound, tile FROM (${tiles}) GROUP BY tile`;
-  const bounds = `(SELECT bound, max(tile) AS above FROM (${least}) GROUP BY bound)`;
-  const from = `(${rows.from} ASOF LEFT JOIN ${bounds} ON ${key} >= bound)`;
+  const least = `SELECT min(sampled) AS bound FROM (${tiles}) WHERE tile > 0 GROUP BY tile`;
+  const keyed = `SELECT *, ${key} AS sort_key, 0 AS ${RANGE} FROM ${rows.from}, (SELECT list(bound ORDER BY bound) AS bounds FROM (${least}))`;
+  const from = `(${searched(keyed, exchanges.buckets)})`;
+  const columns = keepsRange ? [...rows.columns, RANGE] : rows.columns;
   const description = `ranged on ${leading.map(({ id }) => id).join(", ")}`;
-  return exchanges.cut(together([rows, asWhole(sample)], from, rows.columns), {
-    description,
-    bucket: "coalesce(above, 0)",
-  });
+  return exchanges.cut(together([rows, asWhole(sample)], from, columns), { description, bucket: RANGE });
+}
+
+/** Counts the bounds that each row's key has reached, by a binary search. An `asof` join takes ten times as long. */
+function searched(keyed: string, ranges: number): string {
+  let sql = keyed;
+  for (let step = 2 ** Math.floor(Math.log2(ranges - 1)); step >= 1; step /= 2) {
+    const further = `${RANGE} + ${step}`;
+    sql = `SELECT * REPLACE (if(sort_key >= bounds[${further}], ${further}, ${RANGE}) AS ${RANGE}) FROM (${sql})`;
+  }
+  return sql;
 }

@@ -92,9 +92,10 @@ function tieOf(apply: Apply, planner: Planner): Tie | undefined {
   const { input, subquery, selected, use } = apply;
   if (outerColumns(subquery).length > 0) return tieIn(subquery, input.columns);
   // Only a plain `in` that filters: `not in` must see every null, and whether there is any row at all.
-  if (use.as !== "filter" || !use.member || !readsOnly(use.member, input.columns)) return undefined;
-  const right = known(planner.exchanges.typed(selected)[0]);
-  return { table: subquery, equalities: [{ left: use.member, right, matchesNulls: false }] };
+  if (use.as !== "filter" || !use.members || !readsOnly(use.before, input.columns)) return undefined;
+  const rights = planner.exchanges.typed(selected);
+  const equalities = use.members.map((left, index) => ({ left, right: known(rights[index]), matchesNulls: false }));
+  return { table: subquery, equalities };
 }
 
 /** A filter that sits right on a table drops its other rows before anything can count or rank them. */

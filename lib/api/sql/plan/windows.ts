@@ -1,0 +1,36 @@
+import { known } from "../../../core/known.ts";
+import { hasOwnOrder } from "./aggregates.ts";
+import type { Exchanges } from "./exchanges.ts";
+import { asTable, type Fragment, isWhole, projected } from "./fragment.ts";
+import { together } from "./joins.ts";
+import type { Window } from "./relation.ts";
+import { OVER_ALL_ROWS, placeRunning } from "./running.ts";
+import { placeTallied } from "./tallies.ts";
+
+export function placeWindow(exchanges: Exchanges, window: Window, placed: Fragment): Fragment {
+  const { definitions, keys, columns } = window;
+  if (definitions.length === 0) return { ...placed, columns };
+  if (!isWhole(exchanges.settled(placed))) {
+    if (definitions.every(({ running }) => running)) return placeRunning(exchanges, window, placed);
+    if (definitions.every(({ total }) => total)) return withTotals(exchanges, window, placed);
+  }
+  const unspread = definitions.find(({ running, total }) => !running && !total);
+  const why = unspread ? `for the window ${/\w+/.exec(unspread.sql)?.[0]} over all rows` : OVER_ALL_ROWS;
+  const input =
+    placed.isOrdered && !definitions.every(hasOwnOrder)
+      ? exchanges.gathered(placed, "to keep their order")
+      : exchanges.grouped(placed, keys, why);
+  return { ...projected(input, columns, definitions), isRepeatable: false };
+}
+
+/** The rows are read twice: once for their totals, and once to be given them. */
+function withTotals(exchanges: Exchanges, { definitions, columns }: Window, input: Fragment): Fragment {
+  const rows = exchanges.rereadable(input);
+  if (isWhole(rows)) return { ...projected(rows, columns, definitions), isRepeatable: false };
+  const calls = definitions.map(({ id, total }) => ({ ...known(total), id }));
+  const aggregate = { keys: [], calls, columns: calls.map(({ id }) => id) };
+  const totals = exchanges.copied(placeTallied(exchanges, aggregate, rows), "as totals");
+  const { isOrdered, bytes, kept } = rows;
+  const both = together([rows, totals], `(${asTable(rows)} CROSS JOIN ${asTable(totals)})`, columns);
+  return { ...both, isOrdered, bytes, kept };
+}

@@ -1,0 +1,52 @@
+// What to say when a task's DuckDB runs out of memory or disk. Its own advice is to change settings, which a query cannot.
+import { messageOf, PermanentError } from "../../core/errors.ts";
+
+/** An exchange that a task reads the whole of. */
+export interface WholeInput {
+  readonly description: string;
+  readonly bytes: number;
+}
+
+/** By the reason that an exchange's description ends with. */
+const ADVICE: readonly (readonly [reason: RegExp, advice: string])[] = [
+  [
+    /the aggregate (median|quantile|mad|reservoir)/,
+    "Use approx_quantile, or give it a query of its own, or a group by.",
+  ],
+  [/the aggregate/, "Give it a group by, or aggregate in a subquery first."],
+  [/window/, "Give the window a partition by, or aggregate in a subquery first."],
+  [/keep their order/, "Move the order by from the subquery into the aggregate or the window that needs it."],
+  [/an offset/, "Add a limit, or filter on row_number() over (order by …)."],
+  [/first rows/, "Use a smaller limit, or filter on row_number() over (order by …)."],
+  [/a sort/, "Sort first by a number, a time or text."],
+  [/without keys/, "Give the join an equality between a column of each side."],
+  [/for a subquery$/, "Tie the subquery to the outer row by an equality, and write not in as not exists."],
+  [/a collation/, "Compare lower(…) or strip_accents(…) of the text instead."],
+  [/recursive/, "Filter its tables first, or loop in TypeScript with one query for each round."],
+];
+const OTHERWISE = "Write that part another way, or filter and aggregate its input in a subquery first.";
+
+/** Some rows must be this share of a task's memory, as they are stored, to be blamed when the task has others too. */
+const BLAMED_SHARE = 1 / 16;
+
+/** The error to throw in the place of one that is for want of room. `wholeInputs` is asked only then. */
+export function withAdvice(
+  error: unknown,
+  task: { readonly memory: number; readonly isAlone: boolean },
+  wholeInputs: () => readonly WholeInput[],
+): unknown {
+  const message = messageOf(error);
+  if (!/^Out of Memory Error|ENOSPC|No space left on device/.test(message)) return error;
+  const cause = message.split("\n")[0];
+  const [largest] = wholeInputs()
+    .filter(({ description }) => /^(gathered|copied)/.test(description))
+    .sort((a, b) => b.bytes - a.bytes);
+  if (!largest || !(task.isAlone || largest.bytes > task.memory * BLAMED_SHARE)) {
+    const advice =
+      "Raise sql.shuffle.partitions or executor.memory. A list or a quantile holds all of its group in memory.";
+    return new Error(`A task's share of the query is too large. ${advice} (${cause})`);
+  }
+  // Every attempt would be given the same rows.
+  const advice = ADVICE.find(([reason]) => reason.test(largest.description))?.[1] ?? OTHERWISE;
+  return new PermanentError(`Too many rows are ${largest.description}. ${advice} (${cause})`);
+}

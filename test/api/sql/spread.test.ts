@@ -1,0 +1,125 @@
+// Everyday queries whose simplest plan would send a whole table through one task.
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { DuckDb } from "../../../lib/data/sql/duckdb.ts";
+import { streamRows } from "../../../lib/data/sql/js-values.ts";
+import { FORCED, folderOf, observeSql } from "./folder.ts";
+import { bindInMemory } from "./stages-in-memory.ts";
+
+const [ROWS, PARTS] = [16_000, 4];
+const SETTINGS = { ...FORCED, "sql.shuffle.partitions": PARTS, "files.maxPartitionBytes": "2k" };
+
+let db: DuckDb;
+let sources: Parameters<typeof bindInMemory>[2];
+
+beforeAll(async () => {
+  db = await DuckDb.open();
+  await db.run(`
+    create temp table t_parts as select i // ${ROWS / PARTS} as part, i as id, (i % 2)::int as flag, (hash(i) % 1000003)::int as n,
+      'name ' || i % 9000 as name, (hash(i, 1) % 99999 / 100)::decimal(9, 2) as price, {a: i % 5000, b: i % 7} as pair,
+      timestamp '2026-01-01' + to_seconds(i * 61) as seen
+    from range(${ROWS}) r(i);
+    create temp view t as select * exclude (part) from t_parts`);
+  sources = new Map([["t", { columns: await db.describe("from t"), rows: ROWS, distinct: {}, partitions: PARTS }]]);
+});
+
+afterAll(() => db.close());
+
+async function spread(sql: string) {
+  let heaviest = 0;
+  const rows = await (await bindInMemory(db, sql, sources))(SETTINGS, (load) => {
+    heaviest = Math.max(heaviest, load);
+  });
+  return { rows, heaviest };
+}
+
+/** A number says how many times the query needs each row, if not once. A task may also read a sample of the others. */
+test.each([
+  ["select count(distinct n), count(distinct name), sum(price) from t", 2],
+  ["select flag > 5, count(distinct n) from t group by 1"],
+  ["select id, flag, sum(n) from t group by rollup (flag, id)"],
+  ["select flag, count(distinct name) from t group by cube (flag)", 2],
+  ["select id, sum(n) / sum(sum(n)) over (), (select max(n) from t) from t group by all"],
+  ["select id, price / sum(price) over () from t"],
+  ["select id, row_number() over (order by n, id), sum(price) over (order by n, id) from t"],
+  ["select id, row_number() over () from t"],
+  ["select name.upper(), pair.*, unnest(pair), columns('^(id|n)$') + 1 from t"],
+  ["select pair, (flag, name), count(*) from t group by all"],
+  ["from t where (id, flag) in (select n, flag from t)", 2],
+  ["pivot t on flag using sum(price), count(*) group by name"],
+  ["unpivot (select name, id, n from t) on id, n"],
+  ["select column_name, min, max, approx_unique, count, null_percentage from (summarize t)"],
+  ["select count(*) from t using sample 100"],
+  ["select count(*) from t using sample 10% (reservoir)"],
+  ["select l.id, r.id from t l asof join t r using (name, seen)", 2],
+  ["from generate_series((select min(seen) from t), (select max(seen) from t), interval 1 day)"],
+  [
+    "select any_value(name), last(n), mode(id // 3 * (id > 9)::int), histogram(flag), approx_top_k(id % 3 // 2, 1), regr_slope(n, id)::float from t",
+  ],
+  ["select median(n), quantile_cont(n, 0.9)::float, quantile_disc(n, [0.1, 0.999]) from t"],
+  [
+    "select quantile_disc(id, [0, 0.2, 0.21, 0.7, 1]), quantile_disc(id // 3000, -0.3), median(name) filter (id > 7777) from t",
+    2,
+  ],
+  ["select quantile_cont(price, [0.123, 0.9]), quantile_cont(seen, 0.3) from t", 2],
+  ["select l.id from t l join t r on l.seen::timestamp_ns = r.seen", 2],
+])("%s", async (query, tables = 1) => {
+  const sql = `select count(*) as n, sum(hash(*columns(*)))::varchar as digest from (${query})`;
+  const expected = [];
+  for await (const batch of streamRows(db, sql, "string")) expected.push(...batch);
+  const { rows, heaviest } = await spread(sql);
+  expect(rows).toEqual(expected);
+  expect(heaviest).toBeLessThan(tables * ROWS * 0.55);
+});
+
+test("a window that cannot be spread does send every row through one task", async () => {
+  expect(
+    (await spread("select max(previous) from (select lag(n) over (order by id) as previous from t)")).heaviest,
+  ).toBe(ROWS);
+});
+
+test.each(["10% (bernoulli, 7)", "10% (system, 7)", "reservoir(1600 rows) repeatable (7)"])(
+  "a sample with a seed is repeatable, and draws each task's rows apart: %s",
+  async (clause) => {
+    const sql = `select count(*)::int as n, count(distinct id % ${ROWS / PARTS})::int as places, avg(id) as mean from t using sample ${clause}`;
+    const [{ rows }, again] = [await spread(sql), await spread(sql)];
+    expect(again.rows).toEqual(rows);
+    const [{ n, places, mean }] = rows;
+    // Four standard deviations. Tasks that all drew alike would have a quarter as many places as rows.
+    expect(Math.abs(n - 1600)).toBeLessThan(152);
+    expect(Math.abs(mean - ROWS / 2)).toBeLessThan(440);
+    expect(places).toBeGreaterThan(n * 0.75);
+  },
+);
+
+describe("through files and the scheduler", () => {
+  test("a total has its row even if every folder is left unread, and rows are numbered in their order", async () => {
+    const path = await folderOf({
+      "t/day=1/a.parquet": "from range(2) r(n)",
+      "t/day=2/a.parquet": "from range(2, 4) r(n)",
+    });
+    const { result } = await observeSql(
+      async (db) => {
+        const t = db.parquet(path("t"));
+        return [
+          await db.sql`select n, count(distinct n)::int as c from ${t} where day = '3' group by rollup (n)`.collect(),
+          await db.sql`select (row_number() over () - n)::int as gap from ${t}`.collect(),
+        ];
+      },
+      { conf: { ...FORCED, "files.maxPartitionBytes": "200b" } },
+    );
+    expect(result).toEqual([[{ n: null, c: 0 }], [1, 1, 1, 1].map((gap) => ({ gap }))]);
+  });
+
+  test("what is gathered and too large fails once, and says what to write", async () => {
+    const path = await folderOf({ "0.parquet": "from range(1000) r(n)", "1.parquet": "from range(1000) r(n)" });
+    const { result, failures } = await observeSql(
+      (db) =>
+        db.sql`select len(list(repeat(n::varchar, 30000))) from ${db.parquet(path(""))}`
+          .collect()
+          .catch((error) => error.message),
+      { conf: FORCED, memory: 64 * 2 ** 20 },
+    );
+    expect(result).toMatch(/Too many rows are gathered in one task for the aggregate list\. Give it a group by/);
+    expect([failures.length, result.includes("SET ")]).toEqual([1, false]);
+  });
+});
