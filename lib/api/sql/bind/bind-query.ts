@@ -15,7 +15,7 @@ import { pushFilters } from "../plan/push-filters.ts";
 import { descendants, type LogicalPlan, type Relation, relationsOf } from "../plan/relation.ts";
 import { Binder, type Bound } from "./binder.ts";
 import { compose, type Statement } from "./compose.ts";
-import { markVolatile } from "./functions.ts";
+import { markFunctions } from "./functions.ts";
 import { mistakenName, wantsOtherColumns, wantsOtherFields, withNotes } from "./guessed-columns.ts";
 import { bindOpaque } from "./opaque.ts";
 import { fillPivots, markOpenPivots } from "./open-pivots.ts";
@@ -108,7 +108,7 @@ function bindOnce(
       if (error instanceof FlintworkError) return { statement: nodes.length, message: error.message };
       throw error;
     }
-    markVolatile(nodes, functions);
+    markFunctions(nodes, functions);
     const sources = new Map(unspelt);
     for (const [name, source] of given ? unspelt : []) {
       sources.set(name, { ...source, columns: await db.describe(nullRow(source.columns)) });

@@ -1,7 +1,7 @@
 import { known } from "../../../core/known.ts";
 import type { Condition, Limit } from "../plan/relation.ts";
 import type { Binder } from "./binder.ts";
-import { isAggregate, isVolatile } from "./functions.ts";
+import { isAggregate, isUserFunction, isVolatile } from "./functions.ts";
 import { bareName, contains, type Expression, notUnderstood, operandsOf, spelling } from "./syntax.ts";
 
 /** How the column compares, when it is on the left and when it is on the right. */
@@ -61,9 +61,11 @@ export async function toConditions(binder: Binder, conjuncts: readonly Expressio
   return conjuncts.map((conjunct, index) => {
     const [left, right] = equalities.includes(conjunct) ? sides.splice(0, 2) : [];
     const expr = known(printed[index]);
+    // The program's own function must not even see a row that was dropped.
+    const lenient = contains(conjunct, isUserFunction) ? undefined : `coalesce(TRY(${expr.sql} IS TRUE), true)`;
     return {
       ...expr,
-      ...(mayFail(binder, conjunct) && { mayFail: true, lenient: `coalesce(TRY(${expr.sql} IS TRUE), true)` }),
+      ...(mayFail(binder, conjunct) && { mayFail: true, lenient }),
       equality: left && right && { left, right, matchesNulls: conjunct.type !== "COMPARE_EQUAL" },
       limits: known(comparisons[index]).map(([column, operator, values]) => ({
         id: known(binder.idOf(column)),

@@ -63,11 +63,15 @@ export function isVolatile(part: Syntax): boolean {
   return calls(part, VOLATILE) || "isVolatile" in part;
 }
 
-/** Marks the calls of the program's volatile functions. DuckDB passes over the mark when it prints a tree. */
-export function markVolatile(tree: unknown, functions: readonly UserFunction[]): void {
-  const names = new Set(functions.flatMap(({ name, volatile }) => (volatile ? name : [])));
-  for (const part of names.size > 0 ? everythingIn(tree) : []) {
-    if (calls(part, names)) Object.assign(part, { isVolatile: true });
+export function isUserFunction(part: Syntax): boolean {
+  return "isUserFunction" in part;
+}
+
+/** Marks the calls of the program's functions. DuckDB passes over the marks when it prints a tree. */
+export function markFunctions(tree: unknown, functions: readonly UserFunction[]): void {
+  for (const part of functions.length > 0 ? everythingIn(tree) : []) {
+    const called = functions.find(({ name }) => calls(part, new Set([name])));
+    if (called) Object.assign(part, { isUserFunction: true }, called.volatile && { isVolatile: true });
   }
 }
 
