@@ -10,7 +10,7 @@ export interface WholeInput {
 /** By the reason that an exchange's description ends with. */
 const ADVICE: readonly (readonly [reason: RegExp, advice: string])[] = [
   [
-    /the aggregate (median|quantile|mad|reservoir)/,
+    /the aggregate (median|quantile)/,
     "Use approx_quantile, or give it a query of its own, or a group by.",
   ],
   [/the aggregate/, "Give it a group by, or aggregate in a subquery first."],
