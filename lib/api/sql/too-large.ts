@@ -9,10 +9,7 @@ export interface WholeInput {
 
 /** By the reason that an exchange's description ends with. */
 const ADVICE: readonly (readonly [reason: RegExp, advice: string])[] = [
-  [
-    /the aggregate (median|quantile)/,
-    "Use approx_quantile, or give it a query of its own, or a group by.",
-  ],
+  [/the aggregate (median|quantile)/, "Use approx_quantile, or give it a query of its own, or a group by."],
   [/the aggregate/, "Give it a group by, or aggregate in a subquery first."],
   [/window/, "Give the window a partition by, or aggregate in a subquery first."],
   [/keep their order/, "Move the order by from the subquery into the aggregate or the window that needs it."],
