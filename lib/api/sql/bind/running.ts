@@ -4,6 +4,7 @@ import type { Carried, Running, Typed } from "../plan/relation.ts";
 import { counting } from "../plan/running.ts";
 import { bindCalls } from "./aggregate-calls.ts";
 import type { SelectBlock } from "./block.ts";
+import { directionOf } from "./modifiers.ts";
 import { callOf, type Expression } from "./syntax.ts";
 
 const RANKS = /^WINDOW_(ROW_NUMBER|RANK|RANK_DENSE|PERCENT_RANK|CUME_DIST|NTILE)$/;
@@ -62,8 +63,11 @@ async function rankOf({ binder }: SelectBlock, window: Expression, { sql }: Type
     carried.push({ id: binder.newName(of), of, steps: counting(`count(${what})`).twoSteps });
     return known(carried.at(-1)).id;
   };
-  const over = sql.slice(sql.indexOf(" OVER ("));
-  const keys = (window.orders ?? []).map(({ expression }) => known(binder.idOf(expression)));
+  const orders = window.orders ?? [];
+  const keys = orders.map(({ expression }) => known(binder.idOf(expression)));
+  // A rank takes no notice of its frame.
+  const by = orders.map((order, index) => `${keys[index]} ${directionOf(order)}`).join(", ");
+  const over = ` OVER (${by && `ORDER BY ${by}`})`;
   switch (window.type) {
     case "WINDOW_RANK_DENSE":
       return { carried, sql: `${count("earlier", `DISTINCT row(${keys.join(", ")})`)} + ${sql}` };
@@ -72,7 +76,7 @@ async function rankOf({ binder }: SelectBlock, window: Expression, { sql }: Type
     case "WINDOW_CUME_DIST":
       return {
         carried,
-        sql: `(${count("earlier")} + count(*)${over.replace(/ (ROWS|GROUPS) .*/, ")")}) / ${count("all")}`,
+        sql: `(${count("earlier")} + count(*)${over}) / ${count("all")}`,
       };
     case "WINDOW_NTILE": {
       // The first tiles have one row more than the rest.
