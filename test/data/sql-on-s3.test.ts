@@ -20,12 +20,12 @@ test("a scan on S3 fetches only the row groups and columns that it reads, and th
   const source = parquetTable("s3://data/t", {});
   const table = await source.open(steps);
 
-  async function select(items: string, names: string[], where: string, limits = []) {
+  async function select(items: string, names: string[], where: string, limits = [], wanted = []) {
     const columns = (await table.describe(steps)).columns.filter(({ name }) => names.includes(name));
     const request = { columns: columns.map((each) => ({ ...each, as: each.name })), limits };
     const { partitions, common } = await table.scan(steps, request);
     return DuckDb.use(async (db) => {
-      const rows = await source.read(partitions.flat(), { db, task: space.task(0), request }, common);
+      const rows = await source.read(partitions.flat(), { db, task: space.task(0), request, wanted }, common);
       return db.rows(`select ${items} from (${rows}) where ${where}`);
     });
   }
@@ -36,6 +36,9 @@ test("a scan on S3 fetches only the row groups and columns that it reads, and th
     [5003n, 5n],
     [30003n, 1n],
   ]);
+  // A join's keys do as a filter does.
+  const wanted = [{ as: "i", keys: "select unnest([7, null, 40000]) as key" }];
+  expect(await select("count(*)", ["i"], "true", [], wanted)).toEqual([[2n * 4096n]]);
   expect(await select("count(*)", [], "true")).toEqual([[40960n]]);
-  expect(space.metrics.bytesRead).toBeLessThan(size / 8);
+  expect(space.metrics.bytesRead).toBeLessThan(size / 6);
 });

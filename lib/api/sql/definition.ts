@@ -3,7 +3,7 @@ import type { Read } from "../../core/holdings.ts";
 import type { DuckDb } from "../../data/sql/duckdb.ts";
 import type { UserFunction } from "../../data/sql/functions/user-function.ts";
 import type { Decimals } from "../../data/sql/js-values.ts";
-import type { Description, Queries, ScanRequest } from "../../data/sql/table-source.ts";
+import type { Description, Queries, ScanRequest, WantedKeys } from "../../data/sql/table-source.ts";
 import type { OpenTable } from "../../data/tables/contract.ts";
 import type { Action } from "../rdd/action.ts";
 import type { NarrowEdge, Reader, ShuffleEdge } from "../rdd/node.ts";
@@ -15,7 +15,7 @@ export interface Feed {
   /** What the stage depends on, given what each of its tasks reads. */
   edges(slices: readonly Slice[]): (NarrowEdge | ShuffleEdge)[];
   /** Brings the rows to the task's disk, and returns the query that reads them there. */
-  load(slice: Slice, db: DuckDb, reader: Reader): Promise<string>;
+  load(slice: Slice, db: DuckDb, reader: Reader, wanted?: readonly WantedKeys[]): Promise<string>;
 }
 
 export interface OpenedSource {

@@ -39,8 +39,8 @@ export async function tableSource(runtime: Runtime, source: QuerySource, minPart
         reads,
         size: { ...size, partitions: Math.max(1, size.partitions), staysSplit: minPartitions > 1 },
         edges: () => [],
-        load: async ({ partitions: [from, to] = [0, size.partitions] }, db, { task }) =>
-          source.read(await splitsOf(from, to, task), { db, task, request }, common),
+        load: async ({ partitions: [from, to] = [0, size.partitions] }, db, { task }, wanted) =>
+          source.read(await splitsOf(from, to, task), { db, task, request, wanted }, common),
       };
     },
   };

@@ -14,7 +14,7 @@ import type { Node, Reader, ShuffleEdge } from "../rdd/node.ts";
 import type { Builder } from "../rdd/plan.ts";
 import type { Feed } from "./definition.ts";
 import { sum } from "./plan/fragment.ts";
-import { type QueryStage, type Sizes, THIS_TASK } from "./plan/stage.ts";
+import { inLoadingOrder, type QueryStage, type Sizes, THIS_TASK } from "./plan/stage.ts";
 import { indexesIn } from "./sources.ts";
 import { withAdvice } from "./too-large.ts";
 
@@ -50,7 +50,7 @@ export class StageNodes {
   }
 
   node<T>(stage: QueryStage, consume: Consumer<T>): Node<T> {
-    const inputs = stage.inputs.map(({ name, stage: id }) => {
+    const inputs = inLoadingOrder(stage).map(({ name, stage: id }) => {
       return { name, isScan: id === undefined, feed: id === undefined ? known(this.scans.get(name)) : this.feed(id) };
     });
     const edges = inputs.flatMap(({ name, feed }) => feed.edges(stage.tasks.map((share) => share[name] ?? {})));
@@ -67,13 +67,15 @@ export class StageNodes {
         await stopClock(db, stage.sql, now);
         const tables = stage.sql.includes(THIS_TASK) ? [`${THIS_TASK} AS (SELECT ${partition})`] : [];
         const zone = reader.task.conf["sql.session.timeZone"];
+        const withInputs = (sql: string): string => (tables.length > 0 ? `WITH ${tables.join(", ")} ${sql}` : sql);
         for (const { name, isScan, feed } of inputs) {
-          const rows = await feed.load(stage.tasks[partition]?.[name] ?? {}, db, reader);
+          const sieves = stage.sieves?.filter(({ scan }) => scan === name);
+          const wanted = sieves?.map(({ id, keys }) => ({ as: id, keys: withInputs(keys), zone }));
+          const rows = await feed.load(stage.tasks[partition]?.[name] ?? {}, db, reader, wanted);
           tables.push(`${name} AS NOT MATERIALIZED (${isScan ? await readInUtc(db, rows, zone) : rows})`);
         }
         await db.setTimeZone(zone);
-        const query = tables.length > 0 ? `WITH ${tables.join(", ")} ${stage.sql}` : stage.sql;
-        for await (const batch of consume(db, query, reader.task)) {
+        for await (const batch of consume(db, withInputs(stage.sql), reader.task)) {
           if (calls.misuse) break;
           yield batch;
         }

@@ -13,6 +13,7 @@ import { copyAround, copyFooter, readFooter } from "./sparse-file.ts";
 import { noRows, quoteName, quoteText, selectList } from "./sql-text.ts";
 import { type Field, findField, NULL, named, readAs, typeText } from "./sql-types.ts";
 import type { QueryScope } from "./table-source.ts";
+import { narrowToKeys } from "./wanted-keys.ts";
 
 /** DuckDB's name for a row's place in its file. A file with a column of that name is read whole. */
 export const ROW_NUMBER = "file_row_number";
@@ -40,14 +41,16 @@ interface Opened extends Split {
 }
 
 export async function loadSplits(
-  splits: readonly ParquetSplit[],
-  { request, db, task }: QueryScope,
+  given: readonly ParquetSplit[],
+  scope: QueryScope,
   { fields, shapes, inFolders }: Shapes,
 ): Promise<string> {
+  const { request, db, task } = scope;
+  const { splits, limits: ofJoins } = await narrowToKeys(given, scope, inFolders);
   const opened = await inParallel(joinNeighbours(splits), (split) => open(split, shapes[split.shape], task));
   const groups = await rowGroupsOf(db, opened);
   // Statistics are text in the file's own type, so they count only where that is the table's.
-  const limits = request.limits.filter(
+  const limits = [...request.limits, ...ofJoins].filter(
     (limit) =>
       !inFolders.includes(limit.name) &&
       opened.every(({ shape }) => {

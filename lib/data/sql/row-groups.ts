@@ -84,7 +84,7 @@ export async function ruledOut(
       }
       return operator === "=" ? `(${below} AND ${above})` : operator === "<=" ? below : above;
     });
-    return `(${reaches.join(" OR ")}) IS FALSE`;
+    return `(${reaches.join(" OR ") || "false"}) IS FALSE`;
   });
   const table = `unnest(from_json(${quoteText(JSON.stringify(ranges))}, '[["VARCHAR"]]')) WITH ORDINALITY t(ranges, place)`;
   const places = await db

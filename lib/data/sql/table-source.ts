@@ -48,7 +48,18 @@ export interface ScanRequest {
   readonly fields?: readonly Field[];
 }
 
+/** Only the rows that have one of some keys in a column will be used. A reader may pass over others, or give them. */
+export interface WantedKeys {
+  /** The column, as the request calls it. */
+  readonly as: string;
+  /** A query of the keys, as the column `key`. */
+  readonly keys: string;
+  /** The time zone that it must run in, if not UTC. */
+  readonly zone?: string;
+}
+
 export interface QueryScope {
+  readonly wanted?: readonly WantedKeys[] | undefined;
   readonly db: DuckDb;
   readonly task: TaskScope;
   readonly request: ScanRequest;

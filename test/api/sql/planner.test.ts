@@ -119,6 +119,34 @@ test("a condition that may fail still leaves folders unread, from outside a subq
   expect(text).toContain("1 of 2 folders");
 });
 
+test("a join leaves unread the folders that its copied side has no key for, unless their rows are kept", async () => {
+  const days = Object.fromEntries([1, 2, 3, 4].map((day) => [`sales/day=${day}/a.parquet`, "from range(100) r(n)"]));
+  const path = await folderOf({
+    ...days,
+    "days.parquet": "select i::int as day, i % 2 = 0 as is_even from range(1, 1001) r(i)",
+  });
+  const read = async (sql: string) => {
+    const { result, metrics } = await observeSql((db) => {
+      const tables = { sales: db.parquet(path("sales"), { minPartitions: 2 }), days: db.parquet(path("days.parquet")) };
+      return db.query(sql, { tables }).count();
+    }, { conf: { "sql.session.timeZone": "Asia/Tokyo" } });
+    // Each task reads all the thousand days too.
+    return { rows: result, read: metrics.recordsRead % 1000 };
+  };
+  expect(await read("from sales join days using (day) where is_even and days.day < 9")).toEqual({
+    rows: 200,
+    read: 200,
+  });
+  expect(await read("from sales where day in (select day from days where day > 3)")).toEqual({ rows: 100, read: 100 });
+  expect(await read("from sales semi join (from days where day % 400 = 0) using (day)")).toEqual({ rows: 0, read: 0 });
+  const inTokyo = "from days where day = day(timestamptz '2026-01-01 20:00:00+00')";
+  expect(await read(`from sales semi join (${inTokyo}) using (day)`)).toEqual({ rows: 100, read: 100 });
+  expect(await read("from sales anti join (from days where day > 3) using (day)")).toEqual({
+    rows: 300,
+    read: 400,
+  });
+});
+
 test("explain shows each stage's inputs, SQL and exchange", async () => {
   const path = await folderOf({
     "orders/day=1/a.parquet": "select 1 as k, 2 as v",

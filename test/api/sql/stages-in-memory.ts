@@ -2,7 +2,13 @@
 // the time, so far more queries can be tried, and its sizes are made up to bring every adaptive rule into play.
 import { bindQuery } from "../../../lib/api/sql/bind/bind-query.ts";
 import { planNext } from "../../../lib/api/sql/plan/planner.ts";
-import { type QueryStage, type Share, type Submitted, THIS_TASK } from "../../../lib/api/sql/plan/stage.ts";
+import {
+  inLoadingOrder,
+  type QueryStage,
+  type Share,
+  type Submitted,
+  THIS_TASK,
+} from "../../../lib/api/sql/plan/stage.ts";
 import { parseConf } from "../../../lib/core/conf/parse-conf.ts";
 import type { DuckDb } from "../../../lib/data/sql/duckdb.ts";
 import { streamRows } from "../../../lib/data/sql/js-values.ts";
@@ -26,13 +32,16 @@ export async function bindInMemory(db: DuckDb, sql: string, sources: Sources, pi
     }),
   );
 
-  function taskSql({ inputs, sql, tasks }: QueryStage, share: Share) {
-    const reads = inputs.map(({ name, stage }) => {
+  function taskSql(planned: QueryStage, share: Share) {
+    const { sql, tasks, sieves } = planned;
+    const reads = inLoadingOrder(planned).map(({ name, stage }) => {
+      // A real scan skips only whole folders and row groups. This drops every row that it may.
+      const sieved = sieves.flatMap(({ scan, id, keys }) => (scan === name ? ` and ${id} in (${keys})` : []));
       const { partitions: [from, to] = [0, 999], buckets: [first, last] = [0, 999] } = share[name] ?? {};
       const where = `where part >= ${from} and part < ${to}`;
       const { source, request } = bound.scans[name] ?? {};
       return stage === undefined
-        ? `${name} as (select ${selectList(request.columns.map((each) => `${each.name} as ${each.as}`))} from ${source}_parts ${where})`
+        ? `${name} as (select ${selectList(request.columns.map((each) => `${each.name} as ${each.as}`))} from ${source}_parts ${where}${sieved.join("")})`
         : `${name} as (select * exclude (part, bucket) from written_${stage} ${where} and bucket >= ${first} and bucket < ${last})`;
     });
     return `with ${[`${THIS_TASK} as (select ${tasks.indexOf(share)})`, ...reads].join(", ")} ${sql}`;

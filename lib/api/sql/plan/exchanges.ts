@@ -143,6 +143,7 @@ export class Exchanges implements Layout {
       inputs: [input],
       spreads: [{ by: bucket ? "bucket" : "partition", inputs: [input] }],
       hashedOn: undefined,
+      sieves: [],
       isOrdered: fragment.isOrdered && !bucket,
       isRepeatable: true,
       isVolatile: false,
@@ -179,6 +180,7 @@ export class Exchanges implements Layout {
       tasks: sharesOf(fragment.spreads, this),
       exchange,
       isVolatile: fragment.isVolatile,
+      sieves: fragment.sieves,
     };
   }
 

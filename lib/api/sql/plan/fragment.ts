@@ -1,6 +1,6 @@
 import { selectList } from "../../../data/sql/sql-text.ts";
 import type { Expr, NamedExpr, SortKey } from "./relation.ts";
-import { type Input, THIS_TASK } from "./stage.ts";
+import { type Input, type Sieve, THIS_TASK } from "./stage.ts";
 
 /**
  * A stage in the making. Its SQL gives the right rows when run once on the whole of its inputs, and also when run on
@@ -15,6 +15,7 @@ export interface Fragment {
   readonly spreads: readonly Spread[];
   /** Rows with equal values of these are in the same task. */
   readonly hashedOn?: readonly HashKey[];
+  readonly sieves: readonly Sieve[];
   /** It comes from an `order by`, which what follows may rely on. */
   readonly isOrdered: boolean;
   /** Every task that ran it would get the same rows, at little more than the cost of reading them. */
@@ -110,6 +111,7 @@ export function combined(parts: readonly Fragment[], from: string, columns: read
     columns,
     inputs: [...new Map(parts.flatMap(({ inputs }) => inputs).map((input) => [input.name, input])).values()],
     spreads: [],
+    sieves: [...new Set(parts.flatMap(({ sieves }) => sieves))],
     isOrdered: false,
     isRepeatable: parts.every(({ isRepeatable }) => isRepeatable),
     isVolatile: parts.some(({ isVolatile }) => isVolatile),

@@ -5,6 +5,7 @@ import { asTable, asWhole, combined, evaluating, type Fragment, isWhole, narrowe
 import { isHashedOn, type KeyPair, keyPairs, pairsInUse } from "./hash-keys.ts";
 import { type Equality, equalitiesBetween, type Join } from "./relation.ts";
 import { skewOf } from "./shares.ts";
+import { withSieves } from "./sieves.ts";
 
 type Side = 0 | 1;
 export type Sides = readonly [left: Fragment, right: Fragment];
@@ -20,7 +21,12 @@ export function placeJoin(exchanges: Exchanges, join: Join, left: Fragment, righ
   const { type, conditions, columns } = join;
   const equalities = equalitiesBetween(conditions, join.left.columns, join.right.columns);
   const mayCopy = [type === "INNER", type !== "FULL"] as const;
-  const sides = meet(exchanges, [left, right], { equalities, mayCopy, why: "for a join" });
+  const [first, second] = meet(exchanges, [left, right], { equalities, mayCopy, why: "for a join" });
+  const turned = equalitiesBetween(conditions, join.right.columns, join.left.columns);
+  const sides: Sides = [
+    type === "INNER" || type === "SEMI" ? withSieves(first, join.left, second, equalities) : first,
+    type === "FULL" ? second : withSieves(second, join.right, first, turned),
+  ];
   const on = conditions.map(({ sql }) => sql).join(" AND ") || "true";
   const from = `(${asTable(sides[0])} ${type} JOIN ${asTable(sides[1])} ON ${on})`;
   const both = evaluating(together(sides, from, columns), conditions);

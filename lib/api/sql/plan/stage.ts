@@ -15,6 +15,21 @@ export interface QueryStage {
   readonly exchange?: Exchange;
   /** Its rows could differ if it ran again. */
   readonly isVolatile: boolean;
+  readonly sieves?: readonly Sieve[] | undefined;
+}
+
+/** A scan's rows matter only if one of their columns is among the keys that a join has from its copied side. */
+export interface Sieve {
+  readonly scan: string;
+  readonly id: string;
+  /** A query of the keys, as the column `key`, from inputs that the task reads whole. */
+  readonly keys: string;
+}
+
+/** A scan comes after the inputs that its sieves read. */
+export function inLoadingOrder({ inputs, sieves = [] }: QueryStage): Input[] {
+  const rank = ({ name }: Input): number => sieves.findLastIndex(({ scan }) => scan === name);
+  return inputs.toSorted((a, b) => rank(a) - rank(b));
 }
 
 /** A table in a stage's SQL: a scan of that name, or an earlier stage's output. */

@@ -25,6 +25,7 @@ import {
   type Relation,
   readsOnly,
 } from "./relation.ts";
+import { withSieves } from "./sieves.ts";
 
 /** A table of the subquery, of which each outer row needs only the rows that are equal to it in some keys. */
 interface Tie {
@@ -42,6 +43,8 @@ export function placeApply(planner: Planner, apply: Apply, input: Fragment): Fra
   if (tie && tables.includes(tie.table)) {
     const meeting = { equalities: tie.equalities, mayCopy: [false, true], why } as const;
     [outer, met] = meet(exchanges, [outer, planner.place(tie.table)], meeting);
+    if (apply.use.as === "filter" && tie.table === apply.subquery)
+      outer = withSieves(outer, apply.input, met, tie.equalities);
     // The SQL around it takes it for the whole table, which to each outer row it is.
     placed.set(tie.table, asWhole(met));
   }
