@@ -110,6 +110,7 @@ describe("a query", () => {
     const queries = [
       "from (from codes where code in (from valid)) where code::int > 10",
       "from (from codes where exists (from valid where valid.code = codes.code)) where code = 12",
+      "from (from codes join valid using (code)) where code::int in (from range(11, 13))",
       "from (from codes where code in (from valid)) where parsed(code) > 10",
       "with t as (from codes join valid using (code)) select code from t join range(11, 13) r(n) on code::int = n",
       "from (from codes group by code having max(code) < '6') where code::int > 10",

@@ -58,6 +58,7 @@ const ANY_ORDER = `
   select count(*) from a tablesample bernoulli(100%)
   select count(*) from (from a limit 50%)
   select count(*) from a positional join b
+  select (select count(*) from b where max(a.k) not in (select k from c)) from a
   select cume_dist() over w, rank() over w from a window w as (order by k range between unbounded preceding and 1 following)
   select 'x' as label, upper(label), lower('x'), count(*) from a group by rollup (label) having label is null or count(*) > 1
   select sum(10000000000000000000000000000000000000 * (j < 2)::int)::varchar as total, avg(10000000000000000000000000000000000000 * (j < 2)::int) as mean from a

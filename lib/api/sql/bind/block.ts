@@ -11,7 +11,7 @@ import type { Binder } from "./binder.ts";
 import { conjunctsOf, toConditions } from "./conditions.ts";
 import { isSubquery, isUnnest } from "./functions.ts";
 import type { Scope } from "./scope.ts";
-import { columnRef, contains, type Expression, notUnderstood, ONE, partsOf, rewrite } from "./syntax.ts";
+import { columnRef, contains, type Expression, notUnderstood, operandsOf, partsOf, rewrite } from "./syntax.ts";
 
 const COMPARISONS: Readonly<Record<string, string>> = {
   COMPARE_EQUAL: "=",
@@ -94,21 +94,26 @@ export class SelectBlock {
     const [operand] = await binder.print(compared ? [compared] : []);
     const { relation: subquery, outputs } = await binder.query(known(test.subquery).node, this.scope);
     const isRow = outputs.length > 1 && compared?.function_name === "row";
-    const members = isRow ? (compared.arguments ?? []).map(({ expression }) => expression) : [compared ?? ONE];
-    if (type !== "EXISTS" && (outputs.length !== members.length || !/^(SCALAR|ANY)$/.test(type ?? ""))) {
+    const members = await binder.typed(isRow ? operandsOf(compared) : compared ? [compared] : []);
+    if (type !== "EXISTS" && (outputs.length !== Math.max(1, members.length) || !/^(SCALAR|ANY)$/.test(type ?? ""))) {
       notUnderstood("a subquery of several columns");
     }
     const selected = type === "EXISTS" ? [] : outputs.map(({ id }) => id);
     const operator = operand && (COMPARISONS[comparison] ?? notUnderstood("a comparison with ANY"));
     const sql = operand ? `(${operand.sql}) ${operator} ANY` : type === "EXISTS" ? "EXISTS" : "";
-    const before = { sql: (filterPrefix ?? "") + sql, uses: operand?.uses ?? [], volatile: operand?.volatile };
+    const mayFail = members.some(({ sql: member, type: own }, index) => {
+      return (
+        !Object.hasOwn(binder.types, member) || (own === "VARCHAR" && binder.typeOf(known(selected[index])) !== own)
+      );
+    });
+    const before = { sql: (filterPrefix ?? "") + sql, uses: operand?.uses ?? [], volatile: operand?.volatile, mayFail };
     const input = this.relation;
     const isMember = filterPrefix === "" && operator === "=" && !operand?.volatile && operand?.uses.length !== 0;
     const resultType = type === "SCALAR" ? binder.typeOf(known(selected[0])) : "BOOLEAN";
     const id = filterPrefix === undefined ? binder.newColumn("subquery", resultType) : undefined;
     const use: SubqueryUse = id
       ? { as: "column", before, id }
-      : { as: "filter", before, members: isMember ? await binder.typed(members) : undefined };
+      : { as: "filter", before, members: isMember ? members : undefined };
     this.add({ kind: "apply", input, subquery, selected, use, columns: id ? [...input.columns, id] : input.columns });
     return id;
   }

@@ -1,6 +1,6 @@
 // A subquery may drop the rows that would make a condition of the query around it fail, as text that is no number
 // would a cast. Such a condition must not be moved into that subquery, by the planner or by a task's DuckDB.
-import { descendants, mapChildren, outerColumns, type Relation } from "./relation.ts";
+import { type Condition, descendants, expressionsOf, mapChildren, outerColumns, type Relation } from "./relation.ts";
 
 /** `risky` are the columns that are read, further up, by conditions that may fail. */
 export function addFences(relation: Relation, risky: readonly string[] = []): Relation {
@@ -8,7 +8,7 @@ export function addFences(relation: Relation, risky: readonly string[] = []): Re
   if (relation.isDerived && columns.some((id) => risky.includes(id)) && needsFence(relation)) {
     return { kind: "filter", input: addFences(relation), conditions: [], isFence: true, columns };
   }
-  const conditions = relation.kind === "filter" || relation.kind === "join" ? relation.conditions : [];
+  const conditions: readonly Condition[] = expressionsOf(relation);
   const own = conditions.flatMap(({ mayFail, uses }) => (mayFail ? uses : []));
   const renamed = relation.kind === "setOperation" ? risky.flatMap((id) => relation.sources[id] ?? []) : [];
   return mapChildren(relation, (child) => addFences(child, [...risky, ...own, ...renamed]));

@@ -202,9 +202,9 @@ export interface Apply extends Base {
 
 /** `before` is the SQL in front of the subquery, such as `EXISTS` or `x = ANY`. */
 export type SubqueryUse =
-  | { readonly as: "column"; readonly before: Expr; readonly id: string }
+  | { readonly as: "column"; readonly before: Condition; readonly id: string }
   /** With `members`, it is `(members) IN (subquery)`. */
-  | { readonly as: "filter"; readonly before: Expr; readonly members?: readonly Typed[] }
+  | { readonly as: "filter"; readonly before: Condition; readonly members?: readonly Typed[] }
   | { readonly as: "lateral"; readonly keepsUnmatched: boolean; readonly on: Expr };
 
 export interface SetOperation extends Base {
