@@ -126,10 +126,16 @@ test("a join leaves unread the folders that its copied side has no key for, unle
     "days.parquet": "select i::int as day, i % 2 = 0 as is_even from range(1, 1001) r(i)",
   });
   const read = async (sql: string) => {
-    const { result, metrics } = await observeSql((db) => {
-      const tables = { sales: db.parquet(path("sales"), { minPartitions: 2 }), days: db.parquet(path("days.parquet")) };
-      return db.query(sql, { tables }).count();
-    }, { conf: { "sql.session.timeZone": "Asia/Tokyo" } });
+    const { result, metrics } = await observeSql(
+      (db) => {
+        const tables = {
+          sales: db.parquet(path("sales"), { minPartitions: 2 }),
+          days: db.parquet(path("days.parquet")),
+        };
+        return db.query(sql, { tables }).count();
+      },
+      { conf: { "sql.session.timeZone": "Asia/Tokyo" } },
+    );
     // Each task reads all the thousand days too.
     return { rows: result, read: metrics.recordsRead % 1000 };
   };
