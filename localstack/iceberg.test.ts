@@ -51,9 +51,10 @@ test("uploads reach a table in Glue once, and PyIceberg reads it there", async (
 test("each load that commits starts the follower, which reads only what that added", async () => {
   const followers = await eventually(async () => {
     const found = (await runs()).filter(({ program }) => program === "follow");
-    expect(found.map(({ status }) => status)).toEqual(["succeeded", "succeeded"]);
+    expect(found.filter(({ endedAt }) => endedAt !== undefined)).toHaveLength(2);
     return found;
   });
+  expect(followers.map(({ status, error }) => error?.message ?? status)).toEqual(["succeeded", "succeeded"]);
   const results = await Promise.all(followers.map(({ id }) => stack.json<{ inserted: number }>(["result", id])));
   expect(results.reduce((sum, { inserted }) => sum + inserted, 0)).toBe(3);
   const args = ["-c", READ, `${stack.name.toLowerCase()}.orders_copy`, "id > 0"];

@@ -7,7 +7,7 @@ import { INBOX } from "./plan.ts";
 export default defineProgram(async (sc, args) => {
   const plan: Plan = JSON.parse(String(args.plan));
   const db = sqlContext(sc);
-  const table = db.iceberg(TABLE);
+  const table = db.iceberg(TABLE, { partitionBy: "truncate(8, id)" });
   const exists = () =>
     table.schema().catch((error) => (/There is no/.test(error.message) ? false : Promise.reject(error)));
   for (const [index, { mark, operations }] of plan.type === "change" ? plan.transactions.entries() : []) {

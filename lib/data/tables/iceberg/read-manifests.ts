@@ -36,7 +36,14 @@ export async function readManifestList(
   if (location === undefined) return inParallel(snapshot.manifests ?? [], (path) => unlisted(files, path, snapshot));
   refuseEncrypted(location, snapshot["key-id"]);
   const { records } = await readAvro<Manifest>(bufferOf(await readFile(files, location)), FIELD_NAMES, location);
-  return records.map((each) => ({ ...UNSEQUENCED, ...each })).filter((each) => wantsAll || filesIn(each) !== 0);
+  // As plain objects, which a step can record.
+  return records
+    .map((each) => ({
+      ...UNSEQUENCED,
+      ...each,
+      partitions: each.partitions?.map((summary) => ({ ...summary })) ?? null,
+    }))
+    .filter((each) => wantsAll || filesIn(each) !== 0);
 }
 
 async function unlisted(files: Blobs, path: string, snapshot: Snapshot): Promise<Manifest> {

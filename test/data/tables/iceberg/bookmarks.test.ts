@@ -171,7 +171,9 @@ test("a batch may replace rows only together with the table's own", async () => 
   await expect(lake.sql((db) => db.iceberg("a").overwrite(inbox(db)))).rejects.toThrow(/gives only new files/);
   await lake.sql((db) => db.iceberg("a").overwrite(db.sql`from ${db.iceberg("a")} union from ${inbox(db)}`));
   const old = (db) => inbox(db, { name: "b", backfill: true });
-  await expect(lake.sql((db) => db.iceberg("z").append(old(db)))).rejects.toThrow(/a backfill may overwrite or merge there/);
+  await expect(lake.sql((db) => db.iceberg("z").append(old(db)))).rejects.toThrow(
+    /a backfill may overwrite or merge there/,
+  );
   await lake.sql((db) => db.iceberg("z").overwrite(old(db)));
   expect(await both(lake)).toEqual([
     [1, 2],

@@ -46,13 +46,11 @@ export function catalogContract(
     test("Several changes land in one commit, deleted keys are kept, and old snapshots expire", async () => {
       const { lake, address, options, catalog, ids } = open();
       const merge = (db, rows) =>
-        db
-          .iceberg(address, options)
-          .merge(db.query(`from (values ${rows}) t(id, lsn)`), {
-            key: "id",
-            sequenceBy: "lsn",
-            deleteWhen: db.expr`lsn = 9`,
-          });
+        db.iceberg(address, options).merge(db.query(`from (values ${rows}) t(id, lsn)`), {
+          key: "id",
+          sequenceBy: "lsn",
+          deleteWhen: db.expr`lsn = 9`,
+        });
       await lake.sql(async (db) => [
         await merge(db, "(1, 1), (2, 1), (3, 1)"),
         await merge(db, "(2, 9)"),

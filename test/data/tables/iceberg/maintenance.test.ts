@@ -97,6 +97,9 @@ describe("expireSnapshots", () => {
     const mend = lake.atCommit("t", () => new Promise(() => lake.kill("dying")));
     expect(await lake.sql(ingest, "dying")).toBe("killed");
     mend();
+    await expect(lake.sql(ingest, "dry", { "run.dryRun": "true" })).rejects.toThrow(
+      /Run dying has begun to commit a batch/,
+    );
     await expire(lake);
     expect(lake.files("t", ".parquet")).toHaveLength(1);
     await lake.sql(ingest);

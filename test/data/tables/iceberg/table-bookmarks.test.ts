@@ -13,7 +13,7 @@ const next = (lake, bookmark = "b") =>
 
 test("the first batch is the whole table, and the rest are what was appended, whatever was compacted", async () => {
   const lake = new Lake();
-  await lake.append("t", ids(1, 2, 3));
+  await lake.append("t", ids(1, 2, 3), { partitionBy: "truncate(15, id)" });
   await change(lake, (t, db) => t.delete(db.expr`id = 2`));
   expect([await next(lake), await next(lake)]).toEqual([[1, 3], []]);
   const added = Array.from({ length: 10 }, (_, at) => 10 + at);
