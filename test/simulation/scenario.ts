@@ -1,6 +1,7 @@
 import type { CancelTarget } from "../../lib/core/protocol/graph.ts";
 import { SCENES, type SceneName, type SizedSceneName } from "./programs/scenes.ts";
 import { triggered } from "./triggers.ts";
+import type { UploadPlan } from "./uploads.ts";
 import { type Deployment, deploymentFor } from "./world/deployment.ts";
 import {
   CALL_FAULTS,
@@ -33,6 +34,7 @@ export interface Scenario {
   readonly runs: readonly PlannedRun[];
   /** When each standalone worker joins. */
   readonly workers: readonly number[];
+  readonly uploads?: UploadPlan;
   /** Runs that do not succeed are retried this much later. */
   readonly retryAfterMs?: number;
 }

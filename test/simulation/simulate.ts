@@ -7,6 +7,7 @@ import { noteSituations } from "./checks/situations.ts";
 import { firstOf, planRetries } from "./retry.ts";
 import type { PlannedRun, Scenario } from "./scenario.ts";
 import { planTrigger } from "./triggers.ts";
+import { Uploads } from "./uploads.ts";
 import { Cloud } from "./world/cloud.ts";
 import { Random } from "./world/random.ts";
 import { Surroundings } from "./world/surroundings.ts";
@@ -14,6 +15,7 @@ import { Surroundings } from "./world/surroundings.ts";
 export interface Simulation {
   readonly cloud: Cloud;
   readonly audit: Audit;
+  readonly uploads?: Uploads;
   /** The first check that failed. */
   readonly violation: string | undefined;
 }
@@ -35,7 +37,13 @@ export async function simulate(
   noteSituations(cloud, audit);
   watch?.(cloud, audit);
   let tickets = 0;
-  Object.assign(globalThis, { takeTicket: () => tickets++ });
+  const callSlowService = (ms: number): Promise<void> => {
+    around.reached.add("a slow sc.once");
+    // No run can end sooner than its call does.
+    around.faults.lasts(ms);
+    return new Promise((resolve) => around.timeline.after(ms, resolve));
+  };
+  Object.assign(globalThis, { takeTicket: () => tickets++, callSlowService: async () => {} });
 
   const bundle = cloud.deploy(code);
   for (const run of scenario.runs) {
@@ -45,14 +53,18 @@ export async function simulate(
       ({ id, endedAt }) => firstOf(id) === run.id && endedAt !== undefined && answers.checkEnding(run, id),
     );
   }
-  planRetries(cloud, audit, progress, () => scenario.retryAfterMs);
+  // Only now, as the answers on plain arrays take no time.
+  Object.assign(globalThis, { callSlowService });
+  const uploads = scenario.uploads && new Uploads(cloud, audit, progress, scenario.uploads);
+  planRetries(cloud, audit, progress, (id) => (uploads?.runIds.has(id) ? undefined : scenario.retryAfterMs));
   for (const at of scenario.workers) around.timeline.after(at, () => cloud.startWorker(progress.allEnded));
 
   await cloud.run();
   progress.checkAtRest();
   answers.checkAtRest();
+  uploads?.checkAtRest();
   if (!around.violation) await histories.checkAtRest();
-  return { cloud, audit, violation: around.violation };
+  return { cloud, audit, uploads, violation: around.violation };
 }
 
 export function planRun(cloud: Cloud, audit: Audit, run: PlannedRun, bundle: string): void {

@@ -11,12 +11,16 @@ export function triggered(run: PlannedRun): PlannedRun {
   return { ...run, trigger: run.id, id: `${run.id}-${contentHash(identity).slice(12)}` };
 }
 
+export function objectCreated(key: string, id = key): unknown {
+  const detail = { bucket: { name: BUCKET }, object: { key, sequencer: SEQUENCER } };
+  return { id, source: "aws.s3", "detail-type": "Object Created", time: "", detail };
+}
+
 /** Each time after the first is a repeat of the event, under another id. */
 export function planTrigger(cloud: Cloud, { at, args, conf, trigger: name = "" }: PlannedRun, code: string): void {
   cloud.programs.set(name, { name, code, conf });
-  const detail = { bucket: { name: BUCKET }, object: { key: name, sequencer: SEQUENCER } };
   for (const [index, ms] of at.entries()) {
-    const event = { id: `event-${index}`, source: "aws.s3", "detail-type": "Object Created", time: "", detail };
+    const event = objectCreated(name, `event-${index}`);
     cloud.around.timeline.after(ms, () => cloud.submitQueue.enqueue(JSON.stringify({ program: name, args, event })));
   }
 }

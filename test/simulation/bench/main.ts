@@ -1,11 +1,20 @@
+import { warmAppend } from "./append.ts";
 import { bundles } from "./bundles.ts";
+import { besideSlowRuns, burst, uploads } from "./fairness.ts";
 import { roundCost } from "./round-cost.ts";
 import { shuffleCost } from "./shuffle-cost.ts";
 import { stageBoundary } from "./stage-boundary.ts";
 import { throughput } from "./throughput.ts";
 
 const BENCHMARKS = new Map([
-  ["throughput", throughput],
+  ["slow-once", besideSlowRuns],
+  ["uploads", () => uploads(1)],
+  ["uploads-10", () => uploads(10)],
+  ["burst", burst],
+  ["append", warmAppend],
+  ["throughput", () => throughput(1000, 1000, 100)],
+  ["executors-3000", () => throughput(3000, 1000, 100)],
+  ["executors-10000", () => throughput(10_000, 10_000, 30)],
   ["round", roundCost],
   ["boundary", stageBoundary],
   ["shuffle", shuffleCost],

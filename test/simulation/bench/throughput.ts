@@ -3,23 +3,25 @@ import { type CostLine, costOf } from "../../../lib/tools/history/cost.ts";
 import { FUNCTIONS } from "../world/deployment.ts";
 import { dollars, type Figure, percent, play } from "./workload.ts";
 
-const TASKS = 100_000;
-
-/** 100,000 one-second tasks on 1,000 executors. */
-export async function throughput(): Promise<Figure[]> {
+/** One stage, with `tasksEach` tasks for each executor. */
+export async function throughput(maxExecutors: number, taskMs: number, tasksEach: number): Promise<Figure[]> {
+  const tasks = maxExecutors * tasksEach;
+  const warnings: string[] = [];
   let [cpuMs, endedAt] = [0, 0];
   const { around, table, blobs, executors, account } = await play({
     scene: "wide",
-    size: TASKS,
-    executors: 1000,
-    taskMs: 1000,
+    size: tasks,
+    executors: maxExecutors,
+    taskMs,
     onSchedulerCpu: (ms) => {
       cpuMs += ms;
     },
-    watch: (cloud) =>
+    watch: (cloud, audit) => {
       cloud.onRunEnded.push(() => {
         endedAt = cloud.around.timeline.now;
-      }),
+      });
+      audit.onFact.push((fact) => fact.type === "Warned" && warnings.push(fact.message));
+    },
   });
   const usage = Object.values(around.usage).reduce((sum, each) => addUsage(sum, each), noUsage());
   const { lines } = costOf(usage);
@@ -37,7 +39,7 @@ export async function throughput(): Promise<Figure[]> {
   return [
     ["From submission to the end", `${(endedAt / 1000).toFixed(1)} s`],
     ["Executors at the peak", String(executors.peak)],
-    ["Billed executor time spent in tasks", percent(TASKS / slotSeconds)],
+    ["Billed executor time spent in tasks", percent((tasks * taskMs) / 1000 / slotSeconds)],
     ["Executors' cost", dollars(onExecutors)],
     ["All other cost", `${dollars(onControl)}, ${percent(onControl / onExecutors)} of that`],
     ...lines.slice(1).map((line): Figure => [`  ${line.service} ${line.item}`, dollars(line.dollars)]),
@@ -50,5 +52,6 @@ export async function throughput(): Promise<Figure[]> {
     ),
     ["Invocations throttled", String(account.throttles)],
     ["Largest item", `${(table.largestItem / 1024).toFixed(0)} KB`],
+    ...warnings.map((message): Figure => ["Warning", message]),
   ];
 }

@@ -35,5 +35,6 @@ export function quantile(values: readonly number[], share: number): number {
   return values.toSorted((a, b) => a - b)[Math.floor(share * (values.length - 1))] ?? NaN;
 }
 
+export const seconds = (...times: number[]): string => times.map((ms) => `${(ms / 1000).toFixed(1)} s`).join("; ");
 export const percent = (share: number): string => `${(100 * share).toFixed(1)}%`;
 export const dollars = (amount: number): string => `$${amount.toFixed(4)}`;

@@ -29,7 +29,7 @@ export class Answers {
       if (key.includes("/_temporary")) return;
       cloud.around.check(by.role === "driver", () => `${by.name} changed published output: ${key}`);
       const folder = key.slice(0, key.lastIndexOf("/"));
-      if (cloud.files.find(`${folder}/_SUCCESS`)) this.checkFolder(folder);
+      if (key.startsWith("s3://data/") && cloud.files.find(`${folder}/_SUCCESS`)) this.checkFolder(folder);
     });
   }
 

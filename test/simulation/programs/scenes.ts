@@ -8,6 +8,8 @@ type Scene = (sc: Context, random: Random, folder: string) => Promise<unknown>;
 
 /** The simulator's stand-in for a service that `sc.once` calls. It never gives the same number twice. */
 declare const takeTicket: () => number;
+/** Another, which answers after this long. */
+declare const callSlowService: (ms: number) => Promise<void>;
 
 function pairs(sc: Context, random: Random): RDD<Pair> {
   const items = Array.from({ length: random.int(1, 24) }, (): Pair => [random.int(0, 6), random.int(1, 99)]);
@@ -220,6 +222,8 @@ export const SCENES = {
 /** Scenes that are as large as the `size` argument says. */
 const SIZED_SCENES = {
   wide: (sc, size) => sc.range(0, size, 1, size).fold(0, add),
+
+  slowOnce: (sc, seconds) => sc.once("slow", () => callSlowService(seconds * 1000)),
 
   deep(sc, size) {
     let rdd = sc.range(0, 64, 1, 8).map((n): Pair => [n, 1]);

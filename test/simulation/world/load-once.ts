@@ -1,7 +1,8 @@
+import { Recent } from "../../../lib/core/recent.ts";
 import { type LoadedProgram, loadProgram, type ProgramLoader } from "../../../lib/engine/replay/loaded-program.ts";
 import { SourceFrames } from "../../../lib/engine/replay/source-frames.ts";
 
-let last: { readonly code: string; readonly program: LoadedProgram } | undefined;
+const loaded = new Recent<LoadedProgram>(4);
 
 /** Taking a stack for each RDD of each replay is costly, and no check reads the line that it gives. */
 class OneCallSite extends SourceFrames {
@@ -15,7 +16,6 @@ class OneCallSite extends SourceFrames {
  * seed's cost. Each replay still runs its top level afresh. The simulator's programs print nothing.
  */
 export const loadOnce: ProgramLoader = (spec, code) => {
-  if (last?.code !== code)
-    last = { code, program: { ...loadProgram(spec, code, () => {}), frames: new OneCallSite(code) } };
-  return { ...last.program, spec };
+  const load = (): LoadedProgram => ({ ...loadProgram(spec, code, () => {}), frames: new OneCallSite(code) });
+  return { ...loaded.get(spec.bundle, load), spec };
 };
