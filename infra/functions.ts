@@ -14,7 +14,12 @@ import { SqsEventSource } from "aws-cdk-lib/aws-lambda-event-sources";
 import { LogGroup, RetentionDays } from "aws-cdk-lib/aws-logs";
 import type { Queue } from "aws-cdk-lib/aws-sqs";
 import type { Construct } from "constructs";
-import { type StackSettings, TRIGGER_CONCURRENCY, toEnvironment } from "../lib/backends/aws/environment.ts";
+import {
+  type StackSettings,
+  TRIGGER_BATCH_SIZE,
+  TRIGGER_CONCURRENCY,
+  toEnvironment,
+} from "../lib/backends/aws/environment.ts";
 import { EVENT_SOURCE } from "../lib/core/protocol/runs.ts";
 import type { DeployedProgram } from "../lib/engine/triggers/deployed-programs.ts";
 import { acknowledge } from "./acknowledge.ts";
@@ -94,8 +99,8 @@ export function addFunctions(scope: Construct, props: FunctionsProps): Functions
       conditions: { StringEquals: { "events:source": EVENT_SOURCE } },
     }),
   );
-  consume(driver, storage.driverQueue, TRIGGER_CONCURRENCY.driver);
-  consume(driver, storage.submitQueue, TRIGGER_CONCURRENCY.submit);
+  consume(driver, storage.driverQueue, TRIGGER_CONCURRENCY.driver, TRIGGER_BATCH_SIZE.driver);
+  consume(driver, storage.submitQueue, TRIGGER_CONCURRENCY.submit, TRIGGER_BATCH_SIZE.submit);
 
   const scheduler = addFunction(scope, "Offers", SCHEDULER, props, {
     description: "Flintwork's scheduler: gives tasks to executors, and starts and expires them",
@@ -114,7 +119,7 @@ export function addFunctions(scope: Construct, props: FunctionsProps): Functions
     new PolicyStatement({ actions: ["lambda:InvokeFunction"], resources: [executor.functionArn] }),
   );
   scheduler.addToRolePolicy(new PolicyStatement({ actions: ["lambda:GetAccountSettings"], resources: ["*"] }));
-  consume(scheduler, storage.offersQueue, TRIGGER_CONCURRENCY.scheduler);
+  consume(scheduler, storage.offersQueue, TRIGGER_CONCURRENCY.scheduler, TRIGGER_BATCH_SIZE.scheduler);
 
   return { driver, scheduler, executor };
 }
@@ -156,6 +161,6 @@ export function addFunction(
 }
 
 /** With no batching window, which would delay every hop. */
-export function consume(consumer: Lambda, queue: Queue, maxConcurrency: number): void {
-  consumer.addEventSource(new SqsEventSource(queue, { batchSize: 10, maxConcurrency, reportBatchItemFailures: true }));
+export function consume(consumer: Lambda, queue: Queue, maxConcurrency: number, batchSize = 10): void {
+  consumer.addEventSource(new SqsEventSource(queue, { batchSize, maxConcurrency, reportBatchItemFailures: true }));
 }

@@ -24,6 +24,7 @@ const HEARTBEATS = anyShard(partitions.heartbeats);
 const ASSIGNMENTS = items.assignment("*").pk;
 const NOTICES = partitions.notices("*");
 const OUTPUT_WRITERS = items.outputWriter("*").pk;
+const UPLOAD_GROUPS = items.groupTrait("*").pk;
 
 /** Bundles, and the archives that go with them. */
 const BUNDLES = objects.bundle("*").replace(".cjs", "");
@@ -41,7 +42,7 @@ const SCHEDULER_HISTORY = under(objects.history("*", SCHEDULER_STREAM));
 
 export const DRIVER: Access = {
   items: {
-    read: [RUN_ITEMS, partitions.runs, NOTICES, OUTPUT_WRITERS, partitions.bookmarks],
+    read: [RUN_ITEMS, partitions.runs, NOTICES, OUTPUT_WRITERS, UPLOAD_GROUPS, partitions.bookmarks],
     write: [
       RUN_ITEMS,
       partitions.runs,
@@ -49,6 +50,7 @@ export const DRIVER: Access = {
       partitions.inbox(0),
       NOTICES,
       OUTPUT_WRITERS,
+      UPLOAD_GROUPS,
       partitions.bookmarks,
     ],
     delete: [RUN_ITEMS, NOTICES],

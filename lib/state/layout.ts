@@ -64,6 +64,12 @@ export const items = {
   /** The deployed programs that led to a run, and the run that last saved to a folder. The driver's alone. */
   causes: (runId: string): ItemKey => ({ pk: `run#${runId}`, sk: "causes" }),
   outputWriter: (folderHash: string): ItemKey => ({ pk: `output#${folderHash}`, sk: "writer" }),
+  /** Whether a group of uploads merges, and its latest run. The driver's alone, as are the next two. */
+  groupTrait: (groupId: string): ItemKey => ({ pk: `uploads#${groupId}`, sk: "trait" }),
+  groupLatest: (groupId: string): ItemKey => ({ pk: `uploads#${groupId}`, sk: "latest" }),
+  /** That uploads have joined a run, and which run an upload joined instead of starting one with this id. */
+  joinedBy: (runId: string): ItemKey => ({ pk: `run#${runId}`, sk: "joinedBy" }),
+  joinedTo: (runId: string): ItemKey => ({ pk: `run#${runId}`, sk: "joinedTo" }),
   /** Why a submission with this id started no run. The driver writes; the workflow function reads. */
   rejection: (runId: string): ItemKey => ({ pk: `run#${runId}`, sk: "rejection" }),
   /** The scheduler writes; the executor reads. */

@@ -26,8 +26,12 @@ describe("by default", () => {
       expect(lambda).not.toHaveProperty("ReservedConcurrentExecutions");
       expect(lambda.MemorySize).toBeLessThanOrEqual(3008);
     }
+  });
+
+  test("each run can have a driver to itself", () => {
     const triggers = Object.values(all("Lambda::EventSourceMapping"));
-    expect(triggers.reduce((sum, { ScalingConfig }) => sum + ScalingConfig.MaximumConcurrency, 0)).toBeLessThan(10);
+    const sizes = triggers.map(({ BatchSize, ScalingConfig }) => `${ScalingConfig.MaximumConcurrency} of ${BatchSize}`);
+    expect(sizes.sort()).toEqual(["2 of 10", "2 of 10", "40 of 1"]);
   });
 
   test("Lambda neither retries a launch nor keeps it for long", () => {

@@ -59,6 +59,32 @@ const LARGE: Readonly<Record<number, LargeSeed>> = {
   499: { plan: (random) => sizedRun(random, "sparse", 224), executors: 8, size: 30 },
 };
 
+/** What else is on the stack, by the seed's remainder. */
+const CROWDS: Readonly<Record<number, (random: Random) => Partial<Pick<Scenario, "runs" | "uploads">>>> = {
+  3: slowCalls,
+  13: (random) => ({ runs: timesOf(random, 6, 16, 1000).map((at, index) => plannedRun(random, 10 + index, at)) }),
+  23: slowCalls,
+  // The first upload shows that the others may join a run.
+  33: (random) => ({
+    uploads: {
+      at: [0, ...timesOf(random, 4, 12, 8000, random.scale(1000, 40_000))],
+      ...(random.chance(0.2) && { maxFiles: 2 }),
+    },
+  }),
+};
+
+function slowCalls(random: Random): Pick<Scenario, "runs"> {
+  const runs = timesOf(random, 1, 10, 5000).map((at, index) => ({
+    ...plannedRun(random, 10 + index, at),
+    args: { scenes: "slowOnce", size: String(random.int(2, 60)) },
+  }));
+  return { runs };
+}
+
+function timesOf(random: Random, least: number, most: number, withinMs: number, fromMs = 0): number[] {
+  return Array.from({ length: random.int(least, most) }, () => fromMs + random.next() * withinMs);
+}
+
 /** Each seed switches on a few features and a few kinds of fault, so that rare ones meet and are not drowned out. */
 export function scenarioOf(seed: number): Scenario {
   const random = new Random(seed).fork();
@@ -73,13 +99,15 @@ export function scenarioOf(seed: number): Scenario {
     executorTimeoutMs: median < 300 && random.chance(0.2) ? random.pick([15_000, MINUTE]) : base.executorTimeoutMs,
     skewMs: random.pick([0, 20, 500]),
   };
-  const runs = plan(random);
+  const crowding = seed % 600 in LARGE ? undefined : CROWDS[seed % 40]?.(random);
+  const runs = [...plan(random), ...(crowding?.runs ?? [])];
   const workers = random.chance(0.1) ? [random.scale(10, 5000)] : [];
   return {
     seed,
     deployment,
     faults: faultPlan(random, runs, size),
     runs,
+    uploads: crowding?.uploads,
     workers,
     retryAfterMs: workers.length > 0 ? undefined : 1000,
   };
@@ -94,7 +122,7 @@ export function crowd(count: number): Scenario {
     args: { seed: String(index), scenes: random.pick(["wordCount", "accumulate", "pipeline"]) },
     conf: {},
   }));
-  const deployment = deploymentFor(4, { median: 50, p99: 200 });
+  const deployment = { ...deploymentFor(4, { median: 50, p99: 200 }), concurrency: 10 };
   return { seed: count, deployment, faults: NO_FAULTS, runs, workers: [] };
 }
 

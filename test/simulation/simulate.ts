@@ -9,6 +9,7 @@ import type { PlannedRun, Scenario } from "./scenario.ts";
 import { planTrigger } from "./triggers.ts";
 import { Uploads } from "./uploads.ts";
 import { Cloud } from "./world/cloud.ts";
+import { gunzipInThread } from "./world/gunzip.ts";
 import { Random } from "./world/random.ts";
 import { Surroundings } from "./world/surroundings.ts";
 
@@ -59,7 +60,7 @@ export async function simulate(
   planRetries(cloud, audit, progress, (id) => (uploads?.runIds.has(id) ? undefined : scenario.retryAfterMs));
   for (const at of scenario.workers) around.timeline.after(at, () => cloud.startWorker(progress.allEnded));
 
-  await cloud.run();
+  await cloud.run().finally(gunzipInThread());
   progress.checkAtRest();
   answers.checkAtRest();
   uploads?.checkAtRest();

@@ -20,6 +20,9 @@ describe("under injected faults", () => {
         "a commit race between two of scheduler",
         "a job on a checkpoint",
         "a mass loss of shuffle objects",
+        "a parked run",
+        "a run that uploads may join",
+        "a slow sc.once",
         "a reminder that woke a driver",
         "a snapshot",
         "a spill",
@@ -49,5 +52,5 @@ test("500 runs submitted at once to an account of 10 concurrent functions all su
 
   expect(violation).toBeUndefined();
   expect([...audit.summaries.values()].filter(({ status }) => status === "succeeded")).toHaveLength(500);
-  expect(cloud.account).toMatchObject({ concurrency: 10, throttles: 0 });
+  expect(cloud.account).toMatchObject({ concurrency: 10, peak: 10 });
 }, 600_000);

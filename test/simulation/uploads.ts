@@ -17,6 +17,8 @@ export interface UploadPlan {
   readonly maxFiles?: number;
   /** In place of `programs/ingest.ts`. */
   readonly code?: string;
+  /** That program appends nothing. */
+  readonly isUnread?: boolean;
 }
 
 /** Makes the uploads, and sees that each gets into the table once, with no later event to help. */
@@ -67,6 +69,7 @@ export class Uploads {
 
   checkAtRest(): void {
     const { around } = this.cloud;
+    if (this.plan.isUnread) return;
     // As ever, what the last run could not read waits for the next.
     if (this.lastError !== undefined && around.faults.struck.length > 0) {
       around.check(/injected fault|failed 4 times|driver/.test(this.lastError), () => `ingest: ${this.lastError}`);

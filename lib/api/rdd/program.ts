@@ -4,6 +4,7 @@ import { UsageError } from "../../core/errors.ts";
 import type { Runtime } from "../../core/runtime.ts";
 import { throwIfUnheard } from "./action-result.ts";
 import { Context } from "./context.ts";
+import { ignoresArg } from "./ignored-args.ts";
 import { ProgramState } from "./program-state.ts";
 import type { Views } from "./views.ts";
 
@@ -14,6 +15,8 @@ export type Args = Readonly<Record<string, string>>;
 export interface Program<R = unknown> {
   readonly kind: "flintwork.program";
   run(sc: Context, args: Args): Promise<R>;
+  /** @internal */
+  ignores?(args: Args, name: string): boolean;
 }
 
 /** Defines a program. What `body` returns is the run's result. */
@@ -33,6 +36,7 @@ export function defineProgram(first: unknown, second?: unknown): Program {
   return {
     kind: "flintwork.program",
     run: async (sc, args) => body(sc, schema ? await validate(schema, args) : args),
+    ignores: (args, name) => ignoresArg(body, schema, args, name),
   };
 }
 

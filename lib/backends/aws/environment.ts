@@ -65,8 +65,14 @@ export const OUTPUTS = {
 /** `arm64` or `x64`. A stack of Flintwork 0.1 lacks it, and is `arm64`. */
 export const ARCHITECTURE_OUTPUT = "FlintworkArchitecture";
 
-/** The `maxConcurrency` of the queues' triggers. Executors get what these leave of the account's quota. */
-export const TRIGGER_CONCURRENCY = { driver: 2, submit: 2, scheduler: 2 } as const;
+/** The `maxConcurrency` of the queues' triggers. A run can keep a driver for minutes, so there are more than active runs. */
+export const TRIGGER_CONCURRENCY = { driver: 40, submit: 2, scheduler: 2 } as const;
+
+/** A driver serves one run at a time, so in a batch the others would wait for a slow one. */
+export const TRIGGER_BATCH_SIZE = { driver: 1, submit: 10, scheduler: 10 } as const;
+
+/** Drivers mostly come and go in milliseconds, so a small account keeps room for only a few. */
+const ROOM_FOR_DRIVERS = { least: 2, shareOfQuota: 0.1 };
 
 /**
  * The functions' timeouts, and for how long SQS hides their messages, which Lambda will not have shorter. The driver's
@@ -80,7 +86,8 @@ export const MAX_RECEIVE_COUNT = 60;
 /** Executors that filled the account would keep the scheduler from running, which alone can give them work. */
 export function executorsWithin(quota: number, wanted: number): number {
   const { driver, submit, scheduler } = TRIGGER_CONCURRENCY;
-  return Math.max(1, Math.min(quota - driver - submit - scheduler, wanted));
+  const drivers = Math.min(driver, Math.max(ROOM_FOR_DRIVERS.least, Math.floor(quota * ROOM_FOR_DRIVERS.shareOfQuota)));
+  return Math.max(1, Math.min(quota - drivers - submit - scheduler, wanted));
 }
 
 export const METRIC_NAMESPACE = "Flintwork";

@@ -17,6 +17,9 @@ import { FUNCTIONS, LocalFunction } from "./local-function.ts";
 import { Mirror } from "./mirror.ts";
 import { SqsTrigger } from "./sqs-trigger.ts";
 
+/** It serves one run. */
+const DRIVERS = 2;
+
 const NAMES = { stackName: "local-cluster", table: "flintwork", bucket: "flintwork", executorFunction: "executor" };
 
 /** Lambda's longest. */
@@ -61,7 +64,7 @@ class LocalCluster {
     fromOutside: MemoryQueue,
   ): Promise<Backend> {
     const { folder, monitor } = this;
-    const driver = this.addFunction("driver", conf["driver.memory"] / MIB + 1024, TRIGGER_CONCURRENCY.driver);
+    const driver = this.addFunction("driver", conf["driver.memory"] / MIB + 1024, DRIVERS);
     const scheduler = this.addFunction("scheduler", 1024, TRIGGER_CONCURRENCY.scheduler);
     // With room to spare, as on AWS: a lost executor that is still alive must not keep out its replacement.
     const executor = this.addFunction("executor", master.memoryMb, 2 * master.executors);
@@ -99,7 +102,7 @@ class LocalCluster {
     await mirror.restore(platform);
     if (folder.resumed) await announceRestart(platform, runId);
     for (const [queueUrl, target, concurrency] of [
-      [driverQueueUrl, driver, TRIGGER_CONCURRENCY.driver],
+      [driverQueueUrl, driver, DRIVERS],
       [offersQueueUrl, scheduler, TRIGGER_CONCURRENCY.scheduler],
     ] as const) {
       const invoke = (event: unknown): Promise<unknown> => target.invoke(event);

@@ -87,6 +87,10 @@ export type RunFact =
       "StepDelayed",
       { stepId: number; name: string; dueAt: number; delaySeconds: number; untilFree?: string | undefined }
     >
+  /** The run has nothing to do but wait for this bookmark. Without one, it goes on. */
+  | Fact<"Parked", { bookmark?: string | undefined }>
+  /** The program cannot see which upload started it. */
+  | Fact<"InputIgnored">
   /** Only engine 2 recorded this. */
   | Fact<"BatchHeld", { hold: BookmarkHold }>
   | Fact<"BackgroundStepRequested", { stepId: number; name: string; callSite: string }>
@@ -130,8 +134,9 @@ export type SchedulerFact =
   | Fact<"TimerSet", { dueAt?: number }>
   | Fact<"WatchEnded", { creditMs: number }>
   | Fact<"AccountCrowded", { maxExecutors: number }>
-  | OfRun<"RunQueued", { conf: Conf; pools?: readonly PoolSpec[] }>
+  | OfRun<"RunQueued", { conf: Conf; pools?: readonly PoolSpec[]; group?: string | undefined }>
   | OfRun<"RunAdmitted">
+  | OfRun<"RunParked", { bookmark?: string | undefined }>
   | OfRun<"RunHalted">
   | OfRun<"RunRemoved">
   /** The run's driver was woken: to read a new letter, or in case it had died. */

@@ -15,7 +15,10 @@ export interface Letter<News> {
 
 /** From a driver to the scheduler. */
 export type DriverRequest =
-  | { readonly type: "QueueRun"; readonly conf: Conf; readonly pools?: readonly PoolSpec[] }
+  /** Runs of one `group` are admitted one at a time. */
+  | { readonly type: "QueueRun"; readonly conf: Conf; readonly pools?: readonly PoolSpec[]; readonly group?: string }
+  /** The run gives up its place until it is woken and finds this bookmark free. Without one, it has gone on. */
+  | { readonly type: "Park"; readonly bookmark?: string | undefined }
   | { readonly type: "SubmitTaskSet"; readonly taskSet: TaskSet }
   | { readonly type: "KillStage"; readonly stageId: number; readonly why: string }
   | { readonly type: "KillTask"; readonly taskId: number }

@@ -25,6 +25,14 @@ export interface RunRequest {
   readonly earlierWork?: EarlierWork;
   /** For the ids and bytes that the program draws at the top of its files. The driver adds it; engine 1 did not. */
   readonly seed?: string;
+  /** Present if an upload asked for the run. */
+  readonly group?: UploadGroup | undefined;
+}
+
+/** Uploads that start one program in the same way. If the group `merges`, later ones may join a run that is waiting. */
+export interface UploadGroup {
+  readonly id: string;
+  readonly merges: boolean;
 }
 
 export type EarlierWork = "keep" | "redo";

@@ -7,6 +7,8 @@ export type Transfer =
       readonly files: number;
       readonly bytes: number;
       readonly takenFrom?: string;
+      /** Its reader does not ask for every new file. */
+      readonly isLimited?: true;
     }
   /** The run succeeded, and left the batch for the next. */
   | { readonly type: "open batch"; readonly bookmark: string; readonly why: string }

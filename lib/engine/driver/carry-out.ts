@@ -15,6 +15,7 @@ import { closeOlderBatches } from "./restart/older-batches.ts";
 import { leave, leftoversKey, sweepLeftovers } from "./retry/leftovers.ts";
 import type { RunCommand, RunState } from "./run-state.ts";
 import { taskSetRecord } from "./task-set-record.ts";
+import { reportToGroup } from "./upload-group.ts";
 
 const CLEAN_UP_ATTEMPTS = 3;
 /** A list of runs reads every summary. */
@@ -112,6 +113,7 @@ async function finish(platform: Platform, state: RunState): Promise<void> {
   if (ending.status === "succeeded" && spec.engine === 2) await closeOlderBatches(platform, spec.id);
   if (ending.status === "succeeded") await new Records(platform).put(items.result(spec.id), ending.result);
   await storeSummary(platform, state);
+  await reportToGroup(platform, state);
 
   const { status } = ending;
   const error = "error" in ending ? ending.error.message : undefined;

@@ -1,5 +1,5 @@
 import { LONGEST_PAUSE_SECONDS } from "../../core/runtime.ts";
-import type { DelayedStep, RunRound, RunState } from "./run-state.ts";
+import { type DelayedStep, type RunRound, type RunState, submit } from "./run-state.ts";
 
 /** The function that is woken may have a clock that is behind. */
 const EARLY_MS = 500;
@@ -12,8 +12,8 @@ export function delayStep(round: RunRound, stepId: number, step: Omit<DelayedSte
   round.send({ type: "WakeLater", delaySeconds });
 }
 
-export function dueSteps({ delayedSteps }: RunState, now: number): [number, DelayedStep][] {
-  return [...delayedSteps].filter(([, { dueAt }]) => dueAt - EARLY_MS <= now);
+export function dueSteps({ delayedSteps, parkedOn }: RunState, now: number): [number, DelayedStep][] {
+  return [...delayedSteps].filter(([, { dueAt }]) => parkedOn !== undefined || dueAt - EARLY_MS <= now);
 }
 
 /**
@@ -22,10 +22,21 @@ export function dueSteps({ delayedSteps }: RunState, now: number): [number, Dela
  */
 export function releaseDueSteps(round: RunRound, busyBookmarks: ReadonlySet<string> = new Set()): void {
   for (const [stepId, step] of dueSteps(round.state, round.at)) {
-    if (step.untilFree !== undefined && busyBookmarks.has(step.untilFree)) {
-      delayStep(round, stepId, { ...step, delaySeconds: Math.min(step.delaySeconds + 1, LONGEST_PAUSE_SECONDS) });
-    } else {
+    if (step.untilFree === undefined || !busyBookmarks.has(step.untilFree)) {
       round.record({ type: "StepRequested", stepId, name: step.name, atomic: false });
+    } else if (round.state.parkedOn === undefined) {
+      delayStep(round, stepId, { ...step, delaySeconds: Math.min(step.delaySeconds + 1, LONGEST_PAUSE_SECONDS) });
     }
   }
+}
+
+/** A run with nothing to do but wait for a bookmark gives up its place, and the scheduler wakes it in its turn. */
+export function parkOrGoOn(round: RunRound): void {
+  const { ending, jobs, ready, backgroundSteps, delayedSteps, parkedOn } = round.state;
+  if (ending) return;
+  const isIdle = jobs.size + ready.length + backgroundSteps.size === 0 && delayedSteps.size === 1;
+  const bookmark = isIdle ? [...delayedSteps.values()][0]?.untilFree : undefined;
+  if (bookmark === parkedOn) return;
+  round.record({ type: "Parked", bookmark });
+  submit(round, { type: "Park", bookmark });
 }

@@ -8,7 +8,7 @@ import type { RunRequest } from "../../core/protocol/runs.ts";
 import type { Turn } from "../replay/sandbox.ts";
 import { endSteps, type StepResult, startSteps } from "./background-steps.ts";
 import { advanceJobs, cancel, cancelJobs, handleTaskSetNews } from "./dag-scheduler.ts";
-import { releaseDueSteps } from "./delayed-steps.ts";
+import { parkOrGoOn, releaseDueSteps } from "./delayed-steps.ts";
 import { restartRun } from "./restart/restart-run.ts";
 import { beginRetry, inheritedSpec, keepUntil } from "./retry/begin.ts";
 import type { EarlierRun } from "./retry/earlier-run.ts";
@@ -71,6 +71,7 @@ export function driverRound(round: RunRound, news: DriverNews): NextTurn | undef
 
   if (state.ending) cancelJobs(round, () => true, " with its run");
   else advanceJobs(round);
+  parkOrGoOn(round);
   const turn = nextTurn(state);
   if (turn && news.mayTurn) round.record({ type: "TurnStarted" });
   if (!turn) windUp(round);
@@ -126,7 +127,12 @@ function submitRun(round: RunRound, request: RunRequest, earlier?: EarlierRun): 
   if (inherited) beginRetry(round, inherited);
   round.send({ type: "StoreSpec" });
   round.send({ type: "StoreSummary" });
-  submit(round, { type: "QueueRun", conf: spec.conf, pools: spec.pools });
+  submit(round, {
+    type: "QueueRun",
+    conf: spec.conf,
+    pools: spec.pools,
+    ...(spec.group?.merges && { group: spec.group.id }),
+  });
   if (error) failRun(round, error);
 }
 

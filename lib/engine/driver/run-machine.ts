@@ -8,6 +8,7 @@ import { makeReady } from "./retry/keep.ts";
 import { applyToLedger } from "./retry/ledger.ts";
 import type { RunState } from "./run-state.ts";
 import { outputName } from "./run-state.ts";
+import { afterTransfer } from "./upload-group.ts";
 
 const CLOSED_GROUPS_KEPT = 1000;
 
@@ -60,12 +61,20 @@ export const runMachine: Machine<RunState, RunFact> = {
         break;
       case "ProgramLogged":
       case "OverwriteBegan":
-      case "Transferred":
       case "RetryBegan":
       case "BatchHeld":
       case "WorkNoted":
       case "WorkKept":
       case "TasksSalvaged":
+        break;
+      case "InputIgnored":
+        state.uploads = "alike";
+        break;
+      case "Transferred":
+        state.uploads = afterTransfer(state.uploads, fact.transfer);
+        break;
+      case "Parked":
+        state.parkedOn = fact.bookmark;
         break;
       case "Warned":
         state.warnings.push({ topic: fact.topic, message: fact.message });

@@ -61,6 +61,10 @@ export interface RunState {
   readonly backgroundSteps: Map<number, { readonly name: string; readonly callSite: string; starts: number }>;
   /** Steps that are not due yet, by id. */
   readonly delayedSteps: Map<number, DelayedStep>;
+  /** The bookmark that the scheduler has been told the run waits for. */
+  parkedOn?: string | undefined;
+  /** Absent unless another upload's run would have done the same. `"all read"` once it has taken every new file. */
+  uploads?: "alike" | "all read" | undefined;
   /** Folders to delete when the run ends. */
   readonly temporaries: string[];
   readonly ledger: Ledger;

@@ -38,6 +38,7 @@ export function endTurn(round: RunRound, turn: Turn): void {
   const refusal = noteWork(round, turn);
   if (outcome) round.send({ type: "StoreOutcome", position: outcomeIndex(state), outcome });
   round.record({ type: "TurnEnded", settled: outcome?.request, fingerprint });
+  if (turn.ignoresInput) round.record({ type: "InputIgnored" });
   if (logs.length > 0) round.record({ type: "ProgramLogged", lines: logs });
   if (exit && "error" in exit) failRun(round, exit.error);
   // A cancellation that came while the last output was being published came too late.

@@ -94,6 +94,7 @@ export interface ReplayPlace {
 
 /** One execution of the program's body. It moves only when it is given an outcome. */
 export class Replay implements Runtime, BodyWorld {
+  defaultExport: unknown;
   readonly runId: string;
   readonly originId: string;
   readonly conf: Conf;
@@ -215,6 +216,7 @@ export class Replay implements Runtime, BodyWorld {
     try {
       if (this.program.spec.carried) await this.finishOlderSaves();
       const program = this.instantiate();
+      this.defaultExport = program;
       // What the top of a file has begun is part of loading: an AWS client reads its settings a few microtasks later.
       await new Promise<void>((resolve) => {
         this.onLoaded = resolve;

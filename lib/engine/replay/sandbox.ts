@@ -126,6 +126,8 @@ export interface Turn {
   readonly outcome?: Outcome;
   /** Whether that is the outcome that an earlier run had. */
   readonly isAsBefore?: boolean;
+  /** On the first turn of a run that an upload asked for: whether the program cannot see which upload that was. */
+  readonly ignoresInput?: boolean;
   readonly requests: readonly ProgramRequest[];
   readonly fingerprint: string;
   readonly logs: readonly LogLine[];

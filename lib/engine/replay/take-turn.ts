@@ -1,3 +1,4 @@
+import type { Program } from "../../api/rdd/program.ts";
 import { FlintworkError } from "../../core/errors.ts";
 import { inParallel } from "../../core/in-parallel.ts";
 import { known } from "../../core/known.ts";
@@ -55,11 +56,13 @@ export async function startStep(
   return { ending: encoded.then((encoded) => store(encoded, blobPrefix, tools)) };
 }
 
-async function begin(tools: TurnTools): Promise<{ replay: Replay; outcome?: undefined }> {
+async function begin(tools: TurnTools): Promise<{ replay: Replay; outcome?: undefined; ignoresInput?: boolean }> {
   tools.goLive();
   const replay = await tools.replays.started();
   await tools.replays.checkTopLevel(replay);
-  return { replay };
+  const { group, args } = tools.replays.program.spec;
+  if (!group) return { replay };
+  return { replay, ignoresInput: (replay.defaultExport as Program | undefined)?.ignores?.(args, "input") };
 }
 
 async function resume(

@@ -1,4 +1,5 @@
 import { addUsage, gbSeconds, noUsage, type Usage } from "../../core/protocol/usage.ts";
+import { holdsPlace } from "./admission.ts";
 import type { ExecutorState, ScheduledRun, SchedulerRound } from "./scheduler-state.ts";
 
 const LAMBDA_MB_PER_CORE = 1769;
@@ -22,7 +23,7 @@ export function billExecutors(
 
 /** Splits what the scheduler itself has used evenly between the runs that it serves. */
 export function billOverhead(round: SchedulerRound, overhead: Usage): void {
-  const runs = [...round.state.runs.values()].filter((run) => run.phase !== "waiting");
+  const runs = [...round.state.runs.values()].filter(holdsPlace);
   for (const run of runs) {
     round.record({ type: "UsageRecorded", runId: run.id, usage: addUsage(noUsage(), overhead, 1 / runs.length) });
   }

@@ -61,7 +61,7 @@ function readLetter(round: SchedulerRound, { sender, number, news }: SchedulerLe
 
 function readDriverRequest(round: SchedulerRound, runId: string, request: DriverRequest): void {
   if (request.type === "QueueRun") {
-    round.record({ type: "RunQueued", runId, conf: request.conf, pools: request.pools });
+    round.record({ ...request, type: "RunQueued", runId });
     return;
   }
   const run = round.state.runs.get(runId);
@@ -70,6 +70,9 @@ function readDriverRequest(round: SchedulerRound, runId: string, request: Driver
   switch (request.type) {
     case "SubmitTaskSet":
       submitTaskSet(round, run, request.taskSet);
+      break;
+    case "Park":
+      round.record({ type: "RunParked", runId, bookmark: request.bookmark });
       break;
     case "KillStage":
       for (const set of SetIndex.of(run).ofStage(request.stageId)) killTaskSet(round, run, set, request.why);

@@ -1,6 +1,7 @@
 import type { ErrorInfo } from "../../core/errors.ts";
 import { overBudget } from "../../core/protocol/budget.ts";
 import { addUsage } from "../../core/protocol/usage.ts";
+import { admitRuns, wakeDrivers } from "./admission.ts";
 import { removeExecutor, unbindExecutor } from "./executors.ts";
 import { executorsOf, notifyDriver, type ScheduledRun, type SchedulerRound } from "./scheduler-state.ts";
 import { killTaskSet } from "./task-set-manager.ts";
@@ -8,8 +9,6 @@ import { killTaskSet } from "./task-set-manager.ts";
 const MAX_WAIT_MS = 86_400_000;
 /** How long a run's end waits for its tasks to stop, in case their executor is dead. */
 const STOP_GRACE_MS = 3000;
-/** A driver that died would otherwise wait out its message's visibility timeout. */
-const WAKE_DRIVER_EVERY_MS = 10_000;
 
 /** Stops runs that are past their limits, removes those that have stopped, and admits waiting ones in their place. */
 export function advanceRuns(round: SchedulerRound, maxActiveRuns: number): void {
@@ -22,19 +21,8 @@ export function advanceRuns(round: SchedulerRound, maxActiveRuns: number): void 
       round.record({ type: "RunRemoved", runId: run.id });
     }
   }
-
-  const runs = [...round.state.runs.values()];
-  const waiting = runs.filter((run) => run.phase === "waiting");
-  for (const run of waiting.slice(0, Math.max(0, maxActiveRuns - (runs.length - waiting.length)))) {
-    round.record({ type: "RunAdmitted", runId: run.id });
-    notifyDriver(round, run, { type: "Admitted" });
-  }
-
-  for (const run of runs) {
-    if (run.phase !== "active" || round.at - run.driverRungAt < WAKE_DRIVER_EVERY_MS) continue;
-    round.record({ type: "DriverRung", runId: run.id, withLetter: false });
-    round.send({ type: "WakeDriver", runId: run.id });
-  }
+  admitRuns(round, maxActiveRuns);
+  wakeDrivers(round, maxActiveRuns);
 }
 
 /** A run that is resumed the next day has not been running all night: that costs nothing, and its deadline starts again. */

@@ -43,6 +43,9 @@ export const schedulerMachine: Machine<SchedulerState, SchedulerFact> = {
         run(fact).phase = fact.type === "RunAdmitted" ? "active" : "halted";
         run(fact).phaseSince = at;
         break;
+      case "RunParked":
+        run(fact).parkedOn = fact.bookmark;
+        break;
       case "RunRemoved":
         state.runs.delete(fact.runId);
         break;
@@ -105,10 +108,14 @@ export const schedulerMachine: Machine<SchedulerState, SchedulerFact> = {
   },
 };
 
-function newRun({ runId, conf, pools }: Extract<SchedulerFact, { type: "RunQueued" }>, at: number): ScheduledRun {
+function newRun(
+  { runId, conf, pools, group }: Extract<SchedulerFact, { type: "RunQueued" }>,
+  at: number,
+): ScheduledRun {
   return {
     id: runId,
     conf,
+    group,
     phase: "waiting",
     phaseSince: at,
     pools: initialPools(pools),

@@ -48,6 +48,10 @@ export interface ScheduledRun {
   readonly conf: Conf;
   /** A halted run launches nothing, and is removed when its tasks have stopped. */
   phase: "waiting" | "active" | "halted";
+  /** The group of uploads whose runs are admitted one at a time. */
+  readonly group?: string | undefined;
+  /** The bookmark that an active run waits for. Meanwhile it does not count toward `maxActiveRuns`. */
+  parkedOn?: string | undefined;
   phaseSince: number;
   readonly pools: Map<string, PoolSpec>;
   /** By id. A stage has at most one that is not a zombie, and every zombie still has an attempt. */

@@ -5,10 +5,11 @@ import { messageOf, UsageError } from "../../core/errors.ts";
 import type { Platform, Queue } from "../../core/ports.ts";
 import { FORMAT_VERSION } from "../../core/protocol/messages.ts";
 import { retryIdOf } from "../../core/protocol/retries.ts";
-import { checkRunId } from "../../core/protocol/runs.ts";
+import { checkRunId, type UploadGroup } from "../../core/protocol/runs.ts";
 import { ArchiveStore } from "../../state/archive-store.ts";
 import { contentHash } from "../../state/records.ts";
 import { RunStore } from "../../state/run-store.ts";
+import { UploadGroups } from "../../state/upload-groups.ts";
 import { Causes } from "./causes.ts";
 import type { DeployedPrograms } from "./deployed-programs.ts";
 import { parseMessage } from "./parse-message.ts";
@@ -40,6 +41,7 @@ export function createTriggers(
   const runs = new RunStore(platform);
   const archives = new ArchiveStore(platform);
   const causes = new Causes(platform);
+  const groups = new UploadGroups(platform);
 
   async function start({ messageId, body }: QueuedMessage): Promise<void> {
     const message = parseMessage(body);
@@ -67,12 +69,28 @@ export function createTriggers(
     const { retries, earlierWork } = message;
     if (retries !== undefined) await checkRetry(retries, program.name, id);
 
-    // The copy is what pins the run: a redeploy replaces this function's programs, and leaves the bucket alone.
-    await archives.put(program.archives);
-    const [bundle] = await Promise.all([runs.putBundle(program.code), causes.record(id, chain)]);
-    const args = await withHiddenArgs({ ...occurrence.args, ...message.args }, occurrence.cause, runs);
-    await runs.submit({ id, program: program.name, bundle, args, conf, pools: program.pools, retries, earlierWork });
-    monitor.log("info", "Submitted a run", { runId: id, messageId });
+    const submit = async (group?: UploadGroup): Promise<void> => {
+      // The copy is what pins the run: a redeploy replaces this function's programs, and leaves the bucket alone.
+      await archives.put(program.archives);
+      const [bundle] = await Promise.all([runs.putBundle(program.code), causes.record(id, chain)]);
+      const args = await withHiddenArgs({ ...occurrence.args, ...message.args }, occurrence.cause, runs);
+      await runs.submit({
+        id,
+        program: program.name,
+        bundle,
+        args,
+        conf,
+        pools: program.pools,
+        retries,
+        earlierWork,
+        group,
+      });
+      monitor.log("info", "Submitted a run", { runId: id, messageId });
+    };
+    // Whoever names a run expects one of that name.
+    if (!occurrence.isUpload || message.id !== undefined) return submit();
+    const groupId = contentHash(JSON.stringify([program.name, contentHash(program.code), message.args, conf]));
+    await groups.cover(groupId, { id, conf }, submit);
   }
 
   async function checkRetry(runId: string, program: string, id: string): Promise<void> {

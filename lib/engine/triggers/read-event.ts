@@ -17,6 +17,7 @@ export interface Occurrence {
   readonly args: Readonly<Record<string, string>>;
   /** The run whose output or ending this is. */
   readonly cause?: string;
+  readonly isUpload?: true;
 }
 
 export interface EventContext {
@@ -70,7 +71,12 @@ async function readObjectCreated(
     input.startsWith(`s3://${bucket.name}/${prefix}`) && input.toLowerCase().endsWith(suffix.toLowerCase());
   if (!matches || isMarker || STAGED_FILE.test(input) || isOwnNote(input)) return undefined;
   // Two uploads of the same bytes to one key differ only in their sequencers.
-  return { identity: [written, object.sequencer ?? event.id], args: { input }, cause: await causes.writerOf(input) };
+  return {
+    identity: [written, object.sequencer ?? event.id],
+    args: { input },
+    cause: await causes.writerOf(input),
+    isUpload: true,
+  };
 }
 
 /** The hidden files that saves keep beside a table's data. */

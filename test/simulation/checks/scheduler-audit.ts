@@ -71,6 +71,10 @@ export class SchedulerAudit {
         run.phase = "admitted";
         require(this.admitted.add(fact.runId).size <= this.capacity.maxActiveRuns, "too many runs are active");
         return;
+      case "RunParked":
+        if (fact.bookmark === undefined) this.admitted.add(fact.runId);
+        else this.admitted.delete(fact.runId);
+        return;
       case "RunRemoved":
         run.phase = "removed";
         this.admitted.delete(fact.runId);

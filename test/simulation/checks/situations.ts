@@ -39,6 +39,10 @@ function situationOf(fact: SchedulerFact | RunFact): string | false {
   switch (fact.type) {
     case "RunSubmitted":
       return "input" in fact.spec.args && "a triggered run";
+    case "RunParked":
+      return "a parked run";
+    case "RunQueued":
+      return fact.group !== undefined && "a run that uploads may join";
     case "AccountCrowded":
       return "executors that left to make room";
     case "ExecutorRemoved":

@@ -31,6 +31,9 @@ export const LIMITS = {
   tableReadUnitsPerSecond: 12_000,
   messageBytes: 2 ** 20,
   messageDelaySeconds: 900,
+  /** A queue's trigger begins with this many invocations at once, and adds 300 a minute while messages wait. */
+  firstPollers: 5,
+  pollersAddedPerSecond: 5,
   invokePayloadBytes: 2 ** 20,
   coldStartsPerTenSeconds: 1000,
   blobKeyBytes: 1024,

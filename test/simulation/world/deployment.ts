@@ -1,4 +1,9 @@
-import { MAX_RECEIVE_COUNT, TIMEOUT_SECONDS, TRIGGER_CONCURRENCY } from "../../../lib/backends/aws/environment.ts";
+import {
+  MAX_RECEIVE_COUNT,
+  TIMEOUT_SECONDS,
+  TRIGGER_BATCH_SIZE,
+  TRIGGER_CONCURRENCY,
+} from "../../../lib/backends/aws/environment.ts";
 import type { Capacity } from "../../../lib/core/ports.ts";
 import type { Redeploy } from "./build.ts";
 import type { MachineOptions } from "./machine.ts";
@@ -33,7 +38,7 @@ export function triggerOf(queue: keyof typeof TRIGGER_CONCURRENCY): TriggerSpec 
   const visibilityMs = FUNCTIONS[role].timeoutMs;
   return {
     role,
-    batchSize: 10,
+    batchSize: TRIGGER_BATCH_SIZE[queue],
     maxConcurrency: TRIGGER_CONCURRENCY[queue],
     visibilityMs,
     maxReceiveCount: MAX_RECEIVE_COUNT,

@@ -19,6 +19,8 @@ interface QueuedMessage {
 }
 
 const THROTTLE_BACKOFF_MS = 1000;
+/** An assumption: AWS does not say how soon a trigger scales down. */
+const SCALE_DOWN_AFTER_MS = 30_000;
 
 /** A standard SQS queue, and the event source mapping that feeds it to a function. */
 export class QueueService {
@@ -26,6 +28,8 @@ export class QueueService {
   readonly deadLetters: string[] = [];
   private readonly visible: QueuedMessage[] = [];
   private pollers = 0;
+  private scale: number = LIMITS.firstPollers;
+  private scalesUpAt = 0;
 
   constructor(
     private readonly around: Surroundings,
@@ -87,6 +91,11 @@ export class QueueService {
     const { timeline, usage } = this.around;
     const { trigger } = this;
     if (this.visible.length === 0 || this.pollers >= trigger.maxConcurrency) return;
+    if (timeline.now > this.scalesUpAt + SCALE_DOWN_AFTER_MS) this.scale = Math.max(LIMITS.firstPollers, this.pollers);
+    if (this.pollers >= this.scale) {
+      this.scaleUp();
+      return;
+    }
     this.pollers++;
     const batch = this.visible.splice(0, trigger.batchSize);
     const visibleAt = timeline.now + trigger.visibilityMs;
@@ -105,5 +114,17 @@ export class QueueService {
       else if (!this.consumer.invoke(bodies, done)) timeline.after(THROTTLE_BACKOFF_MS, invoke);
     };
     invoke();
+    this.poll();
+  }
+
+  private scaleUp(): void {
+    const { timeline } = this.around;
+    if (timeline.now < this.scalesUpAt) return;
+    const afterMs = 1000 / LIMITS.pollersAddedPerSecond;
+    this.scalesUpAt = timeline.now + afterMs;
+    timeline.after(afterMs, () => {
+      this.scale++;
+      this.poll();
+    });
   }
 }

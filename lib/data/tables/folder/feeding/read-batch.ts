@@ -73,7 +73,9 @@ export async function readBatch<C extends Choice>(
   }
   const bytes = files.reduce((sum, { size }) => sum + size, 0);
   const takenFrom = !isDryRun && !backfill && bookmark.open?.batch && bookmark.open.runId;
-  steps.transferred({ type: "batch", bookmark: name, files: files.length, bytes, ...(takenFrom && { takenFrom }) });
+  const isLimited = isDryRun || backfill || options.maxFiles !== undefined;
+  const notes = { ...(takenFrom && { takenFrom }), ...(isLimited && { isLimited }) };
+  steps.transferred({ type: "batch", bookmark: name, files: files.length, bytes, ...notes });
   if (!isDryRun && kind !== "empty") {
     steps.mention({ again: true });
     await steps.step("hold batch", [], (io) => renewHold(io, hold, steps.runId));

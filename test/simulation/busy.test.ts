@@ -1,0 +1,82 @@
+import { describe, expect, test } from "vitest";
+import { bundleProgramSync } from "../../lib/tools/client/bundle.ts";
+import { defaultStack, evenly, fourTasks, playLoad, slowRuns } from "./loads.ts";
+
+const stack = defaultStack(100);
+const withPlaces = (maxActiveRuns: number) => ({
+  ...stack,
+  deployment: { ...stack.deployment, capacity: { ...stack.deployment.capacity, maxActiveRuns } },
+});
+const alone = async () => Math.max(...(await playLoad({ ...stack, runs: fourTasks([0]) })).tookMs);
+
+describe("in simulated time", { timeout: 120_000 }, () => {
+  test("a run beside ten slow sc.once calls takes under twice its time alone", async () => {
+    const { tookMs } = await playLoad({ ...stack, runs: [...slowRuns(10, 20), ...fourTasks([0, 2000])] });
+    expect(Math.max(...tookMs)).toBeLessThan(2 * (await alone()));
+  });
+
+  test("an account of ten Lambdas finishes every run, though slow calls could fill it", async () => {
+    const deployment = { ...stack.deployment, concurrency: 10 };
+    const { audit } = await playLoad({ ...stack, deployment, runs: [...slowRuns(12, 20), ...fourTasks([0, 2000])] });
+    expect([...audit.summaries.values()].map(({ status }) => status)).toEqual(Array(14).fill("succeeded"));
+  });
+
+  test("forty runs at once take under four times as long as one", async () => {
+    const { tookMs } = await playLoad({ ...stack, runs: fourTasks(evenly(40, 0)) });
+    expect(Math.max(...tookMs)).toBeLessThan(4 * (await alone()));
+  });
+
+  test("runs that wait for a bookmark hold no place, and only the first in line is woken", async () => {
+    const [queued, parked] = [new Set<string>(), new Set<string>()];
+    let [mostParked, needlessWakes] = [0, 0];
+    const scenario = { ...withPlaces(2), runs: fourTasks([12_000]), uploads: { at: evenly(8, 10), maxFiles: 1 } };
+    const { tookMs, uploads } = await playLoad(scenario, (_, { onFact }) =>
+      onFact.push((fact) => {
+        if (fact.type === "RunParked") fact.bookmark ? parked.add(fact.runId) : parked.delete(fact.runId);
+        mostParked = Math.max(mostParked, parked.size);
+        if (fact.type === "RunQueued") queued.add(fact.runId);
+        const line = [...queued].filter((id) => parked.has(id));
+        if (fact.type === "DriverRung" && line.indexOf(fact.runId) > 0) needlessWakes++;
+      }),
+    );
+    expect([uploads?.runIds.size, mostParked, needlessWakes]).toEqual([8, 7, 0]);
+    expect(tookMs[0]).toBeLessThan(2 * (await alone()));
+  });
+});
+
+describe("uploads to a bookmarked ingest", { timeout: 120_000 }, () => {
+  /** The first shows what the program does. */
+  const burst = (count: number, gapMs: number) => [0, ...evenly(count, gapMs, 15_000)];
+
+  test("share a few runs, wait under 10 s at the median, and are all read", async () => {
+    const { uploads } = await playLoad({ ...stack, runs: [], uploads: { at: burst(150, 100) } });
+    const waits = [...(uploads?.waitsMs.values() ?? [])].sort((a, b) => a - b);
+    expect(waits).toHaveLength(151);
+    expect(waits[75]).toBeLessThan(10_000);
+    expect(uploads?.runIds.size).toBeLessThan(10);
+  });
+
+  test("are read though the run that they joined is cancelled", async () => {
+    const cancelled: string[] = [];
+    const { uploads, audit } = await playLoad({ ...stack, runs: [], uploads: { at: burst(3, 1000) } }, (cloud, audit) =>
+      cloud.table.watchers.push((item) => {
+        if (item.sk !== "joinedTo") return;
+        cancelled.push(audit.open<{ runId: string }>(item).runId);
+        void cloud.client.cancel(cancelled[0] as string, { type: "run" });
+      }),
+    );
+    expect(cancelled.map((id) => audit.summaries.get(id)?.status)).toEqual(["cancelled"]);
+    expect(uploads?.waitsMs.size).toBe(4);
+  });
+
+  test("get a run each if maxFiles may leave some", async () => {
+    const { uploads } = await playLoad({ ...stack, runs: [], uploads: { at: burst(4, 1000), maxFiles: 2 } });
+    expect(uploads?.runIds.size).toBe(5);
+  });
+
+  test.each(["sees-input", "no-bookmark"])("get a run each from the program %s", async (name) => {
+    const { code } = bundleProgramSync(`test/simulation/programs/${name}.ts`);
+    const uploads = { at: burst(5, 300), code, isUnread: name === "no-bookmark" };
+    expect((await playLoad({ ...stack, runs: [], uploads })).uploads?.runIds.size).toBe(6);
+  });
+});
