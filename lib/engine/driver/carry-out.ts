@@ -11,11 +11,11 @@ import { removeTemporary } from "../../data/tables/folder/publishing/plan.ts";
 import { items, objects, partitions } from "../../state/layout.ts";
 import { Mailbox } from "../../state/mailbox.ts";
 import { Records } from "../../state/records.ts";
+import { UploadGroups } from "../../state/upload-groups.ts";
 import { closeOlderBatches } from "./restart/older-batches.ts";
 import { leave, leftoversKey, sweepLeftovers } from "./retry/leftovers.ts";
 import type { RunCommand, RunState } from "./run-state.ts";
 import { taskSetRecord } from "./task-set-record.ts";
-import { reportToGroup } from "./upload-group.ts";
 
 const CLEAN_UP_ATTEMPTS = 3;
 /** A list of runs reads every summary. */
@@ -121,6 +121,18 @@ async function finish(platform: Platform, state: RunState): Promise<void> {
   monitor.count(METRICS[status]);
   monitor.log("info", "Run ended", { runId: spec.id, status });
   await cleanUp(platform, spec.id, () => sweepLeftovers(platform, clock.now()));
+}
+
+/** Tells a run's group of uploads what its end has shown. */
+async function reportToGroup(platform: Platform, { spec, ending, uploads }: RunState): Promise<void> {
+  const group = spec?.group;
+  if (!group) return;
+  const groups = new UploadGroups(platform);
+  const hasSucceeded = ending?.status === "succeeded";
+  if (hasSucceeded && uploads === "all read" && !group.merges) await groups.setMerges(group.id, true);
+  if (!group.merges || (hasSucceeded && uploads !== undefined)) return;
+  if (hasSucceeded) await groups.setMerges(group.id, false);
+  await groups.makeUpFor(known(spec));
 }
 
 /** Files that cannot be deleted do not keep a run from ending. */

@@ -1,5 +1,6 @@
 import { known } from "../../core/known.ts";
 import type { RunFact } from "../../core/protocol/facts.ts";
+import type { Transfer } from "../../core/protocol/transfers.ts";
 import { addUsage, noUsage } from "../../core/protocol/usage.ts";
 import { emptyLedger } from "../../core/protocol/work.ts";
 import type { Machine } from "../../state/journal/round.ts";
@@ -8,7 +9,6 @@ import { makeReady } from "./retry/keep.ts";
 import { applyToLedger } from "./retry/ledger.ts";
 import type { RunState } from "./run-state.ts";
 import { outputName } from "./run-state.ts";
-import { afterTransfer } from "./upload-group.ts";
 
 const CLOSED_GROUPS_KEPT = 1000;
 
@@ -183,6 +183,12 @@ function noProgress(): Omit<RunState, OfTheRun | "temporaries" | "warnings" | "s
     accumulators: new Map(),
     closedGroups: [],
   };
+}
+
+function afterTransfer(uploads: RunState["uploads"], transfer: Transfer): RunState["uploads"] {
+  if (uploads === undefined || transfer.type === "save") return uploads;
+  if (transfer.type === "open batch" || transfer.isLimited) return undefined;
+  return transfer.files > 0 ? "all read" : uploads;
 }
 
 function stepEnded(state: RunState, { stepId, value, error }: Extract<RunFact, { type: "StepEnded" }>): void {
