@@ -179,7 +179,7 @@ describe("Lambda", () => {
   test.each([
     [1, 1],
     [10, 4],
-    [50, 44],
+    [50, 41],
     [1000, 200],
   ])("A quota of %i leaves room for %i executors, and is asked for once", async (quota, maxExecutors) => {
     const { launcher, seen } = await open(json({ AccountLimit: { UnreservedConcurrentExecutions: quota } }));
@@ -196,7 +196,7 @@ describe("Lambda", () => {
   test.each([
     [10, "10", 4],
     [1000, "7", 7],
-    [1000, "1000", 994],
+    [1000, "1000", 956],
   ])("Under a quota of %i, a limit of %s comes to %i", async (quota, maxExecutors, expected) => {
     const reply = json({ AccountLimit: { UnreservedConcurrentExecutions: quota } });
     expect(await (await open(reply, { maxExecutors })).launcher.capacity()).toMatchObject({ maxExecutors: expected });
