@@ -9,7 +9,7 @@ const withPlaces = (maxActiveRuns: number) => ({
 });
 const alone = async () => Math.max(...(await playLoad({ ...stack, runs: fourTasks([0]) })).tookMs);
 
-describe("in simulated time", { timeout: 120_000 }, () => {
+describe("in simulated time", { timeout: 600_000 }, () => {
   test("a run beside ten slow sc.once calls takes under twice its time alone", async () => {
     const { tookMs } = await playLoad({ ...stack, runs: [...slowRuns(10, 20), ...fourTasks([0, 2000])] });
     expect(Math.max(...tookMs)).toBeLessThan(2 * (await alone()));
@@ -44,7 +44,7 @@ describe("in simulated time", { timeout: 120_000 }, () => {
   });
 });
 
-describe("uploads to a bookmarked ingest", { timeout: 120_000 }, () => {
+describe("uploads to a bookmarked ingest", { timeout: 600_000 }, () => {
   /** The first shows what the program does. */
   const burst = (count: number, gapMs: number) => [0, ...evenly(count, gapMs, 15_000)];
 

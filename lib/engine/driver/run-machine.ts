@@ -186,9 +186,8 @@ function noProgress(): Omit<RunState, OfTheRun | "temporaries" | "warnings" | "s
 }
 
 function afterTransfer(uploads: RunState["uploads"], transfer: Transfer): RunState["uploads"] {
-  if (uploads === undefined || transfer.type === "save") return uploads;
-  if (transfer.type === "open batch" || transfer.isLimited) return undefined;
-  return transfer.files > 0 ? "all read" : uploads;
+  if (transfer.type === "open batch" || (transfer.type === "batch" && transfer.isLimited)) return undefined;
+  return uploads && transfer.type === "batch" && transfer.files > 0 ? "all read" : uploads;
 }
 
 function stepEnded(state: RunState, { stepId, value, error }: Extract<RunFact, { type: "StepEnded" }>): void {
