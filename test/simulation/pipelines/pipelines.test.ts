@@ -79,14 +79,16 @@ test("runs that wait for a bookmark give their programs no turn until it is free
     uploads: [{ at: 0, key: "s3://data/inbox-0/a.jsonl", rows: rowsOf({ tag: "a", days: ["mon"], perDay: 1 }) }],
     runs: [0, 1, 2].map((index) => ({ id: `run-${index}`, at: [index * 3000], plan, conf: QUICK })),
   };
-  const counts = { StepDelayed: 0, StepRequested: 0 };
+  const counts = { DriverRung: 0, StepRequested: 0 };
   const { violation } = await simulatePipeline(scenario, undefined, (_, audit) =>
-    audit.onFact.push((fact) => fact.name === "wait for bookmark" && counts[fact.type]++),
+    audit.onFact.push(
+      (fact) => (fact.name === "wait for bookmark" || fact.type === "DriverRung") && counts[fact.type]++,
+    ),
   );
   expect(violation).toBeUndefined();
-  expect(counts.StepDelayed).toBeGreaterThan(12);
-  // One look each as they start, and one more for the two that waited.
-  expect(counts.StepRequested).toBe(5);
+  expect(counts.DriverRung).toBeGreaterThan(30);
+  // One look each as they start, one more for the two that waited, and another if both found it free together.
+  expect([5, 6]).toContain(counts.StepRequested);
 });
 
 test("a driver that stalls for 15 s just before it deletes _SUCCESS leaves the marker in place", async () => {
@@ -113,15 +115,14 @@ test("a stalled driver does not put _SUCCESS back under a rival that has claimed
   const putBack: string[] = [];
   const { cloud, violation } = await simulatePipeline({ ...scenario, runs: [first, rival] }, undefined, (cloud) => {
     let stalled: Machine | undefined;
-    let hasWaited = false;
     cloud.files.refuses = (name, key, by) => {
+      const holdMs = 48_000 - cloud.around.timeline.now;
       if (name === "delete" && key === `${TABLE}/_SUCCESS` && !stalled) {
         stalled = by;
         by.pause(40_000);
-      } else if (name === "put" && key.includes("_temporary-run-1") && key.includes("/_plan-") && !hasWaited) {
-        // The rival holds its claim while the first driver wakes.
-        hasWaited = true;
-        by.pause(20_000);
+      } else if (name === "put" && key.includes("_temporary-run-1") && key.includes("/_plan-") && holdMs > 0) {
+        // The rival holds its claim while the first driver wakes, whichever driver has taken it over.
+        by.pause(holdMs);
       } else if (name === "put" && key === `${TABLE}/_SUCCESS`) putBack.push(by.name);
       return false;
     };
