@@ -248,3 +248,22 @@ test("a large file's folder gives a column that columns spells otherwise", async
   const read = (db) => db.csv(space.path("t"), { columns: ["id", "storeId"] });
   expect(await runSql((db) => db.sql`select distinct storeId::int s from ${read(db)}`.collect())).toEqual([{ s: 5 }]);
 });
+
+test.each([
+  ["csv", "csv", (key: string) => `${key},n\n${"x,1\n".repeat(20_000)}`],
+  ["json", "jsonl", (key: string) => `{"${key}":"x","n":1}\n`.repeat(5000)],
+])("large files of %s give pathColumn beside a column in another letter case", LIMIT, async (format, end, fileWith) => {
+  const space = new Workspace({ [`t/a.${end}`]: fileWith("Path"), [`t/b.${end}`]: fileWith("other") });
+  const read = (db) => db[format](space.path("t"), { pathColumn: "path" });
+  expect(await runSql((db) => db.sql`select distinct path_1, other from ${read(db)} order by 1`.collect())).toEqual([
+    { path_1: space.path(`t/a.${end}`), other: null },
+    { path_1: space.path(`t/b.${end}`), other: "x" },
+  ]);
+});
+
+test("a key that the sample missed is not taken for pathColumn", LIMIT, async () => {
+  const space = new Workspace({ "a.json": `${'{"n":1}\n'.repeat(50_001)}{"n":2,"Path":"x"}\n` });
+  const read = (db) => db.json(space.path("a.json"), { pathColumn: "path" });
+  const paths = runSql((db) => db.sql`select distinct path from ${read(db)}`.collect());
+  await expect(paths).rejects.toThrow(/differ only in letter case/);
+});

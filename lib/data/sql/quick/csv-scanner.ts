@@ -10,7 +10,7 @@ import { CR, LF, QUOTE, SPACE, TILDE } from "./ascii.ts";
 import { type Block, doubt, nextStop } from "./block.ts";
 import type { ColumnPage } from "./column-page.ts";
 import type { PageFile } from "./page-file.ts";
-import { copyOf, pageOf, type Scanner } from "./scanner.ts";
+import { copyOf, isLikePath, pageOf, type Scanner } from "./scanner.ts";
 
 /** A field that the scan needs. */
 interface Wanted {
@@ -36,7 +36,7 @@ export class CsvScanner implements Scanner {
     const { options } = scan;
     const { dialect, names } = layout;
     const isUsual = USUAL_DELIMITERS.includes(dialect.delimiter) && !dialect.spaced && dialect.quoting !== "backslash";
-    if (!isUsual || names.length < 2 || !names.every(Boolean) || names.includes(options.pathColumn ?? "")) doubt();
+    if (!isUsual || names.length < 2 || !names.every(Boolean) || names.some((name) => isLikePath(name, scan))) doubt();
     const keyOf = keysOf(layout, options, split.file);
     if ([...keyOf].some(([name, key]) => !names.includes(name) && name.toLowerCase() !== key.toLowerCase())) doubt();
     const byKey = Object.fromEntries(names.flatMap((name, at) => (keyOf.has(name) ? [[keyOf.get(name), at]] : [])));

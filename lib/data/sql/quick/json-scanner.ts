@@ -22,7 +22,7 @@ import { type ColumnPage, checkOf } from "./column-page.ts";
 import { type Member, Members, REFUSED } from "./json-members.ts";
 import { afterBare, afterSpaces, afterString, afterValue, quoteOrEscape } from "./json-tokens.ts";
 import type { PageFile } from "./page-file.ts";
-import { copyOf, pageOf, type Scanner } from "./scanner.ts";
+import { copyOf, isLikePath, pageOf, type Scanner } from "./scanner.ts";
 
 /** Inside a nested value, a decimal reaches DuckDB's cast by way of a double. */
 const NESTED_DIGITS = 15;
@@ -50,7 +50,7 @@ export class JsonScanner implements Scanner {
   private row = 0;
 
   constructor(split: Split, scan: TextScan) {
-    const { wantsOthers, declared, options } = scan;
+    const { wantsOthers, declared } = scan;
     const isPartOfFile = split.end - split.start < split.file.size;
     const fields = wantedFields(scan);
     this.wanted = fields.map((field) => {
@@ -63,7 +63,7 @@ export class JsonScanner implements Scanner {
     });
     this.pages = this.wanted.map(({ page }) => page);
     const checks = { refusesOthers: wantsOthers.columns, isPartOfFile };
-    this.members = new Members(fields, scan.fields, checks, (key) => key !== options.pathColumn);
+    this.members = new Members(fields, scan.fields, checks, (key) => !isLikePath(key, scan));
   }
 
   scan(block: Block, file: PageFile): number {

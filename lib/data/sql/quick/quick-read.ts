@@ -107,7 +107,9 @@ function selectOf({ pages }: Scanner, { file }: Split, scan: TextScan): string {
   const items = scan.columns.map(({ name, type, as }, at) => {
     const held = wanted[at]?.type ?? doubt();
     const own = `CAST(${pages[at] ? parsed(`c${stored++}`, held) : "NULL"} AS ${type})`;
-    const constant = name === pathColumn ? file.key : folderValue(file, name);
+    // Beside a column that differs from it only in letter case, it may have been given another name.
+    const isPath = (wanted[at]?.spellings ?? [name]).some((spelling) => spelling === pathColumn);
+    const constant = isPath ? file.key : folderValue(file, name);
     if (!constant || (pages[at] && scan.format === "csv")) return `${own} AS ${as}`;
     if (held !== "VARCHAR" && !new RegExp(`^(?:${patternOf(String(held))})$`).test(constant)) doubt();
     return `coalesce(${own}, CAST(${quoteText(constant)} AS ${type})) AS ${as}`;

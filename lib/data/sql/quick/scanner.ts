@@ -24,6 +24,11 @@ export function copyOf({ name }: Field, { file }: Split, { inFolders }: TextScan
   return value === undefined ? undefined : Buffer.from(value ?? "");
 }
 
+/** The full parser decides about a file's own column that could be taken for `pathColumn`. */
+export function isLikePath(key: string, { options }: TextScan): boolean {
+  return key.toLowerCase() === options.pathColumn?.toLowerCase();
+}
+
 /** A nested value is stored as its JSON, which its scanner has checked. */
 export function pageOf({ name, type }: Field, { format, declared }: TextScan): ColumnPage {
   const check = typeof type === "string" ? checkOf(type, format) : undefined;
