@@ -24,9 +24,16 @@ export async function bindToFiles(
     const bound = earlier.get(key) ?? (await bind(described));
     earlier.set(key, bound);
     if ("message" in bound) return bound;
-    const scans = Object.entries(bound.scans).map(([name, { source, request }]) => {
+    const scans = Object.entries(bound.scans).map(([name, { source, request, mayLookPast }]) => {
       const fields = sources.get(source)?.describeFor && described.get(source)?.fields;
-      return [name, { source, request: { ...request, ...(fields && { fields }) } }];
+      return [
+        name,
+        {
+          source,
+          request: { ...request, ...(fields && { fields }) },
+          mayLookPast: Boolean(fields && request.folders) && mayLookPast,
+        },
+      ];
     });
     return { ...bound, scans: Object.fromEntries(scans) };
   }
@@ -47,6 +54,7 @@ export async function bindToFiles(
   if ("message" in trial) trial = await bindBy(withoutDisputes(await describe()));
   for (let round = 0; round < MAX_ROUNDS && !("message" in trial); round++) {
     const bound = await bindBy(await describe(trial));
+    if (!("message" in bound) && Object.values(bound.scans).some(({ mayLookPast }) => mayLookPast)) break;
     if (!("message" in bound) && foldersOf(bound) === foldersOf(trial)) return bound;
     trial = bound;
   }

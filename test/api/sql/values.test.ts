@@ -446,3 +446,17 @@ test("microseconds tell keys apart, sort, and are saved as text and passed to a 
     1,
   ]);
 });
+
+test("a subquery's column that only other folders have is null, and not the outer query's", async () => {
+  const path = await folderOf({
+    "u/d=1/a.parquet": "select 1 id",
+    "u/d=2/a.parquet": "select 2 id, 9 extra",
+    "o.parquet": "select 1 id, 9 extra, 1 as own",
+  });
+  const count = (text) =>
+    runSql((db) => db.query(text, { tables: { u: db.parquet(path("u")), o: db.parquet(path("o.parquet")) } }).count());
+  expect(await count("from o where extra in (select extra from u where d = 1)")).toBe(0);
+  expect(await count("from o where exists (from u where d = 1 and extra = 9)")).toBe(0);
+  expect(await count("from o, (from u where d = 1 and extra = 9)")).toBe(0);
+  expect(await count("from o where exists (from u where d = 1 and id = own)")).toBe(1);
+});

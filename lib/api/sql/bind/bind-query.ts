@@ -16,7 +16,7 @@ import { descendants, type LogicalPlan, type Relation, relationsOf } from "../pl
 import { Binder, type Bound } from "./binder.ts";
 import { compose, type Statement } from "./compose.ts";
 import { markFunctions } from "./functions.ts";
-import { mistakenName, wantsOtherColumns, wantsOtherFields, withNotes } from "./guessed-columns.ts";
+import { mayLookPast, mistakenName, wantsOtherColumns, wantsOtherFields, withNotes } from "./guessed-columns.ts";
 import { bindOpaque } from "./opaque.ts";
 import { fillPivots, markOpenPivots } from "./open-pivots.ts";
 import { requestOf } from "./scan-request.ts";
@@ -27,7 +27,9 @@ export interface BoundQuery {
   readonly query: LogicalPlan;
   readonly columns: readonly Column[];
   /** By each scan's name. */
-  readonly scans: Readonly<Record<string, { readonly source: string; readonly request: ScanRequest }>>;
+  readonly scans: Readonly<
+    Record<string, { readonly source: string; readonly request: ScanRequest; readonly mayLookPast?: boolean }>
+  >;
   /** By source, the guessed columns that were given a table's types. */
   readonly parsedAs?: ReadonlyMap<string, readonly Column[]> | undefined;
   /** It is not yet the query that was asked for. Its rows are the next `pivotValues` of the statement of this index. */
@@ -137,7 +139,11 @@ function bindOnce(
         columns: wantsOtherColumns(root, scan, table),
         fields: wantsOtherFields(query),
       };
-      scans[scan.name] = { source: scan.source, request: { ...request, wantsOthers } };
+      scans[scan.name] = {
+        source: scan.source,
+        request: { ...request, wantsOthers },
+        mayLookPast: mayLookPast(root, scan, sources),
+      };
     }
     const outputs = query.outputs.map(({ name, id }) => ({ name, type: known(query.types[id]) }));
     return { query, columns: outputs, scans, pivotOf: valuesQuery && nodes.length - 1 };

@@ -33,6 +33,28 @@ export function wantsOtherColumns(root: QueryNode, scan: Scan, { columns }: Desc
   return read.length > 0 && columns.every(({ name }) => read.includes(name) || isExcluded(name));
 }
 
+/** Whether a subquery of a table has a bare name that its tables lack. That means an outer column only if all the files lack it. */
+export function mayLookPast(root: QueryNode, scan: Scan, sources: Sources): boolean {
+  const inner = everythingIn(
+    everythingIn(root)
+      .filter((part) => part.class === "SUBQUERY" || isJoin(part))
+      .map((part) => part.subquery ?? Reflect.get(part, "right")),
+  );
+  return inner
+    .filter(({ from_table }) => readsItself(from_table, scan.source))
+    .some((node) => {
+      const columns = [...sources].flatMap(([name, each]) => (readsItself(node.from_table, name) ? each.columns : []));
+      return everythingIn(node).some(
+        ({ column_names: names }) => names?.length === 1 && !named(columns, known(names[0])),
+      );
+    });
+}
+
+/** Its right side may be lateral. */
+function isJoin(part: Syntax): boolean {
+  return part.type === "JOIN";
+}
+
 /** Whether a `from` reads a table itself, and not through a subquery. */
 function readsItself(from: unknown, table: string): boolean {
   if (typeof from !== "object" || from === null || "subquery" in from) return false;
