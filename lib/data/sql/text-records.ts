@@ -68,7 +68,8 @@ export function ownFields(file: InputFile, format: TextFormat): (record: unknown
     for (const [name, value] of folders) {
       if (row[name] !== (value ?? (format === "csv" ? "" : null))) continue;
       const { [name]: _, ...rest } = row;
-      row = rest;
+      // Without it, a field whose name differs only in letter case would be taken for it.
+      if (!Object.keys(rest).some((other) => other.toLowerCase() === name.toLowerCase())) row = rest;
     }
     if (format === "csv") for (const name in row) if (row[name] === "") row[name] = null;
     return row;
