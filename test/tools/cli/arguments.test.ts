@@ -19,7 +19,7 @@ test("help can be asked for in the usual ways", () => {
 });
 
 test.each([
-  ["", /Name a command: run, retry, ls/],
+  ["", /Name a command: run, retry, sql, ls/],
   ["stats x", /Did you mean "flintwork status"/],
   ["constructor", /Unknown command/],
   ["p.ts", /Did you mean "flintwork run p\.ts"/],
