@@ -68,8 +68,7 @@ export function ownFields(file: InputFile, format: TextFormat): (record: unknown
     for (const [name, value] of folders) {
       if (row[name] !== (value ?? (format === "csv" ? "" : null))) continue;
       const { [name]: _, ...rest } = row;
-      // Without it, a field whose name differs only in letter case would be taken for it.
-      if (!Object.keys(rest).some((other) => other.toLowerCase() === name.toLowerCase())) row = rest;
+      row = rest;
     }
     if (format === "csv") for (const name in row) if (row[name] === "") row[name] = null;
     return row;

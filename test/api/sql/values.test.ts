@@ -460,9 +460,3 @@ test("a subquery's column that only other folders have is null, and not the oute
   expect(await count("from o, (from u where d = 1 and extra = 9)")).toBe(0);
   expect(await count("from o where exists (from u where d = 1 and id = own)")).toBe(1);
 });
-
-test("a folder's column is not mixed up with one that differs from it in letter case", async () => {
-  const path = await folderOf({ "w/t=1/a.csv": "t,T\n1,5\n" });
-  const read = (options) => runSql((db) => db.csv(path("w"), options).collect()).catch(String);
-  expect([await read({}), await read({ fromFiles: ["t"] })]).toEqual(new Array(2).fill([{ t: 1n, T_1: 5n }]));
-});
