@@ -1,6 +1,6 @@
 import { mergeReads, type Read } from "../../../core/holdings.ts";
 import { known } from "../../../core/known.ts";
-import type { Steps } from "../../../core/runtime.ts";
+import type { Steps, TaskScope } from "../../../core/runtime.ts";
 import { DuckDb } from "../../../data/sql/duckdb.ts";
 import { typeOfRows } from "../../../data/sql/iceberg/fit-rows.ts";
 import { icebergSource, type SourceOptions } from "../../../data/sql/iceberg/iceberg-source.ts";
@@ -153,15 +153,9 @@ export class TableWrite {
     const files = inPlace
       ? undefined
       : { by: keys.map(({ name }) => name), bytes: targetFileBytes(target.metadata), maySplit: true };
-    const node = await lastNode(
-      b,
-      { ...prepared, query: { ...prepared.query, files } },
-      async function* (db, sql, task) {
-        yield await writeFiles(db, await leaveZone(db, sql), target, task);
-      },
+    const written = await this.runWrite(prepared, files, async (db, sql, task) =>
+      writeFiles(db, await leaveZone(db, sql), target, task),
     );
-    this.uses(node.reads);
-    const written = await b.action.runJob(node, collecting());
     for (const file of written) this.files.push({ file, specId: target.metadata["default-spec-id"] });
     return sumOf(written, (file) => file.record_count);
   }
@@ -172,15 +166,7 @@ export class TableWrite {
     const { runtime } = b.action.state;
     const prepared = await prepareToRun(b, queryOf(rows, `SELECT ${PLACE_COLUMNS.join(", ")} FROM t`));
     const files = areScattered ? { by: [PLACE.path], maySplit: true } : undefined;
-    const node = await lastNode(
-      b,
-      { ...prepared, query: { ...prepared.query, files } },
-      async function* (db, sql, task) {
-        yield await writeDeletes(db, sql, target.folder, task);
-      },
-    );
-    this.uses(node.reads);
-    const deleted = await b.action.runJob(node, collecting());
+    const deleted = await this.runWrite(prepared, files, (db, sql, task) => writeDeletes(db, sql, target.folder, task));
     let doubtful = new Set<string>();
     const hasDoubts = await runtime.inDriver("find emptied files", async () => {
       doubtful = mayBeEmptied(deleted, this.scanned);
@@ -222,6 +208,23 @@ export class TableWrite {
       files: 0,
       ...(isKept && { ...ending.counts, files: this.files.length }),
     };
+  }
+
+  /** Has each task of a query write its rows, once they are grouped as `files` asks. */
+  private async runWrite<T>(
+    prepared: Prepared,
+    files: Prepared["query"]["files"],
+    write: (db: DuckDb, sql: string, task: TaskScope) => Promise<T[]>,
+  ): Promise<T[]> {
+    const node = await lastNode(
+      this.b,
+      { ...prepared, query: { ...prepared.query, files } },
+      async function* (db, sql, task) {
+        yield await write(db, sql, task);
+      },
+    );
+    this.uses(node.reads);
+    return this.b.action.runJob(node, collecting());
   }
 
   private changed(steps: Steps, ending: Omit<Ending, "mode">): Promise<Change> {

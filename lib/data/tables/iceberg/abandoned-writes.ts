@@ -20,7 +20,7 @@ import { writeIdStart } from "./unique-ids.ts";
 const ABANDONED = "flintwork.abandoned-writes";
 /** The property has this many characters from the end of each write's id. */
 const ID_END = 12;
-/** The rest wait for the next expiry. */
+/** In one commit. Expiry goes round again for the rest. */
 export const MAX_ABANDONED = 2000;
 /** Another stack or home cannot be asked whether its run is going on. */
 const STRANGERS_MS = 3 * 86_400_000;
