@@ -52,7 +52,9 @@ test.each([
   ["run task.ts", 1, /TypeError: three.*lib\/check\.ts:2/s],
 ])("flintwork %s exits with %i and a short message", async (line, expected, message) => {
   const { status, stdout, stderr } = await user.flintwork(...line.split(" "), "--json");
-  const said = stderr.slice(stderr.indexOf("flintwork: ")).replace(/To go on from here.*: flintwork retry \S+\n$/, "");
+  const said = stderr
+    .slice(stderr.indexOf("flintwork: "))
+    .replace(/(A retry can .*\n)?To retry: flintwork retry \S+\n$/, "");
   expect(said).toMatch(message);
   expect(said.trim().split("\n").length).toBeLessThanOrEqual(5);
   expect(said).not.toMatch(/node:internal|dist\/|\.mjs/);

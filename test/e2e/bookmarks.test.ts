@@ -16,7 +16,7 @@ test("the local masters share a bookmark, which the command lists, shows and res
   expect(status.stdout).toContain(
     `\n\nTook 1 file (2 B) from the bookmark logs\nAppended 1 row to ${here.path("out")}, as 1 file (2 B)\n\n`,
   );
-  expect(shown.stdout).toMatch(/^logs +2 +2 .*by second\n\n.*FEEDS\n.*out\/\n\n.*LAST BATCH\n.*in\/b\n$/m);
+  expect(shown.stdout).toMatch(/^logs +2 +2 .*by second\n\n.*WRITES TO\n.*out\/\n\n.*LAST BATCH\n.*in\/b\n$/m);
   expect(wrong).toMatchObject({ status: 2, stderr: expect.stringContaining("reset NAME") });
   await here.json("bookmarks", "reset", "logs");
   expect(await here.json("bookmarks")).toEqual([{ name: "logs", batches: 0, files: 0, tables: [] }]);
@@ -29,7 +29,9 @@ test("a run's last line says what it left undone, and the command repairs a book
   const lastLine = async (...args: string[]) =>
     (await here.flintwork("run", "main.ts", ...args)).stderr.trim().split("\n").at(-1);
   expect(await lastLine("--dry-run")).toMatch(/^Would have appended 3 rows to .*out, as/);
-  expect(await lastLine("--arg", "look=1")).toMatch(/bookmark logs stays open .* read only a part of it$/);
+  expect(await lastLine("--arg", "look=1")).toMatch(
+    /bookmark logs did not advance, .* only a part of it. The next run/,
+  );
   expect(await here.json("bookmarks", "mark-read", "logs", "in/b")).toEqual({ name: "logs", files: 1 });
   expect(await here.json("run", "main.ts")).toBe(2);
   await here.json("bookmarks", "reset", "logs");

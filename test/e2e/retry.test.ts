@@ -26,10 +26,10 @@ test("a failed run's last line is the command that goes on from it, with mended 
   const { user, options, scratchOf } = failingProject();
   const failed = await user.flintwork("run", "main.ts", ...options);
   expect(failed.stderr).toMatch(
-    /\nTo go on from here \(.* kept until .*\): flintwork retry sums --master "local\[1\]"\n$/,
+    /\nA retry can reuse the finished tasks until .*\nTo retry: flintwork retry sums --master "local\[1\]"\n$/,
   );
 
-  expect((await user.flintwork("status", "sums")).stdout).toMatch(/\nTo go on from here.*: flintwork retry sums\n$/);
+  expect((await user.flintwork("status", "sums")).stdout).toMatch(/\nTo retry: flintwork retry sums\n$/);
 
   user.write("mended.ts", program(`// Every line has moved.\n${BODY.replace("n === 3", "n === 4")}`, FS));
   const unchosen = await user.flintwork("retry", "sums", "mended.ts");
@@ -37,7 +37,7 @@ test("a failed run's last line is the command that goes on from it, with mended 
   const retry = await user.flintwork("retry", "sums", "mended.ts", "--keep-work", "--master", CLUSTER);
   expect([retry.status, retry.stdout, user.read("calls")], retry.stderr).toEqual([0, "6\n", "0123"]);
   expect(retry.stderr).toMatch(
-    /Kept from run sums, as made by the old code.*\n {2}3 of 4 tasks of reduceByKey at mended/,
+    /Reused from run sums:\n {2}3 of 4 tasks of reduceByKey at mended.*\nLater changes to the code or/,
   );
   expect([...scratchOf("sums"), ...scratchOf("sums.retry1")].filter((name) => name.includes("-"))).toEqual([]);
   const runs = JSON.parse((await user.flintwork("ls", "--json")).stdout);

@@ -19,9 +19,9 @@ export async function printResult(value: unknown, json = false): Promise<void> {
 
 /** The start of a run's result, for where it is shown among other things. */
 export async function previewResult({ id, store }: StoredRun, maxLines: number): Promise<string> {
-  const whole = `"flintwork result ${id}" prints it whole.`;
+  const whole = `"flintwork result ${id}" prints all of it.`;
   const size = await store.resultSize(id);
-  if (size > MAX_PREVIEWED_BYTES) return `It takes ${formatBytes(size)}. ${whole}`;
+  if (size > MAX_PREVIEWED_BYTES) return `It is too large to show here (${formatBytes(size)}). ${whole}`;
   const value = decodeValue(await store.result(id));
   if (value === undefined) return "";
   const text = typeof value === "string" ? plainText(value) : describeResult(value);

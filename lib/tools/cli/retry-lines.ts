@@ -8,9 +8,9 @@ export function keptLines({ retry }: RunView): string[] {
   return retry ? describeKept(retry).map(plainLine) : [];
 }
 
-/** The last line of a run that did not succeed. */
+/** The last lines of a run that did not succeed. */
 export function retryHint(id: string, { keptUntil }: RunView, masterUrl: string): string {
   const master = masterUrl === (process.env.FLINTWORK_MASTER || DEFAULT_MASTER) ? "" : ` --master "${masterUrl}"`;
-  const until = keptUntil === undefined ? "" : ` (its finished tasks are kept until ${timeOf(keptUntil)})`;
-  return `To go on from here${until}: flintwork retry ${id}${master}`;
+  const until = keptUntil === undefined ? "" : `A retry can reuse the finished tasks until ${timeOf(keptUntil)}.\n`;
+  return `${until}To retry: flintwork retry ${id}${master}`;
 }

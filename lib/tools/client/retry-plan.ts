@@ -70,13 +70,13 @@ async function planAfter(
   const inherited = { id, named: true, args: earlier.args, written, conf, pools };
   if (program === undefined) {
     if (shipping.assets?.length || shipping.nodeModules?.length)
-      throw new UsageError("A retry has the run's own assets and packages, unless it is given a program too.");
+      throw new UsageError("To change a retry's assets or packages, name the program's file too.");
     const retries = { runId: earlier.id, bundle: earlier.bundle, earlierWork };
     return { ...place, ...inherited, program: earlier.program, cwd, warn, retries };
   }
   const plan = planRun(place, program, { ...shipping, id }, warn);
   if (!plan.bundle && program !== earlier.program)
-    throw new UsageError(`Run ${earlier.id} is a run of ${earlier.program}, so ${program} cannot go on from it.`);
+    throw new UsageError(`Run ${earlier.id} ran ${earlier.program}, so it cannot be retried with ${program}.`);
   // Code that does not compile must not take the retry's id.
   await plan.bundle;
   // It keeps the name, so that what follows the program's endings follows this one too.
@@ -94,7 +94,9 @@ async function latestFailure(runs: Runs, runId: string): Promise<RunSpec> {
     const retry = await runs.open(retryIdOf(spec));
     if (!retry || (await retry.store.spec(retry.id)) === undefined) return spec;
     if ((await retry.store.spec(retry.id))?.retries !== spec.id)
-      throw new UsageError(`Run ${spec.id} cannot be retried: another run has its retry's id, ${retry.id}.`);
+      throw new UsageError(
+        `Run ${spec.id} cannot be retried: an unrelated run already has the id ${retry.id}. Start a new run.`,
+      );
     if (!isFailure((await retry.store.summary(retry.id))?.status)) return spec;
     run = retry;
   }

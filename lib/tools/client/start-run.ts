@@ -126,7 +126,7 @@ async function checkWhenRecorded(plan: RunPlan, run: StoredRun): Promise<void> {
 async function checkSameRun(plan: RunPlan, spec: RunSpec): Promise<void> {
   const refuse = (what: string): never => {
     const advice = plan.retries
-      ? `It is the retry of run ${plan.retries.runId}, which can have only one.`
+      ? `It is the retry of run ${plan.retries.runId}. Wait for it to end, and retry again if it fails.`
       : "Choose another id.";
     throw new UsageError(`Run ${spec.id} already exists, with ${what}. ${advice}`);
   };
@@ -140,5 +140,6 @@ async function checkSameRun(plan: RunPlan, spec: RunSpec): Promise<void> {
   if (!isDeepStrictEqual({ ...plan.args }, { ...spec.args }))
     refuse(`other arguments: ${JSON.stringify(shownArgs(spec.args))}`);
   const changed = (Object.keys(plan.written) as ConfKey[]).filter((key) => plan.conf[key] !== spec.conf[key]);
-  if (changed.length > 0) plan.warn(`Run ${spec.id} keeps the settings that it began with: ${changed.join(", ")}`);
+  if (changed.length > 0)
+    plan.warn(`Run ${spec.id} keeps the settings that it began with. Ignoring: ${changed.join(", ")}`);
 }

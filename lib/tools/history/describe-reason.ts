@@ -3,7 +3,7 @@ import type { TaskEndReason } from "../../core/protocol/tasks.ts";
 
 /** What an executor did, to follow "its executor". */
 export const REMOVALS: Readonly<Record<RemovalCause, string>> = {
-  timeout: "reached its deadline",
+  timeout: "reached its time limit",
   memory: "ran out of memory",
   crash: "stopped sending heartbeats",
   neverStarted: "never started",
@@ -24,9 +24,9 @@ export function describeReason(reason: TaskEndReason): string {
     case "TaskKilled":
       return `Killed because ${reason.why}`;
     case "TaskReturned":
-      return "Handed back before it began";
+      return "Returned to the queue before it started";
     case "TaskTimedOut":
-      return "Cut off by its executor's deadline";
+      return "Stopped when its executor reached its time limit";
     case "ExecutorLostFailure":
       return `Its executor ${REMOVALS[reason.cause]}`;
   }

@@ -9,7 +9,7 @@ const VERBS = { create: "Saved", overwrite: "Saved", append: "Appended" };
 
 export function describeTransfer(transfer: Transfer): string {
   if (transfer.type === "open batch") {
-    return `The batch of the bookmark ${transfer.bookmark} stays open for the next run, because ${transfer.why}`;
+    return `The bookmark ${transfer.bookmark} did not advance, because ${transfer.why}. The next run reads this batch again`;
   }
   if (transfer.type === "change") {
     const { path, compacted, isDryRun } = transfer;
@@ -31,7 +31,7 @@ export function describeTransfer(transfer: Transfer): string {
   }
   const { bookmark, takenFrom } = transfer;
   if (transfer.files === 0) return `The bookmark ${bookmark} had no new files`;
-  return `Took ${files} from the bookmark ${bookmark}${takenFrom ? `, with the batch that run ${takenFrom} had left open` : ""}`;
+  return `Took ${files} from the bookmark ${bookmark}${takenFrom ? `, including the unfinished batch of run ${takenFrom}` : ""}`;
 }
 
 /** What a run that succeeded has done, or left undone, that its program could not tell: expiry, a dry run's saves, and open batches. */
@@ -55,13 +55,18 @@ export function describeKept(retry: RetryView): string[] {
     times.set(line, (times.get(line) ?? 0) + 1);
   }
   const expired = retry.hasExpired
-    ? [`The scratch data of run ${retry.of} had expired, so unfinished jobs began again.`]
+    ? [`The temporary files of run ${retry.of} had expired, so its unfinished jobs started over.`]
     : [];
-  if (times.size === 0) return [...expired, `Kept no job, task or sc.once result from run ${retry.of}.`];
+  if (times.size === 0) return [...expired, `Reused no work from run ${retry.of}.`];
   const lines = [...times].map(([line, count]) => `  ${line}${count > 1 ? ` (${count} times)` : ""}`);
   // The last are those of the stage that failed.
   const leftOut = lines.splice(MAX_KEPT_LISTED / 2, Math.max(0, lines.length - MAX_KEPT_LISTED)).length;
   if (leftOut > 0) lines.splice(MAX_KEPT_LISTED / 2, 0, `  and ${leftOut} more`);
-  const maker = retry.hasNewCode ? "made by the old code, not the mended code" : "made";
-  return [...expired, `Kept from run ${retry.of}, as ${maker}, from the input as it was then:`, ...lines];
+  const changes = retry.hasNewCode ? "the code or the input" : "the input";
+  return [
+    ...expired,
+    `Reused from run ${retry.of}:`,
+    ...lines,
+    `Later changes to ${changes} do not affect reused work.`,
+  ];
 }

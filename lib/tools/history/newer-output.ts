@@ -29,7 +29,7 @@ export async function findNewerOutput(runs: RunHistories, view: RunView): Promis
     for (const event of await runs.historyOf(id)) {
       const saved = event.type === "Transferred" && event.transfer.type === "save" ? event.transfer : undefined;
       if (saved && !saved.isDryRun && saved.files > 0 && owed.some((folder) => asFolder(saved.path).startsWith(folder)))
-        return `Run ${id} has since saved to ${saved.path}, and a retry would put older rows in its place. Start a new run.`;
+        return `Run ${id} has since saved to ${saved.path}, and a retry would overwrite that with older rows. Start a new run.`;
     }
   }
   return undefined;

@@ -463,7 +463,7 @@ describe("publishing", () => {
       await stop(sc);
     };
     const retry = await stack.retry(await failing(body("old"), "stop"), body("new"));
-    expect(retry.error).toMatch(/^Run run1 saved to .* could repeat rows/);
+    expect(retry.error).toMatch(/^Run run1 already saved to .* could repeat rows/);
     expect((await stack.retry(retry)).error).toMatch(/cannot be retried: .* could repeat rows/);
     expect(linesIn(to)).toEqual(["10"]);
   });

@@ -106,7 +106,7 @@ test("a written history with a lost executor, a speculative copy and a fetch fai
   const tasks = await api("/run-1/stages/0/0/taskList");
   expect(tasks.filter((task) => task.speculative)).toMatchObject([{ executorId: "c", status: "SUCCESS" }]);
   const lost = (await api("/run-1/allexecutors")).find(({ id }) => id === "b");
-  expect(lost).toMatchObject({ isActive: false, removeReason: "The executor reached its deadline" });
+  expect(lost).toMatchObject({ isActive: false, removeReason: "The executor reached its time limit" });
 });
 
 test("a live run is incomplete, and a cancelled one's job and stage have failed", async () => {

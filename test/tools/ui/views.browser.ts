@@ -95,9 +95,9 @@ test("a pipeline shows its bookmark, its save, the files that it skipped, and it
   await textOf(card(page, "Bookmarks")).toContain("orders 6 files, by ingest.retry1");
   await page.goto(`${url}#/ingest`);
   await page.locator(".summary").getByRole("link", { name: "ingest.retry1" }).click();
-  await textOf(page.locator(".heading")).toContain("goes on from ingest");
+  await textOf(page.locator(".heading")).toContain("retry of ingest");
   await textOf(page.locator(".summary")).toMatch(
-    /Kept from .* count at .*Took 6 files .* bookmark orders Appended 2 rows to /,
+    /Reused from .* count at .*Took 6 files .* bookmark orders Appended 2 rows to /,
   );
   await page.getByRole("button", { name: "Show 2 more" }).click();
   await textOf(page.locator(".findings")).toMatch(/skipped 5 corrupt files.*broken-5/);

@@ -14,7 +14,7 @@ export interface Failed {
 
 export type Asked = Pick<RunRequest, "bundle" | "earlierWork">;
 
-/** A retry that was stopped for what it would have done cannot be mended by another. */
+/** A retry that was stopped for what it would have done would be stopped again. */
 export function isDeadEnd({ spec, ending }: RunState): boolean {
   if (!ending || ending.status === "succeeded") return false;
   return ending.error.name === "RetryError" && !spec?.origin?.declined;
@@ -38,15 +38,15 @@ export function refuseChoice(failed: Failed, asked: Asked, now: number): string 
   const { id } = known(failed.state.spec);
   if (asked.earlierWork === undefined && hasOtherCode(failed, asked, now)) {
     return (
-      `The code has changed since run ${id}, and the old code finished some work. Retry with --keep-work if its ` +
-      "results are right, or with --redo to have the new code do everything. Or start a new run."
+      `The code has changed since run ${id}, and the old code finished some work. Add --keep-work to reuse ` +
+      "that work, or --redo to do everything again with the new code."
     );
   }
   const lasting = asked.earlierWork === "redo" && commitsOf(failed).find(({ isRepeatable }) => !isRepeatable);
   if (!lasting) return undefined;
   return (
-    `Run ${id} has saved to ${lasting.destination}, and --redo could repeat those rows. Retry with --keep-work, or ` +
-    "start a new run, which replaces the rows of a bookmark's open batch."
+    `Run ${id} has saved to ${lasting.destination}, and --redo could repeat those rows. Use --keep-work, or start a ` +
+    "new run. If the rows came from a bookmark's unfinished batch, a new run replaces them."
   );
 }
 
@@ -65,14 +65,14 @@ export function refuseCommit(state: RunState, asked: AskedWork, replaced: Replac
   if (replaced && isOfNewerRun(state, spec, asked, replaced)) {
     const message =
       `${replaced.key} was written after run ${spec.origin.id} began, so this retry would put older rows in place of ` +
-      `a newer run's. It has left ${destination} as it was. Start a new run.`;
+      `a newer run's. ${destination} is unchanged. Start a new run.`;
     return { name: "RetryError", message };
   }
   if (!mayRepeat(state, asked, asked.commits)) return undefined;
   const message =
-    `Run ${spec.retries} saved to ${destination} after the point where this retry goes another way: its ` +
-    "code asks for something else, or work that had failed has now succeeded. Saving there again could repeat rows, " +
-    "so this save has changed nothing. Start a new run for whatever is still missing.";
+    `Run ${spec.retries} already saved to ${destination}, and this retry cannot tell whether this is the same save. ` +
+    "Either the code has changed, or work that failed before has now succeeded. Saving there again could repeat rows, " +
+    "so nothing was saved. Start a new run for whatever is still missing.";
   return { name: "RetryError", message };
 }
 

@@ -35,7 +35,7 @@ const VERBS: Readonly<Record<string, Verb>> = {
           [title],
         );
       const files = column(`FILES OF THE ${shown.openBatch ? "OPEN" : "LAST"} BATCH`, shown.paths);
-      const tables = shown.tables.length > 0 ? [column("TABLES THAT IT FEEDS", shown.tables)] : [];
+      const tables = shown.tables.length > 0 ? [column("TABLES THAT IT WRITES TO", shown.tables)] : [];
       return print([table([rowOf(shown)], HEADER), ...tables, files].join("\n\n"));
     },
   },
@@ -43,16 +43,16 @@ const VERBS: Readonly<Record<string, Verb>> = {
     operands: ["NAME"],
     async perform(all, name, _path, asJson) {
       const before = await all.reset(name);
-      note(`Bookmark ${name} is reset: its next run reads every file. What its runs have saved is still there.`);
+      note(`Bookmark ${name} is reset. The next run reads every file again. Rows that were already saved stay.`);
       if (asJson) await print(toJson(before));
     },
   },
-  forget: repair("forget", "PATH", (files) => `has forgotten ${files}. Its next run reads any that are there again.`),
-  "mark-read": repair("markRead", "PATH", (files) => `now passes over ${files} that it had not read.`),
+  forget: repair("forget", "PATH", (files) => `has forgotten ${files}. The next run reads them again, if they exist.`),
+  "mark-read": repair("markRead", "PATH", (files) => `has marked ${files} as read. Runs will skip them.`),
   "take-over": repair(
     "takeOver",
     "TABLE",
-    (files) => `goes on from the one that fed the table, which had read ${files}.`,
+    (files) => `now continues from where the table left off. It counts ${files} as read.`,
   ),
 };
 
@@ -78,6 +78,6 @@ function repair(method: "forget" | "markRead" | "takeOver", operand: string, say
 
 function rowOf({ name, batches, files, lastBatch, openBatch }: BookmarkInfo): (string | number)[] {
   const last = lastBatch && `${timeOf(lastBatch.closedAt)}, by ${lastBatch.runId}`;
-  const open = openBatch && `${openBatch.running ? "being read" : "left"} by ${openBatch.runId}`;
+  const open = openBatch && `${openBatch.running ? "being read" : "left unfinished"} by ${openBatch.runId}`;
   return [name, batches, files, last ?? "", open ?? ""];
 }

@@ -61,7 +61,9 @@ async function watch(run: StoredRun, start: Start, { first, again }: Interrupts)
   await Promise.race([
     run.follow({ onEvents: progress.onEvents, onLogs: progress.onLogs, cancelOn: first }),
     whenAborted(again).then(() => {
-      throw new FlintworkError(`Left before run ${run.id} had stopped. "flintwork cancel ${run.id}" sees it through.`);
+      throw new FlintworkError(
+        `Run ${run.id} has not stopped yet. To finish cancelling it: flintwork cancel ${run.id}`,
+      );
     }),
   ]);
 }

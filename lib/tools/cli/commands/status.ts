@@ -48,7 +48,7 @@ export async function status({ operand: id, options, master, masterUrl }: Comman
       failedAttempts(report),
       advice(report),
       cost(report, prices),
-      hasRetry && plainLine((await findNewerOutput(runs, run.view)) ?? retryHint(id, run.view, masterUrl)),
+      hasRetry && plainText((await findNewerOutput(runs, run.view)) ?? retryHint(id, run.view, masterUrl)),
     ];
     return print(sections.filter(Boolean).join("\n\n"));
   });
@@ -106,7 +106,8 @@ function stages(report: RunReport, view: RunView): string | false {
     ];
   });
   const headings = ["STAGE", "STATUS", "TASKS", "FAILED", "TIME", "ROWS IN", "SHUFFLED", "NAME"];
-  const rest = skipped > 0 ? `\nSkipped ${plural(skipped, "stage")}, whose output was reused.` : "";
+  const rest =
+    skipped > 0 ? `\nSkipped ${plural(skipped, "stage")}, because earlier stages had already computed the output.` : "";
   return rows.length > 0 && table(rows, headings) + rest;
 }
 

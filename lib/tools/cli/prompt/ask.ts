@@ -27,7 +27,9 @@ export function asker({ master, options }: CommandInput): Ask {
       await Promise.race([
         run.follow({ onEvents, cancelOn: first }),
         whenAborted(again).then(() => {
-          throw new FlintworkError(`Left before run ${run.id} had stopped.`);
+          throw new FlintworkError(
+            `Run ${run.id} has not stopped yet. To finish cancelling it: flintwork cancel ${run.id}`,
+          );
         }),
       ]);
       // Its frames are those of a program that the user did not write.

@@ -61,7 +61,7 @@ export async function openPrompt(ask: Ask, stopped: AbortSignal): Promise<void> 
     return !first.signal.aborted;
   }
 
-  note("End a query with ; and name a table by its path, as in: from 'orders.csv' limit 5; Ctrl-D leaves.");
+  note("End each query with a semicolon, as in: from 'orders.csv' limit 5;\nPress Ctrl-D to exit.");
   while (!stopped.aborted) {
     const line = lines.shift();
     if (line === undefined) {

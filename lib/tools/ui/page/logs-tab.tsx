@@ -57,7 +57,7 @@ export function LogsTab({ run, item: from }: { run: Run; item: string }): JSX.El
         }}
       >
         <option value="">Everything</option>
-        <option value="driver">The program's body</option>
+        <option value="driver">The program, outside its tasks</option>
         {task && (
           <option value={from}>
             Stage {task.stageId}, partition {task.partition}, attempt {task.attempt}

@@ -32,7 +32,7 @@ export function RunPage({ route }: { route: Route }): JSX.Element {
           <Heading run={run} />
           {run.status === "interrupted" && (
             <p class="notice interrupted">
-              The process of this run is gone. To resume it: <code>{run.resumeCommand}</code>
+              This run's process has died. To resume it: <code>{run.resumeCommand}</code>
             </p>
           )}
           <Figures run={run} />
@@ -62,7 +62,7 @@ function Heading({ run }: { run: Run }): JSX.Element {
           <span>{formatTime(run.submittedAt)}</span>
           {run.retry && (
             <span>
-              goes on from <RunLink id={run.retry.of} />
+              retry of <RunLink id={run.retry.of} />
             </span>
           )}
         </p>
@@ -88,7 +88,7 @@ function Cancel({ run }: { run: Run }): JSX.Element {
       </button>
       <dialog ref={dialog} aria-label="Cancel this run?">
         <h2>Cancel this run?</h2>
-        <p>Its tasks will be stopped. A retry can go on from what it has finished.</p>
+        <p>Its tasks will be stopped. You can retry it later, and reuse its finished work.</p>
         <button type="button" onClick={() => dialog.current?.close()}>
           Keep running
         </button>

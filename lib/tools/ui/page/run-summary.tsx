@@ -19,12 +19,12 @@ export function RunSummary({ run }: { run: Run }): JSX.Element | null {
     <RunLink id={outcome.retriedAs} />
   ) : (
     <span>
-      None yet. To go on from here:{" "}
+      To retry:{" "}
       <code>
         flintwork retry {run.id}
         {!run.estimate && ` --master ${run.master}`}
       </code>
-      . With mended code, add its file and <code>--keep-work</code> or <code>--redo</code>.
+      . If you have fixed the code, add its file and <code>--keep-work</code> or <code>--redo</code>.
     </span>
   );
   const parts: Record<string, ComponentChildren> = {

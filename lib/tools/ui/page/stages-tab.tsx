@@ -33,7 +33,10 @@ export function StagesTab({ run, item }: { run: Run; item: string }): JSX.Elemen
   const rows = unskipped(run.stages);
   const skipped = run.stages.length - rows.length;
   return (
-    <Card title="Stages" aside={skipped > 0 && `${formatCount(skipped)} more skipped, whose output was reused`}>
+    <Card
+      title="Stages"
+      aside={skipped > 0 && `${formatCount(skipped)} more skipped, because their output already existed`}
+    >
       <Table
         rows={rows}
         columns={columns}
@@ -115,8 +118,8 @@ function Spreads({ detail }: { detail: StageDetail }): JSX.Element {
   type Spread = StageDetail["spreads"][number];
   const columns: TableColumn<Spread>[] = [
     { label: "Measure", cell: ({ label }) => label },
-    { label: "From none to the most", cell: ({ quartiles }) => <BoxPlot quartiles={quartiles} /> },
-    ...["Least", "25%", "Median", "75%", "Most"].map(
+    { label: "Distribution", cell: ({ quartiles }) => <BoxPlot quartiles={quartiles} /> },
+    ...["Min", "25%", "Median", "75%", "Max"].map(
       (label, index): TableColumn<Spread> => ({
         label,
         value: ({ quartiles }) => quartiles[index],
