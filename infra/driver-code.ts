@@ -25,8 +25,8 @@ export function checkRoomFor(programs: readonly Pick<DeployedProgram, "archives"
   const total = Math.ceil([...files.values()].reduce((sum, file) => sum + statSync(file).size, 0) / MIB);
   if (total <= MAX_ARCHIVES_MIB) return;
   throw new UsageError(
-    `The packages and assets of a stack's programs may take ${MAX_ARCHIVES_MIB} MiB compressed, and with this one's ` +
-      `they take ${total}. Keep large files in a bucket, or deploy it in another stack.`,
+    `The packages and assets of a stack's programs are limited to ${MAX_ARCHIVES_MIB} MiB compressed. With this ` +
+      `program they take ${total} MiB. Keep large files in a bucket, or deploy the program in another stack.`,
   );
 }
 

@@ -54,7 +54,10 @@ export class Flintwork extends Construct implements IGrantable, IConnectable {
         .node.findAll()
         .some((other) => other instanceof Flintwork && other !== this)
     ) {
-      throw new UsageError(`${this.node.path}: a stack holds one Flintwork, since aws://STACK names it by its stack`);
+      throw new UsageError(
+        `${this.node.path}: a stack holds one Flintwork, because aws://STACK finds it by the stack's name. ` +
+          "Put this one in another stack.",
+      );
     }
 
     const retentionDays = (props.retention ?? Duration.days(30)).toDays();
@@ -102,7 +105,7 @@ export class Flintwork extends Construct implements IGrantable, IConnectable {
       if (!/^[A-Za-z0-9][\w-]{0,63}$/.test(name)) {
         throw new UsageError('A name is up to 64 letters, digits, "_" and "-", starting with a letter or digit');
       }
-      if (this.programs.has(name)) throw new UsageError("This name is taken");
+      if (this.programs.has(name)) throw new UsageError("This name is taken by another program. Choose another.");
       const written = mergeConf(conf);
       if (Object.values(written).some((value) => Token.isUnresolved(value))) {
         throw new UsageError("Settings must be known at synthesis, so they cannot hold tokens");

@@ -38,8 +38,9 @@ export function checkLimits(lambda: Lambda, code: Code): string[] {
   const layers = layersOf(lambda).reduce((sum, layer) => sum + assetBytes(layer), 0);
   if (own + layers > MAX_CODE_MIB * MIB) {
     problems.push(
-      `Lambda allows a function and its layers ${MAX_CODE_MIB} MiB unzipped. This one takes ${Math.ceil(own / MIB)} ` +
-        `with what it ships, and its layers ${Math.ceil(layers / MIB)}. Keep large files in a bucket.`,
+      `Lambda allows a function and its layers ${MAX_CODE_MIB} MiB unzipped. ` +
+        `This one takes ${Math.ceil(own / MIB)} MiB with its packages and assets, and its layers take ` +
+        `${Math.ceil(layers / MIB)} MiB. Keep large files in a bucket.`,
     );
   }
   return problems;

@@ -52,7 +52,7 @@ export class RunStore {
     const message = encodeMessage({ type: "StartRun", run });
     if (message.length > MAX_REQUEST_KIB * 1024) {
       throw new UsageError(
-        `A run's arguments and settings may take ${MAX_REQUEST_KIB} KiB. Pass a file's path instead.`,
+        `A run's arguments and settings are limited to ${MAX_REQUEST_KIB} KiB. Pass a file's path instead.`,
       );
     }
     const { driverQueue } = this.platform;

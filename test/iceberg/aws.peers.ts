@@ -61,7 +61,7 @@ test("a table that cannot be made or used says why", async () => {
   for (const [address, message] of [
     ["glue://missing/t", /Glue has no database missing/],
     ["glue://nowhere/t", /has no location. Say where the table goes/],
-    ["glue://shop/hive", /is no Iceberg table/],
+    ["glue://shop/hive", /is not an Iceberg table/],
   ])
     await expect(lake.append(address, "select 1 as id")).rejects.toThrow(message);
   await lake.append("glue://nowhere/t", "select 1 as id", { location: "s3://lake/elsewhere" });

@@ -37,7 +37,7 @@ export function simulateRedeploy(seed: number, from: Build, print?: (line: strin
       if (fact.type !== "TaskEnded" || fact.reason.type === "Success") return;
       const { reason, counted } = fact;
       const told = JSON.stringify(reason);
-      if (told.includes("was upgraded under")) around.reached.add("a task given up to a newer executor");
+      if (told.includes("was upgraded while its executor")) around.reached.add("a task given up to a newer executor");
       around.check(
         !counted || !told.includes("NewerFormatError"),
         () => `a task was charged with the redeploy: ${told}`,

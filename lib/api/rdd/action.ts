@@ -67,7 +67,7 @@ export class Action {
     state.requireBody(name);
     // A commit runs alone, so it is the first if it is there.
     if (state.actions.values().next().value?.name === COMMIT) {
-      throw new FlintworkError(`${name} was called while sc.commit() was running. Await that first.`);
+      throw new FlintworkError(`${name} was called while sc.commit() was running. Await sc.commit() first.`);
     }
     const { views } = state;
     const isNested = views.current !== undefined;

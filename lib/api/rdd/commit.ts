@@ -9,7 +9,7 @@ export function commit(state: ProgramState): Promise<void> {
   return Action.start(state, { name: COMMIT, purpose: "plan", subject: state, readsSoFar: () => [] }, () => {
     if (running) {
       throw new FlintworkError(
-        `sc.commit() was called while ${running.name} at ${running.callSite} was running. Await that first.`,
+        `sc.commit() was called while ${running.name} at ${running.callSite} was running. Await that action first.`,
       );
     }
     state.hasCommitted = true;

@@ -152,8 +152,8 @@ export class Context extends JobControl {
     const { written } = transactionOf(this.state.runtime.holdings);
     if (written !== undefined) {
       throw new PermanentError(
-        `sc.once("${name}") could tell others of changes to ${written} that this run has yet to commit, and may never. ` +
-          "Call await sc.commit() first, or call sc.once before the write.",
+        `sc.once("${name}") was called while this run has uncommitted changes to ${written}. It could announce ` +
+          "changes that are never committed. Call await sc.commit() first, or call sc.once before the write.",
       );
     }
     return this.state.runtime.once(name, fn);

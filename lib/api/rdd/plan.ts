@@ -110,5 +110,7 @@ export function builderFor(action: Action, name: string, callSite: string): Buil
 
 export function checkWidth(name: string, numPartitions: number): void {
   if (numPartitions <= MAX_PARTITIONS) return;
-  throw new FlintworkError(`${name} would make ${numPartitions} partitions, and the most is ${MAX_PARTITIONS}`);
+  throw new FlintworkError(
+    `${name} would make ${numPartitions} partitions, and the limit is ${MAX_PARTITIONS}. Use fewer partitions.`,
+  );
 }

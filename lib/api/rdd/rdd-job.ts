@@ -97,8 +97,8 @@ export class RddJob<T, P, R> implements Job<R | Promise<R>> {
     // Something that the body did later has changed the action's way to this job, so that view never gets here.
     const { name, callSite } = this.action;
     throw new PermanentError(
-      `${callSite}: The body changed an RDD or a table that this ${name} reads, as by caching it, while the ${name} ` +
-        "was under way. Make the change before you call it, or await it first.",
+      `${callSite}: The program changed an RDD or a table, for example by caching it, while this ${name} was ` +
+        `reading it. Make the change before you call ${name}, or await ${name} first.`,
     );
   }
 

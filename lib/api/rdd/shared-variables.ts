@@ -43,7 +43,7 @@ export function lazy<T>(state: ProgramState, create: () => T): () => T {
   return () => {
     if (state.isInBody) {
       throw new PermanentError(
-        "The getter of sc.lazy can be called in a task or sc.once, but not in the program's body",
+        "The function that sc.lazy returns can be called in a task or sc.once, but not in the program's body",
       );
     }
     const values = state.runtime.currentTask()?.lazyValues ?? inDriver;

@@ -64,7 +64,10 @@ export async function writeCheckpoint<T>(batches: Batches<T>, task: TaskScope): 
 }
 
 export async function* readCheckpoint<T>({ key, size }: StoredPartition, task: TaskScope): AsyncGenerator<T[]> {
-  const lost = (how: string): Error => new PermanentError(`The checkpoint ${key} is ${how}, and has no lineage left`);
+  const lost = (how: string): Error =>
+    new PermanentError(
+      `The checkpoint ${key} is ${how}, and a checkpointed RDD cannot be computed again. Start a new run.`,
+    );
   for await (const frames of fetchFrames([{ key, start: 0, end: size, lost }], task)) yield* readBack<T>(frames, task);
 }
 

@@ -9,7 +9,10 @@ export interface WholeInput {
 
 /** By the reason that an exchange's description ends with. */
 const ADVICE: readonly (readonly [reason: RegExp, advice: string])[] = [
-  [/the aggregate (median|quantile)/, "Use approx_quantile, or give it a query of its own, or a group by."],
+  [
+    /the aggregate (median|quantile)/,
+    "Use approx_quantile, or compute the quantile in a query of its own, or add a group by.",
+  ],
   [/the aggregate/, "Give it a group by, or aggregate in a subquery first."],
   [/window/, "Give the window a partition by, or aggregate in a subquery first."],
   [/keep their order/, "Move the order by from the subquery into the aggregate or the window that needs it."],
@@ -17,7 +20,7 @@ const ADVICE: readonly (readonly [reason: RegExp, advice: string])[] = [
   [/first rows/, "Use a smaller limit, or filter on row_number() over (order by …)."],
   [/a sort/, "Sort first by a number, a time or text."],
   [/without keys/, "Give the join an equality between a column of each side."],
-  [/for a subquery$/, "Tie the subquery to the outer row by an equality, and write not in as not exists."],
+  [/for a subquery$/, "Relate the subquery to the outer row with an equality, and use NOT EXISTS instead of NOT IN."],
   [/a collation/, "Compare lower(…) or strip_accents(…) of the text instead."],
   [/recursive/, "Filter its tables first, or loop in TypeScript with one query for each round."],
 ];

@@ -38,7 +38,7 @@ export class AwsSigner {
     const reply = await this.send(await this.sign("sts", { method: "POST", url: "/", headers, body }));
     const [, partition, account] = (reply.status === 200 && /arn:([\w-]+):\w+::(\d+):/.exec(reply.body)) || [];
     if (!partition || !account)
-      throw new FlintworkError(`STS did not say whose the credentials are: ${reply.body.slice(0, 500)}`);
+      throw new FlintworkError(`Cannot find the AWS account of the credentials. STS said: ${reply.body.slice(0, 500)}`);
     this.known = { partition, account, region: await this.config.region() };
     return this.known;
   }

@@ -65,7 +65,7 @@ function onlooker(home: string, runId: string): Platform {
       async send(body) {
         if (await sendToOwner(paths.folder, body)) return;
         throw new FlintworkError(
-          `The process of run ${runId} is gone. "flintwork status ${runId}" says how to resume it.`,
+          `The process of run ${runId} is no longer running. "flintwork status ${runId}" says how to resume it.`,
         );
       },
     },

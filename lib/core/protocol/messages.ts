@@ -13,7 +13,8 @@ export class NewerFormatError extends FlintworkError {
 
   constructor(version: number) {
     super(
-      `This was written in format ${version}, and this Flintwork reads up to ${FORMAT_VERSION}. Upgrade Flintwork.`,
+      `Stored data was written in format ${version}, and this Flintwork reads up to ${FORMAT_VERSION}. ` +
+        "Upgrade Flintwork.",
     );
   }
 }

@@ -191,7 +191,7 @@ export function takenOver(name: string, { open, closed }: Bookmark): FlintworkEr
   const how = open?.token === "" ? " or given up" : latest ? `, most recently by run ${latest}` : " or reset";
   return new FlintworkError(
     `This run's batch of the bookmark ${name} has been taken over${how}. ` +
-      "Its files are a later run's to read, so this run can save nothing more.",
+      "This run cannot save anything more, because its files now belong to a later run.",
   );
 }
 
@@ -202,7 +202,8 @@ export async function joinBatch(store: Store, hold: BookmarkHold, append?: Appen
     const appends = [...open.appends, append];
     if (toStored(appends).length <= MAX_APPENDS_BYTES) return { open: { ...open, appends } };
     throw new FlintworkError(
-      `One batch of the bookmark ${hold.name} cannot have over ${open.appends.length} appends. Use partitionBy, to save once.`,
+      `One batch of the bookmark ${hold.name} cannot have over ${open.appends.length} appends. ` +
+        "Save once with partitionBy instead.",
     );
   });
 }
@@ -213,8 +214,8 @@ export async function noteOutput(store: Store, name: string, folder: string): Pr
     if (bookmark.outputs.includes(folder)) return undefined;
     if (bookmark.outputs.length < MAX_OUTPUTS) return { ...bookmark, outputs: [...bookmark.outputs, folder] };
     throw new FlintworkError(
-      `The bookmark ${name} would read its own output, ${folder}, and already leaves out ${MAX_OUTPUTS} such folders. ` +
-        "Save outside its input.",
+      `The bookmark ${name} would read its own output, ${folder}. It already ignores ${MAX_OUTPUTS} output ` +
+        "folders, which is the limit. Save to a folder outside its input.",
     );
   });
 }
@@ -223,7 +224,7 @@ export async function requireObject(shared: SharedStore, name: string, key: stri
   const bytes = await shared.getObject(key);
   if (bytes) return bytes;
   throw new FlintworkError(
-    `The bookmark ${name} no longer has its list of files, ${key}. Another run has taken this run's batch over, or ` +
-      `the list was deleted. In that case, "flintwork bookmarks reset ${name}" starts the bookmark afresh.`,
+    `The bookmark ${name} no longer has its list of files, ${key}. Another run has taken this run's batch over, ` +
+      `or the list was deleted. If it was deleted, run "flintwork bookmarks reset ${name}" to read all files again.`,
   );
 }

@@ -107,7 +107,8 @@ async function lead(
 
 export function sealedError(name: string, { runId }: Pick<OpenBatch, "runId">): FlintworkError {
   return new FlintworkError(
-    `Run ${runId} has begun to commit a batch of the bookmark ${name} to Iceberg tables. Start a new run, which finishes that first.`,
+    `Run ${runId} has begun to commit a batch of the bookmark ${name} to Iceberg tables. ` +
+      "Start a new run, which will finish that commit first.",
   );
 }
 

@@ -74,8 +74,8 @@ async function refuseDeadlock({ shared }: StepIo, runId: string, name: string): 
     if (!open || open.runId > runId || holders.includes(open.runId)) return;
     if (open.runId === runId) {
       throw new FlintworkError(
-        `This run has the bookmark ${next} and waits for ${name}, while run ${holders.at(-1)} waits for ${next}. ` +
-          "Programs that share bookmarks must read them in the same order.",
+        `Deadlock: this run holds the bookmark ${next} and waits for ${name}, while run ${holders.at(-1)} waits ` +
+          `for ${next}. Programs that share bookmarks must read them in the same order.`,
       );
     }
     holders.push(open.runId);

@@ -215,7 +215,8 @@ function timestamp(unit: Unit, isAdjustedToUTC: boolean): Leaf {
 /** The old timestamp of Impala and Spark: a Julian day above the nanoseconds of that day. It is never written. */
 export function readInt96(stored: Stored, as: ReadAs): unknown {
   // Past the year 285,000, Spark's count overflows to a negative day and time, of which the library loses the day.
-  if ((stored as bigint) < 0n) throw new Unholdable("an INT96 that has overflowed. db.parquet reads it.");
+  if ((stored as bigint) < 0n)
+    throw new Unholdable("an INT96 that has overflowed. Read the file with db.parquet instead.");
   const nanos = (((stored as bigint) >> 64n) - 2_440_588n) * NANOS_PER_DAY + BigInt.asIntN(64, stored as bigint);
   return leafOf(nanos % 1000n === 0n ? "localTimestamp(us)" : "localTimestamp(ns)").read?.(
     nanos % 1000n === 0n ? nanos / 1000n : nanos,

@@ -20,7 +20,8 @@ export function checkNamed(steps: Steps, path: string, named: readonly string[],
   for (const name of named.filter((each) => !seen.includes(each))) {
     const problem = `${path}: no record has the field "${name}"`;
     const meant = meantBy(name, unwritten);
-    if (meant) throw new FlintworkError(`${problem}. Did you mean "${meant}"? If not, give the records a null for it.`);
+    if (meant)
+      throw new FlintworkError(`${problem}. Did you mean "${meant}"? If not, set the field to null in the records.`);
     steps.warn("missing fields", `${problem}, so it is all null.`);
   }
 }

@@ -174,6 +174,6 @@ export function recordLimit(memory = Infinity): number {
 }
 
 export function tooLarge(place: string, what: string, limit: number): Error {
-  const help = limit < MAX_RECORD_BYTES ? ` A record may take an eighth of a task's memory, so ${RAISE_MEMORY}.` : "";
+  const help = limit < MAX_RECORD_BYTES ? ` The limit is an eighth of a task's memory, so ${RAISE_MEMORY}.` : "";
   return new PermanentError(`${place}: ${what} is over the limit of ${Math.round(limit / 2 ** 20)} MiB.${help}`);
 }

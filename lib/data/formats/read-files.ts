@@ -64,7 +64,7 @@ export function* readFilesNow<S extends Split, T>(
 
 function withAdvice(error: unknown): unknown {
   if (!(error instanceof CorruptFileError)) return error;
-  return new PermanentError(`${error.message} To leave such files out, set onCorruptFile: "skip".`);
+  return new PermanentError(`${error.message} To skip such files, set onCorruptFile: "skip".`);
 }
 
 /** Reads a file to its end before giving any of it. One that is too large to hold is then read again. */

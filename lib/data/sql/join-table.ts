@@ -55,8 +55,9 @@ export function joinedItems(table: readonly Column[], columns: readonly Column[]
     const to = writtenType(parseType(type), from);
     if (hasGuesses && isRespelt(from, to)) {
       throw new FlintworkError(
-        `"${name}" is text in the table, and ${own?.type} in this query, whose input's types were guessed. So 3.10 ` +
-          'could be saved as 3.1. Give the reader a schema in which it is "varchar", or cast it in the query.',
+        `"${name}" is text in the table, but ${own?.type} in this query. ` +
+          "The types of the query's input were guessed. So 3.10 could be saved as 3.1. " +
+          'Give the reader a schema in which it is "varchar", or cast it in the query.',
       );
     }
     const cast = exactCast(quoteName(own?.name ?? name), from, to);

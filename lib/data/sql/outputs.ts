@@ -30,7 +30,9 @@ export interface Output {
 export function parquetOutput(path: string, options: Omit<ParquetSaveOptions, "schema">): Output {
   checkPath(path);
   if (Object.hasOwn(Object(options), "schema")) {
-    throw new FlintworkError("A table's types are its query's, so saveAsParquet takes no schema. Cast in the query.");
+    throw new FlintworkError(
+      "In SQL, saveAsParquet takes no schema, because the query decides the types. Cast in the query.",
+    );
   }
   checkOptions(options, { ...SAVE_RULES, compression: oneOf("snappy", "gzip", "zstd", "none") });
   const { compression = "snappy" } = options;

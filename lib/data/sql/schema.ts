@@ -74,7 +74,7 @@ function refuseWithin(declared: readonly Field[], found: readonly Field[], path:
     if (own) refuseWithin(inside(type), inside(own.type), `${path}${name}.`);
     const meant = !own && meantBy(name, others);
     if (!meant) continue;
-    const help = `Did you mean "${path}${meant}"? If not, give both their types.`;
+    const help = `Did you mean "${path}${meant}"? If not, put both columns in the schema.`;
     throw new FlintworkError(`The schema has the column "${path}${name}", which the input does not. ${help}`);
   }
 }

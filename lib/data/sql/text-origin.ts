@@ -44,7 +44,8 @@ export function originOf({ file, start, end }: Split, scan: TextScan): RowOrigin
     valuesOf(record) {
       if (hasRecords && Array.isArray(record) && record.some(isRow)) {
         throw new Unfit(
-          `${preview(record)} is an array of records among records. Put each on a line of its own.`,
+          `${preview(record)} is an array of records, but other values in the input are single records. ` +
+            "Put each record on its own line.",
           true,
         );
       }
@@ -92,6 +93,6 @@ function parseField(name: string, value: unknown): unknown {
   try {
     return fromJsonAsWritten(String(value));
   } catch {
-    throw new Unfit(`"${name}" is ${preview(value)}, which is not JSON, as its type in schema needs.`, false);
+    throw new Unfit(`"${name}" is ${preview(value)}, which is not JSON. Its type in schema needs JSON.`, false);
   }
 }

@@ -84,8 +84,9 @@ function refuseChangesOfOpenBatch(holdings: Holdings, verdicts: Verdicts): void 
     if (verdict.type !== "left open" || !(hasFailed || pending.some(({ carries }) => carries.includes(batch))))
       continue;
     throw new FlintworkError(
-      `Nothing was committed to ${pending.map(({ table }) => table.address.name).join(" or ")}: the batch of the bookmark ` +
-        `${batch.name} stays open for the next run, because ${verdict.why}. To commit and close it all the same, call await sc.commit().`,
+      `Nothing was committed to ${pending.map(({ table }) => table.address.name).join(" or ")}: the batch of the ` +
+        `bookmark ${batch.name} stays open for the next run, because ${verdict.why}. ` +
+        "To commit and close the batch anyway, call await sc.commit().",
     );
   }
 }
@@ -109,7 +110,8 @@ export function refuseUncommitted(reads: readonly Read[]): void {
   const table = reads.find(({ scan }) => scan.isUncommitted?.())?.scan.table;
   if (table === undefined) return;
   throw new FlintworkError(
-    `These rows come from ${table}, whose changes this run has yet to commit, and may never. Call await sc.commit() first.`,
+    `These rows come from ${table}, which has uncommitted changes from this run. ` +
+      "Those changes would be lost if the run failed. Call await sc.commit() first.",
   );
 }
 
@@ -118,8 +120,8 @@ export function refuseClosed(reads: readonly Read[]): void {
   const closed = batchesIn(reads.filter(({ isIndirect }) => !isIndirect)).find(({ isClosed }) => isClosed);
   if (!closed) return;
   throw new FlintworkError(
-    `sc.commit() has closed this batch of the bookmark ${closed.name}, so no later run would make up for a failure ` +
-      "to write its rows. Write them before the commit.",
+    `sc.commit() has closed this batch of the bookmark ${closed.name}. ` +
+      "If writing its rows failed now, no later run would write them. Write them before the commit.",
   );
 }
 
@@ -172,15 +174,16 @@ async function afterConflict(
   const { table, why, landed, isClean } = conflict;
   const transaction = transactionOf(steps.holdings);
   const hasActed = transaction.hasActed || steps.holdings.saves.size > transaction.earlierSaves;
-  const cannot = `${table} cannot take this run's changes: since the run looked at it, ${why}.`;
+  const cannot = `${table} cannot take this run's changes: after the run opened it, ${why}.`;
   if (isClean && !hasActed && ++transaction.conflicts < MAX_CONFLICTS) {
-    steps.warn("conflicts", `${cannot} The body was run again.`);
+    steps.warn("conflicts", `${cannot} The program was run again.`);
     return "run again";
   }
   await giveTurnsBack(steps);
   const outcome = landed.length === 0 ? "These changes were not committed." : `Only ${landed.join(" and ")} got them.`;
   const notAgain = hasActed
-    ? " The body was not run again, as it would repeat a folder save or a foreach. Call await sc.commit() after those."
+    ? " The program was not run again, because that would repeat a folder save or a foreach. " +
+      "Call await sc.commit() after those."
     : ` That happened ${MAX_CONFLICTS} times.`;
   const next =
     hasBatches && landed.length > 0 ? "The next run gives the same batch to the other tables." : "Start a new run.";
@@ -200,14 +203,14 @@ async function refuseUndelivered(steps: Steps, verdicts: Verdicts): Promise<void
     const stays = `The batch of the bookmark ${batch.name} stays open, because ${whyOpen(verdict)}.`;
     if (verdict.type === "only counted") {
       throw new FlintworkError(
-        `${stays} If that is all that its rows are for, call await sc.commit() after the count. To look without ` +
-          "using them up, use --dry-run.",
+        `${stays} If you only need the count, call await sc.commit() after it. ` +
+          "To count without moving the bookmark, use --dry-run.",
       );
     }
     await giveUp(steps);
     throw new UsageError(
-      `${stays} Its rows have been taken back. To try a program out, use --dry-run or another bookmark. To feed ` +
-        "this table from now on, call await sc.commit() after the save.",
+      `${stays} The rows that it appended have been removed. To test a program, use --dry-run or another ` +
+        "bookmark. To save to this table from now on, call await sc.commit() after the save.",
     );
   }
 }
@@ -224,5 +227,5 @@ async function giveUp(steps: Steps): Promise<void> {
 function whyOpen(verdict: Exclude<Verdict, { type: "delivered" }>): string {
   if (verdict.type === "left open") return verdict.why;
   if (verdict.type === "only counted") return "the run only counted it";
-  return `the run saved it to ${verdict.table} and not to ${verdict.insteadOf}, which the bookmark feeds`;
+  return `the run saved it to ${verdict.table} and not to ${verdict.insteadOf}, where the bookmark's rows usually go`;
 }

@@ -33,7 +33,7 @@ export function startSteps(round: RunRound, running: ReadonlySet<number>): void 
   if (deadly) {
     const message =
       `The driver stopped ${MAX_UNFINISHED_TURNS} times in a row while it ran the step "${deadly.name}". ` +
-      "The usual cause is too little memory: read less, or give the driver more. Its log has the details.";
+      "The usual cause is too little memory. Read less, or give the driver more memory. Its log has the details.";
     failRun(round, { name: "DriverLostError", message });
   }
   if (!round.state.ending) for (const [stepId] of due) round.record({ type: "StepStarted", stepId });

@@ -233,9 +233,9 @@ function hasChanged(round: RunRound, { shuffleId }: Stage, { value, partition }:
 
 function notDeterministic({ id, name, callSite }: Stage, partition: number): string {
   return (
-    `Stage ${id} (${name} at ${callSite}) is not deterministic. The output of its task ${partition} was lost, and a ` +
-    "rerun wrote other records, so what has been read from it cannot be trusted. Keep Math.random, the time and " +
-    "outside services out of the steps before this shuffle, or checkpoint them."
+    `Stage ${id} (${name} at ${callSite}) is not deterministic. The output of its task ${partition} was lost, and ` +
+    "a rerun wrote different records. Later stages could have lost or repeated rows. " +
+    "Keep Math.random, the time and outside services out of the steps before this shuffle, or checkpoint them."
   );
 }
 

@@ -204,7 +204,7 @@ export class DriverProgram {
 }
 
 function tooLong(what: string, allowedMs: number, advice: string): ErrorInfo {
-  const limit = `${Math.round(allowedMs) / 1000}s (driver.timeout, within the function's own)`;
+  const limit = `${Math.round(allowedMs) / 1000}s (driver.timeout, capped by the Lambda function's timeout)`;
   return { name: "DriverTimeoutError", message: `${what} ran in the driver for more than ${limit}. ${advice}` };
 }
 

@@ -176,7 +176,7 @@ function checkLimits(round: RunRound): void {
   if (state.unfinishedTurns < MAX_UNFINISHED_TURNS) return;
   const message =
     `The driver stopped ${MAX_UNFINISHED_TURNS} times in a row while it ran the program's body. ` +
-    "The usual cause is too little memory: collect less, or give the driver more. Its log has the details.";
+    "The usual cause is too little memory. Collect less, or give the driver more memory. Its log has the details.";
   failRun(round, { name: "DriverLostError", message });
 }
 

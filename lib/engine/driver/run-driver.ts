@@ -88,7 +88,7 @@ export class RunDriver {
         return await this.journal.session(() => this.work(request, call, driverRound));
       } catch (error) {
         if (!(error instanceof DecisionError)) throw error;
-        monitor.log("error", "A decision of the driver's threw", { runId: this.runId, error: traceOf(error) });
+        monitor.log("error", "The driver hit an internal error", { runId: this.runId, error: traceOf(error) });
         this.close();
         // Without the time for a turn, another try might not come as far as the bug.
         if (tries < DECISION_TRIES && clock.now() <= call.lastTurnAt) continue;

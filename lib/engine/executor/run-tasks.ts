@@ -14,7 +14,10 @@ import type { Reporter } from "./reporter.ts";
 import { TaskLogs } from "./task-logs.ts";
 import { removeQuietly, TaskSlot } from "./task-slot.ts";
 
-export const OUTDATED: TaskEndReason = { type: "TaskKilled", why: "Flintwork was upgraded under its executor" };
+export const OUTDATED: TaskEndReason = {
+  type: "TaskKilled",
+  why: "Flintwork was upgraded while its executor was running",
+};
 
 export const OLDER = "The worker is older than its stack.";
 

@@ -160,7 +160,7 @@ export class Carried {
 
   private cannotTell(save: CarriedSave, folder = save.folder): never {
     const what = nameOf({ ...save, folder });
-    this.refuse(`it cannot tell whether ${what} holds all that it should. It has not been made again. ${ADVICE}`);
+    this.refuse(`it cannot tell whether ${what} is complete. The save was not repeated. ${ADVICE}`);
   }
 
   private refuseInput(save: CarriedSave): never {
@@ -174,7 +174,7 @@ export class Carried {
   }
 }
 
-const ADVICE = "Look at that output, and start a new run for whatever is still missing.";
+const ADVICE = "Check that output, and start a new run for whatever is still missing.";
 
 function nameOf({ folder, callSite }: CarriedSave): string {
   return `the save to ${folder}${callSite && ` at ${callSite}`}`;

@@ -88,9 +88,9 @@ function refuseReading(copy: unknown, path: Path, { name: errorName }: ErrorInfo
   if (typeof owner !== "object" || owner === null) return;
   const get = (): never => {
     throw new PermanentError(
-      `The field "${path.join(".")}" of a caught ${errorName} cannot be read. The body gets a copy of the error, ` +
-        `without credentials, and with only ${MAX_FIELD_BYTES / 1024} KB of plain data. Read the field where the ` +
-        "error is thrown, inside the task or sc.once.",
+      `The field "${path.join(".")}" of a caught ${errorName} cannot be read. The body gets a copy of the error. ` +
+        `The copy has no credentials, and at most ${MAX_FIELD_BYTES / 1024} KB of plain data. ` +
+        "Read the field where the error is thrown, inside the task or sc.once.",
     );
   };
   Object.defineProperty(owner, name, { get, set: (value) => define(owner, name, value), configurable: true });

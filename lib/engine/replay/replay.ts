@@ -427,7 +427,7 @@ export class Replay implements Runtime, BodyWorld {
     const error = new PermanentError(
       `The program's body called ${what}. The body runs again in every executor, so it must do the same each time. ` +
         `Put the call inside sc.once("name", () => …), which runs in the driver and records its result.` +
-        (this.isCalledByPackage() ? " If it is a client that does so as it is made, make that in sc.lazy." : ""),
+        (this.isCalledByPackage() ? " If a client's constructor makes the call, create the client in sc.lazy." : ""),
     );
     this.stop(error);
   }
@@ -445,7 +445,7 @@ export class Replay implements Runtime, BodyWorld {
     }
     const repeated = this.topLevelRandom ? this.topLevelRandom.replace(what, args, real) : real;
     if (repeated !== undefined) return repeated;
-    throw new PermanentError(`At the top of a file, ${what} would give each executor another value. ${DRAW_ONCE}`);
+    throw new PermanentError(`At the top of a file, ${what} would give each executor a different value. ${DRAW_ONCE}`);
   }
 
   /** Ends the run, whatever the body catches. */
@@ -512,6 +512,6 @@ function wait<Work, T>(waiting: Map<number, Pending<Work>>, id: number, work: Wo
 export function diverged(): never {
   throw new PermanentError(
     "The program did something different when it was run again. Its body must depend only on its arguments and on " +
-      "the results of actions: read anything else, such as the environment, inside sc.once.",
+      "the results of actions. Read anything else, such as the environment, inside sc.once.",
   );
 }

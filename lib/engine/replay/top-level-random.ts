@@ -3,8 +3,7 @@ import { isDeepStrictEqual } from "node:util";
 import { PermanentError } from "../../core/errors.ts";
 import { isStorable } from "../../data/codec/kinds.ts";
 
-export const DRAW_ONCE =
-  "Make it in sc.once, which gives all the same value, or in sc.lazy, if each worker is to have its own.";
+export const DRAW_ONCE = "Make it in sc.once to share one value, or in sc.lazy to give each worker its own.";
 
 /** A variable at the top of one of the user's files, as one load of the bundle left it. */
 export interface TopLevelVariable {

@@ -4,7 +4,7 @@ export class Blamed extends Error {
     readonly culprit: { readonly runId: string } | { readonly sender: string },
     cause: unknown,
   ) {
-    super("A decision of the scheduler's threw", { cause });
+    super("The scheduler hit an internal error", { cause });
   }
 }
 

@@ -15,8 +15,9 @@ const FORGET_AFTER_MS = 5 * 60_000;
 const SAME_CROWD_MS = 7000;
 
 const WARNING =
-  "The scheduler could not run for some seconds, most likely as other functions or busy drivers had used up the account's Lambda " +
-  "concurrency. Fewer executors are used for a few minutes. Raise the quota, or lower maxExecutors.";
+  "The scheduler could not run for some seconds. Most likely, other functions or busy drivers used up the " +
+  "account's Lambda concurrency. Fewer executors are used for a few minutes. " +
+  "Raise the quota, or lower maxExecutors.";
 
 /** Comes after the letters have been read. Lowers the limit if any is from an executor that left to make room. */
 export function noteCrowding(round: SchedulerRound, letters: readonly SchedulerLetter[], capacity: Capacity): void {

@@ -89,7 +89,7 @@ class Scheduler {
       });
     const ran = await session(schedulerRound).catch((error) => {
       if (!(error instanceof DecisionError)) throw error;
-      monitor.log("error", "A decision of the scheduler's threw", { error: traceOf(error) });
+      monitor.log("error", "The scheduler hit an internal error", { error: traceOf(error) });
       // The round has left the state half changed, and a new session loads it afresh.
       return session(containedRound);
     });

@@ -52,5 +52,8 @@ function brokenLimit(run: ScheduledRun, now: number): ErrorInfo | undefined {
   const elapsed = now - run.phaseSince;
   if (run.phase === "active") return overBudget(run.conf, addUsage({ ...run.usage }, run.driverUsage), elapsed);
   if (run.phase === "halted" || elapsed <= MAX_WAIT_MS) return undefined;
-  return { name: "RunLimitError", message: "The run waited a day without being admitted. Raise maxActiveRuns." };
+  return {
+    name: "RunLimitError",
+    message: "The run waited a day for other runs to finish, and never started. Raise maxActiveRuns.",
+  };
 }

@@ -67,7 +67,7 @@ export function recallMisplaced(round: SchedulerRound, run: ScheduledRun, offers
       const set = known(run.taskSets.get(attempt.taskSetId));
       const isOverdue = round.at - attempt.launchedAt > OVERDUE_FACTOR * run.conf["task.queueTime"];
       if (!offered.has(executor) || isExcludedForSet(run, set, executor)) {
-        stopAttempt(round, run, attempt, "recall", "its executor is excluded, or owed to another run");
+        stopAttempt(round, run, attempt, "recall", "its executor is excluded, or needed by another run");
       } else if (isOverdue && isDisplaced(set)) {
         stopAttempt(round, run, attempt, "recall", "another stage is ahead of it");
       }

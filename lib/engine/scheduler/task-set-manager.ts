@@ -51,7 +51,7 @@ export function submitTaskSet(round: SchedulerRound, run: ScheduledRun, taskSet:
   if (older) endTaskSet(round, run, older, { type: "Withdrawn" });
   const { pool } = taskSet;
   if (run.conf["scheduler.mode"] === "FAIR" && pool !== undefined && !run.pools.has(pool)) {
-    const message = `The pool file has no pool "${pool}". It is FIFO, with weight 1 and minShare 0.`;
+    const message = `The pool file has no pool "${pool}". It was created as FIFO, with weight 1 and minShare 0.`;
     round.record({ type: "PoolCreated", runId: run.id, pool: newPool(pool) });
     round.record({ type: "Warned", runId: run.id, topic: "pool", message });
   }
@@ -222,7 +222,8 @@ function afterPartitionDone(round: SchedulerRound, run: ScheduledRun, set: TaskS
   if (limit > 0 && set.resultBytes > limit) {
     const message =
       `The results of stage ${set.stageId} take more than driver.maxResultSize: ${set.resultBytes} bytes after ` +
-      `${set.doneCount} of ${set.tasks.length} tasks, against ${limit}. Save the RDD instead, or raise the limit.`;
+      `${set.doneCount} of ${set.tasks.length} tasks. The limit is ${limit} bytes. ` +
+      "Save the RDD instead, or raise the limit.";
     abortTaskSet(round, run, set, { name: "JobFailedError", message });
   } else if (set.doneCount === set.tasks.length) {
     endTaskSet(round, run, set, { type: "Succeeded" });

@@ -14,7 +14,14 @@ export function checkUnschedulable(round: SchedulerRound, run: ScheduledRun, cap
     [...round.state.executors.values()].some(({ info }) => info && info.cores >= cpus);
   for (const set of setsInPlay(run, fits ? 0 : Infinity)) {
     if (fits) checkNextTask(round, run, set, capacity);
-    else abort(round, run, set, `task.cpus is ${cpus}, but an executor has only ${capacity.executorCores}.`);
+    else
+      abort(
+        round,
+        run,
+        set,
+        `task.cpus is ${cpus}, but an executor has only ${capacity.executorCores}. ` +
+          "Lower task.cpus, or use larger executors.",
+      );
   }
   if (run.starvingSince !== undefined && round.at - run.starvingSince >= run.conf["starvation.timeout"]) {
     const message =

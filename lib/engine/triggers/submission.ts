@@ -52,6 +52,8 @@ export function checkDeployed(program: string, names: readonly string[]): void {
 /** Pools are read from the user's disk at synthesis, so a submission has no file to name. */
 export function checkOverrides(conf: Readonly<Record<string, string>>): void {
   if ("scheduler.allocation.file" in conf) {
-    throw new UsageError("A deployed program keeps its pools. Set scheduler.allocation.file in addProgram's conf.");
+    throw new UsageError(
+      "A submission cannot change a deployed program's pools. Set scheduler.allocation.file in addProgram's conf.",
+    );
   }
 }

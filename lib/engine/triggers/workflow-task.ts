@@ -64,7 +64,7 @@ export function createWorkflowTasks(platform: Platform, workflow: Workflow): Tri
     const watch = { token, program: submission.program, since: clock.now() };
     const body = encodeSubmission({ ...submission, id: runIdOf(watch) });
     if (body.length > MAX_SUBMISSION_KIB * 1024) {
-      throw new UsageError(`A run's arguments may take ${MAX_SUBMISSION_KIB} KiB. Pass a file's path instead.`);
+      throw new UsageError(`A run's arguments are limited to ${MAX_SUBMISSION_KIB} KiB. Pass a file's path instead.`);
     }
     await submitQueue.send(body);
     await lookLater(watch);
@@ -76,7 +76,10 @@ export function createWorkflowTasks(platform: Platform, workflow: Workflow): Tri
     if (summary?.endedAt !== undefined) return report(token, summary);
     if (!summary) {
       const isOverdue = clock.now() - since > START_PATIENCE_MS;
-      const reason = (await runs.rejection(runId)) ?? (isOverdue && "No driver took the run from the submit queue.");
+      const reason =
+        (await runs.rejection(runId)) ??
+        (isOverdue &&
+          "No driver took the run from the submit queue. Check the driver function's errors and throttles.");
       if (reason) throw new UsageError(reason);
     }
     // A run that is not recorded yet cannot be cancelled, so the watch goes on until the run has ended.

@@ -320,7 +320,7 @@ test("a late key fails only a query that takes whole rows", async () => {
 
 test("an array of records among records is refused, and a skipped file decides no type", async () => {
   expect(await ask("json", { "1.jsonl": '{"a":1}\n[{"a":2},{"a":3}]\n' }, ["select sum(a) from t"])).toEqual([
-    like(/1.jsonl: .* is an array of records among records/),
+    like(/1.jsonl: .* is an array of records, but other values in the input are single records/),
   ]);
   const files = { "a.csv": "id,v\n10,1\n9,1\n", "b.csv": `id,v\n${`x,${"a".repeat(70)}\n`.repeat(5000)}"a\nb\nc` };
   expect(await ask("csv", files, [["select max(id) from t", { onCorruptFile: "skip" }]])).toEqual(["10"]);
@@ -367,7 +367,7 @@ describe("an append", () => {
   test("names no folder after a guess that has been cached", async () => {
     const path = await folderOf(batches);
     const save = (db) => db.csv(path("b.csv")).cache().saveAsParquet(path("t"), { partitionBy: "id" });
-    expect(await runSql((db) => save(db).catch(String))).toMatch(/"id" is saved as text, and this query has cached it/);
+    expect(await runSql((db) => save(db).catch(String))).toMatch(/"id" is saved as text, but this query has cached it/);
   });
 
   test("saves the rows that its query gives alone, or is refused", async () => {
@@ -382,7 +382,7 @@ describe("an append", () => {
     });
     const saved = await duck(`select id from '${path("t")}/*.parquet' where v > 3 order by v`);
     expect(saved.flat()).toEqual(["3.10", "3.20", "9", "10", "10"]);
-    expect(refusal).toMatch(/"id" is saved as text, and this query computes with it as DOUBLE/);
+    expect(refusal).toMatch(/"id" is saved as text, but this query computes with it as DOUBLE/);
   });
 
   test("parses text by the table's types, whatever its files are named, and never respells it", async () => {
@@ -399,7 +399,7 @@ describe("an append", () => {
       return renamed().cache().saveAsParquet(path("t"), { append: true }).catch(String);
     });
     expect(await duck(`from '${path("t")}/*.parquet'`)).toEqual([["3.10", { sku: "12E3" }, 10]]);
-    expect(refusal).toMatch(/"version" is saved as text, and this query has cached it as DOUBLE/);
+    expect(refusal).toMatch(/"version" is saved as text, but this query has cached it as DOUBLE/);
   });
 
   test("is not bound by a first batch of nulls, or of whole prices", async () => {

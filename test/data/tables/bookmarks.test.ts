@@ -70,7 +70,7 @@ test("a bad file can be removed, unless its rows would go with the batch's appen
   rmSync(home.path("in/bad"));
   await expect(home.run(failing(ingest))).rejects.toThrow("too late");
   rmSync(home.path("in/a"));
-  await expect(home.run(ingest)).rejects.toThrow(/in\/a is gone.*Move it back/);
+  await expect(home.run(ingest)).rejects.toThrow(/in\/a is gone.*Move the file back/);
   expect(home.lines("out")).toEqual(["a"]);
   home.write("in/a", "");
   await home.run(ingest);

@@ -150,8 +150,8 @@ test("rows of a closed batch cannot be written, and a commit runs alone", async 
   await expect(inbox().run(after((batch) => batch.saveAsJsonl("out")))).rejects.toThrow("before the commit");
   await expect(inbox().run(after((batch) => batch.foreach(() => {})))).rejects.toThrow("before the commit");
   expect(await inbox().run(after((batch) => batch.collect()))).toHaveLength(2);
-  await expect(inbox().run((sc) => Promise.all([ingest(sc), sc.commit()]))).rejects.toThrow("Await that first");
-  await expect(inbox().run((sc) => Promise.all([sc.commit(), ingest(sc)]))).rejects.toThrow("Await that first");
+  await expect(inbox().run((sc) => Promise.all([ingest(sc), sc.commit()]))).rejects.toThrow("Await that action first");
+  await expect(inbox().run((sc) => Promise.all([sc.commit(), ingest(sc)]))).rejects.toThrow("Await sc.commit() first");
 });
 
 test("a batch that stays open keeps open another whose rows share its append", async () => {

@@ -90,7 +90,7 @@ test("a listing that would outgrow memory is refused as it grows", async () => {
   };
   const [space, conf] = [new Workspace({}, files), { "driver.memory": "64m" }];
   await expect(space.plan(binarySource("s3://b/in/"), conf)).rejects.toThrow(
-    /s3:..b.in. has more than \d+ files, and a listing may take 21 MB.* raise driver.memory/,
+    /s3:..b.in. has more than \d+ files, and their list does not fit in the 21 MB.* raise driver.memory/,
   );
   expect(page).toBe(200);
 });

@@ -104,7 +104,7 @@ describe.each(Object.entries(APIS))("%s", (_, copy) => {
   test("a table is rebuilt beside its ingest only by a backfill", async () => {
     const home = new Home();
     upload(home, "1");
-    await expect(home.run(rebuild(backfill))).rejects.toThrow("has delivered no file");
+    await expect(home.run(rebuild(backfill))).rejects.toThrow("has processed no files");
     await home.run(ingest);
     upload(home, "3");
     await expect(home.run(failing(ingest))).rejects.toThrow("too late");
@@ -113,7 +113,7 @@ describe.each(Object.entries(APIS))("%s", (_, copy) => {
     const compact = (sc: Context) => copy(sc, "t", {}, "", "t", { overwrite: true, ...byDay });
     await expect(home.stranger().run(compact)).rejects.toThrow("still open");
     await expect(home.run((sc) => copy(sc, "in", backfill, "", "t", { append: true, ...byDay }))).rejects.toThrow(
-      "not append",
+      "appending a backfill would duplicate them",
     );
     expect(await home.run(rebuild(backfill))).toMatchObject({ rows: 1 });
     await home.run(ingest);

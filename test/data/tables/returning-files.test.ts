@@ -61,7 +61,7 @@ test("a file can move twice, and a rotated log's name takes new content", async 
 test("other content is refused, unless changed says what to do", async () => {
   const home = await havingRead("a");
   appendFileSync(home.path("in/a"), "more\n");
-  await expect(home.run(read)).rejects.toThrow(/has read .*in\/a.*changed: "skip"/);
+  await expect(home.run(read)).rejects.toThrow(/in\/a has changed.*changed: "skip"/);
   expect([await home.run(reading({ changed: "skip" })), await home.run(read)]).toEqual([[], []]);
   home.write("in/a", "new\n");
   expect(await home.run(reading({ changed: "append" }))).toEqual(["new"]);
@@ -88,7 +88,7 @@ test("a change in the middle of a large file is seen, or the run says that it ca
   await expect(home.run(sizes)).rejects.toThrow("cannot tell whether");
   await home.bookmarks.markRead("b", "in/done");
   home.write("in/large", padded("2"));
-  await expect(home.run(sizes)).rejects.toThrow("other content");
+  await expect(home.run(sizes)).rejects.toThrow("has changed or been replaced");
 });
 
 test("files can be forgotten, and marked as read", async () => {
@@ -149,9 +149,9 @@ test.each(["t", "t/day=1"])("a compaction of %s repeats no row for a bookmark th
   expect(await home.run(ids)).toEqual(["c"]);
   await add("d");
   await compact();
-  await expect(home.run(ids)).rejects.toThrow("may have read some and not others");
+  await expect(home.run(ids)).rejects.toThrow("may have read only some of those rows");
   await compact();
-  await expect(home.run(ids)).rejects.toThrow("may have read some and not others");
+  await expect(home.run(ids)).rejects.toThrow("may have read only some of those rows");
   expect(await home.stranger().run(ids)).toHaveLength(4);
 });
 
@@ -190,7 +190,7 @@ test("a partition that is written for the first time is new, and one that is rep
   await save(2, "c", "overwrite");
   expect(await home.run(ids)).toEqual(["c"]);
   await save(1, "d", "overwrite");
-  await expect(home.run(ids)).rejects.toThrow("other content");
+  await expect(home.run(ids)).rejects.toThrow("has changed or been replaced");
 });
 
 test("a table inside the input that had rows before the bookmark knew of it is not appended to itself", async () => {

@@ -117,5 +117,5 @@ test("a replica that keeps all that was deleted reads, until that would repeat r
   await expect(space.read(textSource("s3://copy/t"))).rejects.toThrow("does not have part-00001 yet");
   await put("s3://copy/t/part-00001", lagging);
   await space.save(textSink("s3://b/t", { overwrite: true }), [["d"]]);
-  await expect(space.read(textSource("s3://copy/t"))).rejects.toThrow("rows would be repeated");
+  await expect(space.read(textSource("s3://copy/t"))).rejects.toThrow("Reading it would repeat rows");
 });

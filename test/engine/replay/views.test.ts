@@ -91,7 +91,7 @@ describe("an action's view", () => {
       return counted;
     });
     await expect(running).rejects.toThrow(
-      /views.test.ts:\d+: The body changed an RDD or a table that this count reads/,
+      /views.test.ts:\d+: The program changed an RDD or a table.* while this count was reading it/,
     );
   });
 

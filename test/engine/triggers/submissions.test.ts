@@ -61,7 +61,11 @@ test.each([
   ["an id that is a path", { program: "ingest", id: "../other" }, "cannot be a run id"],
   ["a misspelt setting", { program: "ingest", conf: { speculaton: true } }, "speculation"],
   ["a setting's wrong value", { program: "ingest", conf: { "run.timeout": "soon" } }, "run.timeout"],
-  ["a pool file", { program: "ingest", conf: { "spark.scheduler.allocation.file": "x" } }, "keeps its pools"],
+  [
+    "a pool file",
+    { program: "ingest", conf: { "spark.scheduler.allocation.file": "x" } },
+    "cannot change a deployed program's pools",
+  ],
   ["arguments past the limit", { program: "ingest", args: { text: "x".repeat(300_000) } }, "200 KiB"],
 ])("%s is set aside with its reason, and blocks nothing", async (_, message, reason) => {
   const door = new FrontDoor();

@@ -74,7 +74,7 @@ export class Answers {
       [exceeded.has("task"), /failed 4 times, most recently with/],
       [exceeded.has("fetch"), /failed to fetch its input 4 times/],
       // As in Spark, nothing can replace a checkpoint.
-      [SHUFFLE_FAULTS.some((fault) => struck.includes(fault)), /checkpoint .* has no lineage left/],
+      [SHUFFLE_FAULTS.some((fault) => struck.includes(fault)), /checkpoint .* cannot be computed again/],
       [exceeded.has("turn"), /driver/],
     ];
     return excuses.some(([applies, says]) => applies && says.test(message));

@@ -87,9 +87,7 @@ class Changes extends Story<Plan> {
 
   /** Only another engine's expiry can take a commit's snapshot while its run is going on. */
   protected excusesFor(): Excuse[] {
-    return [
-      [this.cloud.around.reached.has("between two tables: outside writer"), /cannot tell whether its own snapshot/],
-    ];
+    return [[this.cloud.around.reached.has("between two tables: outside writer"), /cannot tell whether its commit to/]];
   }
 
   protected async checkTables(): Promise<void> {

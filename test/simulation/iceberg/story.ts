@@ -69,7 +69,9 @@ export abstract class Story<Plan extends Outcomes> {
       if (fact.type === "StepRequested" && SITUATIONS[fact.name]) around.reached.add(String(SITUATIONS[fact.name]));
       if (fact.type === "StepDelayed") around.reached.add(`a delayed "${fact.name}"`);
       if (
-        JSON.stringify(fact, (_, value) => (typeof value === "bigint" ? 0 : value)).includes("The body was run again")
+        JSON.stringify(fact, (_, value) => (typeof value === "bigint" ? 0 : value)).includes(
+          "The program was run again",
+        )
       )
         around.reached.add("a body that was run again");
     });
@@ -192,7 +194,7 @@ export abstract class Story<Plan extends Outcomes> {
       [id !== first && around.reached.has(EXPIRY), /snapshot may have expired|which this run wrote, is gone/],
       // A retry that finds one of its batches taken over goes for that bookmark again, after the others.
       [id !== first, /must read them in the same order/],
-      [id !== first, /has been taken over|cannot tell whether its own snapshot|cannot take this run's changes/],
+      [id !== first, /has been taken over|cannot tell whether its commit to|cannot take this run's changes/],
       [id !== first, /could repeat rows|has begun to commit a batch|older rows in place of a newer run's/],
     ];
     const isExcused = message === undefined || excuses.some(([applies, says]) => applies && says.test(message));

@@ -59,7 +59,7 @@ export function refusalsNow(situation: Situation, plan: Plan, since: ReadonlySet
       "its own output",
       /would repeat those rows/,
     ],
-    [ingest && !ingest.changed && hasGrown, "a grown file", /now has other content/],
+    [ingest && !ingest.changed && hasGrown, "a grown file", /has changed or been replaced since/],
     [
       bookmarksOf(plan).length > 0 && since.has("an upload changed") && read.some(({ mishaps }) => mishaps.length > 1),
       "a file that changed again while it was being recognised",
@@ -79,13 +79,13 @@ export function refusalsNow(situation: Situation, plan: Plan, since: ReadonlySet
     [
       isDownstream && model.rewritten.has(table),
       "a table that was rewritten under a bookmark",
-      /may have read some and not others|now has other content|is gone\. It is in the open batch/,
+      /may have read only some of those rows|has changed or been replaced since|is gone\. It is in the open batch/,
     ],
-    [plan.type === "rebuild" && !plan.backfill, "a rebuild without backfill", /backfill: true }, which gives only/],
+    [plan.type === "rebuild" && !plan.backfill, "a rebuild without backfill", /backfill: true }, which reads only/],
     [
       isBackfill && inputs.some((inbox) => !read.some((each) => bookmarkOf(each.inbox) === bookmarkOf(inbox))),
       "a backfill of nothing",
-      /has delivered no file/,
+      /has processed no files/,
     ],
     [emptiesDay && plan.partitionBy && !plan.namesDay, "an erasure that leaves a partition", /has no rows for it/],
     [

@@ -158,7 +158,10 @@ function refuseSideEffects(part: Syntax): void {
     throw new FlintworkError(`The table function ${part.function?.function_name} is refused. ${READERS}`);
   }
   if (calls(part, REFUSED)) {
-    throw new FlintworkError(`The function ${part.function_name} is refused: it depends on one DuckDB's own state.`);
+    throw new FlintworkError(
+      `The function ${part.function_name} is refused: it depends on the state of one DuckDB connection, and a query ` +
+        "runs on many.",
+    );
   }
 }
 

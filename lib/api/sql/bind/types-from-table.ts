@@ -42,9 +42,9 @@ export function typesFromTable(
       const to = parseType(known(own).type);
       if (isComputed && isRespelt(guess, to)) {
         return (
-          `"${name}" is saved as text, and this query ${cached ? "has cached" : "computes with"} it as ` +
-          `${typeText(settled(guess))}, which was guessed. So 3.10 could be saved as 3.1. Give it a type in the ` +
-          "reader's schema, or cast it where it is saved."
+          `"${name}" is saved as text, but this query ${cached ? "has cached" : "computes with"} it as ` +
+          `${typeText(settled(guess))}, a type that was guessed. So 3.10 could be saved as 3.1. ` +
+          "Give it a type in the reader's schema, or cast it in the select list that is saved."
         );
       }
       if (cached) continue;

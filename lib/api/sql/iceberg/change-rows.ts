@@ -129,7 +129,9 @@ async function parsed(b: Builder, { sql, isText }: Constant, { name, type }: Fie
 async function typesOf({ b, metadata }: TableWrite, rows: Definition, assigned: readonly Field[]): Promise<Struct> {
   const { columns } = await prepareToRun(b, rows);
   if (columns.length !== schemaOf(metadata).fields.length + PLACE_COLUMNS.length + assigned.length)
-    throw new FlintworkError("An expression of update stands for several columns. Give each its own.");
+    throw new FlintworkError(
+      "An expression of update expands to several columns. Give each column its own expression.",
+    );
   const given = columns.slice(-assigned.length).map(({ type }, at) => ({ name: known(assigned[at]).name, type }));
   const types = await b.action.state.runtime.step("type rows", [given], () =>
     DuckDb.use((db) => typeOfRows(db, given)),

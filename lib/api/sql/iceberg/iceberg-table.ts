@@ -226,7 +226,7 @@ export class IcebergTable<Row = Record<string, unknown>> extends Table<Row> {
     const twice = all.find((name, at) => all.indexOf(name) < at);
     if (twice !== undefined)
       throw new FlintworkError(
-        `merge names ${twice} twice in key, sequenceBy and except. The table must keep the key and the sequence.`,
+        `merge names ${twice} twice in key, sequenceBy and except. A column can be in only one of them.`,
       );
     return this.#write("merge", [rows, deleteWhen], (b, to) => mergeRows(b, to, rows.definition, merge));
   }

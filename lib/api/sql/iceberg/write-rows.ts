@@ -37,7 +37,8 @@ export async function writeRows(
   const isUnsteady = UNSTEADY.test(where?.text ?? "") || where?.functions?.some(({ volatile }) => volatile);
   if (isUnsteady || expressions.some(({ sql, volatile }) => volatile || UNSTEADY.test(sql))) {
     throw new FlintworkError(
-      "The condition of overwrite cannot read the clock, draw a random value or call a volatile function. Put a value in the template, or cache the table that does.",
+      "The condition of overwrite cannot read the clock, draw a random value or call a volatile function. " +
+        "Compute the value first and put it in the template. If a subquery makes the call, cache its table.",
     );
   }
   const { columns, parsedAs: joins } = await parsedFor(b, destination.table, rows, known(guessed));

@@ -49,7 +49,10 @@ async function formatsIn(steps: Steps, text: string): Promise<[path: string, for
   for (const path of await steps.step("find paths", [text], () => pathsIn(text))) {
     const twin = formats.find(([other]) => other.toLowerCase() === path.toLowerCase());
     if (twin)
-      throw new FlintworkError(`SQL cannot tell '${twin[0]}' from '${path}'. Spell one another way, as with ./`);
+      throw new FlintworkError(
+        `SQL cannot tell '${twin[0]}' from '${path}', because they differ only in letter case. ` +
+          "Write one of them another way, for example starting with ./",
+      );
     formats.push([path, await formatAt(steps, path)]);
   }
   return formats;

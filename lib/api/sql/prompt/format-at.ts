@@ -28,7 +28,7 @@ export async function formatAt(steps: Steps, path: string): Promise<TableFormat>
     if (file.size > 0) examples.set(ENDINGS.find(([ending]) => ending.test(file.key))?.[1], file.key);
   }
   const [first, second] = examples;
-  if (!first) throw new FlintworkError(`There is no table at '${path}': it matches no file with anything in it.`);
+  if (!first) throw new FlintworkError(`There is no table at '${path}': it matches no file, or only empty files.`);
   if (second) {
     const both = `${first[1]} and ${second[1]}`;
     throw new FlintworkError(`'${path}' has files of several kinds, such as ${both}. Choose some with a glob.`);

@@ -37,7 +37,7 @@ const EMPTY_ROW = /^[\s,;|]*$/;
 const SAMPLE_ROWS = 20;
 const SAMPLE_LINES = 200;
 const SAMPLE_CHARACTERS = 2 ** 20;
-export const QUOTE_HELP = String.raw`Inside quotes, a quote is written "". If it is written \", set escape: "\\"; if no field is quoted, quote: "". `;
+export const QUOTE_HELP = String.raw`Inside quotes, a quote is written "". If it is written \", set escape: "\\". If no field is quoted, set quote: "". `;
 const TITLE_HELP = "If there is a title above the header, set skipRows to its number of lines.";
 
 /** Whether `readLayout` has a fair sample: many lines, or a few long ones. */

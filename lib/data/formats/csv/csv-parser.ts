@@ -15,7 +15,8 @@ export interface CsvSplit extends LineSplit {
 }
 
 const SHORT_HELP = 'If rows leave out their last fields, set shortRows: "pad". ';
-const RAGGED_HELP = "If there is a title above the header, set skipRows; if the columns are cut wrongly, delimiter. ";
+const RAGGED_HELP =
+  "If there is a title above the header, set skipRows. If the columns are split wrongly, set delimiter. ";
 
 export function csvParser(options: CsvOptions, scope: ParseScope<CsvSplit>): LineParser<unknown> {
   const { layout, file } = scope.split;
@@ -113,7 +114,7 @@ class BodyParser implements LineParser<unknown> {
       // Good rows may have been taken for quoted text, so onInvalid must not drop them as one.
       throw new CorruptFileError(
         `${this.scope.place(line)}: ${problem}, in a row that runs over several lines: ${excerpt(raw)}. ` +
-          `${QUOTE_HELP}If no field holds a line break, set multiline: false, and onInvalid can deal with this line.`,
+          `${QUOTE_HELP}If no field holds a line break, set multiline: false. Then onInvalid applies to this line.`,
       );
     }
     if (!fields || problem) {

@@ -119,7 +119,9 @@ function keysOf(planned: readonly PlannedFile[], { metadata }: TableView): (read
   return [...ids].map((id) => {
     const path = paths.get(id);
     if (path) return path;
-    throw new FlintworkError(`${metadata.location} has rows that were deleted by field ${id}, which no schema has.`);
+    throw new FlintworkError(
+      `${metadata.location} has an equality delete on field ${id}, but none of its schemas has that field.`,
+    );
   });
 }
 

@@ -48,7 +48,10 @@ export async function storedFieldsOf(
     const fields = known(slots[index]?.fields);
     if (fields.some(({ id }) => id !== undefined)) return fields;
     if (mapping) return mapped(fields, mapping);
-    throw new PermanentError(`${file.key} has no field ids, and its table has no name mapping to give it any.`);
+    throw new PermanentError(
+      `${file.key} has no field ids, so its columns cannot be matched to the table's. ` +
+        "Set the table's property schema.name-mapping.default.",
+    );
   });
 }
 

@@ -23,14 +23,15 @@ export function admitBatches(steps: Steps, { name, metadata, reads, mode }: Batc
   const again = direct.find(({ kind, tables }) => kind === "backfill" && tables.includes(name));
   if (again && mode === "append") {
     throw new FlintworkError(
-      `The bookmark ${again.name} has already given these rows to ${name}, so a backfill may overwrite or merge there, and not append.`,
+      `The bookmark ${again.name} has already saved these rows to ${name}, so appending a backfill would ` +
+        "duplicate them. Use overwrite or merge instead.",
     );
   }
   const newest = direct.find(({ kind }) => kind !== "backfill");
   if (newest && mode === "overwrite" && !reads.some(({ scan }) => scan.table === name)) {
     throw new FlintworkError(
-      `The bookmark ${newest.name} gives only new files, so this overwrite would leave ${name} without its older rows. ` +
-        "Append them, or overwrite with a query that also reads the table.",
+      `The bookmark ${newest.name} reads only new files, so this overwrite would leave ${name} without its older ` +
+        "rows. Use append, or overwrite with a query that also reads the table.",
     );
   }
   const carries = batchesIn(reads).filter(({ kind, isClosed }) => kind === "new files" && !isClosed);
@@ -41,10 +42,10 @@ export function admitBatches(steps: Steps, { name, metadata, reads, mode }: Batc
   const lacking = carries.find((batch) => !had.includes(batch));
   if (lacking) {
     throw new FlintworkError(
-      `${name} has this batch of the bookmark ${had[0]?.name} already, and not that of ${lacking.name}, so it cannot take rows of both. ` +
-        "Run the program that failed once more.",
+      `${name} already has this batch of the bookmark ${had[0]?.name}, but not the batch of ${lacking.name}. ` +
+        "A write with rows of both would repeat some. Run the program that failed again first.",
     );
   }
-  steps.warn("batches", `${name} got this batch from an earlier run, so this run's writes to it were passed over.`);
+  steps.warn("batches", `${name} got this batch from an earlier run, so this run's writes to it were skipped.`);
   return undefined;
 }

@@ -207,7 +207,7 @@ async function commitTable(
   steps.mention({ isFailure: true });
   const others = landed.length > 0 ? ` Only ${landed.join(" and ")} got this run's changes.` : "";
   throw new FlintworkError(
-    `The catalog of ${table.address.name} refuses the commit, though the table has not changed.${others} ` +
-      `Once the cause is mended, "flintwork retry ${steps.runId}" goes on from here.`,
+    `The catalog of ${table.address.name} refuses the commit, though the table has not changed.${others} Fix the ` +
+      `cause, then run "flintwork retry ${steps.runId}" to continue.`,
   );
 }

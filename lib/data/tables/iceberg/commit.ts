@@ -104,7 +104,8 @@ function hasLanded({ metadata }: Loaded, { address }: TableRef, { change, since,
   const newer = metadata.snapshots.filter((each) => (each["sequence-number"] ?? 0) > since);
   if (newer.length >= metadata["last-sequence-number"] - since) return false;
   throw new FlintworkError(
-    `Snapshots of ${address.name} have expired since this run began to commit to it, so it cannot tell whether its own ` +
-      `snapshot, ${snapshotId}, was among them. Look for its rows before you write them again.`,
+    `This run cannot tell whether its commit to ${address.name} succeeded. ` +
+      `Some snapshots have expired since the commit began, and its own snapshot, ${snapshotId}, may be one of them. ` +
+      "Check whether the table has the rows before you write them again.",
   );
 }

@@ -19,7 +19,7 @@ import { readManifestList } from "./read-manifests.ts";
 /** The schema that the table is then to have, or else what stands in the way, to follow "since the run read it,". */
 export async function rebase(files: Blobs, now: Metadata, change: CheckedChange): Promise<Grown | string> {
   const { metadata: then } = change.base;
-  if (!change.isNew && now["table-uuid"] !== then["table-uuid"]) return "it was dropped, and made again";
+  if (!change.isNew && now["table-uuid"] !== then["table-uuid"]) return "it was dropped, and created again";
   if (now["format-version"] !== 2) return `it has become a table of version ${now["format-version"]}`;
   const spec = specOf(then);
   const same = now["partition-specs"].find((each) => each["spec-id"] === spec["spec-id"]);
@@ -30,7 +30,8 @@ export async function rebase(files: Blobs, now: Metadata, change: CheckedChange)
   const schema = reconciled(current, change.schema, change.isNew ? 0 : lastColumnIdOf(then));
   if (typeof schema === "string") return schema;
   if (namedAsPartition(now, schema)) return "it was partitioned in another way";
-  if (await lostFiles(files, now, change)) return "expireSnapshots has taken the run's new files for a failed run's";
+  if (await lostFiles(files, now, change))
+    return "expireSnapshots deleted this run's new files, mistaking them for those of a failed run";
   const holds =
     change.watched.every((name) => now.properties[name] === then.properties[name]) &&
     (await rowsHold(files, now, change));

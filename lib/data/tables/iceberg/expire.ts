@@ -43,7 +43,8 @@ export function checkExpirable(metadata: Metadata, table: TableRef): void {
     );
   if (metadata.properties["gc.enabled"]?.toLowerCase() === "false")
     throw new FlintworkError(
-      `${name} has gc.enabled set to false, as its files may be another table's too, so none may be deleted.`,
+      `${name} has gc.enabled set to false, so none of its files may be deleted. ` +
+        "That property means that another table may share them.",
     );
 }
 
@@ -73,7 +74,8 @@ export async function expire(steps: Steps, expiry: PendingExpiry): Promise<void>
     const runs = [...new Set(choice.waitsFor)].slice(0, 5).join(", ");
     return steps.warn(
       "expiry",
-      `Some old files of ${name} were kept for runs that may be going on: ${runs}. Expire again after they end.`,
+      `Some old files of ${name} were kept for runs that may still be running: ${runs}. ` +
+        "Expire again after they end.",
     );
   }
 }
@@ -110,7 +112,7 @@ async function drop(io: StepIo, table: TableRef, choice: Choice): Promise<void> 
   for (let attempt = 0; attempt < MAX_LOST_RACES; attempt++) {
     const base = await load(io, table);
     const { metadata } = base;
-    if (metadata["table-uuid"] !== choice.uuid) throw new FlintworkError(`${name} was dropped, and made again.`);
+    if (metadata["table-uuid"] !== choice.uuid) throw new FlintworkError(`${name} was dropped, and created again.`);
     const named = namedSnapshots(metadata);
     const going = choice.snapshots.flatMap((each) => snapshotWith(metadata, each["snapshot-id"]) ?? []);
     const expired = new Set(going.flatMap((each) => (named.includes(each) ? [] : each["snapshot-id"])));

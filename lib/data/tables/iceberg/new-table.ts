@@ -52,7 +52,8 @@ export function parsePartitionBy(terms: readonly string[], schema: Struct): Part
     }
     // Other engines refuse a table that has two units of time of one column.
     const use = `${id} ${/^(year|month|day|hour)$/.test(kind) ? "time" : transform}`;
-    if (uses.has(use)) throw new FlintworkError(`partitionBy: ${term} repeats what an earlier part says of ${column}.`);
+    if (uses.has(use))
+      throw new FlintworkError(`partitionBy: ${term} repeats an earlier entry for ${column}. Remove one of them.`);
     let name = nameOf(path) + (SUFFIXES[kind] ?? `_${kind}`);
     while (names.has(name) || (kind !== "identity" && pathNamed(name))) name += "_";
     names.add(name);

@@ -55,7 +55,7 @@ export async function checkWritten(files: Blobs, { note, folder }: Write, paths:
   const missing = keys.find((key) => !found.has(key));
   if (missing)
     throw new FlintworkError(
-      `${missing}, which this run wrote, is gone. Start a new run for whatever the table lacks.`,
+      `${missing}, which this run wrote, is gone. Start a new run to write the rows that the table is missing.`,
     );
 }
 

@@ -75,7 +75,8 @@ export async function beginWrite(
   if (partitionBy && !isPartitionedBy(metadata, schema.fields, partitionBy))
     steps.warn(
       "partitionBy",
-      `${table.address.name} is partitioned in another way, which it keeps: partitionBy is for a new table.`,
+      `${table.address.name} is partitioned in another way, and keeps its partitioning. ` +
+        "partitionBy applies only to a new table.",
     );
 
   return { change, schema, metadata, ...(await stage(steps, table, metadata)) };

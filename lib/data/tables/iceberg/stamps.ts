@@ -37,21 +37,23 @@ export async function checkFedBy(store: Store, table: string, metadata: Metadata
   const { name } = batch;
   const [token, sequence] = metadata.properties[propertyOf(batch)]?.split(" ") ?? [];
   if (token === undefined) return;
-  const accept = `To let the run go on, remove the table's property ${propertyOf(batch)}.`;
+  const accept = `To continue anyway, remove the table's property ${propertyOf(batch)}.`;
   if (!(await hasClosed(store, { name, token }))) {
     // A table that has been emptied starts afresh.
     const head = currentSnapshot(metadata);
     if (!head || head.summary?.["total-records"] === "0") return;
     throw new FlintworkError(
-      `${table} has rows from a bookmark ${name} that this run's does not know of: that of another home or stack, or this ` +
-        `one before a reset. The run could repeat them, so nothing was committed. Empty the table, or use another. ${accept}`,
+      `${table} has rows from another bookmark named ${name}. That one belongs to another stack or ` +
+        "FLINTWORK_HOME, or is this one before a reset. The run could repeat those rows, so nothing was committed. " +
+        `Empty the table, or use another. ${accept}`,
     );
   }
   // Where the history ends after the batch, it has only expired.
   const sequences = ancestry(metadata).map((each) => each["sequence-number"] ?? 0);
   if (sequences.includes(Number(sequence)) || !sequences.some((each) => each < Number(sequence))) return;
   throw new FlintworkError(
-    `${table} was rolled back to before the last batch of the bookmark ${name}, whose files will not be read again. ` +
-      `Nothing was committed. "flintwork bookmarks forget ${name} PATH" has files read again. ${accept}`,
+    `${table} was rolled back to before the last batch of the bookmark ${name}. ` +
+      "That batch's files will not be read again, so their rows would be missing. Nothing was committed. " +
+      `To read them again, run "flintwork bookmarks forget ${name} PATH". ${accept}`,
   );
 }

@@ -119,7 +119,7 @@ function positionOf({ key, etag }: Logged, metadata: Metadata, asked: Asked): Po
   const [uuid, id = "", sequence] = etag.split(" ");
   if (uuid === (metadata["table-uuid"] ?? "") && /^-?\d+$/.test(id))
     return { id: toSnapshotId(BigInt(id)), sequence: Number(sequence) };
-  if (key === asked.table.address.name) return stop(asked, "has been dropped and made again");
+  if (key === asked.table.address.name) return stop(asked, "has been dropped and created again");
   throw new FlintworkError(
     `The bookmark ${asked.name} has read ${key}, so it cannot read ${asked.table.address.name}. Give this reader a bookmark of its own.`,
   );
@@ -143,8 +143,8 @@ function snapshotsSince(metadata: Metadata, from: Position, head: Snapshot | und
 
 function refuseChange({ name, table }: Asked, snapshot: string, kind: string): never {
   throw new FlintworkError(
-    `The bookmark ${name} gives only appended rows, and ${snapshot} of ${table.address.name} is ${kind}. ` +
-      `To pass over such snapshots, and any rows that they add, use bookmark: { name: "${name}", skipChanges: true }.`,
+    `The bookmark ${name} reads only appended rows, and ${snapshot} of ${table.address.name} is ${kind}. ` +
+      `To skip such snapshots, and any rows that they add, use bookmark: { name: "${name}", skipChanges: true }.`,
   );
 }
 
@@ -166,7 +166,7 @@ async function appendedBy(files: Blobs, snapshots: readonly Snapshot[], asked: A
 }
 
 function expired(asked: Asked): never {
-  return stop(asked, "has had snapshots expire that the bookmark had yet to read");
+  return stop(asked, "has expired snapshots that the bookmark had not read");
 }
 
 function stop({ name, table }: Asked, what: string): never {

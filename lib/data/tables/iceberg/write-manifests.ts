@@ -139,7 +139,8 @@ export function typed(spec: readonly Partitioner[], { location }: Metadata): (Pa
   return spec.map((field) => {
     if (field.type) return { ...field, type: field.type };
     throw new FlintworkError(
-      `${location} is partitioned by ${field.transform} as ${field.name}. That transform, or its column, is unknown, so the table cannot be written to.`,
+      `${location} is partitioned by ${field.transform} as ${field.name}. ` +
+        "Flintwork does not know that transform or its column, so it cannot write to the table.",
     );
   });
 }

@@ -29,7 +29,7 @@ export function restartRun(round: RunRound, carried: CarriedWork | undefined): v
   });
   round.send({ type: "StoreSpec" });
   const message =
-    "Flintwork was upgraded while this run was under way, so its program started again. " +
-    "It keeps its sc.once results and finished saves, lists its input afresh, and computes the rest again.";
+    "Flintwork was upgraded while this run was under way, so its program started again. The run keeps its sc.once " +
+    "results and finished saves. It lists its input again and recomputes everything else.";
   if (fingerprint !== undefined) recordWarnings(round, [{ topic: "upgrade", message }]);
 }

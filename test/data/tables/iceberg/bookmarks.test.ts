@@ -168,11 +168,11 @@ test("a batch may replace rows only together with the table's own", async () => 
   upload(lake, 1);
   await lake.sql(ingest);
   upload(lake, 2);
-  await expect(lake.sql((db) => db.iceberg("a").overwrite(inbox(db)))).rejects.toThrow(/gives only new files/);
+  await expect(lake.sql((db) => db.iceberg("a").overwrite(inbox(db)))).rejects.toThrow(/reads only new files/);
   await lake.sql((db) => db.iceberg("a").overwrite(db.sql`from ${db.iceberg("a")} union from ${inbox(db)}`));
   const old = (db) => inbox(db, { name: "b", backfill: true });
   await expect(lake.sql((db) => db.iceberg("z").append(old(db)))).rejects.toThrow(
-    /a backfill may overwrite or merge there/,
+    /appending a backfill would duplicate them. Use overwrite or merge/,
   );
   await lake.sql((db) => db.iceberg("z").overwrite(old(db)));
   expect(await both(lake)).toEqual([
@@ -187,7 +187,7 @@ test("a table that is ahead of the bookmark, or was rolled back, is refused", as
     upload(lake, id);
     await lake.sql(ingest);
   }
-  await expect(lake.stranger().sql(ingest)).rejects.toThrow(/has rows from a bookmark b that this run's does not know/);
+  await expect(lake.stranger().sql(ingest)).rejects.toThrow(/has rows from another bookmark named b/);
   await edit(lake, "z", (metadata) => {
     metadata["current-snapshot-id"] = metadata.refs.main["snapshot-id"] = metadata.snapshots[0]["snapshot-id"];
   });

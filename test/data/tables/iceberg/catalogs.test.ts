@@ -36,8 +36,10 @@ test("a folder's latest version is found past a hint that is old, damaged or mis
   }
   for (const name of readdirSync(path("")).filter((each) => each.startsWith("v")))
     renameSync(path(name), path(`0000${name[1]}-a${name.slice(2)}`));
-  await expect(lake.ids("t")).rejects.toThrow(/is a table of a catalog, which alone knows its current state/);
-  await expect(lake.append("t", "select 4 as id")).rejects.toThrow(/is a table of a catalog/);
+  await expect(lake.ids("t")).rejects.toThrow(
+    /is a table that a catalog manages. Only the catalog knows its current version/,
+  );
+  await expect(lake.append("t", "select 4 as id")).rejects.toThrow(/is a table that a catalog manages/);
   expect(await lake.ids("t/metadata/00002-a.metadata.json")).toEqual([1, 2]);
 });
 

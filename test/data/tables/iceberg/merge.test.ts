@@ -67,7 +67,7 @@ test.each([
   ["('U', 9, 6, 'x')", {}, /two different rows with id = 9/],
   ["('U', 2, 2, 'x')", { key: "v" }, /has been merged with another key/],
   ["('U', 2, 2, 'x')", { key: "idd" }, /no column "idd"/],
-  ["('U', 2, 2, 'x')", { except: ["lsn"] }, /must keep the key and the sequence/],
+  ["('U', 2, 2, 'x')", { except: ["lsn"] }, /names lsn twice.*can be in only one of them/],
 ])("it refuses %s with %o", async (changes, options, message) => {
   const lake = new Lake();
   await merge(lake, "('I', 1, 5, 'a'), ('D', 9, 6, null)");

@@ -111,7 +111,7 @@ test("a field is found by id, by the name mapping, in the partition, or as its d
   const lake = new Lake();
   await lake.append("t", "select 1 as id, 'a' as kind, [{x: 1, y: 2}] as items", { partitionBy: "kind" });
   await add(lake, "select [{x: 3}] as items, 2 as key", "", { partition: [Buffer.from("b")] });
-  await expect(lake.ids("t")).rejects.toThrow(/has no field ids, and its table has no name mapping/);
+  await expect(lake.ids("t")).rejects.toThrow(/has no field ids.*Set the table's property schema.name-mapping.default/);
   await edit(lake, (metadata, fields) => {
     const [x, y] = fields[2].type.element.fields;
     [x.name, y.name] = ["y", "x"];

@@ -73,14 +73,14 @@ test("it stops if snapshots have expired, or the table is another", async () => 
   await next(lake);
   for (const id of [2, 3]) await lake.append("t", ids(id));
   await change(lake, (t) => t.expireSnapshots({ keepLast: 1 }));
-  await expect(next(lake)).rejects.toThrow(/had snapshots expire.*bookmarks reset b/);
+  await expect(next(lake)).rejects.toThrow(/has expired snapshots.*bookmarks reset b/);
   await lake.bookmarks.reset("b");
   expect(await next(lake)).toEqual([1, 2, 3]);
   await lake.append("u", ids(1));
   await expect(lake.sql((db) => db.iceberg("u", { bookmark: "b" }).collect())).rejects.toThrow(/a bookmark of its own/);
   rmSync(lake.path("t"), { recursive: true });
   await lake.append("t", ids(1));
-  await expect(next(lake)).rejects.toThrow(/dropped and made again/);
+  await expect(next(lake)).rejects.toThrow(/dropped and created again/);
 });
 
 test("a batch that only one of two tables got comes again just as it was", async () => {

@@ -79,9 +79,11 @@ describe("a run is a transaction", () => {
     await lake.sql(async (db, sc) => {
       const t = db.iceberg("t");
       await t.append(one(db, 1));
-      expect(() => sc.once("notify", () => {})).toThrow(/sc.once\("notify"\) could tell others of changes to/);
-      await expect(t.saveAsJsonl("out")).rejects.toThrow(/has yet to commit/);
-      await expect(t.rdd().foreach(() => {})).rejects.toThrow(/has yet to commit/);
+      expect(() => sc.once("notify", () => {})).toThrow(
+        /sc.once\("notify"\) was called while this run has uncommitted changes to/,
+      );
+      await expect(t.saveAsJsonl("out")).rejects.toThrow(/has uncommitted changes from this run/);
+      await expect(t.rdd().foreach(() => {})).rejects.toThrow(/has uncommitted changes from this run/);
       await db.iceberg("other").saveAsJsonl("unchanged");
       const rows = t.rdd().cache();
       await rows.count();

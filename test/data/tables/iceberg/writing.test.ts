@@ -152,7 +152,7 @@ describe("append", () => {
       ["day(text)", /text is string, and day takes date, timestamp, timestamptz/],
       ["bucket(id)", /must be a column, or year\(column\)/],
       ["bucket(0, id)", /must be a column/],
-      [["day(placed)", "hour(placed)"], /repeats what an earlier part says of placed/],
+      [["day(placed)", "hour(placed)"], /repeats an earlier entry for placed/],
     ])
       await expect(lake.append("t", rows, { partitionBy })).rejects.toThrow(message);
     await lake.append("t", rows, { partitionBy: ["days(placed)", "truncate(text, 2)"] });
@@ -166,7 +166,7 @@ describe("append", () => {
     const lake = new Lake();
     lake.write("plain/part-0.parquet", "rows");
     await expect(lake.append("plain", "select 1 as id")).rejects.toThrow(
-      /is no Iceberg table, and is not empty: it has part-0/,
+      /is not an Iceberg table, and is not empty: it has part-0/,
     );
     await lake.append("t", "select 1 as id");
     cpSync(lake.path("t"), lake.path("copy"), { recursive: true });

@@ -12,7 +12,8 @@ export async function chooseDelivered(steps: Steps, reading: Reading, input: Inp
   const { name, bookmark, list } = reading;
   if (!bookmark.read) {
     throw new FlintworkError(
-      `The bookmark ${name} has delivered no file, so a backfill would read nothing. Use the home or stack that the ingest uses.`,
+      `The bookmark ${name} has processed no files yet, so a backfill would read nothing. ` +
+        "Run the backfill on the same stack, or with the same FLINTWORK_HOME, as the ingest.",
     );
   }
   const { files, unmatched } = await listSettled(steps, input, async () => outputFilter(bookmark, input));
@@ -31,8 +32,8 @@ export async function chooseDelivered(steps: Steps, reading: Reading, input: Inp
   const doubtful = others.find(({ as }) => as.type === "changed" || as.type === "unsure");
   if (doubtful) {
     throw new FlintworkError(
-      `${doubtful.line.key} may have changed since the bookmark ${name} read it. Before a backfill, run the ingest with ` +
-        `changed: "skip", or "flintwork bookmarks mark-read ${name} PATH".`,
+      `${doubtful.line.key} may have changed since the bookmark ${name} read it. Before a backfill, run the ` +
+        `ingest with changed: "skip", or run "flintwork bookmarks mark-read ${name} PATH".`,
     );
   }
   const unread = new Set(others.flatMap(({ line, as }) => (as.type === "new" ? [line.key] : [])));
@@ -57,8 +58,8 @@ async function refuseMissing(io: StepIo, reading: Reading, input: Input, present
   const [key, ...more] = await input.kept([...missing]);
   if (key === undefined) return;
   throw new FlintworkError(
-    `The bookmark ${reading.name} has delivered ${key}${more.length > 0 ? ` and ${more.length} more` : ""}, which this ` +
-      "backfill no longer finds, so a rebuild would lack their rows. If it needs none of them, give it a narrower " +
-      "path, or set allowMissing: true beside backfill.",
+    `The bookmark ${reading.name} has processed ${key}${more.length > 0 ? ` and ${more.length} more` : ""}, which ` +
+      "this backfill no longer finds. The rebuilt output would lack those rows. " +
+      "If you do not need them, narrow the path, or set allowMissing: true beside backfill.",
   );
 }

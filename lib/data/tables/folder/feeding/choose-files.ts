@@ -56,8 +56,9 @@ export async function chooseUnread(steps: Steps, reading: Reading, input: Input)
     const earlier = (await filesOf(io.shared, name, batch)).filter(({ isOwed }) => isOwed || !batch?.isTrial);
     if (isFixed && earlier.some(({ isUnsettled }) => isUnsettled)) {
       throw new FlintworkError(
-        `Only some Iceberg tables have got the open batch of the bookmark ${name}, and its files, which its own run ` +
-          "appended, cannot be read again. Reset the bookmark, and rebuild those tables.",
+        `The open batch of the bookmark ${name} was committed to only some of its Iceberg tables. ` +
+          "Its files cannot be read again, because the batch's own run appended them. " +
+          "Reset the bookmark, and rebuild those tables.",
       );
     }
     const [listedKeys, earlierKeys] = [keysOf(listed.files), keysOf(earlier)];
@@ -109,15 +110,16 @@ function isTaken({ line: { key }, as }: Recognised, { name, changed }: Reading):
   const markRead = `"flintwork bookmarks mark-read ${name} PATH"`;
   if (as.type === "unsure") {
     throw new FlintworkError(
-      `The bookmark ${name} cannot tell whether ${key} is what it read${as.from === key ? " there" : ` as ${as.from}`}. ` +
-        `If it is, run ${markRead}. If not, "flintwork bookmarks forget ${name} ${as.from}" has all of its rows appended.`,
+      `The bookmark ${name} cannot tell whether ${key} is the same file that it ` +
+        `read${as.from === key ? " there" : ` as ${as.from}`}. If it is, run ${markRead}. ` +
+        `If not, run "flintwork bookmarks forget ${name} ${as.from}", and the next run will append all of its rows.`,
     );
   }
   if (changed === "append") return true;
   throw new FlintworkError(
-    `The bookmark ${name} has read ${key}, or what it replaced, and it now has other content. Say what to do with ` +
-      `such files: bookmark: { name: "${name}", changed: "skip" } leaves them out, and changed: "append" adds all of ` +
-      `their rows to those that they gave before. For this file alone, use ${markRead} or "forget".`,
+    `${key} has changed or been replaced since the bookmark ${name} read it. ` +
+      `To ignore changed files, set bookmark: { name: "${name}", changed: "skip" }. To append all of their rows ` +
+      `again, keeping the earlier ones, set changed: "append". For this file alone, use ${markRead} or "forget".`,
   );
 }
 
@@ -149,8 +151,8 @@ async function refuseNeverMatched(
     }
     if (!isKnown && !(bookmark.closed ?? bookmark.open?.batch)?.input) return;
     throw new FlintworkError(
-      `No input file matches ${left[0]?.key}, and the bookmark ${name} has never read one there. ` +
-        "Check the path or, if files are yet to come, set allowEmpty: true.",
+      `No input file matches ${left[0]?.key}, and the bookmark ${name} has never read one there. Check the path. ` +
+        "If the files have not arrived yet, set allowEmpty: true.",
     );
   });
 }
@@ -178,8 +180,8 @@ async function carryOver(
         if (found || !hasAppended || etags.has(etag))
           return found && !read.find(found) ? [{ ...found, rootLength }] : [];
         throw new FlintworkError(
-          `${key} is gone. It is in the open batch of the bookmark ${name}, whose rows must be appended anew. ` +
-            "Move it back or, to do without its rows, put a file with no rows in its place.",
+          `${key} is gone. It is in the open batch of the bookmark ${name}, whose rows must be appended again. ` +
+            "Move the file back. If you do not need its rows, put a file with no rows in its place.",
         );
       });
     };

@@ -51,8 +51,9 @@ export function refuseOtherFeeders(
     [...feeders].find(([name, { receipts }]) => receipts[0] && !carried.some((batch) => batch.name === name)) ?? [];
   if (other === undefined) return;
   throw new FlintworkError(
-    `The bookmark ${other} also feeds ${table}, and a backfill of ${backfill.name} alone lacks its rows. Nothing was ` +
-      `changed. Add a backfill of ${other} or, if it gave these partitions no rows, set allowMissing: true beside backfill.`,
+    `The bookmark ${other} also feeds ${table}. A backfill of only ${backfill.name} would lose its rows. ` +
+      `Nothing was changed. Add a backfill of ${other}. If ${other} wrote no rows to these partitions, set ` +
+      "allowMissing: true beside backfill.",
   );
 }
 
@@ -72,8 +73,8 @@ function scannedWithout(name: string, table: string, reads: readonly Read[]): Bl
 
 function rebuildError(table: string, name: string, { key }: BlobInfo): Error {
   return new FlintworkError(
-    `The bookmark ${name} feeds ${table} from files such as ${key}, so an overwrite with their rows could hold ` +
-      "some that it will append again. Nothing was changed. Read them with " +
-      `bookmark: { name: "${name}", backfill: true }, which gives only the files that it has delivered.`,
+    `The bookmark ${name} feeds ${table} from files such as ${key}. This overwrite could include rows that the ` +
+      "bookmark will append later, which would duplicate them. Nothing was changed. Read the files with bookmark: { " +
+      `name: "${name}", backfill: true }, which reads only those that the bookmark has already processed.`,
   );
 }

@@ -101,7 +101,10 @@ export async function takeOver(command: Command, name: string, path: string): Pr
   const { steps, io } = command;
   const named = tableOf(asFolder(resolvePath(path, steps.cwd)));
   const feederOf = async (table: string): Promise<Feeder | undefined> => (await feedersOf(io.files, table)).get(name);
-  if (!(await feederOf(named))) throw new FlintworkError(`${named} has not been fed by a bookmark ${name}.`);
+  if (!(await feederOf(named)))
+    throw new FlintworkError(
+      `${named} has not been fed by a bookmark ${name}. Check the bookmark's name and the path.`,
+    );
   const receiptOf = async (table: string): Promise<Receipt[]> => {
     const [newest] = (await feederOf(table))?.receipts ?? [];
     return newest ? [await readReceipt(io.files, newest.key)] : [];

@@ -82,9 +82,9 @@ export async function withRewrites(
     if (standing !== "mixed")
       return standing?.known.includes(key) ? { ...each, as: { type: "same", from: key } } : each;
     throw new FlintworkError(
-      `${folderOf(key)} was rewritten from its table's own rows, of which the bookmark ${name} may have read some and ` +
-        `not others. If it had read all of those in ${key}, run "flintwork bookmarks mark-read ${name} PATH" on that ` +
-        "file. If not, reset the bookmark and build what it feeds anew.",
+      `${folderOf(key)} was rewritten from its table's own rows. The bookmark ${name} may have read only some of ` +
+        `those rows. If it had read all the rows in ${key}, run "flintwork bookmarks mark-read ${name} PATH" on ` +
+        "that file. If not, reset the bookmark and rebuild the tables that it writes to.",
     );
   });
 }

@@ -57,7 +57,8 @@ export async function keepOutOfInput(steps: Steps, { folder, destination, files,
     if (kind === "backfill" && (output === undefined || !isItsOwn)) continue;
     if (output === undefined || !isItsOwn || !(destination.append || destination.overwrite)) {
       throw new FlintworkError(
-        `The bookmark ${name} would read its own output, ${folder}, in its next run. Save outside its input or, if these are new input, before reading it.`,
+        `The bookmark ${name} would read its own output, ${folder}, in its next run. Save outside its input. ` +
+          "If these files are meant as new input, save them before you read the bookmark.",
       );
     }
     if (!steps.conf["run.dryRun"]) await steps.step("note output", [], (io) => noteOutput(io, name, output));
@@ -67,7 +68,8 @@ export async function keepOutOfInput(steps: Steps, { folder, destination, files,
     if (!own) continue;
     throw new FlintworkError(
       `This batch of the bookmark ${name} holds ${own.key}, so appending it to ${folder} would repeat those rows. ` +
-        "This save has changed nothing. Start a new run: once a real one has come this far, the bookmark leaves that folder out.",
+        "This save has changed nothing. Start a new run. The bookmark ignores that folder from now on, unless this " +
+        "was a dry run.",
     );
   }
 }
@@ -135,9 +137,9 @@ async function isStranger(io: StepIo, name: string, { receipts, open }: Feeder):
 
 function strangerError(table: string, name: string): Error {
   return new FlintworkError(
-    `${table} has rows from a bookmark ${name} that this run's does not know of: that of another home or stack, or ` +
-      "this one before a reset. This save could repeat them, so it has changed nothing. To go on from where that one " +
-      `stopped, run "flintwork bookmarks take-over ${name} ${table}".`,
+    `${table} has rows from another bookmark named ${name}. That one belongs to another stack or FLINTWORK_HOME, ` +
+      "or is this one before a reset. This save could repeat those rows, so it has changed nothing. " +
+      `To continue from where that bookmark stopped, run "flintwork bookmarks take-over ${name} ${table}".`,
   );
 }
 

@@ -19,9 +19,9 @@ export function listingLimit(steps: Pick<Steps, "conf">, paths: readonly string[
       bytes += BYTES_PER_FILE + key.length;
       if (bytes > room) {
         throw new FlintworkError(
-          `${paths[0]}${paths.length > 1 ? " with the other paths" : ""} has more than ${count} files, and a listing ` +
-            `may take ${Math.round(room / MIB)} MB. Read a part in each run, with a narrower path or partitionFilter, ` +
-            "or raise driver.memory.",
+          `${paths[0]}${paths.length > 1 ? " with the other paths" : ""} has more than ${count} files, and their ` +
+            `list does not fit in the ${Math.round(room / MIB)} MB that the driver allows for it. ` +
+            "Read a part in each run, with a narrower path or partitionFilter, or raise driver.memory.",
         );
       }
       count++;

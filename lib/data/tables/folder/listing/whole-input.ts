@@ -84,8 +84,9 @@ async function refuseIfLeft(
   const isRunning = open && isOwn ? ((await shared.isRunning(open.runId)) ?? false) : undefined;
   if (isWorthWaiting(isRunning, waiting.secondsSpentOn(key))) return;
   throw new FlintworkError(
-    `${key} is of a batch of the bookmark ${names[0]} that has not closed, so its rows may yet be taken back and ` +
-      "appended again as another file. To read only what has closed, start this program with onRunEnded.",
+    `${key} belongs to a batch of the bookmark ${names[0]} that has not closed. ` +
+      "A later run may remove the file and append its rows again, so you could read them twice. " +
+      "To read only closed batches, start this program with onRunEnded.",
   );
 }
 
@@ -123,7 +124,7 @@ async function leavesWhole(
   if ((await isAlive(steps, io, mark, waiting)) || !(await io.files.head(mark.key))) return false;
   throw new FlintworkError(
     `${mark.folder} is half written: run ${mark.runId} began to publish to it, and has not finished. Finish that ` +
-      `with "flintwork retry ${mark.runId}" or, if its process was killed, by running it again with --id ${mark.runId}.`,
+      `with "flintwork retry ${mark.runId}". If its process was killed, run it again with --id ${mark.runId}.`,
   );
 }
 

@@ -49,15 +49,16 @@ export function cutShort({ folder, runId }: Pick<Mark, "folder" | "runId">, erro
   const cause = messageOf(error);
   if (cause.startsWith(`${folder} `)) return error;
   return new FlintworkError(
-    `Run ${runId} could not finish publishing to ${folder}: ${cause.replace(/\.$/, "")}. Its staged files are kept. ` +
-      `Once the cause is mended, "flintwork retry ${runId}" finishes it, as does the next save to that folder.`,
+    `Run ${runId} could not finish publishing to ${folder}: ${cause.replace(/\.$/, "")}. ` +
+      `Its staged files are kept. Fix the cause, then run "flintwork retry ${runId}" to finish. ` +
+      "The next save to that folder also finishes it.",
   );
 }
 
 export function lostFiles({ key, folder, runId }: Mark, name?: string): FlintworkError {
   return new FlintworkError(
-    `${folder} was left half written by run ${runId}, and the staged files that would make it whole are gone` +
-      `${name === undefined ? "" : `, such as ${name}`}. To use or overwrite the folder as it is, delete ${key}.`,
+    `${folder} was left half written by run ${runId}, and the staged files needed to finish it are ` +
+      `gone${name === undefined ? "" : `, such as ${name}`}. To use or overwrite the folder as it is, delete ${key}.`,
   );
 }
 
@@ -179,8 +180,8 @@ export async function confirm(steps: Steps, { folder, moves, stale }: PublishPla
     const step = async ({ files }: StepIo): Promise<void> => {
       if ((await inParallel(batch, (check) => check(files))).every(Boolean)) return;
       throw new FlintworkError(
-        `${folder} does not hold what this save staged. It has been changed since the publish was cut short, ` +
-          "by another run or by hand.",
+        `${folder} does not hold what this save staged. Another run or a person changed it after publishing was ` +
+          "interrupted.",
       );
     };
     await steps.step("confirm output", [], step, { atomic: true });

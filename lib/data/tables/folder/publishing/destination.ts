@@ -111,7 +111,7 @@ function checkContents(destination: Destination, names: readonly string[], hasSu
   const { key, overwrite, append, named, partitionBy } = destination;
   if (!overwrite && !append && (names.length > 0 || hasSuccess)) {
     throw new FlintworkError(
-      `${key} already exists. Choose another path or, to replace an output, set overwrite: true. ` +
+      `${key} already exists. Choose another path. To replace the output, set overwrite: true. ` +
         "To add to it, set append: true.",
     );
   }

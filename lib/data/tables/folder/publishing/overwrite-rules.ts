@@ -27,17 +27,18 @@ export function refuseBatchOverwrite(holdings: Holdings, destination: Destinatio
   const given = batchesIn(rows).find(isOpen);
   if (given) {
     throw new FlintworkError(
-      `This overwrite would replace files of ${destination.key} with rows of one batch of the bookmark ${given.name}, ` +
-        "which has only what is new. Use append: true. To rebuild from the files that the bookmark has delivered, read " +
-        'them with backfill: true. If the output is meant to hold the latest batch alone, set overwrite: "all".',
+      `This overwrite would replace files of ${destination.key} with rows of one batch of the bookmark ` +
+        `${given.name}. A batch has only the new rows, so the older ones would be lost. Use append: true. ` +
+        "To rebuild from the files that the bookmark has already processed, read them with backfill: true. " +
+        'If the output is meant to hold the latest batch alone, set overwrite: "all".',
     );
   }
   const seen = isInPlace && holdings.batches.find((batch) => isOpen(batch) && usesOf(holdings, batch).length > 0);
   if (!seen) return;
   throw new FlintworkError(
-    `This run would rewrite ${destination.key} from its own rows while its batch of the bookmark ${seen.name} is open. ` +
-      "After a failure the next run would do so again, and could repeat that batch's rows. Nothing was changed. " +
-      "Rewrite the folder in a run of its own, or after await sc.commit().",
+    `This run would rewrite ${destination.key} from its own rows while its batch of the bookmark ${seen.name} is ` +
+      "open. If this run failed, the next would rewrite the folder again and could repeat that batch's rows. " +
+      "Nothing was changed. Rewrite the folder in a run of its own, or after await sc.commit().",
   );
 }
 
@@ -64,9 +65,10 @@ export function refuseUnmeant(
       .map(([column, value]) => `${JSON.stringify(column)}: [${JSON.stringify(value)}, …]`)
       .join(", ");
     throw new FlintworkError(
-      `This save read the partition ${partitionOf(left)} of ${folder} and has no rows for it, so it would keep its old ` +
-        `ones. Nothing was changed. Name the partitions to replace, as in overwrite: { partitions: { ${example} } }, ` +
-        "which empties any that get no rows. If it is meant to stay, leave it out of the read, as with partitionFilter.",
+      `This save read the partition ${partitionOf(left)} of ${folder} and has no rows for it, so the partition ` +
+        "would keep its old rows. Nothing was changed. Name the partitions to replace, as in overwrite: { " +
+        `partitions: { ${example} } }. A named partition that gets no rows is emptied. ` +
+        "To keep the partition, leave it out of the read, for example with partitionFilter.",
     );
   }
   const isData = ({ key }: BlobInfo): boolean => !isHidden(key.slice(folderOf(key).length));

@@ -145,7 +145,7 @@ async function checkStaged(steps: Steps, { folder, staging, files }: Publication
     steps.mention({ isFailure: true });
     throw new FlintworkError(
       `The staged file for ${missing.name}, ${missing.key}, is missing or has changed, so nothing was written to ` +
-        `${folder}. Run the program again, under a new id.`,
+        `${folder}. Run the program again, with a new run id.`,
     );
   }
   return etags;

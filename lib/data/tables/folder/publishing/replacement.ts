@@ -52,5 +52,7 @@ function checkFormat(files: readonly StagedFile[], kept: readonly BlobInfo[]): v
   const format = FORMAT.exec(files[0]?.name ?? "")?.[1];
   const other = files[0] && kept.find(({ key }) => FORMAT.test(key) && FORMAT.exec(key)?.[1] !== format);
   if (other)
-    throw new FlintworkError(`Cannot append ${format ?? "text"} files beside ${other.key}, of another format.`);
+    throw new FlintworkError(
+      `Cannot append ${format ?? "text"} files beside ${other.key}, which has another format. Choose another path.`,
+    );
 }

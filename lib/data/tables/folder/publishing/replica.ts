@@ -24,8 +24,8 @@ export async function refuseReplica(files: Blobs, mark: Mark): Promise<void> {
   const original = (await copiedPlan(files, mark))?.folder;
   if (original === undefined) return;
   throw new FlintworkError(
-    `${mark.folder} is a replica of ${original}. To save to it, stop the replication, see that it reads, and then ` +
-      "delete its _publishing-* files.",
+    `${mark.folder} is a replica of ${original}. To save to it, stop the replication, check that the folder can ` +
+      "be read, and then delete its _publishing-* files.",
   );
 }
 
@@ -38,8 +38,9 @@ export async function isReplicated(files: Blobs, mark: Mark, listed: ReadonlySet
   const kept = stale.find(({ name }) => listed.has(folder + name));
   if (kept) {
     throw new FlintworkError(
-      `${folder} is a replica, and still has ${kept.name}, which was deleted from its original, so rows would be ` +
-        `repeated. Have S3 replicate delete markers, then delete what the original lacks, and ${key}.`,
+      `${folder} is a replica, and still has ${kept.name}, which was deleted from its original. ` +
+        "Reading it would repeat rows. Turn on S3's replication of delete markers. " +
+        `Then delete the files that the original no longer has, and delete ${key}.`,
     );
   }
   await inParallel(moves, async ({ name }) => {

@@ -94,7 +94,8 @@ function refuseMisuse({ holdings }: Steps, destination: Destination, reads: read
   );
   if (!append || !again) return;
   throw new FlintworkError(
-    `The bookmark ${again.name} has already given these rows to ${key}, so a backfill may overwrite there, and not append.`,
+    `The bookmark ${again.name} has already saved these rows to ${key}, so appending a backfill would duplicate ` +
+      "them. Use overwrite instead.",
   );
 }
 

@@ -53,8 +53,8 @@ function settle(
   const [header, other] = new Set(files.map(({ signature }) => JSON.stringify(signature?.columns) ?? "no names"));
   if (other) {
     throw new FlintworkError(
-      `${path}: some files would have the columns ${header}, and others ${other}, which tools that read columns by ` +
-        "their position would mix up. Set columns.",
+      `${path}: some files would have the columns ${header}, and others ${other}. ` +
+        "Tools that read columns by position would mix them up. Set columns to the list that you want.",
     );
   }
   const seen = new Set(files.flatMap(({ signature }) => signature?.seen ?? []));
@@ -102,7 +102,9 @@ function csvEncoder(options: CsvSaveOptions, order: readonly string[]): LineEnco
     }
     const extra = !options.columns && Object.keys(row).find((key, at) => key !== known[at] && !known.includes(key));
     if (extra) {
-      throw new PermanentError(`${preview(row)} has a field "${extra}" that the first record lacks. Set columns.`);
+      throw new PermanentError(
+        `${preview(row)} has a field "${extra}" that the first record lacks. Set columns to the list that you want.`,
+      );
     }
     if (known.length === 0) throw new PermanentError("saveAsCsv needs at least one field that is not in partitionBy");
     return known.map((column) => (Object.hasOwn(row, column) ? row[column] : undefined));

@@ -81,7 +81,7 @@ function whyUnfit(name: string, room: number): string | undefined {
     return 'must be a path inside the destination, such as "small/cat.webp", with no "." or ".." and no empty part.';
   }
   if (/[\\\p{Cc}\p{Cs}]/u.test(name)) return "holds a backslash, a control character or half of a character.";
-  if (parts.some(isHidden)) return 'has a part that starts with "_" or ".". Readers pass over those as markers.';
+  if (parts.some(isHidden)) return 'has a part that starts with "_" or ".". Readers skip such files as hidden.';
   if (Buffer.byteLength(name) > room || parts.some((part) => Buffer.byteLength(part) > MAX_PART_BYTES)) {
     return `is too long. A part may have ${MAX_PART_BYTES} bytes, and the whole path ${MAX_KEY_BYTES}.`;
   }

@@ -135,7 +135,10 @@ function compareWithTable(
     const before = table.get(name);
     const alike = !before && [...table.keys()].find((other) => other.toLowerCase() === name.toLowerCase());
     if (alike)
-      throw new FlintworkError(`${path} has the column "${alike}", and this save has "${name}". Rename the field.`);
+      throw new FlintworkError(
+        `${path} has the column "${alike}", and this save has "${name}". The names differ only in letter case. ` +
+          "Rename the field.",
+      );
     const warn = (what: string): void => steps.warn(COLUMNS_TOPIC, `${path}: the column "${name}" ${what}`);
     const asked = schema?.get(name) ?? type;
     if (!sameType(asked, type)) warn(`is written as ${typeName(type)}, as the table has it, not ${typeName(asked)}.`);

@@ -26,8 +26,8 @@ export function jsonlSink<T>(path: string, options: SaveOptions = {}): RecordSin
 function oneLine(text: string): string {
   if (!text.includes("\n") && !text.includes("\r")) return text;
   throw new PermanentError(
-    `${preview(text)} has a line break, so it would be read back as several records. Use saveAsJsonl or, if its ` +
-      'lines are meant as records, flatMap((text) => text.split("\\n")).',
+    `${preview(text)} has a line break, so it would be read back as several records. Use saveAsJsonl. ` +
+      'If each line is meant as a record, use flatMap((text) => text.split("\\n")).',
   );
 }
 

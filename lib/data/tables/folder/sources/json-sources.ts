@@ -161,8 +161,8 @@ function jsonlParser(options: JsonlOptions, scope: ParseScope, parse: typeof fro
       const { end, file } = scope.split;
       if (!isOneArray || options.schema || Math.max(end, readTo) < file.size) return [];
       throw new PermanentError(
-        `${key} is one array of records, on one line. sc.json reads its items, and so does db.json if the file is ` +
-          "named .json. If the array is meant as one record, say so with a schema.",
+        `${key} is one array of records, on one line. Read it with sc.json, or with db.json if its name ends in ` +
+          ".json. If the array is meant as one record, give the reader a schema.",
       );
     },
   };

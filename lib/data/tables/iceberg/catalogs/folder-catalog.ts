@@ -39,7 +39,8 @@ export class FolderCatalog implements Catalog {
     const other = names.find((name) => name !== "" && !/^(data|metadata)\//.test(name) && !isHidden(name));
     if (other === undefined && !(await this.files.head(this.folder))) return this.folder;
     throw new FlintworkError(
-      `${this.folder} is no Iceberg table, and is not empty${other ? `: it has ${other}` : ""}. Choose a new folder.`,
+      `${this.folder} is not an Iceberg table, and is not empty${other ? `: it has ${other}` : ""}. ` +
+        "Choose a new folder.",
     );
   }
 
@@ -81,8 +82,9 @@ export class FolderCatalog implements Catalog {
     const highest = keys.toSorted((a, b) => this.versionOf(a) - this.versionOf(b)).at(-1);
     if (highest === undefined || this.versionOf(highest) > 0) return highest;
     throw new FlintworkError(
-      `${this.folder} is a table of a catalog, which alone knows its current state. Use its address there, such as ` +
-        `glue://DATABASE/TABLE. To read one state of it, name a metadata file, such as ${highest}.`,
+      `${this.folder} is a table that a catalog manages. Only the catalog knows its current version. ` +
+        "Use the table's address in the catalog, such as glue://DATABASE/TABLE. " +
+        `To read one fixed version, name a metadata file, such as ${highest}.`,
     );
   }
 
@@ -95,7 +97,7 @@ export class FolderCatalog implements Catalog {
 export function checkNotMoved(folder: string, location: string): void {
   if (keyOf(location).replace(/\/+$/, "") === folder) return;
   throw new FlintworkError(
-    `The table in ${folder} says that it is at ${location}, so it was copied or moved, and cannot be written to. ` +
+    `The table in ${folder} says that it is at ${location}. It was copied or moved, so it cannot be written to. ` +
       "Use that path, or append its rows to a new table.",
   );
 }

@@ -45,7 +45,7 @@ export class GlueCatalog implements Catalog {
     const { table_type: type, metadata_location: file } = found.Table.Parameters ?? {};
     if (type?.toUpperCase() !== "ICEBERG" || !file) {
       throw new FlintworkError(
-        `Glue's table ${database}.${table} is no Iceberg table. Read its files with db.parquet.`,
+        `Glue's table ${database}.${table} is not an Iceberg table. Read its files with db.parquet.`,
       );
     }
     return { file, version: found.Table, metadata: parseMetadata(await readFile(this.io.files, file), file) };
