@@ -10,12 +10,12 @@ import { type DeployedProgram, DeployedPrograms } from "../lib/engine/triggers/d
 
 export type FunctionName = "driver" | "scheduler" | "executor";
 
-/** The same path from `infra/` and from `dist/`. */
+/** The relative path works both from `infra/` and from `dist/`, where this file is bundled. */
 export function functionFolder(name: FunctionName | "workflow"): string {
   return fileURLToPath(new URL(`../dist/functions/${name}`, import.meta.url));
 }
 
-/** Lambda allows a function 250 MiB, of which the driver's own code and the programs' need some. */
+/** Lambda allows a function 250 MiB. The rest is left for the driver's own code and the programs' bundles. */
 const MAX_ARCHIVES_MIB = 200;
 /** A driver may have the packages of several runs unpacked at once. */
 const DISK_WITH_ARCHIVES_MIB = 4096;

@@ -29,7 +29,7 @@ import { admitRules } from "./submit-target.ts";
 import { type GlueDatabaseProps, grantGlueDatabase, grantTableBucket, type TableAccessProps } from "./table-grants.ts";
 import { addWorkflowQueue } from "./workflow.ts";
 
-/** All that Flintwork needs on AWS. What is granted to this construct is granted to the programs that it runs. */
+/** Deploys Flintwork on AWS. A grant to this construct is a grant to the programs that it runs. */
 export class Flintwork extends Construct implements IGrantable, IConnectable {
   readonly grantPrincipal: IPrincipal;
   /** A message such as `{ "program": "rollup", "args": { "day": "2026-01-31" } }` starts a run. */
@@ -141,7 +141,7 @@ export class Flintwork extends Construct implements IGrantable, IConnectable {
     return this.grantClient(grantee, { ...READER, sendsTo: ["submitQueue"] });
   }
 
-  /** Allows cancelling too, and running any local file, which then has all that was granted to programs. */
+  /** Also allows cancelling runs and running any local file. That file gets every permission granted to programs. */
   grantOperate(grantee: IGrantable): Grant {
     return this.grantClient(grantee, OPERATOR);
   }

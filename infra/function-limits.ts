@@ -24,7 +24,10 @@ const RESERVED: Readonly<Record<string, number>> = {
   [ENVIRONMENT.rejectedQueueUrl]: 135,
 };
 
-/** What Lambda would refuse only at deployment. It is asked at synthesis, as variables and layers can be added late. */
+/**
+ * Finds what Lambda would refuse only at deployment. It runs at synthesis, since variables and layers can be added
+ * after construction.
+ */
 export function checkLimits(lambda: Lambda, code: Code): string[] {
   const problems: string[] = [];
   const bytes = environmentBytes(lambda);
@@ -46,7 +49,7 @@ export function checkLimits(lambda: Lambda, code: Code): string[] {
   return problems;
 }
 
-/** What is known only at deployment may be as short as nothing. */
+/** Leaves out CDK tokens. Their values are unknown until deployment, and may be empty. */
 export function withoutTokens(text: string): string {
   return text.replace(/\$\{Token\[[^\]]*\]\}/g, "");
 }
@@ -65,7 +68,7 @@ function knownPartOf(intrinsic: unknown): string {
   return parts.filter((part) => typeof part === "string").join("");
 }
 
-/** Those that the app defines. Only AWS knows the size of one that is imported by its ARN. */
+/** The layers that the app defines. Only AWS knows the size of a layer that is imported by its ARN. */
 function layersOf(lambda: Lambda): LayerVersion[] {
   const resolved = (value: unknown): string => JSON.stringify(Stack.of(lambda).resolve(value) ?? []);
   const used = resolved((lambda.node.defaultChild as CfnFunction).layers);

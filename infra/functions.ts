@@ -160,7 +160,7 @@ export function addFunction(
   return lambda;
 }
 
-/** With no batching window, which would delay every hop. */
+/** Uses no batching window, because one would delay every message between the functions. */
 export function consume(consumer: Lambda, queue: Queue, maxConcurrency: number, batchSize = 10): void {
   consumer.addEventSource(new SqsEventSource(queue, { batchSize, maxConcurrency, reportBatchItemFailures: true }));
 }

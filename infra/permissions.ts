@@ -124,7 +124,7 @@ export function grantAccess(grantee: IGrantable, access: Access, storage: Storag
   };
 
   return [
-    // Without this, S3 says "access denied" of an object that is missing.
+    // Without this, S3 answers "access denied" for a missing object, instead of "not found".
     allow(["s3:ListBucket"], [bucket.bucketArn]),
     ...onObjects(access.objects.read, "s3:GetObject"),
     ...onObjects(access.objects.write, "s3:PutObject", "s3:AbortMultipartUpload"),

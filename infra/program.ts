@@ -23,7 +23,10 @@ export interface Program {
   onObjectCreated(bucket: IBucket, props?: ObjectCreatedProps): Rule;
   /** Runs on a schedule, with the time that was due, in ISO 8601, as `args.time`. */
   onSchedule(schedule: Schedule, props?: TriggerProps): Rule;
-  /** Runs for each matching event, with the fields of its `detail` as `args`. Those that are not strings are JSON. */
+  /**
+   * Runs for each matching event, with the fields of its `detail` as `args`. Fields that are not strings are passed as
+   * JSON.
+   */
   onEvent(pattern: EventPattern, props?: EventProps): Rule;
   /** Runs after each run of another program, with that run's `args`, and its `runId`, `status` and `error`. */
   onRunEnded(earlier: Program, props?: RunEndedProps): Rule;
@@ -56,8 +59,9 @@ export class ProgramTriggers extends Construct implements Program {
     this.checkHearsFrom(bucket);
     bucket.enableEventBridgeNotification();
     bucket.grantRead(this.deployment.grantee, `${prefix}*`);
-    // The driver tests both ends of the key. The rule spares it what it can: one end, since testing both takes a
-    // wildcard, of which a bus allows few, and only characters that are the same if the event encodes the key.
+    // The driver checks both the prefix and the suffix, so this rule only saves it work. The rule checks one of them,
+    // because checking both takes a wildcard and a bus allows few. It uses only characters that URL encoding leaves
+    // alone, in case the event encodes the key.
     const [start, end] = [prefix.match(/^[\w./-]+/)?.[0], suffix.match(/[\w./-]+$/)?.[0]];
     const key = start ? Match.prefix(start) : end && Match.suffixEqualsIgnoreCase(end);
     const eventPattern = {

@@ -16,7 +16,7 @@ export interface FlintworkProps {
    */
   readonly programs?: Readonly<Record<string, ProgramProps>>;
   /**
-   * An executor's memory. It runs one task at a time for each 1,769 MiB, to the nearest, as that buys one vCPU.
+   * An executor's memory. Each 1,769 MiB buys one vCPU, and so one task at a time, rounded to the nearest.
    * @default 2 GiB
    */
   readonly executorMemory?: Size;
@@ -36,7 +36,7 @@ export interface FlintworkProps {
    */
   readonly driverMemory?: Size;
   /**
-   * The most executors at once, over all runs. There are never more than the account's concurrency quota leaves.
+   * The most executors at once, over all runs. The account's Lambda concurrency quota may lower it.
    * @default 200
    */
   readonly maxExecutors?: number;
@@ -80,7 +80,7 @@ export interface FlintworkProps {
    */
   readonly logRetention?: RetentionDays;
   /**
-   * Where the event for each run's ending goes.
+   * The bus that gets an event when a run ends.
    * @default the account's default bus
    */
   readonly eventBus?: IEventBus;
@@ -92,10 +92,11 @@ export interface FlintworkProps {
 }
 
 export interface ProgramProps {
-  /** The program's source file, from the folder that `cdk` runs in. */
+  /** The program's source file, relative to the folder that `cdk` runs in. */
   readonly entry: string;
   /**
-   * Files and folders that the program opens with `new URL("./x", import.meta.url)`, from the same folder as `entry`.
+   * Files and folders that the program opens with `new URL("./x", import.meta.url)`. Paths are relative to the folder
+   * that `cdk` runs in.
    * @default none
    */
   readonly assets?: readonly string[];
@@ -110,12 +111,12 @@ export interface ProgramProps {
 
 export interface TriggerProps {
   /**
-   * Arguments for every run that this trigger starts. They win over the event's, and may hold tokens.
+   * Arguments for every run that this trigger starts. They override the event's, and may hold CDK tokens.
    * @default none
    */
   readonly args?: Readonly<Record<string, string>>;
   /**
-   * Laid over the program's settings.
+   * Settings that override the program's.
    * @default none
    */
   readonly conf?: Settings;
@@ -125,7 +126,7 @@ export interface ObjectCreatedProps extends TriggerProps {
   /** @default any key */
   readonly prefix?: string;
   /**
-   * In any letter case.
+   * Only keys that end with this start a run. Letter case is ignored.
    * @default any key
    */
   readonly suffix?: string;
@@ -162,7 +163,7 @@ export interface TaskProps
    */
   readonly args?: Readonly<Record<string, unknown>> | string | IResolvable;
   /**
-   * Laid over the program's settings.
+   * Settings that override the program's.
    * @default none
    */
   readonly conf?: Settings;

@@ -55,9 +55,11 @@ export function addStorage(scope: Construct, retentionDays: number): Storage {
     });
   const consumedQueue = (id: string, timeout: Duration, deadLetters: Queue): Queue =>
     queue(id, {
-      // AWS advises six timeouts, lest a message come twice. Here that is harmless, and waiting for one is not.
+      // AWS advises six times the function's timeout, to avoid duplicate messages. Duplicates are harmless here, and a
+      // longer wait for redelivery would stall runs.
       visibilityTimeout: timeout,
-      // A dead letter keeps its age, so this leaves ten days to look at it.
+      // A message keeps its age in the dead-letter queue, which holds it until it is 14 days old. This leaves ten days
+      // to look at it.
       retentionPeriod: Duration.days(4),
       deadLetterQueue: { queue: deadLetters, maxReceiveCount: MAX_RECEIVE_COUNT },
     });
@@ -75,7 +77,7 @@ export function addStorage(scope: Construct, retentionDays: number): Storage {
   };
 }
 
-/** Each rule names its folder, so that none can take the cluster's snapshots. */
+/** Each rule is limited to one folder, so that none can delete the scheduler's snapshots. */
 function lifecycleRules(retentionDays: number): LifecycleRule[] {
   const expire = (days: number, ...keys: string[]): LifecycleRule[] =>
     keys.map((key) => ({ prefix: key.slice(0, key.indexOf("/") + 1), expiration: Duration.days(days) }));

@@ -9,7 +9,10 @@ import type { Storage } from "./storage.ts";
 /** EventBridge's limit on a target's `InputTemplate`. */
 const MAX_TEMPLATE_CHARS = 8192;
 
-/** One statement for every rule: the CDK's own target adds one for each, and a queue's policy holds about twenty. */
+/**
+ * Adds one policy statement for all rules. The CDK's own target adds one per rule, and a queue's policy holds only
+ * about twenty.
+ */
 export function admitRules({ submitQueue, rejectedQueue }: Storage): void {
   const anyRule = Stack.of(submitQueue).formatArn({ service: "events", resource: "rule", resourceName: "*" });
   for (const queue of [submitQueue, rejectedQueue]) {

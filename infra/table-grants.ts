@@ -5,7 +5,7 @@ import type { IBucket } from "aws-cdk-lib/aws-s3";
 import type { IConstruct } from "constructs";
 
 export interface TableAccessProps {
-  /** Writing includes reading, and making tables. */
+  /** Write access includes reading, and creating tables. */
   readonly access: "read" | "write";
 }
 
@@ -37,7 +37,7 @@ export function grantGlueDatabase({ driver, programs }: Grantees, database: stri
   return combined([
     allow(driver, catalog, "glue:GetTable"),
     allow(programs, objects, "s3:GetObject"),
-    // Without this, S3 says "access denied" of an object that is missing.
+    // Without this, S3 answers "access denied" for a missing object, instead of "not found".
     Grant.addToPrincipal({
       grantee: programs,
       actions: ["s3:ListBucket"],

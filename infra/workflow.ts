@@ -21,12 +21,15 @@ import { WORKFLOW } from "./permissions.ts";
 import type { TaskProps } from "./props.ts";
 
 const TIMEOUT = Duration.seconds(20);
-/** A state that has not heard from Flintwork for this long fails, and its messages are of no more use. */
+/** A Step Functions state fails after this long without a heartbeat, so older messages are useless. */
 const SILENCE = Duration.hours(1);
 /** The least that Lambda allows. */
 const CONCURRENCY = 2;
 
-/** The queue and the function behind `asTask`. It is not the driver's work, as programs have the driver's rights. */
+/**
+ * The queue and the function behind `asTask`. The driver does not do this work, because programs run with the driver's
+ * permissions.
+ */
 export function addWorkflowQueue(scope: Construct, props: FunctionsProps): IQueue {
   const { storage } = props;
   const queue = new Queue(scope, "WorkflowQueue", {
@@ -86,7 +89,7 @@ export function runTask(
   });
 }
 
-/** Step Functions refuses a heartbeat that is not shorter than the timeout, which then ends the wait by itself. */
+/** Step Functions refuses a heartbeat that is not shorter than the timeout. Such a short timeout needs no heartbeat. */
 function heartbeatWithin(timeout: Timeout | undefined): Timeout | undefined {
   const isLonger = !timeout || (timeout.seconds ?? 0) > SILENCE.toSeconds();
   return isLonger ? Timeout.duration(SILENCE) : undefined;

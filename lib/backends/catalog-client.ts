@@ -41,7 +41,7 @@ async function send({ url, method, headers, body }: CatalogRequest): Promise<Cat
     } catch (error) {
       fault = messageOf((error as Error).cause ?? error);
     }
-    // It is not a FlintworkError, so the step is tried again.
+    // A plain Error, because the step is retried only for errors that are not a FlintworkError.
     if (attempt === ATTEMPTS) throw new Error(`The catalog at ${new URL(url).origin} did not answer (${fault}).`);
     await systemClock.sleep(backoffMs(attempt, { first: 200, longest: 5000 }, Math.random()));
   }

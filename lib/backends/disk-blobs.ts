@@ -37,7 +37,10 @@ type Entry = BlobInfo | string;
 
 /** Blobs as files under `root`. With no root, keys are absolute paths. */
 export class DiskBlobs implements Blobs {
-  /** Where the last unfinished listing stopped. Else each page of a huge folder would read and sort it again. */
+  /**
+   * Where the last unfinished listing stopped. Without it, each page of a huge folder would read and sort the folder
+   * again.
+   */
   private paused?: { readonly at: string; readonly next: Entry; readonly rest: Iterator<Entry> };
 
   constructor(private readonly root?: string) {}
@@ -70,7 +73,7 @@ export class DiskBlobs implements Blobs {
   async list(prefix: string, after = "", shallow = false): Promise<BlobPage> {
     const place = (key: string): string => JSON.stringify([prefix, key, shallow]);
     const paused = this.paused?.at === place(after) ? this.paused : undefined;
-    // A new listing of the folder must not go on from an old one's view of it.
+    // A new listing must read the folder again, not continue from an old listing's cached entries.
     if (paused || after === "") this.paused = undefined;
     const entries = paused ? [paused.next] : [];
     const rest =

@@ -25,7 +25,7 @@ export function firstPage(entries: readonly (BlobInfo | string)[]): BlobPage {
   return { blobs, ...(folders.length > 0 && { folders }), more: entries.length > BLOBS_PER_PAGE };
 }
 
-/** Without the slash, deleting `out` would take `output` too. */
+/** A prefix must end in a slash. Otherwise deleting `out` would delete `output` too. */
 export function checkFolder(prefix: string): void {
   if (!/[^/]\/$/.test(prefix)) throw new RangeError(`${JSON.stringify(prefix)} is not a folder's prefix`);
 }

@@ -11,7 +11,7 @@ const NAME = /^flintwork-scratch-(\d+)-/;
 export function makeScratchFolder(parent: string = tmpdir()): string {
   for (const name of readdirSync(parent)) {
     const pid = Number(NAME.exec(name)?.[1]);
-    // A restarted function may be given the id that it had before.
+    // A restarted function may get the same process id as before, so a folder with this id is stale too.
     if (pid === process.pid || (pid > 0 && isDead(pid))) removeScratchFolder(join(parent, name));
   }
   return mkdtempSync(join(parent, `flintwork-scratch-${process.pid}-`));

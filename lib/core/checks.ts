@@ -36,7 +36,7 @@ export function checkFunctions(method: string, ...values: unknown[]): void {
   }
 }
 
-/** Refuses an argument that PySpark or an array would take here, since ignoring it gives a wrong answer. */
+/** Refuses an extra argument that PySpark or an array method accepts here. Ignoring it would give a wrong answer. */
 export function checkNoMore(method: string, extra: readonly unknown[], advice: string): void {
   if (extra.length > 0) throw new FlintworkError(`${method} takes one argument. ${advice}`);
 }

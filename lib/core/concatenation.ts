@@ -3,7 +3,10 @@ interface Partitioned {
   readonly numPartitions: number;
 }
 
-/** What nested parts come to, in order. A loop can nest them too deeply for recursion. `partsOf` a leaf gives nothing. */
+/**
+ * Flattens nested parts, in order. It uses no recursion, since a program's loop can nest them very deeply. `partsOf`
+ * returns undefined for a leaf.
+ */
 export function leavesOf<T>(parts: readonly T[], partsOf: (part: T) => readonly T[] | undefined): T[] {
   const leaves: T[] = [];
   const stack = parts.toReversed();

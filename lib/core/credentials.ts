@@ -1,16 +1,18 @@
-// Errors, logs and events are stored and shown to others, so credentials are taken out of them on the way. One is known
-// by the name that it stands under, by its shape, or by being the value of a secret in the environment or in `sc.lazy`.
+// Errors, logs and events are stored and shown to others, so credentials are redacted from them. A credential is
+// recognised by its field's name, by its shape, or by matching a secret from the environment or from `sc.lazy`.
 
 export const REDACTED = "[redacted]";
 
-/** The ends of names under which any value is a credential. */
+/** If a name ends in one of these, its value is always a credential. */
 const ALWAYS = [
   "pass(?:word|wd|phrase)|secret(?:[-_]?string)?|authorization|cookies?|credentials?|(?<![a-z])(?:pwd|jwt)",
   "(?:api|access|account|app|auth|client|consumer|encryption|functions|license|master|private|secret|signing|subscription)[-_]?key",
   "(?<![a-z])x-(?!idempotency)[a-z-]{0,30}key",
   "(?:access|api|auth|bearer|bot|id|private|refresh|security|session)[-_]?token",
 ].join("|");
-/** These also name words of a text, or of a parser, so in a text their value must look like one. */
+/**
+ * These are also ordinary words, as in a parser's "token". So in free text, the value must also look like a credential.
+ */
 const OFTEN = "(?<!unexpected )token|signature|(?<![a-z])(?:auth|pass)";
 const IS_ALWAYS = new RegExp(`(?:${ALWAYS})$`, "i");
 const IS_NAME = new RegExp(`(?:${ALWAYS}|${OFTEN})$`, "i");
@@ -21,12 +23,12 @@ const NAMED = new RegExp(
     String.raw`(\\".*?\\"|"(?:[^"\\\n]|\\.)*"?|'(?:[^'\\\n]|\\.)*'?|\[\s*["'][^\]]*\]|(?:(?:Bearer|Basic|Token) )?[^\s"'\\&;,{}[\]()]+)`,
   "gi",
 );
-/** These hold spaces and semicolons, so all the rest of the line goes. */
+/** These headers' values hold spaces and semicolons, so the rest of the line is redacted. */
 const HEADER_LINE = /((?:authorization|cookie): )(?![\s"'[{]|undefined|null)(?:(?!\\r)[^\r\n])+/gi;
 const IN_ADDRESS = [
   /(:\/\/[^\s/:@"']*:)[^\s/"']+(?=@)/g,
   /(https?:\/\/)[^\s/:@"']{16,}(?=@|:)(?=(?::[^\s/@"']*)?@)/g,
-  // These two also name a currency, a country or a file.
+  // `key` and `code` can also hold a currency, a country or a file name, so such values are left alone.
   /([?&](?:key|code)=)(?!(?:\w{1,5}|[\w%/=-]+\.(?:csv|jsonl?|parquet|txt)(?:\.gz)?)(?:[\s&#"']|$))[^\s&#"'\\]+/gi,
   /([?&](?:sig|appid|token|signature|x-(?:amz|goog)-signature|auth|pass)=)[^\s&#"'\\]+/gi,
   /(\bcurl .{0,200}?(?:-u|--user) ["']?[^\s:]*:)[^\s"']+/g,
@@ -54,7 +56,10 @@ export function isCredential(name: string, value: unknown, parent = ""): boolean
   return IS_NAME.test(name) && (typeof value === "string" ? value.length > 3 : /auth$/i.test(name));
 }
 
-/** Has the credentials in a value of `sc.lazy` known wherever they turn up: the value itself, or its fields by name. */
+/**
+ * Remembers the credentials in a value of `sc.lazy`, to redact them wherever they appear. They are the value itself, or
+ * its fields whose names suggest one.
+ */
 export function rememberCredentials(value: unknown): void {
   const fields = value?.constructor === Object ? Object.entries(Object.getOwnPropertyDescriptors(value)) : [];
   const named = fields.flatMap(([name, field]) => (isCredential(name, field.value) ? [field.value] : []));
@@ -65,7 +70,7 @@ export function rememberCredentials(value: unknown): void {
   }
 }
 
-/** Takes note of the environment as it is now. Listing it is too slow to do for each line that is printed. */
+/** Remembers the secrets in the environment now, because listing it for every printed line is too slow. */
 export function rememberEnvironment(): void {
   knowsEnvironment = true;
   for (const [name, value = ""] of Object.entries(process.env)) {
@@ -90,7 +95,7 @@ export function withoutCredentials(text: string): string {
   });
 }
 
-/** A run's arguments as they may be shown. */
+/** A run's arguments, with credentials redacted. */
 export function shownArgs(args: Readonly<Record<string, string>>): Record<string, string> {
   const shown = (name: string, value: string): string =>
     IS_ALWAYS.test(name) || (IS_NAME.test(name) && looksRandom(value)) ? REDACTED : withoutCredentials(value);

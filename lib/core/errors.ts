@@ -9,7 +9,10 @@ export interface ErrorInfo {
   readonly details?: string;
 }
 
-/** For an error's advice. On a stack the setting alone does not help: it only divides what the function has. */
+/**
+ * Advice for an error. On a stack, `executor.memory` alone does not help: it only divides the memory that the function
+ * has.
+ */
 export const RAISE_MEMORY = "raise executor.memory (on a stack, executorMemory and task.cpus)";
 
 /** The base of every error that Flintwork raises on purpose. */
@@ -30,7 +33,7 @@ export class JobFailedError extends FlintworkError {
   override name = "JobFailedError";
 }
 
-/** Another attempt would fail the same way, so a task that throws this fails its job at once. */
+/** Throw this when another attempt would fail the same way. The task is not retried, and its job fails at once. */
 export class PermanentError extends FlintworkError {
   override name = "PermanentError";
 }
@@ -60,7 +63,7 @@ export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
 
-/** An error as it may be shown: an HTTP client's has its request's headers among its fields. */
+/** Drops an error's fields before it is shown, since they may hold secrets, such as an HTTP request's headers. */
 export function withoutDetails({ details: _, cause, ...shown }: ErrorInfo): ErrorInfo {
   return cause ? { ...shown, cause: withoutDetails(cause) } : shown;
 }

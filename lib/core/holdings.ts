@@ -6,7 +6,10 @@ export interface BookmarkHold {
   readonly token: string;
 }
 
-/** A path as a reader was given it. A name that exists is taken literally, so one with a glob has both meanings. */
+/**
+ * A path as it was given to a reader. One with glob characters has both forms, because a file with exactly that name
+ * wins.
+ */
 export interface InputPattern {
   readonly key: string;
   readonly glob?: { readonly folder: string; readonly pattern: string };
@@ -16,14 +19,16 @@ export interface InputPattern {
 export interface HeldBatch extends BookmarkHold {
   /** An empty batch is not held. A backfill is of files that were delivered before, and leaves the bookmark as it was. */
   readonly kind: "new files" | "empty" | "backfill";
-  /** The tables that the bookmark had fed. */
+  /** The tables that the bookmark's earlier batches were saved to. */
   readonly tables: readonly string[];
   /** Those of them that its last batch went to. */
   readonly lastTables: readonly string[];
   readonly input: readonly InputPattern[];
-  /** It is a backfill that need not hold all that its table was given. */
+  /** Whether this backfill may lack rows that its table was given earlier. */
   readonly allowMissing?: boolean | undefined;
-  /** This run's appends whose files are among its own. */
+  /**
+   * The ids of this run's appends that wrote some of this batch's files. If one is taken back, this batch cannot close.
+   */
   readonly restsOn: readonly string[];
   /** Some Iceberg tables got these files' rows from an earlier run, under this token. */
   readonly landedAs?: string | undefined;
@@ -48,7 +53,7 @@ export interface Scanned {
   readonly isUncommitted?: (() => boolean) | undefined;
 }
 
-/** That the rows of a scan lead to a point of a lineage. In a task's replay every scan is empty. */
+/** Says that a node of a lineage has rows from this scan. In a task's replay, every scan is empty. */
 export interface Read {
   readonly scan: Scanned;
   /** Something on the way may have stopped early, as a bare `limit` does. */
@@ -57,13 +62,13 @@ export interface Read {
   readonly isFiltered?: boolean;
   /** They passed through `mapAsync`, so computing them has had an effect. */
   readonly isCalled?: boolean;
-  /** They came back to the body, which then made the records. */
+  /** The rows were returned to the body, as by `collect`, and the body then made these records. */
   readonly isIndirect?: boolean;
 }
 
-/** What an action does with the rows that lead to it. */
+/** What an action does with the rows that it reads. */
 export type Purpose =
-  /** `peek` may stop early, and gives rows to the body as `compute` does. `plan` takes them nowhere. */
+  /** `peek` returns rows to the body as `compute` does, but may stop early. `plan` sends rows nowhere. */
   | { readonly type: "plan" | "peek" | "count" | "compute" | "effect" }
   /** `to` is absent until the save has begun. */
   | { readonly type: "save"; readonly to?: SaveTarget };
@@ -93,7 +98,7 @@ export interface EndedUse extends Readonly<Use> {
 export interface OwnSave {
   readonly folder: string;
   state: "under way" | "published" | "failed";
-  /** It is an append that is noted in the run's batches, and so can be taken back. */
+  /** Whether it is an append that is recorded in the run's open batches, so that a later run can delete its files. */
   isJoined: boolean;
   /** The batches whose rows it may hold. */
   readonly carries: readonly HeldBatch[];
@@ -107,7 +112,7 @@ export interface Reach {
   among(keys: readonly string[]): Promise<string[]>;
 }
 
-/** What one execution of a body has read and begun to write. Its readers and its saves must know of each other. */
+/** What one execution of a body has read and begun to write. Saves check it, to avoid losing or repeating rows. */
 export interface Holdings {
   /** By id. */
   readonly saves: Map<string, OwnSave>;
@@ -136,7 +141,7 @@ export function noHoldings(): Holdings {
   };
 }
 
-/** Those whose bookmarks no other run can have meanwhile. */
+/** The batches that this run holds open. No other run can take their bookmarks meanwhile. */
 export function heldBatches({ batches }: Holdings): HeldBatch[] {
   return batches.filter(({ kind, isClosed }) => kind !== "empty" && !isClosed);
 }
@@ -149,7 +154,7 @@ export function batchesIn(reads: readonly Read[]): HeldBatch[] {
   return [...new Set(reads.flatMap(({ scan }) => scan.batch ?? []))];
 }
 
-/** Each once, so that a loop's lineage does not gather copies. */
+/** Removes duplicates, so that a lineage built in a loop does not pile up copies. */
 export function mergeReads(lists: readonly (readonly Read[])[]): readonly Read[] {
   if (lists.length === 1) return lists[0] ?? [];
   const kinds = new Map<Scanned, Set<string>>();
@@ -160,7 +165,7 @@ export function mergeReads(lists: readonly (readonly Read[])[]): readonly Read[]
   });
 }
 
-/** What the body has been given rows of, and so may have put in any records that it makes. */
+/** The scans whose rows were returned to the body. Any records that the body makes may contain those rows. */
 export function readsInBody({ uses }: Holdings): readonly Read[] {
   const given = uses.filter(({ purpose, hasFailed }) => !hasFailed && ["compute", "peek"].includes(purpose.type));
   return mergeReads(

@@ -1,7 +1,10 @@
 /** The SDK has 50 sockets for each service. */
 const WIDTH = 48;
 
-/** Maps with a bounded number of calls in flight. It settles only when all have, as Lambda freezes what is left. */
+/**
+ * Maps with a bounded number of calls in flight. It waits for all of them even after a failure, because Lambda freezes
+ * calls that are still running when the handler returns.
+ */
 export async function inParallel<T, R>(
   inputs: readonly T[],
   call: (input: T) => Promise<R>,

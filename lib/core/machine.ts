@@ -6,12 +6,12 @@ export const MIB = 2 ** 20;
 /** The processes that run this one's sandboxes. They share its memory limit. */
 export const sandboxPids = new Set<number>();
 
-/** What this process takes and, on Linux, its sandboxes' processes. */
+/** The memory used by this process and, on Linux, by its sandboxes' processes. */
 export function rssMb(): number {
   return Math.round([...sandboxPids].reduce((sum, pid) => sum + ownBytesOf(pid), process.memoryUsage.rss()) / MIB);
 }
 
-/** Without its mapped files, such as Node itself, which all of them share. */
+/** Leaves out mapped files, such as Node itself, because all the processes share them. */
 function ownBytesOf(pid: number): number {
   try {
     return 1024 * Number(/RssAnon:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, "utf8"))?.[1] ?? 0);
@@ -35,7 +35,7 @@ export function watchMemory(limitMb: number, onGrowth: () => void, signal: Abort
   signal.addEventListener("abort", () => clearInterval(timer));
 }
 
-/** What an executor may take of a machine that has other things to do: half of it, or of its container. */
+/** The memory that an executor may use on a shared machine: half of the machine's, or of its container's. */
 export function spareMemoryMb(): number {
   return Math.floor(Math.min(totalmem(), process.constrainedMemory() || Infinity) / 2 / MIB);
 }

@@ -8,5 +8,5 @@ export const realTimers: Timers = { setTimeout, clearTimeout, setImmediate };
 
 const elapsedMs = performance.now.bind(performance);
 
-/** It goes on at its own pace while a test stops the time, or jumps it. */
+/** Keeps real time even while a test freezes or advances its fake clock. */
 export const realClock: Clock = clockOn(realTimers, () => Math.floor(performance.timeOrigin + elapsedMs()));

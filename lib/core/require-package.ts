@@ -3,7 +3,7 @@ import { createRequire } from "node:module";
 /** The parts of Flintwork that need a package, which is then shipped with each program that imports that part. */
 export const IMPLIED_PACKAGES: ReadonlyMap<string, string> = new Map([["flintwork/sql", "@duckdb/node-api"]]);
 
-/** One of those that a program seems to need, before its bundle is there to say so. */
+/** A package that a program probably needs, guessed before its bundle is ready. */
 export interface LikelyPackage {
   readonly name: string;
   /** The file from which its name resolves. */

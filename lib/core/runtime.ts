@@ -14,7 +14,7 @@ import type { Commit, Replaced } from "./protocol/work.ts";
  * so all that is built on this must make the same calls in the same order each time, and await nothing else.
  */
 export interface Runtime extends Steps {
-  /** The id of the run that the program began in, which a retry goes on from. */
+  /** The id of the first run. Its retries have the same one. */
   readonly originId: string;
   /** Jobs are numbered from 0 in the order submitted. */
   readonly nextJobId: number;
@@ -29,11 +29,14 @@ export interface Runtime extends Steps {
   ): Promise<SharedOut<Common, Share>>;
   /** Whether the code now running is the body's, which every replay repeats. */
   readonly isInBody: boolean;
-  /** Tells of an action that has failed after the body returned, whether in a job or between its jobs and steps. */
+  /** Reports an action that failed after the body returned, whether in a job or between its jobs and steps. */
   failedLate(error: unknown): void;
   /** Says that the outcome just given ends a commit. */
   markCommit(): void;
-  /** Leaves the body where it is, and runs it again from its last commit. Each `sc.once` then gives what it gave before. */
+  /**
+   * Abandons this execution of the body, and runs it again from its last commit. Each `sc.once` returns its earlier
+   * result.
+   */
   runAgain(): void;
   cancel(target: CancelTarget): void;
   unpersist(rddId: number): void;
@@ -65,12 +68,13 @@ export interface Steps {
   /** What relative paths start from. Absent where the run cannot reach a local disk. */
   readonly cwd: string | undefined;
   /**
-   * Runs `fn` in the driver, at least once, and gives every replay its recorded result or error.
-   * Steps run one at a time, in the order asked for, and the driver does nothing else meanwhile.
-   * A cancelled or failed run waits for an `atomic` step, and for the atomic steps that directly follow it.
+   * Runs `fn` in the driver, at least once, and gives every replay its recorded result or error. Steps run one at a
+   * time, in the order requested, and the driver does nothing else meanwhile. A cancelled or failed run waits for an
+   * `atomic` step, and for the atomic steps that directly follow it.
    *
-   * `inputs` is all that `fn` takes from the program, such as paths, options and a query's text. A retry keeps the step,
-   * and what follows it, only if they are equal. What the action's earlier steps were given, or gave, counts already.
+   * `inputs` must list everything that `fn` takes from the program, such as paths, options and a query's text. A retry
+   * reuses the step, and what follows it, only if they are equal. The inputs and results of the action's earlier steps
+   * need not be listed.
    */
   step<T>(
     name: string,
@@ -84,13 +88,19 @@ export interface Steps {
    * steps through the `steps` that it is given, and runs no job. Inside another such part it is only a call.
    */
   inDriver<T>(name: string, work: (steps: Steps) => Promise<T>): Promise<T>;
-  /** Has a folder of `files`, ending in `/`, deleted once neither the run, a retry nor a half-written output needs it. */
+  /** Marks a folder of `files`, ending in `/`, for deletion once no run, retry or half-written output needs it. */
   temporary(folder: string): void;
-  /** Says of the next job or step what a retry must know, and cannot tell from its name and shape. */
+  /** Adds facts about the next job or step that a retry needs, and that its name and shape do not show. */
   mention(mention: Mention): void;
-  /** Tasks' replays list and publish nothing, so only what runs `inDriver` may decide anything by these. */
+  /**
+   * Tasks' replays list and publish nothing, so their holdings are incomplete. Only code inside `inDriver` may act on
+   * them.
+   */
   readonly holdings: Holdings;
-  /** Every save says this first. If it gets an answer, the run made it under an older engine, and it must do nothing. */
+  /**
+   * Every save calls this first. If it returns a result, an older engine already did the save, and it must not be
+   * repeated.
+   */
   beginSave(asked: SaveAsked): Promise<KeptSave | undefined> | undefined;
   /** Puts a batch that was taken, or a save that was published, in the run's history. For the body. */
   transferred(transfer: Transfer): void;
@@ -110,16 +120,16 @@ export interface Mention {
   readonly byProgram?: boolean;
   /** Every retry runs the step again, and keeps what follows only if it gives the same result. */
   readonly again?: boolean;
-  /** Said of the step that has just ended: its result fails the action, so a retry runs it again. */
+  /** Refers to the step that has just ended: its result fails the action, so a retry must run it again. */
   readonly isFailure?: boolean;
   readonly commits?: Commit;
-  /** Said with `commits`. A retry may not replace what a newer run has published. */
+  /** Given with `commits`, so that a retry does not replace what a newer run has published. */
   readonly replaces?: Replaced | undefined;
-  /** Said of a job whose result points to objects in the run's scratch. */
+  /** Marks a job whose result points to objects in the run's scratch folder. */
   readonly holdsScratch?: boolean;
 }
 
-/** The pauses of a wait for another run grow to this. */
+/** The longest pause between checks while waiting for another run. */
 export const LONGEST_PAUSE_SECONDS = 8;
 
 export interface StepOptions {
@@ -191,7 +201,7 @@ export interface TaskScope {
   inputFile?: string;
   /** Amounts added by this attempt, by accumulator id. */
   readonly accumulators: Map<number, number>;
-  /** The records now passing through are counted in another pass, so the program's accumulators leave them out. */
+  /** Another pass already counts the current records, so the program's accumulators ignore them. */
   isRecount?: boolean;
   /** Lives as long as the thread serves this run. It holds `sc.lazy` values, by id. */
   readonly lazyValues: Map<number, unknown>;

@@ -37,11 +37,11 @@ export const MODULES_VARIABLE = "__flintwork";
 const MARK = "//# flintworkShipment=";
 const MAP_MARK = "\n//# sourceMappingURL=";
 
-/** It takes the line before the source map's, where it moves no code. */
+/** Inserts the shipment just before the source map's line, so that no line of code moves. */
 export function withShipment(code: string, shipment: Shipment): string {
   const { start, end } = lineBeforeMap(code);
   const before = code.startsWith(MARK, start) ? code.slice(0, start) : `${code.slice(0, end)}\n`;
-  // These two would end the comment.
+  // JavaScript treats these two characters as line breaks, so they would end the comment.
   const json = JSON.stringify(shipment).replaceAll("\u2028", "\\u2028").replaceAll("\u2029", "\\u2029");
   return before + MARK + json + code.slice(end);
 }

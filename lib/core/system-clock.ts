@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import type { Clock } from "./ports.ts";
 
-/** A longer timeout would fire at once. */
+/** `setTimeout` fires at once for a delay longer than this. */
 const MAX_TIMEOUT = 2 ** 31 - 1;
 
 export type Timers = Pick<typeof globalThis, "setTimeout" | "clearTimeout" | "setImmediate">;

@@ -23,7 +23,7 @@ export function hashFile(file: string): string {
   return createHash("sha256").update(readFileSync(file)).digest("hex").slice(0, 32);
 }
 
-/** Of the content, so that it does not change with zlib's version, and is known without packing. */
+/** Hashes the files' contents, not the packed bytes. So it is the same for any zlib version, and needs no packing. */
 export function archiveHash(files: readonly ArchivedFile[]): string {
   const listing = files.map(({ path, isExecutable, source }) => [path, isExecutable, hashFile(source)]);
   return createHash("sha256").update(JSON.stringify(listing)).digest("hex").slice(0, 32);

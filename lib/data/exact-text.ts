@@ -39,7 +39,7 @@ export function parseInstant(text: string): bigint | undefined {
   const cycles = Math.floor((Number(year) - 2000) / 400);
   const iso = `${Number(year) - cycles * 400}-${day}T${time}:${second}.000Z`;
   const date = new Date(iso);
-  // `Date` takes 30 February for a day in March.
+  // `Date` accepts 30 February and rolls it into March, so check that the day is unchanged.
   if (date.toJSON() !== iso) return undefined;
   const offset = (sign === "-" ? -60_000 : 60_000) * (Number(hours) * 60 + Number(minutes));
   return BigInt(+date - offset) * NANOS_PER_MILLI + BigInt(fraction.padEnd(9, "0")) + BigInt(cycles) * NANOS_PER_CYCLE;

@@ -102,7 +102,7 @@ function dateText(date: Date, naming: DateNaming): string {
   return isDay ? instant.replace(/T.*/, "") : instant;
 }
 
-/** Hive's set, and also what would hide a folder or trouble Windows. */
+/** Escapes the characters that Hive does, and those that would hide a folder or are invalid on Windows. */
 export function escapeName(text: string): string {
   return text.replace(/[^ -~\x80-\uFFFF]|["#%'*/:=?\\{[\]^<>|$]|^\.|[. ]$/g, (character) => {
     return `%${character.charCodeAt(0).toString(16).toUpperCase().padStart(2, "0")}`;

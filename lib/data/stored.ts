@@ -1,6 +1,6 @@
 import { FlintworkError } from "../core/errors.ts";
 
-/** Of plans, marks, notes and bookmarks, which outlive the release that wrote them. */
+/** The format of plans, marks, notes and bookmarks. They outlive the release that wrote them. */
 const FORMAT = 2;
 
 export function toStored(value: object): Uint8Array {

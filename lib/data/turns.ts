@@ -15,7 +15,7 @@ export class Waiting {
   private waitedSeconds = 0;
   private readonly firstSeen = new Map<string, number>();
 
-  /** `seed` is hexadecimal. Runs that collide have different ones, and so come back at different times. */
+  /** `seed` is hexadecimal. Runs that collide have different seeds, so they retry at different times. */
   constructor(private readonly seed = "0") {}
 
   pause(rivals: readonly { readonly key: string }[] = []): void {

@@ -30,7 +30,7 @@ export class ArchiveStore {
     }
   }
 
-  /** Gives those that an earlier run stored as long to live as new ones. */
+  /** Restarts the expiry time of archives that an earlier run stored. */
   async renew(hashes: readonly string[]): Promise<void> {
     for (const hash of hashes) await this.refresh(hash, () => requireBlob(this.platform.blobs, objects.archive(hash)));
   }
@@ -38,7 +38,7 @@ export class ArchiveStore {
   private async refresh(hash: string, read: () => Promise<Uint8Array>): Promise<void> {
     const { blobs, clock } = this.platform;
     const mark = objects.archive(`${hash}.${Math.floor(clock.now() / DAY_MS)}`);
-    // An operator may list objects, but not read these.
+    // `list` instead of `head`, because an operator may list these objects but not read them.
     if ((await blobs.list(mark)).blobs.length > 0) return;
     await blobs.put(objects.archive(hash), await read());
     await blobs.put(mark, new Uint8Array());

@@ -12,7 +12,7 @@ const LETTERS_PER_ROUND = 1000;
 export interface Delivery<News> {
   /** The letters that come next from each sender, in order. */
   readonly letters: readonly Letter<News>[];
-  /** Those, and repeats of earlier ones: all that can be deleted once the round is committed. */
+  /** Those letters, and duplicates of earlier ones. All can be deleted once the round is committed. */
   readonly spent: readonly ItemKey[];
 }
 

@@ -8,7 +8,7 @@ export async function storePayload(
   key: string,
   inlineLimit: number,
 ): Promise<Payload> {
-  // The copy lets go of any larger buffer that the bytes are a view of.
+  // Copy the bytes, so that a small view does not keep a large buffer alive.
   if (bytes.length <= inlineLimit) return new Uint8Array(bytes);
   await blobs.put(key, bytes);
   return { key };

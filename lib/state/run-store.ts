@@ -21,7 +21,7 @@ import { contentHash, listKeys, missing, Records, requireBlob } from "./records.
 import { sendReminder } from "./reminders.ts";
 
 const MAX_REQUEST_KIB = 200;
-/** About half of the time for which SQS hides a driver's message. */
+/** About half of the driver queue's visibility timeout. */
 const SECOND_START_SECONDS = 45;
 
 /** What a sandbox reads of the run that it replays. */
@@ -40,7 +40,10 @@ export class RunStore {
     this.records = new Records(platform);
   }
 
-  /** Stores a bundle under its hash, afresh each time, so that it outlives the run that is about to use it. */
+  /**
+   * Stores a bundle under its hash. It is written every time, to restart its expiry for the run that is about to use
+   * it.
+   */
   async putBundle(code: string): Promise<string> {
     const hash = contentHash(code);
     await this.platform.blobs.put(objects.bundle(hash), Buffer.from(code));
@@ -66,7 +69,8 @@ export class RunStore {
   }
 
   async cancel(runId: string, target: CancelTarget): Promise<void> {
-    // A message may have to wait for a busy driver, so it carries the news only for a caller who may not write here.
+    // The letter reaches a busy driver sooner than a message. The message carries the target only if the letter failed,
+    // as it does for a caller who may not write to the table.
     const isPosted = await this.postCancel(runId, target).then(
       () => true,
       () => false,
@@ -114,7 +118,7 @@ export class RunStore {
     return "key" in payload ? ((await this.platform.blobs.head(payload.key))?.size ?? 0) : payload.length;
   }
 
-  /** Tells whoever waits for this run that it will never be. */
+  /** Records why this run will never start, for whoever is waiting for it. */
   reject(runId: string, reason: string): Promise<void> {
     return this.records.put(items.rejection(runId), { reason });
   }

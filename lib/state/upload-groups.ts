@@ -8,7 +8,7 @@ import { items } from "./layout.ts";
 import { contentHash, Records } from "./records.ts";
 import { RunStore } from "./run-store.ts";
 
-/** A run that no driver has recorded by then may never be. */
+/** If no driver has recorded a run after this long, it may never start. */
 const RECORDED_WITHIN_MS = 60_000;
 
 interface Latest {
@@ -29,7 +29,10 @@ export class UploadGroups {
     this.runs = new RunStore(platform);
   }
 
-  /** Sees that a run begins after this call: the group's waiting one, or else this one, which `submit` submits. */
+  /**
+   * Makes sure that a run begins after this call. That is the group's waiting run if there is one, and otherwise
+   * `submit` submits this one.
+   */
   async cover(id: string, run: Wanted, submit: (group: UploadGroup) => Promise<void>): Promise<void> {
     const runId = run.id;
     const [trait, joined] = await Promise.all([
@@ -56,14 +59,14 @@ export class UploadGroups {
   }
 
   /**
-   * For a run that may have left uploads unread, once its summary says that it has ended. Those that joined it would
-   * have had runs of their own, so they get one more. Safe to repeat.
+   * Starts one more run after a run that may have left uploads unread, because the uploads that joined it started no
+   * runs of their own. Call it once the summary says that the run has ended. Safe to repeat.
    */
   async makeUpFor({ id: ended, program, bundle, args, pools, group }: RunSpec): Promise<void> {
     const joined = await this.records.get<Pick<RunRequest, "conf">>(items.joinedBy(ended));
     if (!joined) return;
     const id = `${program}-${contentHash(ended).slice(12)}`;
-    // Without these, its own output would start the program again.
+    // Copy the chain of triggers. Without it, the program's own output would start it again.
     await this.records.put(items.causes(id), await this.records.require(items.causes(ended)));
     await this.runs.submit({ id, program, bundle, args, conf: joined.conf, pools, group });
   }
@@ -72,7 +75,8 @@ export class UploadGroups {
     const latest = await this.records.get<Latest>(items.groupLatest(id));
     if (!latest || !(await this.isWaiting(latest))) return false;
     await this.records.put(items.joinedBy(latest.runId), { conf });
-    // A run that ends looks for that note after it has stored its summary, so one of the two sees the other.
+    // Check again after writing the note. An ending run stores its summary and then looks for the note, so at least one
+    // side sees the other.
     if (!(await this.isWaiting(latest))) return false;
     await this.records.put(items.joinedTo(runId), { runId: latest.runId });
     return true;

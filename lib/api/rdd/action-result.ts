@@ -6,7 +6,10 @@ export class ActionResult<R> extends Promise<R> {
     return Promise;
   }
 
-  /** It counts as handled from the start: it may fail while the body is awaiting another. */
+  /**
+   * Marks the promise as handled at once. Otherwise a failure while the body awaits something else would be an
+   * unhandled rejection.
+   */
   static of<R>(work: Promise<R>, wake: (resume: () => void) => void): ActionResult<R> {
     const result = new ActionResult<R>((resolve, reject) =>
       work.then(
@@ -38,7 +41,10 @@ export interface FailedAction {
   readonly error: unknown;
 }
 
-/** A forgotten `await` must not hide a failure. A program that has met one may have left other actions on purpose. */
+/**
+ * A forgotten `await` must not hide a failure. If the program did await a failed action, it may have abandoned the
+ * others on purpose, so nothing is thrown.
+ */
 export function throwIfUnheard(failures: readonly FailedAction[]): void {
   const [first] = failures;
   if (first && !failures.some(({ result }) => result.isAwaited)) throw first.error;

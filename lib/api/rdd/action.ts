@@ -15,11 +15,11 @@ import { RddJob, type Reducer } from "./rdd-job.ts";
 export const COMMIT = "sc.commit";
 
 export interface JobOptions {
-  /** All of them by default. */
+  /** The partitions to compute. All of them by default. */
   readonly partitions?: readonly number[];
   /** What the job is listed as, if not the action. */
   readonly origin?: { readonly name: string; readonly callSite: string };
-  /** A node that the action computes in another job too, where accumulators count its records. */
+  /** A node that another job of this action also computes. Accumulators count its records only in that job. */
   readonly recounts?: Node | undefined;
 }
 
@@ -29,7 +29,7 @@ export interface Intent {
   readonly purpose: Purpose["type"];
   /** The RDD or the table that it is called on. */
   readonly subject: object;
-  /** What it may have been about to read, if it fails before it knows. */
+  /** The scans found so far, for when the action fails before its whole lineage is known. */
   readsSoFar(): readonly Read[];
 }
 
@@ -42,7 +42,7 @@ export class Action {
   readonly order: number;
   /** The nodes that it has been the first to need, by id. */
   readonly built = new Map<number, Node>();
-  /** Its lineage, as it was marked when the action began. */
+  /** The RDDs of its lineage that were persisted when the action began. */
   readonly persisted = new Map<Marks, Plan>();
   readonly unpersisted = new Set<Marks>();
   readonly activeJobs = new Set<number>();
@@ -65,7 +65,7 @@ export class Action {
   static start<R>(state: ProgramState, intent: Intent, perform: (action: Action) => Promise<R>): Promise<R> {
     const { name, purpose } = intent;
     state.requireBody(name);
-    // A commit runs alone, so it is the first if it is there.
+    // No action starts during a commit, and no commit during an action, so checking the first is enough.
     if (state.actions.values().next().value?.name === COMMIT) {
       throw new FlintworkError(`${name} was called while sc.commit() was running. Await sc.commit() first.`);
     }
@@ -74,7 +74,7 @@ export class Action {
     const [action, work] = views.asAction(() => {
       const begun = new Action(state, name, purpose);
       state.actions.add(begun);
-      // All that it asks for may depend on what the program has seen up to here.
+      // The action's work may depend on every result that the program has seen so far, so a retry's keys must too.
       state.runtime.mention({});
       return [begun, (async () => perform(begun))()] as const;
     });
@@ -110,7 +110,7 @@ export class Action {
     return stepsWith(this.state.runtime, { use: this.use });
   }
 
-  /** Passes on a count of its rows. */
+  /** Returns the count of rows, and notes whether it was zero. */
   async counted(counting: Promise<number>): Promise<number> {
     const count = await counting;
     this.use.isEmpty = count === 0;
@@ -123,7 +123,7 @@ export class Action {
     return node instanceof Promise ? node.then(use) : use(node);
   }
 
-  /** One that it has built, or that it was to cache. */
+  /** Finds a node that this action built, or was to cache. */
   nodeWith(id: number): Node | undefined {
     return this.built.get(id) ?? [...this.persisted.values()].find((plan) => plan.nodeIfBuilt?.id === id)?.nodeIfBuilt;
   }

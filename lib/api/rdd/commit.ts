@@ -16,13 +16,16 @@ export function commit(state: ProgramState): Promise<void> {
     const { runtime } = state;
     return afterCommit(runtime.holdings, runtime.inDriver("commit", commitNow)).then((after) => {
       if (!after) return runtime.markCommit();
-      // This execution of the body goes no further.
+      // This promise never settles: a new execution of the body takes over.
       return new Promise<void>(() => runtime.runAgain());
     });
   });
 }
 
-/** Does an action that writes rows somewhere else than a table, unless their batch has closed or they are uncommitted. */
+/**
+ * Runs an action that sends rows outside a table, such as `foreach`. It is refused if their batch has closed or they
+ * are uncommitted.
+ */
 export function beforeEffect(action: Action, perform: () => Promise<void>): Promise<void> {
   const { hasCommitted, runtime } = action.state;
   const transaction = transactionOf(runtime.holdings);

@@ -50,7 +50,7 @@ export class Context extends JobControl {
     return this.state.runtime.conf["run.dryRun"];
   }
 
-  /** The number of partitions of a source that names none: the setting `default.parallelism`. */
+  /** The number of partitions for a source that is given none: the setting `default.parallelism`. */
   get defaultParallelism(): number {
     return this.state.runtime.conf["default.parallelism"];
   }
@@ -141,8 +141,8 @@ export class Context extends JobControl {
   }
 
   /**
-   * Runs `fn` in the driver and records its result: the place for I/O, and for all else that could differ when the
-   * body is run again. Jobs and other calls go on meanwhile. It may run a second time if the driver dies before the
+   * Runs `fn` in the driver and records its result. Use it for I/O, and for anything else that could differ when the
+   * body is replayed. Jobs and other calls continue meanwhile. It may run a second time if the driver dies before the
    * result is recorded.
    */
   once<T>(name: string, fn: () => T | Promise<T>): Promise<T> {
@@ -159,12 +159,18 @@ export class Context extends JobControl {
     return this.state.runtime.once(name, fn);
   }
 
-  /** Closes the run's batches now, whatever was done with their rows. A reader that is made later gets the next batch. */
+  /**
+   * Commits the run's changes to Iceberg tables and closes its bookmarks' batches now, whatever was done with their
+   * rows. A reader created afterwards gets the next batch.
+   */
   commit(): Promise<void> {
     return commit(this.state);
   }
 
-  /** A getter for tasks, which runs `create` once in each worker and records nothing: for secrets and clients. */
+  /**
+   * Returns a function for tasks to call. It runs `create` once in each worker and stores nothing, so use it for
+   * secrets and clients.
+   */
   lazy<T>(create: () => T): () => T {
     checkFunctions("lazy", create);
     this.state.requireBody("sc.lazy");

@@ -3,7 +3,7 @@ import type { StandardSchemaV1 } from "@standard-schema/spec";
 /** An arrow function with at most one plain parameter has no way to reach a second. */
 const TAKES_NO_ARGS = /^(async\s*)?(\(\s*[\w$]*\s*\)|[\w$]+)\s*=>/;
 
-/** True only if nothing that the body or its tasks do can depend on the argument `name`. */
+/** True only if the body and its tasks cannot depend on the argument `name`. */
 export function ignoresArg(
   body: (...args: never[]) => unknown,
   schema: StandardSchemaV1 | undefined,
@@ -22,7 +22,8 @@ export function ignoresArg(
       result.catch(() => {});
       return false;
     }
-    // A schema may pass on the very object that it was given. A copy then reads it, and a function cannot be copied.
+    // A schema may return the same object that it was given, without reading it. Cloning the result forces the read. It
+    // throws on a function, which could read the argument later.
     structuredClone(result.issues ? get() : result.value);
     return !isRead;
   } catch {

@@ -5,7 +5,10 @@ import { checkFunctions } from "../../core/checks.ts";
 // biome-ignore lint/suspicious/noConfusingVoidType: a function may return nothing
 export type Hint = {} | null | undefined | void | [Hint, ...Hint[]];
 
-/** Just `U`. No value fits the tuple, but it has `[0, 0]` inferred as one, where `Hint` would pin `0` to the type `0`. */
+/**
+ * In effect just `U`, since no value fits `[never]`. The tuple makes TypeScript infer `[0, 0]` as `[number, number]`.
+ * `Hint` would infer the literal type `0`.
+ */
 export type Sum<U> = U | [never];
 
 export type Add<U, T> = (sum: U, value: T) => Sum<U>;

@@ -21,7 +21,7 @@ export interface NarrowEdge {
   readonly parent: Node;
   /** The parent's partitions that each partition reads. Absent when partition `i` reads partition `i`. */
   readonly partitions?: readonly (readonly number[])[];
-  /** In place of that, for a union: the parent's partitions are its own from this one on. */
+  /** For a union, instead of `partitions`: the index in the union of the parent's first partition. */
   readonly start?: number;
 }
 
@@ -36,7 +36,7 @@ export interface NodeSpec<T> {
   readonly edges: readonly (NarrowEdge | ShuffleEdge)[];
   readonly partitioner?: Partitioner;
   readonly preferredLocations?: readonly (readonly string[])[];
-  /** For a stage of a query, to be shown. */
+  /** The SQL of a query's stage, for display only. */
   readonly sql?: string;
   /** The scans that its records come from. Unset, those of the RDDs that it was made from. */
   reads?: readonly Read[];
@@ -59,9 +59,12 @@ export interface Marks {
   name?: string;
   storage?: {
     readonly level: StorageLevel;
-    /** The job whose view of the program's variables every cached partition is computed with. */
+    /** Every cached partition is computed with the values that the program's variables had for this job. */
     readonly firstJobId?: number;
-    /** A job has computed every partition, so one that is computed now had been lost. */
+    /**
+     * A job has computed every partition. So a partition that is computed now was lost, and accumulators have already
+     * counted it.
+     */
     readonly isFilled?: boolean;
   };
   checkpoint?: readonly StoredPartition[];

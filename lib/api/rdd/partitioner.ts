@@ -90,7 +90,10 @@ interface Partitioned {
   readonly partitioner?: Partitioner;
 }
 
-/** Unless told otherwise, keeps an input's partitioner, which saves its shuffle, if it is not far too coarse. */
+/**
+ * Unless one is given, reuses an input's partitioner to save that input's shuffle. One with far too few partitions is
+ * not reused.
+ */
 export function choosePartitioner(asked: Partitioning | undefined, inputs: readonly Partitioned[]): Partitioner {
   if (asked !== undefined) return typeof asked === "number" ? new HashPartitioner(asked) : asked;
   const widest = inputs.toSorted((a, b) => b.numPartitions - a.numPartitions);

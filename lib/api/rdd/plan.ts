@@ -26,7 +26,10 @@ const KEEP_EVERY_RECORD = new Set(
   ),
 );
 
-/** An RDD before its partitions are known: that may take listing files, which waits for the first action. */
+/**
+ * An RDD whose partitions are not known yet. Finding them may need a file listing, which is put off until the first
+ * action.
+ */
 export class Plan<T = unknown> {
   readonly marks: Marks = {};
   private readonly callSite: string;

@@ -19,7 +19,7 @@ export class ProgramState {
   /** The body has returned without meeting a failure, so a later one must fail the run. */
   hasReturnedClean = false;
   hasCommitted = false;
-  /** No time that the body reads is earlier. */
+  /** The body never reads a time earlier than this. */
   readonly beganAt = Date.now();
   properties: JobProperties = {};
 
@@ -31,7 +31,7 @@ export class ProgramState {
     states.set(views, this);
   }
 
-  /** The state of an execution whose body stands where it did when the action began. It may be this one. */
+  /** The state of an execution whose body is paused where it was when the action began. It may be this execution. */
   async asSeenBy(action: Action): Promise<ProgramState> {
     return known(states.get(await this.views.at(action.view)));
   }

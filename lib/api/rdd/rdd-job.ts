@@ -14,11 +14,14 @@ import { readCached, readCheckpoint, writeCached } from "./storage.ts";
 export interface Reducer<T, P, R> {
   inTask(batches: Batches<T>, task: TaskScope): Promise<P>;
   merge(parts: P[]): R;
-  /** If so, the driver may have to replay the program to find the action's view. */
+  /**
+   * Whether `merge` calls the user's functions. If so, the driver may have to replay the program to find the action's
+   * view.
+   */
   readonly mergeCallsProgram?: boolean;
 }
 
-/** A query may hold a list of thousands of values, and each of its jobs carries the text. */
+/** Limits a job's size: a query may hold a list of thousands of values, and each of its jobs carries the text. */
 const MAX_SQL_SHOWN = 10_000;
 
 interface Vertex extends Marks {
@@ -26,8 +29,9 @@ interface Vertex extends Marks {
 }
 
 /**
- * A job over a lineage. It keeps the marks as they were when it was submitted, which is what the driver was told.
- * Its functions are those of its action's view. What is shuffled or cached takes the view of the first action to use it.
+ * A job over a lineage. It keeps the cache and checkpoint marks as they were at submission, to match what the driver
+ * was told. Its functions see the program's variables as its action did (see `Views`). A shuffled or cached RDD sees
+ * them as the first action to use it did.
  */
 export class RddJob<T, P, R> implements Job<R | Promise<R>> {
   readonly id: number;
@@ -94,7 +98,8 @@ export class RddJob<T, P, R> implements Job<R | Promise<R>> {
     const { jobs } = await this.action.state.asSeenBy(this.action);
     const twin = jobs.get(this.id) as RddJob<T, P, R> | undefined;
     if (twin?.last.id === this.last.id) return twin;
-    // Something that the body did later has changed the action's way to this job, so that view never gets here.
+    // A later change by the body altered the jobs that this action runs, so the execution paused at its view never
+    // reaches this one.
     const { name, callSite } = this.action;
     throw new PermanentError(
       `${callSite}: The program changed an RDD or a table, for example by caching it, while this ${name} was ` +
@@ -102,7 +107,7 @@ export class RddJob<T, P, R> implements Job<R | Promise<R>> {
     );
   }
 
-  /** An earlier action may have used the node first, and still be on its way to its job. */
+  /** An earlier action may have been the first to use the node, even though it has not submitted its job yet. */
   async #asFirstUsed(rddId: number, uses: (action: Action) => boolean): Promise<Node> {
     const first = this.#earlierActions().find(uses);
     for (const action of first ? (await first.state.asSeenBy(first)).actions : []) {
@@ -112,7 +117,7 @@ export class RddJob<T, P, R> implements Job<R | Promise<R>> {
     return known((await this.#inView()).#vertices.get(rddId) ?? this.#vertices.get(rddId)).node;
   }
 
-  /** Actions are in the order begun, and thousands may have begun with this one. */
+  /** Actions are in the order that they began. It stops early because thousands may share this action's view. */
   #earlierActions(): Action[] {
     const earlier: Action[] = [];
     for (const action of this.action.state.actions) {
@@ -139,7 +144,7 @@ export class RddJob<T, P, R> implements Job<R | Promise<R>> {
         const cached = await (storage && readCached<U>(blockId, task));
         if (cached) return cached;
         if (!storage) return stored ? readCheckpoint<U>(stored, task) : node.compute(partition, reader);
-        // A cached partition's records count when the cache is first filled, whichever pass does that.
+        // Accumulators count a cached partition's records only when the cache is first filled, whichever job does that.
         const { isRecount } = task;
         task.isRecount = storage.isFilled;
         const batches = stored

@@ -127,7 +127,7 @@ export class RDD<T> {
     return this.derive("flatMap", (b, node) => piped(b, node, false, () => flatMapOperator("flatMap", fn)));
   }
 
-  /** The records for which `keep` holds. A type guard narrows them. */
+  /** The records for which `keep` returns true. A type guard narrows their type. */
   filter<S extends T>(keep: (record: T) => record is S): RDD<S>;
   filter(keep: (record: T) => unknown): RDD<T>;
   filter(keep: (record: T) => unknown): RDD<T> {
@@ -135,7 +135,10 @@ export class RDD<T> {
     return this.derive("filter", (b, node) => piped(b, node, true, () => filterOperator("filter", keep)));
   }
 
-  /** Like `map`, for calls to a service. Several run at once, and the order of the records is kept. */
+  /**
+   * Like `map`, for asynchronous functions such as calls to a service. Several calls run at once, and records keep
+   * their order.
+   */
   mapAsync<U extends Hint>(
     fn: (record: T) => U | Promise<U>,
     options: MapAsyncOptions & { readonly onError: "keep" },
@@ -271,7 +274,7 @@ export class RDD<T> {
     return this.derive("zipWithUniqueId", (b, node) => numbered(b, node, (first) => first, node.numPartitions));
   }
 
-  /** Keeps each record with probability `fraction`; with replacement, that many times on average. */
+  /** Keeps each record with probability `fraction`. With replacement, each appears `fraction` times on average. */
   sample(withReplacement: boolean, fraction: number, seed: number = randomSeed()): RDD<T> {
     checkArgument("withReplacement", withReplacement, flag);
     checkArgument("The fraction", fraction, between(0, withReplacement ? Infinity : 1));
@@ -283,7 +286,7 @@ export class RDD<T> {
     );
   }
 
-  /** Deals each record at random to one of several RDDs, in proportion to their weights. */
+  /** Splits the records at random into several RDDs, in proportion to `weights`. */
   randomSplit<const W extends readonly number[]>(weights: W, seed: number = randomSeed()): { [I in keyof W]: RDD<T> } {
     checkArgument("The weights", weights, {
       expected: "an array of numbers from 0, not all 0",
@@ -414,7 +417,7 @@ export class RDD<T> {
     return this.joinAs("join", other, { left: false, right: false }, partitioning);
   }
 
-  /** Like `join`, and a pair with no match in `other` is kept, beside `undefined`. */
+  /** Like `join`, but a pair with no match in `other` is kept, with `undefined` for the missing value. */
   leftOuterJoin<K, V, W>(
     this: Pairs<K, V>,
     other: Pairs<K, W>,
@@ -423,7 +426,7 @@ export class RDD<T> {
     return this.joinAs("leftOuterJoin", other, { left: true, right: false }, partitioning);
   }
 
-  /** Like `join`, and a pair of `other` with no match is kept, beside `undefined`. */
+  /** Like `join`, but a pair of `other` with no match is kept, with `undefined` for the missing value. */
   rightOuterJoin<K, V, W>(
     this: Pairs<K, V>,
     other: Pairs<K, W>,
@@ -432,7 +435,7 @@ export class RDD<T> {
     return this.joinAs("rightOuterJoin", other, { left: false, right: true }, partitioning);
   }
 
-  /** Like `join`, and a pair of either RDD with no match is kept, beside `undefined`. */
+  /** Like `join`, but a pair of either RDD with no match is kept, with `undefined` for the missing value. */
   fullOuterJoin<K, V, W>(
     this: Pairs<K, V>,
     other: Pairs<K, W>,
@@ -491,7 +494,7 @@ export class RDD<T> {
     );
   }
 
-  /** Like `sample`, with a fraction for each key. Keys that have none are left out. */
+  /** Like `sample`, with a fraction for each key. Keys that are not in `fractions` are left out. */
   sampleByKey<K, V>(
     this: Pairs<K, V>,
     withReplacement: boolean,
@@ -523,7 +526,8 @@ export class RDD<T> {
   /** The number of records. */
   count(): Promise<number> {
     return this.act("count", "count", (action, node) => {
-      // A count is also how a cache is filled.
+      // Programs call `count` to fill a cache, so a cached RDD must compute its records instead of using the source's
+      // count.
       const count = node.marks.storage || node.marks.checkpoint ? undefined : node.source?.count;
       const inTask: typeof counting.inTask = count
         ? (_, task) => count(task.context.partitionId, task)
@@ -548,30 +552,33 @@ export class RDD<T> {
     return this.act("isEmpty", "peek", async (action, node) => (await take(action, node, 1)).length === 0);
   }
 
-  /** The `count` least records, in order: the natural one by default. */
+  /** The `count` smallest records, smallest first. Uses the natural order unless `compare` is given. */
   takeOrdered(count: number, compare?: (a: T, b: T) => number): Promise<T[]> {
     return this.takeLeast("takeOrdered", count, order("takeOrdered", compare));
   }
 
-  /** The `count` greatest records, greatest first. */
+  /** The `count` largest records, largest first. */
   top(count: number, compare?: (a: T, b: T) => number): Promise<T[]> {
     const ascending = order("top", compare);
     return this.takeLeast("top", count, (a, b) => ascending(b, a));
   }
 
-  /** The least record. It fails if there is none. */
+  /** The smallest record. It fails if the RDD is empty. */
   min(compare?: (a: T, b: T) => number): Promise<T> {
     const ascending = order("min", compare);
     return this.reduceAs("min", (a, b) => (ascending(b, a) < 0 ? b : a));
   }
 
-  /** The greatest record. It fails if there is none. */
+  /** The largest record. It fails if the RDD is empty. */
   max(compare?: (a: T, b: T) => number): Promise<T> {
     const ascending = order("max", compare);
     return this.reduceAs("max", (a, b) => (ascending(b, a) > 0 ? b : a));
   }
 
-  /** Exactly `count` random records, in random order; without replacement, all of them if there are fewer. */
+  /**
+   * Exactly `count` random records, in random order. Without replacement, it returns all the records if there are
+   * fewer.
+   */
   takeSample(withReplacement: boolean, count: number, seed: number = randomSeed()): Promise<T[]> {
     checkArgument("withReplacement", withReplacement, flag);
     checkArgument("The count of takeSample", count, wholeFrom(0));
@@ -650,7 +657,10 @@ export class RDD<T> {
     return this.statistic("stdev");
   }
 
-  /** Counts the numbers between each edge and the next. A bucket holds its lower edge, and the last both of its edges. */
+  /**
+   * Counts the numbers between each edge and the next. A bucket includes its lower edge. The last also includes its
+   * upper edge.
+   */
   histogram(this: RDD<number>, edges: readonly number[]): Promise<number[]> {
     checkArgument("The edges of histogram", edges, {
       expected: "an array of two or more rising numbers",
@@ -660,7 +670,10 @@ export class RDD<T> {
     return this.run("histogram", bucketing([...edges]));
   }
 
-  /** Calls `fn` in the tasks, for its effect: at least once for each record, and by default for one at a time. */
+  /**
+   * Calls `fn` in the tasks for its side effects, at least once for each record. By default each task makes one call at
+   * a time.
+   */
   foreach(fn: (record: T) => unknown, options?: AsyncOptions): Promise<void> {
     checkFunctions("foreach", fn);
     if (options) checkOptions(options, ASYNC_RULES);
@@ -672,7 +685,7 @@ export class RDD<T> {
     return this.runEffect("foreach", effect);
   }
 
-  /** Calls `fn` in the tasks, for its effect, at least once for each partition. It may be asynchronous. */
+  /** Calls `fn` in the tasks for its side effects, at least once for each partition. It may be asynchronous. */
   foreachPartition(fn: (records: IterableIterator<T>) => unknown): Promise<void> {
     checkFunctions("foreachPartition", fn);
     const effect = forEffect<T>(async (batches, task) => {
@@ -691,7 +704,7 @@ export class RDD<T> {
     return this.combine("countByKey", TALLY, undefined).run("countByKey", collectingMap<K, number>());
   }
 
-  /** The pairs as a `Map`. Of several with one key, the last is kept. */
+  /** The pairs as a `Map`. If several have the same key, the last is kept. */
   collectAsMap<K, V>(this: Pairs<K, V>): Promise<Map<K, V>> {
     return this.run("collectAsMap", collectingMap<K, V>());
   }
@@ -730,7 +743,10 @@ export class RDD<T> {
     return this.saveTo("saveAsParquet", parquetSink(path, options));
   }
 
-  /** Writes one file for each `[name, content]`, such as a thumbnail. Names are paths inside the folder, and differ. */
+  /**
+   * Writes one file for each `[name, content]`, such as a thumbnail. Names are paths inside the folder, and must be
+   * unique.
+   */
   saveAsFiles(this: RDD<NamedFile>, path: string, options?: NamedFilesOptions): Promise<SaveResult> {
     return this.saveTo("saveAsFiles", namedFilesSink(path, options));
   }
@@ -742,7 +758,7 @@ export class RDD<T> {
     return this.persist();
   }
 
-  /** Like `cache`, with a choice of place. A partition that is evicted or lost is computed again. */
+  /** Like `cache`, with a choice of memory, disk or both. A partition that is evicted or lost is computed again. */
   persist(level: StorageLevel = "MEMORY_ONLY"): this {
     checkArgument("The storage level", level, oneOf("MEMORY_ONLY", "MEMORY_AND_DISK", "DISK_ONLY"));
     this.plan.state.requireBody("persist");
@@ -764,7 +780,10 @@ export class RDD<T> {
     return this.plan.marks.storage?.level;
   }
 
-  /** Runs a job that stores the records until the run ends. Later jobs read them there, and not from the lineage. */
+  /**
+   * Runs a job that stores the records until the run ends. Later jobs read the stored records instead of computing them
+   * again.
+   */
   checkpoint(): Promise<void> {
     return this.act("checkpoint", "plan", async (action, node) => {
       const storing: Reducer<T, StoredPartition, StoredPartition[]> = { inTask: writeCheckpoint, merge: (all) => all };

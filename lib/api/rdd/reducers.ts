@@ -13,7 +13,10 @@ import { unpin, watchPinning } from "../../data/shuffle/unpin.ts";
 import { settled } from "./operators/per-record.ts";
 import type { Reducer } from "./rdd-job.ts";
 
-/** `least` gathers this many more, so that it does not sort for each record of an input that is in reverse order. */
+/**
+ * `least` collects at least this many extra records between sorts. Otherwise input in reverse order would cause a sort
+ * per record.
+ */
 const MIN_SORTED = 16;
 
 /** The records, still encoded: a task never holds them all as objects. */
@@ -153,7 +156,7 @@ export function least<T>(count: number, compare: Compare<T>): Reducer<T, T[], T[
   };
 }
 
-/** Refuses the commonest slip, `(a, b) => a > b`, which sorts wrongly without any error. */
+/** Refuses the most common mistake, `(a, b) => a > b`, which sorts wrongly without any error. */
 function checkedCompare<T>(name: string, compare: Compare<T>): Compare<T> {
   return (a, b) => {
     const order: unknown = compare(a, b);

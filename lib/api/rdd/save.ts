@@ -7,10 +7,10 @@ import { inDependencyOrder, type Node } from "./node.ts";
 import { exchangeByKey, type Pair } from "./operators/exchange.ts";
 import { type Builder, Plan } from "./plan.ts";
 
-/** Each takes a step, and a union may have thousands. */
+/** Reading each source's column types takes a step, and a union may have thousands of sources. */
 const MAX_TYPED_SOURCES = 32;
 
-/** Lends a sink the jobs that it needs. */
+/** Saves an RDD. The sink decides which jobs it needs, and this runs them. */
 export function save<T>(action: Action, node: Node<T>, sink: RecordSink<T>): Promise<SaveResult> {
   let isCounted = false;
   function runJob<W>(inTask: Write<T, W>, input?: WriteInput<T>): Promise<W[]> {
@@ -37,7 +37,10 @@ function inputNode<T>(b: Builder, node: Node<T>, input: WriteInput<T>): Node<T> 
   );
 }
 
-/** Types go by the lineage and the fields' names, not with the records, so nothing on the way can lose them. */
+/**
+ * Finds column types from the lineage's sources, by field name. Records do not carry types, so no transformation can
+ * lose them.
+ */
 async function inputColumns(action: Action, last: Node): Promise<InputColumns> {
   const nodes = inDependencyOrder(last, (node) => node.edges.map((edge) => edge.parent));
   const readers = nodes.flatMap((node) => node.source?.columns ?? []);

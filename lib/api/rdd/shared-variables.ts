@@ -3,7 +3,7 @@ import { rememberCredentials } from "../../core/credentials.ts";
 import { PermanentError } from "../../core/errors.ts";
 import type { ProgramState } from "./program-state.ts";
 
-/** A total that tasks add to. Only each partition's winning attempt counts. */
+/** A total that tasks add to. If a task runs more than once, only the attempt whose result is used counts. */
 export interface Accumulator {
   add(amount: number): void;
   /** The total as of the latest action to end. Only the program's body can read it. */
@@ -18,7 +18,7 @@ export interface Broadcast<T> {
 export function accumulator(state: ProgramState, initial: number): Accumulator {
   const id = state.nextId.accumulator++;
   const { runtime } = state;
-  // The tasks that a retry keeps have added nothing to an accumulator that their code did not have.
+  // A retry must not reuse tasks from code that lacked this accumulator, since they added nothing to it.
   runtime.mention({ about: "accumulator" });
   let addedInBody = initial;
   return {

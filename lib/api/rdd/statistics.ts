@@ -16,7 +16,10 @@ export interface Stats {
   readonly sampleStdev: number;
 }
 
-/** `squares` sums the squared distances from the mean, which loses no precision to a large mean. */
+/**
+ * `squares` is the sum of squared distances from the mean. Unlike a plain sum of squares, it stays precise when the
+ * mean is large.
+ */
 type Moments = Record<"count" | "sum" | "mean" | "squares" | "min" | "max", number>;
 
 export function summing(): Reducer<number, number, number> {

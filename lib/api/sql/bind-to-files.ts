@@ -1,6 +1,6 @@
 /**
- * A query's types follow from the files that it reads, and which those are is known only once it is bound. So it is
- * bound by any description that will do, to learn its folders, and then by the description of those.
+ * A query's types depend on the files that it reads, and those are known only once it is bound. So it is first bound
+ * with any workable description, to learn its folders, and then with the description of those folders.
  */
 import type { Steps } from "../../core/runtime.ts";
 import { NULL } from "../../data/sql/sql-types.ts";
@@ -10,7 +10,7 @@ import type { OpenedSource } from "./definition.ts";
 
 type Described = ReadonlyMap<string, Description>;
 
-/** Other types seldom move a query to other folders. */
+/** Binding again with other types seldom changes the folders, so a few rounds are enough. */
 const MAX_ROUNDS = 3;
 
 export async function bindToFiles(
@@ -62,7 +62,7 @@ export async function bindToFiles(
   return bindBy(await describe());
 }
 
-/** A column on whose type the files disagree gets the one that goes with any. */
+/** A column whose type differs between files gets the null type, which is compatible with any. */
 function withoutDisputes(described: Described): Described {
   return new Map(
     [...described].map(([source, each]) => {

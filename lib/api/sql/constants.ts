@@ -5,7 +5,10 @@ import { exactDateText } from "../../data/exact-text.ts";
 import { quoteName, quoteText } from "../../data/sql/sql-text.ts";
 import { UTC } from "../../data/sql/time-zone.ts";
 
-/** A parameter's value as a constant. It takes the parameter's place in the syntax tree, never in the text. */
+/**
+ * A parameter's value as a constant. It replaces the parameter in the syntax tree, never in the text, so it cannot
+ * inject SQL.
+ */
 export function constantOf(value: unknown, zone: string): string {
   if (value === null) return "NULL";
   if (typeof value === "boolean") return String(value);

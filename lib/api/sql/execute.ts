@@ -21,9 +21,10 @@ export type Scans = ReadonlyMap<string, SourceFeed>;
 const BYTES_PER_ROW = 32;
 
 /**
- * Prepares a query, with the cached tables that it reads stored first. A mistake in it is found before even that.
- * What actions share goes to the first to ask, so this asks for all of it before it waits. If a later action got in
- * first, the replay that is held at this one's view, which never sees that action, would go another way.
+ * Prepares a query, after storing the cached tables that it reads. A mistake in the query is found before that.
+ *
+ * Shared work goes to the first action that asks, so this asks for all of it before its first `await`. If a later
+ * action asked first, the replay that is paused at this action would diverge, because it never sees the later one.
  */
 export async function prepareToRun(
   b: Builder,
@@ -38,7 +39,7 @@ export async function prepareToRun(
   const named = new Set(upTo(isTaken, tablesNamedIn));
   for (const each of fresh) {
     if (!("open" in each)) continue;
-    // A failure is met again by whatever needs the source.
+    // Ignored here, because whatever needs the source gets the same failure.
     open(b.action, each).catch(() => {});
     if (named.has(each)) void each.plan?.resolve(b.action);
   }
@@ -71,14 +72,20 @@ export function prepare(
   return prepareWith(b.action, table, valuesOf, stored, joins);
 }
 
-/** An RDD that the query is given but cannot be reading must not be listed: it may have a bookmark. */
+/**
+ * An RDD that is passed to the query but not named in it must not be listed, because that could take its bookmark's
+ * batch.
+ */
 function tablesNamedIn(definition: Definition): Definition[] {
   if (!("text" in definition)) return [];
   const text = definition.text.toLowerCase();
   return [...definition.tables].flatMap(([name, table]) => (text.includes(name.toLowerCase()) ? [table] : []));
 }
 
-/** If the check fails, the mistake is no concern of another action that waits for the table: that one reads it afresh. */
+/**
+ * If the check fails, another action that is waiting for the table does not get this query's error. It reads the table
+ * again.
+ */
 function storeAfter(checked: Promise<unknown>, b: Builder, table: Definition): void {
   const cache = known(table.cache);
   const forget = (): undefined => {

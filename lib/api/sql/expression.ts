@@ -1,6 +1,9 @@
 import type { QueryDefinition } from "./definition.ts";
 
-/** A piece of SQL with its values, made by `db.expr`. No string can pass for one, so no user's text can become SQL. */
+/**
+ * A piece of SQL with its values, made by `db.expr`. A plain string is not accepted in its place, which prevents SQL
+ * injection.
+ */
 export class Expression {
   /** @internal */
   readonly text: string;

@@ -1,13 +1,16 @@
 // The TypeScript types of a function's arguments and result, from their SQL types.
 
-/** What `db.function` is told of a function. */
+/** The options of `db.function`. */
 export interface FunctionOptions<Args extends readonly string[], Returns extends string, PassNulls extends boolean> {
   /** Each argument's SQL type. */
   readonly args: Args;
   readonly returns: Returns;
-  /** Calls the function even if an argument is null. Otherwise the result is then null. */
+  /** Calls the function even if an argument is null. By default, a null argument gives a null result without a call. */
   readonly passNulls?: PassNulls;
-  /** Its results may differ for the same arguments, as random ones do. True by default if it has no arguments. */
+  /**
+   * Whether results may differ for the same arguments, as random ones do. True by default if the function has no
+   * arguments.
+   */
   readonly volatile?: boolean;
 }
 
@@ -56,7 +59,7 @@ type Simples = Record<"varchar" | "text" | "string" | "uuid", Same<string>> &
 
 type Trim<T extends string> = T extends `${" " | "\n"}${infer Rest}` | `${infer Rest}${" " | "\n"}` ? Trim<Rest> : T;
 
-/** At the commas that are outside brackets. */
+/** Splits at the commas that are outside parentheses. */
 type Split<T extends string, Begun extends string = ""> = T extends `${infer Head},${infer Rest}`
   ? Count<`${Begun}${Head}`, "("> extends Count<`${Begun}${Head}`, ")">
     ? [Trim<`${Begun}${Head}`>, ...Split<Rest>]

@@ -118,7 +118,7 @@ export function open(action: Action, definition: SourceDefinition): Promise<Open
   return source;
 }
 
-/** Shown at the query's own line, and not at that of the action which came upon it. */
+/** Shows the error at the query's own line, not at the action that ran into it. */
 function mistakeAt(callSite: string, message: string): Error {
   const error = new FlintworkError(message);
   error.stack = `${error.name}: ${message}`;

@@ -70,14 +70,14 @@ export function sqlContext(sc: Context): SqlContext {
   return new SqlContext(Context.stateOf(sc));
 }
 
-/** Makes tables. None of its methods reads or runs anything. */
+/** Creates tables. Nothing is read or run until you call an action on a table. */
 export class SqlContext {
   readonly #functions = new Map<string, UserFunction>();
 
   /** @internal */
   constructor(private readonly state: ProgramState) {}
 
-  /** Parquet files. Those whose columns differ are united by name. */
+  /** Parquet files. If their columns differ, they are matched by name. */
   parquet<Row = Record<string, unknown>>(path: InputPath, options: TableOptions = {}): Table<Row> {
     checkOptions(options, TABLE_RULES);
     return this.#files("parquet", path, options, parquetTable(path, options));
@@ -132,7 +132,9 @@ export class SqlContext {
     });
   }
 
-  /** A query. In the template, a table is a table, and anything else is a value, which is never read as SQL. */
+  /**
+   * A query. An interpolated table is read as a table. Anything else is bound as a value, and is never parsed as SQL.
+   */
   sql<Row = Record<string, unknown>>(strings: TemplateStringsArray, ...values: readonly unknown[]): Table<Row> {
     return this.#make({ label: "query", ...this.#withFunctions(parseTemplate("sql", strings, values, this.#zone)) });
   }

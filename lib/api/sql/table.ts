@@ -100,7 +100,7 @@ export class Table<Row = Record<string, unknown>> {
     return this;
   }
 
-  /** The rows as objects, for TypeScript to go on with. */
+  /** The rows as an RDD of objects. */
   rdd(options: RowOptions = {}): RDD<Row> {
     checkRowOptions(options);
     const build: Build<Row> = async (b) => rowsOf(b, await prepareToRun(b, this.definition), options);
@@ -165,7 +165,7 @@ function isScan(relation: Relation): boolean {
   return relation.kind === "filter" || relation.kind === "project" ? isScan(relation.input) : relation.kind === "scan";
 }
 
-/** Says that a node's rows are the ones that its action is for. */
+/** Records the node's scans as what its action reads. */
 function taken<T>({ action }: Builder, node: Node<T>): Node<T> {
   action.use.reads = node.reads ?? [];
   return node;

@@ -1,4 +1,5 @@
-// What to say when a task's DuckDB runs out of memory or disk. Its own advice is to change settings, which a query cannot.
+// Advice for when a task's DuckDB runs out of memory or disk. DuckDB's own advice is to change its settings, which a
+// query cannot do.
 import { messageOf, PermanentError } from "../../core/errors.ts";
 
 /** An exchange that a task reads the whole of. */
@@ -29,7 +30,7 @@ const OTHERWISE = "Write that part another way, or filter and aggregate its inpu
 /** Some rows must be this share of a task's memory, as they are stored, to be blamed when the task has others too. */
 const BLAMED_SHARE = 1 / 16;
 
-/** The error to throw in the place of one that is for want of room. `wholeInputs` is asked only then. */
+/** Replaces an out-of-memory or out-of-disk error with one that gives advice. `wholeInputs` is called only then. */
 export function withAdvice(
   error: unknown,
   task: { readonly memory: number; readonly isAlone: boolean },
@@ -46,7 +47,7 @@ export function withAdvice(
       "Raise sql.shuffle.partitions or executor.memory. A list or a quantile holds all of its group in memory.";
     return new Error(`A task's share of the query is too large. ${advice} (${cause})`);
   }
-  // Every attempt would be given the same rows.
+  // Permanent, because every attempt would be given the same rows.
   const advice = ADVICE.find(([reason]) => reason.test(largest.description))?.[1] ?? OTHERWISE;
   return new PermanentError(`Too many rows are ${largest.description}. ${advice} (${cause})`);
 }

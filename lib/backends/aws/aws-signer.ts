@@ -5,7 +5,10 @@ import { sqsClient } from "./sqs-queue.ts";
 
 type Caller = Awaited<ReturnType<CatalogService["caller"]>>;
 
-/** Signs requests to services whose own clients would add megabytes for five calls. Any client knows the credentials. */
+/**
+ * Signs requests to services whose SDK clients would add megabytes for five calls. It borrows the SQS client's
+ * credentials.
+ */
 export class AwsSigner {
   private readonly config = sqsClient({}).config;
   private known: Caller | undefined;
@@ -30,7 +33,7 @@ export class AwsSigner {
     }
   }
 
-  /** STS tells anyone, with no permission needed. */
+  /** STS answers this for any caller, with no permission needed. */
   async caller(): Promise<Caller> {
     if (this.known) return this.known;
     const headers = { "content-type": "application/x-www-form-urlencoded" };

@@ -23,7 +23,7 @@ export const SILENCE_MS = 5000;
 /** Well within Lambda's 1,024 descriptors, even for every client at once. */
 const MAX_SOCKETS = 128;
 
-/** Left to itself the SDK waits for ever, for a reply and for a body that has stalled. */
+/** Sets timeouts, because by default the SDK waits for ever for a reply or a stalled body. */
 export function clientOptions({ silenceMs = SILENCE_MS, ...connection }: Connection, requestMs = 10_000): SdkOptions {
   return {
     ...connection,

@@ -5,7 +5,10 @@ import { untilDone } from "./batches.ts";
 import { type Connection, clientOptions } from "./client-options.ts";
 import { EVENT_DETAIL_TYPES, type StackSettings } from "./environment.ts";
 
-/** An event that is too large would be refused every time, and the ending never announced. */
+/**
+ * Limits the event's size. One that is too large would be refused every time, and the run's end would never be
+ * announced.
+ */
 const MAX_ERROR_LENGTH = 4000;
 const MAX_ARGS_BYTES = 200_000;
 

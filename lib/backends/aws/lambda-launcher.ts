@@ -47,7 +47,7 @@ export class LambdaLauncher implements Launcher {
     // `local-cluster` has no account.
     if (emulators !== undefined && maxExecutors !== undefined) return Number(maxExecutors);
     if (Date.now() >= this.quota.until) await this.readQuota();
-    // Whoever has set a limit knows the account better than a guess does.
+    // If the quota is unknown, trust a `maxExecutors` that the user has set over a guess.
     const { concurrency = maxExecutors === undefined ? SMALLEST_QUOTA : Infinity } = this.quota;
     return executorsWithin(concurrency, Number(maxExecutors ?? DEFAULT_MAX_EXECUTORS));
   }

@@ -4,7 +4,9 @@ import { backoffMs } from "../../core/backoff.ts";
 const PAUSE_MS = { first: 100, longest: 2000 };
 /** No third or later try begins after this. With one silent try on top, it is within the default `network.timeout`. */
 const RETRY_FOR_MS = 10_000;
-/** A throttle passes, so only the time limits its tries. Another fault that repeats this often is likely to last. */
+/**
+ * Throttling is temporary, so only time limits its retries. Any other fault that repeats this often is likely to last.
+ */
 const MAX_TRIES = 6;
 
 export interface FailedCall {
@@ -17,7 +19,7 @@ export interface FailedCall {
 /** How long to wait before the next try, or `undefined` to give up. `luck` is from 0 to 1. */
 export function pauseBeforeRetry({ tries, elapsedMs, isThrottled }: FailedCall, luck: number): number | undefined {
   const pauseMs = backoffMs(tries, PAUSE_MS, luck);
-  // One slow try, such as an upload that broke off, may have used all the time.
+  // Always allow one retry: one slow try, such as an interrupted upload, may have used all the time.
   if (tries === 1) return pauseMs;
   return elapsedMs + pauseMs <= RETRY_FOR_MS && (isThrottled || tries < MAX_TRIES) ? pauseMs : undefined;
 }

@@ -53,7 +53,7 @@ export class S3Blobs implements Blobs {
     const request = { ...this.locate(key), Range, IfMatch: etag };
     let bytes: Uint8Array | undefined;
     try {
-      // The SDK's retries end with the headers. These cover a body that breaks off or stalls.
+      // The SDK retries only until the headers arrive. These retries cover a body that breaks off or stalls.
       await untilDone(async () => {
         const { Body } = await this.client.send(new GetObjectCommand(request));
         try {
@@ -83,7 +83,7 @@ export class S3Blobs implements Blobs {
       if (isDenied(error)) {
         const found = await this.lookUp(key);
         if (typeof found === "object") return found;
-        // Whoever may list `logs/` but not `logs` was granted a folder.
+        // If `logs/` can be listed but `logs` cannot, the grant is for a folder, so the key is not a file.
         if (found === "missing" || (await this.lookUp(`${key}/`)) !== "denied") return undefined;
       }
       throw this.explain(error, "read", key);
@@ -189,8 +189,8 @@ export class S3Blobs implements Blobs {
   }
 
   /**
-   * S3 also denies a key that is only missing, if it is outside the grant (as the name of the folder `logs` is outside
-   * `logs/*`), or if only a part of the bucket may be listed. A listing tells the two apart.
+   * S3 also answers "access denied" for a key that is only missing. That happens if the key is outside the grant, as
+   * `logs` is outside `logs/*`, or if only part of the bucket may be listed. A listing tells the two apart.
    */
   private async lookUp(key: string): Promise<BlobInfo | "missing" | "denied"> {
     const { Key, ...bucket } = this.locate(key);
@@ -222,7 +222,8 @@ export class S3Blobs implements Blobs {
   ): Promise<void> {
     const body = async (start: number, end: number): Promise<{ Body: Uint8Array; ContentMD5?: string }> => {
       const Body = await read(start, end);
-      // A bucket with Object Lock takes nothing without a checksum. Flintwork's own has no lock, and is spared the work.
+      // A bucket with Object Lock refuses writes without a checksum. Flintwork's own bucket has no lock, so it skips
+      // the checksum.
       return this.bucket === undefined
         ? { Body, ContentMD5: createHash("md5").update(Body).digest("base64") }
         : { Body };

@@ -13,7 +13,7 @@ const GRANTS = {
 /** S3 keeps these endings for the directory buckets of S3 Express One Zone, and for their access points. */
 const DIRECTORY_BUCKET = /--xa?-s3$/;
 
-/** Listings are paged, and folders skipped, by the order of their keys. */
+/** Refuses directory buckets, which list keys in no order. Paging and skipping folders both rely on key order. */
 export function checkListable(bucket: string): void {
   if (!DIRECTORY_BUCKET.test(bucket)) return;
   throw new PermanentError(

@@ -8,7 +8,7 @@ import {
 
 export type { Message as SqsMessage, SQSClient };
 
-/** Within the SDK's patience with a silent request. */
+/** Shorter than the client's timeout for a silent request. */
 const POLL_SECONDS = 3;
 
 /** The reading end of a queue. On AWS, Lambda does this itself. */

@@ -19,7 +19,7 @@ interface Stack extends StackSettings {
 
 /** A deployed stack. The SDK's idle sockets do not hold a process open, so there is nothing to close. */
 export async function openStackBackend(stackName: string, connection: Connection = {}): Promise<Backend> {
-  // Standard output is kept for results.
+  // Standard output is reserved for results.
   const monitor = new CloudWatchMonitor(stackName, undefined, (line) => process.stderr.write(line));
   const stack = await readStack(stackName, connection);
   return {

@@ -35,7 +35,7 @@ export async function startEmulators({ lambda, onDynamoRequest, extend }: Emulat
   extend?.(fauxqs);
   await fauxqs.ready();
 
-  // fauxqs ignores the condition, so these go one at a time.
+  // fauxqs ignores `If-None-Match`, so conditional writes are checked here, one at a time.
   let lastCreation = Promise.resolve();
   const putIfAbsent = async (request: IncomingMessage, response: ServerResponse): Promise<void> => {
     const { statusCode } = await fauxqs.inject({ method: "HEAD", url: String(request.url) });

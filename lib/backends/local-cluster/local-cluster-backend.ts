@@ -66,13 +66,15 @@ class LocalCluster {
     const { folder, monitor } = this;
     const driver = this.addFunction("driver", conf["driver.memory"] / MIB + 1024, DRIVERS);
     const scheduler = this.addFunction("scheduler", 1024, TRIGGER_CONCURRENCY.scheduler);
-    // With room to spare, as on AWS: a lost executor that is still alive must not keep out its replacement.
+    // Allow spare concurrency, as on AWS. An executor that was declared lost but is still alive must not block its
+    // replacement.
     const executor = this.addFunction("executor", master.memoryMb, 2 * master.executors);
 
     const giveUp = (cause?: unknown): void => monitor.giveUp(cause);
     const mirror = new Mirror(folder, NAMES, giveUp);
     const emulators = await startEmulators({
-      // Nobody hears how an asynchronous call ends. It is in the log, and the scheduler misses the heartbeats.
+      // An asynchronous call has no caller to tell. A failure is logged, and the scheduler notices the missing
+      // heartbeats.
       lambda: lambdaApi(NAMES.executorFunction, (event) => void executor.invoke(event).catch(() => {})),
       onDynamoRequest: (request, response) => mirror.watchTable(request, response),
       extend: (fauxqs) => mirror.watchBucket(fauxqs),
@@ -156,7 +158,7 @@ class LocalCluster {
   }
 }
 
-/** The user's variables, but for any that would pass for a function's settings. */
+/** The user's variables, without any that a function would mistake for its own settings. */
 function usersEnvironment(): NodeJS.ProcessEnv {
   return Object.fromEntries(Object.entries(process.env).filter(([name]) => !name.startsWith("FLINTWORK_")));
 }

@@ -30,7 +30,8 @@ export class Mirror {
     if (!/\.(PutItem|BatchWriteItem)$/.test(String(request.headers["x-amz-target"]))) return;
     const chunks: Buffer[] = [];
     request.on("data", (chunk) => chunks.push(chunk));
-    // No event will do: none fires for a reply whose caller has been killed, though the write stands.
+    // Wraps `end` instead of listening for an event. No event fires if the caller has been killed, though the write
+    // still happened.
     const end = response.end.bind(response);
     response.end = (reply?: unknown): ServerResponse => {
       try {

@@ -25,7 +25,7 @@ export class HomeStore implements SharedStore {
       try {
         return { name, version, body: readFileSync(this.path(name, version)) };
       } catch (error) {
-        // Unless a later version has just replaced it.
+        // Rethrow, unless the file is gone because a later version has just replaced it.
         if (this.versions(name)[0] === version) throw error;
       }
     }
@@ -42,7 +42,7 @@ export class HomeStore implements SharedStore {
     mkdirSync(join(this.root, name), { recursive: true });
     try {
       writeFileSync(draft, body, { flush: true });
-      // A link appears with its content, and only if the name is free.
+      // A hard link is atomic: it appears with its full content, and only if the name is free.
       linkSync(draft, this.path(name, version));
     } catch (error) {
       if ((error as NodeJS.ErrnoException).code === "EEXIST") return false;
@@ -52,7 +52,7 @@ export class HomeStore implements SharedStore {
     }
     const [latest, ...older] = this.versions(name);
     for (const old of older) rmSync(this.path(name, old), { force: true });
-    // A slow writer finds the name free again once later versions have replaced it.
+    // A slow writer can find its name free after later versions have replaced it, so check that it is the latest.
     return latest === version;
   }
 

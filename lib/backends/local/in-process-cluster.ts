@@ -44,7 +44,7 @@ export interface ClusterParts {
 export class InProcessCluster {
   /** For other processes. It can be sent to before `start`. */
   readonly driverQueue: Queue = { send: (body) => this.inbox.send(body) };
-  /** Its sleeps leave no timer after `stop`. */
+  /** Its sleeps are cancelled by `stop`, so that no timer keeps the process alive. */
   readonly clock: Clock;
   private readonly inbox: MemoryQueue;
   private readonly forDriver: MemoryQueue;

@@ -7,8 +7,8 @@ import type { RunPaths } from "./run-folder.ts";
 import { TableLogReader } from "./table-log.ts";
 
 /**
- * Each local run has a table and a bucket of its own, so a retry's are given what a stack's would hold: the records of
- * the runs before it, and their scratch data, which is the retry's from here on. Safe to repeat until the retry begins.
+ * Each local run has its own table and bucket. So a retry's are filled with what a stack's would hold: the earlier
+ * runs' records, and their scratch data, which now belongs to the retry. Safe to repeat until the retry begins.
  */
 export async function inheritRun(from: RunPaths, to: RunPaths, table: MemoryTable): Promise<void> {
   for (const change of new TableLogReader(from.table).read().changes) {

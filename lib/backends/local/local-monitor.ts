@@ -23,11 +23,11 @@ export class LocalMonitor implements Monitor {
     try {
       appendFileSync(this.file, `${new Date().toISOString()} ${host} ${line}\n`);
     } catch {
-      // A full disk will be reported by a write that matters.
+      // Logging is best effort. A more important write will report a full disk.
     }
   }
 
-  /** On AWS an alarm would ring. Here the user is waiting, and must not wait for ever. */
+  /** On AWS this would raise an alarm. Here the user is waiting, so the run fails instead of hanging. */
   giveUp(cause?: unknown): void {
     const why = cause === undefined ? (this.lastError ?? "a message failed repeatedly") : messageOf(cause);
     this.breaker.abort(new FlintworkError(`The scheduler cannot go on: ${why}. Its log is ${this.file}.`));

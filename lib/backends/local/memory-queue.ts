@@ -69,7 +69,7 @@ export class MemoryQueue implements Queue {
 
   private async deliver(consumer: QueueConsumer): Promise<void> {
     do {
-      // Handlers that only ring each other must not keep timers and signals waiting.
+      // Yield to the event loop, so that handlers that keep waking each other do not starve timers and signals.
       await new Promise((resolve) => this.timers.setImmediate(resolve));
       const batch = this.due.splice(0, BATCH_SIZE);
       if (batch.length === 0) break;

@@ -2,8 +2,8 @@ import type { Clock } from "../../core/ports.ts";
 import { systemClock } from "../../core/system-clock.ts";
 
 /**
- * Stops handlers that run in this process, the way that Lambda stops a function: wherever they are, and with no say.
- * Their calls simply never return, so they need no shutdown path of their own.
+ * Stops handlers that run in this process the way Lambda stops a function: at any point, without warning. Their calls
+ * simply never return, so they need no shutdown code.
  */
 export class PowerSwitch {
   private isOff = false;

@@ -125,7 +125,10 @@ function makeFolders(home: string, folder: string): void {
   }
 }
 
-/** Runs hold arguments and results. A home that other things share, such as `/tmp`, is not ours to close. */
+/**
+ * Restricts permissions, because runs hold arguments and results. A home that other things share, such as `/tmp`, keeps
+ * its own permissions.
+ */
 function keepPrivate(home: string): void {
   const folders = ["runs", "bookmarks"];
   const isShared = readdirSync(home).some((name) => name !== ".gitignore" && !folders.includes(name));

@@ -30,7 +30,7 @@ export async function claim(folder: string, onMessage: (body: string) => void): 
   const server = createServer((connection) => receive(connection, onMessage));
   await new Promise<void>((resolve, reject) => server.on("error", reject).listen(socket, resolve));
 
-  // A link appears with its content, and only if the name is free: of two who saw the same dead owner, one wins.
+  // A hard link is atomic, and fails if the name is taken. So if two processes see the same dead owner, only one wins.
   const draft = join(folder, name);
   try {
     writeFileSync(draft, JSON.stringify({ v: FORMAT_VERSION, pid: process.pid, socket } satisfies OwnerFile));
@@ -69,7 +69,7 @@ async function reach(owner: OwnerFile | undefined, body: string): Promise<boolea
   return new Promise((resolve, reject) => {
     const connection = connect(owner.socket).on("error", (error: NodeJS.ErrnoException) => {
       if (["ENOENT", "ECONNREFUSED", "ECONNRESET", "EPIPE"].includes(error.code ?? "")) resolve(false);
-      // A full backlog: the owner lives, but is suspended.
+      // The socket's backlog is full: the owner is alive, but suspended.
       else if (error.code === "EAGAIN" && body === "") resolve(true);
       else reject(error);
     });

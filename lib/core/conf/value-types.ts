@@ -32,7 +32,7 @@ const BYTES = {
 export const duration = withUnits("a time with a unit, such as 500ms, 3s or 10m", MILLISECONDS, 0, Infinity);
 export const interval = withUnits("a time above zero with a unit, such as 500ms or 3s", MILLISECONDS, 1, Infinity);
 export const upToADay = withUnits("a time with a unit, up to 24h", MILLISECONDS, 1, MILLISECONDS.d);
-/** The bucket's lifecycle rule for scratch data allows for this. */
+/** The bucket's lifecycle rule keeps scratch data long enough for this, so the two must change together. */
 export const MAX_KEEP_FOR_RETRY_DAYS = 3;
 export const retryTime = withUnits(
   `a time with a unit, up to ${MAX_KEEP_FOR_RETRY_DAYS}d`,

@@ -2,7 +2,10 @@ import type { Conf } from "../conf/settings.ts";
 import type { ErrorInfo } from "../errors.ts";
 import type { Usage } from "./usage.ts";
 
-/** Lambda's loop detection has to be off, so these limits are what stops a runaway run. */
+/**
+ * Lambda's recursive loop detection is off, because a run is a long chain of messages. These limits stop a runaway run
+ * instead.
+ */
 export function overBudget(conf: Conf, usage: Usage, elapsedMs = 0): ErrorInfo | undefined {
   const requests =
     usage.tableReadUnits + usage.tableWriteUnits + usage.queueRequests + usage.blobReads + usage.blobWrites;

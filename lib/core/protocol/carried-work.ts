@@ -2,8 +2,8 @@ import type { Outcome } from "./runs.ts";
 import type { AccumulatorValues } from "./tasks.ts";
 
 /**
- * What a run did under an older engine, for when it starts again under this one. The two engines ask for different steps
- * and jobs, so nothing here goes by those: an `sc.once` is known by its name, and a save by its destination.
+ * What a run did under an older engine, for when it restarts under this one. The two engines ask for different steps
+ * and jobs, so work cannot be matched by those. An `sc.once` is matched by its name, and a save by its destination.
  */
 export interface CarriedWork {
   /** The run that did it. */
@@ -23,7 +23,7 @@ export interface CarriedOnce {
   readonly result?: Outcome["result"];
   /** Nothing else was under way, so calls of this name come in the same order every time. */
   readonly isAlone: boolean;
-  /** A bookmark had been read, so it may stand for that batch's rows. */
+  /** A bookmark had been read before it, so its result may depend on that batch's rows. */
   readonly followsBatch: boolean;
 }
 
@@ -42,7 +42,7 @@ export interface CarriedSave {
   readonly batch: "none" | "empty" | "held";
   /** Absent in engine 1. An append leaves out files without rows. */
   readonly written?: { readonly all: Written; readonly withRows: Written };
-  /** Engine 1 stored no plan, so these stand for one. */
+  /** Engine 1 stored no publish plan, so these moves are used instead. */
   readonly unplannedMoves?: readonly { readonly key: string; readonly name: string }[];
   /** What its tasks added. */
   readonly added: AccumulatorValues;

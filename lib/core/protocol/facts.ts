@@ -40,7 +40,7 @@ export interface JobInfo {
 /** What a run's driver records. Replaying these rebuilds its state. */
 export type RunFact =
   | Fact<"RunSubmitted", { spec: RunSpec }>
-  /** `of` is the run that it goes on from, and `keptUntil` that run's. A history leaves `done` out. */
+  /** `of` is the run being retried, and `keptUntil` is when that run's work expires. A history leaves `done` out. */
   | Fact<
       "RetryBegan",
       {
@@ -53,7 +53,7 @@ export type RunFact =
       }
     >
   | Fact<"RunStarted">
-  /** Under a newer engine. All that the program had asked for is forgotten, and the ids of its jobs begin again. */
+  /** The run restarted under a newer engine. The program's earlier requests are forgotten, and job ids start again. */
   | Fact<"RunRestarted", { spec: RunSpec }>
   | Fact<"RunResumed", { interruption: Interruption }>
   | Fact<"NoticesRead", { through: number }>
@@ -61,7 +61,7 @@ export type RunFact =
   | Fact<"TurnStarted">
   /** The program was given the outcome of `settled`, or was started, and ran until it blocked. */
   | Fact<"TurnEnded", { settled?: RequestId; fingerprint: string }>
-  /** The same turn, as a retry will know it. */
+  /** The same turn, recorded by the keys that a retry looks its work up with. */
   | Fact<
       "WorkNoted",
       {
@@ -82,12 +82,12 @@ export type RunFact =
   | Fact<"OverwriteBegan", { folder: string }>
   | Fact<"Transferred", { transfer: Transfer }>
   | Fact<"StepRequested", { stepId: number; name: string; atomic: boolean }>
-  /** It is requested once it is due. */
+  /** The step is requested once `dueAt` has passed. */
   | Fact<
       "StepDelayed",
       { stepId: number; name: string; dueAt: number; delaySeconds: number; untilFree?: string | undefined }
     >
-  /** The run has nothing to do but wait for this bookmark. Without one, it goes on. */
+  /** The run has nothing to do but wait for this bookmark. If `bookmark` is absent, the run has resumed. */
   | Fact<"Parked", { bookmark?: string | undefined }>
   /** The program cannot see which upload started it. */
   | Fact<"InputIgnored">
@@ -104,7 +104,7 @@ export type RunFact =
   | Fact<"StagesAwaited", { jobId: number; waiters: ReadonlyMap<number, ReadonlySet<number>> }>
   | Fact<"StageSubmitted", { stageId: number; attempt: number; jobId: number; numTasks: number }>
   | Fact<"TasksSucceeded", { stageId: number; successes: readonly TaskSuccess[] }>
-  /** The same, heard of once the stage had been stopped. */
+  /** Successes that were reported after the stage had been stopped. */
   | Fact<"TasksSalvaged", { stageId: number; successes: readonly TaskSuccess[] }>
   | Fact<"StageCompleted", { stageId: number; attempt: number; failure?: string }>
   | Fact<"FetchFailureTallied", { stageId: number; shuffleId: number; mapIndex?: number }>
@@ -147,7 +147,7 @@ export type SchedulerFact =
   | OfRun<"PoolCreated", { pool: PoolSpec }>
   | OfRun<"RddUnpersisted", { rddId: number }>
   | OfRun<"TaskSetAdded", { taskSet: TaskSet }>
-  /** The set is a zombie from here on. */
+  /** The set is now a zombie, as Spark calls it: it launches no more tasks, though some may still be running. */
   | OfSet<"TaskSetEnded", { ending: TaskSetEnding }>
   | OfSet<"TaskSetRemoved">
   | OfSet<"TaskSetStuck", { since?: number }>

@@ -22,7 +22,7 @@ export interface NarrowDependency {
   readonly rddId: number;
   /** The parent's partitions that each partition reads. Absent when partition `i` reads partition `i`. */
   readonly parents?: readonly (readonly number[])[];
-  /** In place of that, for a union: the parent's partitions are this RDD's from this one on. */
+  /** For a union, instead of `parents`: the index in this RDD of the parent's first partition. */
   readonly start?: number;
 }
 

@@ -17,7 +17,10 @@ export interface Letter<News> {
 export type DriverRequest =
   /** Runs of one `group` are admitted one at a time. */
   | { readonly type: "QueueRun"; readonly conf: Conf; readonly pools?: readonly PoolSpec[]; readonly group?: string }
-  /** The run gives up its place until it is woken and finds this bookmark free. Without one, it has gone on. */
+  /**
+   * The run gives up its place among the active runs until it is woken and finds this bookmark free. If `bookmark` is
+   * absent, the run has resumed.
+   */
   | { readonly type: "Park"; readonly bookmark?: string | undefined }
   | { readonly type: "SubmitTaskSet"; readonly taskSet: TaskSet }
   | { readonly type: "KillStage"; readonly stageId: number; readonly why: string }
@@ -27,7 +30,7 @@ export type DriverRequest =
   | { readonly type: "DriverUsage"; readonly usage: Usage }
   | { readonly type: "RemoveRun" };
 
-/** To a driver: from the scheduler, but for `Start` and `Cancel`. */
+/** To a driver. All but `Start` and `Cancel` come from the scheduler. */
 export type Notice =
   /** A copy of `StartRun`, for when the driver that got the message has died. */
   | { readonly type: "Start"; readonly run: RunRequest }
@@ -42,7 +45,7 @@ export type Notice =
       readonly successes: readonly TaskSuccess[];
       readonly ending?: TaskSetEnding;
     }
-  /** Left by the driver that got the message, for whichever holds the run. */
+  /** Written by the driver that got the message, for the driver that holds the run's lease. */
   | { readonly type: "Cancel"; readonly target: CancelTarget }
   | { readonly type: "CacheLost"; readonly executorId: string }
   /** The last notice: the run's tasks have stopped, and the scheduler has forgotten it. */
@@ -107,7 +110,10 @@ export interface AssignedTask {
   readonly taskSetId: string;
   readonly partition: number;
   readonly attempt: number;
-  /** An earlier attempt vanished with its executor, so this one's start is reported before it begins. */
+  /**
+   * An earlier attempt was lost with its executor. So the executor reports this one's start before running it, in case
+   * it is the cause.
+   */
   readonly announce?: boolean;
   /** `recall` takes the task back only if it has not begun. */
   readonly stop?: "kill" | "recall";

@@ -4,10 +4,10 @@ import type { CancelTarget } from "./graph.ts";
 import type { RunRequest } from "./runs.ts";
 import { upgrade } from "./upgrades.ts";
 
-/** Stamped on every message and stored record. Readers bring earlier ones up to it, by `upgrade`. */
+/** Stamped on every message and stored record. Readers convert older ones with `upgrade`. */
 export const FORMAT_VERSION = 3;
 
-/** Written by a later release. Whoever meets it leaves it for a function that can read it. */
+/** Thrown for data that a newer release wrote. The caller leaves it for a function that can read it. */
 export class NewerFormatError extends FlintworkError {
   override name = "NewerFormatError";
 
@@ -27,17 +27,22 @@ export type DriverMessage = (
   Retry;
 
 interface Retry {
-  /** Sent because a round failed. If it fails too, no other is sent, so that a lasting fault does not spin. */
+  /**
+   * Sent because a round failed. If this one fails too, no other is sent, so that a lasting fault cannot cause an
+   * endless loop.
+   */
   readonly retry?: true;
 }
 
-/** A doorbell. With `dueAt` it is also the scheduler's timer. */
+/**
+ * Wakes the scheduler. It carries no data, so duplicates are harmless. With `dueAt` it is also the scheduler's timer.
+ */
 export interface ReviveOffers extends Retry {
   readonly type: "ReviveOffers";
   readonly dueAt?: number;
 }
 
-/** Asks the scheduler to wake a run's driver, if that has letters. It is the `sent`-th of its line. */
+/** Asks the scheduler to wake a run's driver if it has unread letters. `sent` counts the reminders so far. */
 export interface RemindDriver {
   readonly type: "RemindDriver";
   readonly runId: string;
@@ -65,7 +70,7 @@ export function decodeMessage<M extends Message>(body: string): M {
   return message;
 }
 
-/** `unread` indexes the bodies that must stay unacknowledged: a later release will read them, or the dead-letter queue. */
+/** `unread` has the indexes of bodies that must stay on the queue, for a newer release or the dead-letter queue. */
 export function decodeBatch<M extends Message>(
   bodies: readonly string[],
 ): { messages: { index: number; message: M }[]; unread: number[] } {

@@ -1,7 +1,10 @@
 import { createHash } from "node:crypto";
 import type { Origin, RunSpec } from "./runs.ts";
 
-/** A task's id names its files. Each retry's begin at a multiple of this, as they share folders with earlier runs'. */
+/**
+ * A task's files are named by its id, and retries share folders with earlier runs. So each retry's task ids start at a
+ * new multiple of this.
+ */
 const TASK_IDS_PER_RUN = 1e10;
 const MAX_STEM_LENGTH = 110;
 
@@ -9,7 +12,7 @@ export function originOf({ origin, id, submittedAt }: RunSpec): Origin {
   return origin ?? { id, submittedAt, retries: 0, isMended: false };
 }
 
-/** A run has only one retry, so two that are asked for at once are the same run. */
+/** A run has only one retry id, so two requests made at once start the same run. */
 export function retryIdOf(spec: RunSpec): string {
   const { id, retries } = originOf(spec);
   const digest = createHash("sha256").update(id).digest("hex").slice(0, 8);

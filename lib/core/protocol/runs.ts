@@ -19,11 +19,14 @@ export interface RunRequest {
   readonly pools?: readonly PoolSpec[];
   /** What relative paths start from. Absent where the run cannot reach a local disk. */
   readonly cwd?: string;
-  /** The run that this one goes on from. The arguments are then that run's, as are the settings that `conf` lacks. */
+  /** The run that this one retries. It inherits that run's arguments, and any settings that `conf` lacks. */
   readonly retries?: string;
-  /** A retry with other code must say this, if the old code finished any work. */
+  /** Required for a retry with changed code, if the old code finished any work. */
   readonly earlierWork?: EarlierWork;
-  /** For the ids and bytes that the program draws at the top of its files. The driver adds it; engine 1 did not. */
+  /**
+   * Seeds the random ids and bytes that the program makes at the top of its files. The driver adds it; engine 1 did
+   * not.
+   */
   readonly seed?: string;
   /** Present if an upload asked for the run. */
   readonly group?: UploadGroup | undefined;
@@ -44,7 +47,7 @@ export interface RunSpec extends Omit<RunRequest, "conf"> {
   /** Once it has started again under a newer engine: where its outcomes begin, after those of the older one. */
   readonly firstOutcome?: number;
   readonly carried?: CarriedWork;
-  /** Present in a retry, once the run that it goes on from has been read. */
+  /** Present in a retry, once the driver has read the run being retried. */
   readonly origin?: Origin;
   readonly submittedAt: number;
 }
@@ -55,9 +58,12 @@ export interface Origin {
   readonly submittedAt: number;
   /** How many retries there have been since, this one included. */
   readonly retries: number;
-  /** Whether work that it may keep was made by other code. */
+  /** Whether the code has changed since some of the work that this retry may keep was done. */
   readonly isMended: boolean;
-  /** Present if this retry was refused as it began, so that another can choose better. It passes all work on. */
+  /**
+   * Present if this retry was refused at its start. All earlier work passes to the next retry, which can use other
+   * options.
+   */
   readonly declined?: { readonly hasOtherCode: boolean };
   /** When the earlier runs were active, and the folders that they published to. Engine 2 did not note these. */
   readonly spans?: readonly (readonly [from: number, to: number])[];
@@ -80,7 +86,7 @@ export interface RunSummary {
   readonly submittedAt: number;
   readonly startedAt?: number;
   readonly endedAt?: number;
-  /** How much of the time since it was submitted a local run lay interrupted. */
+  /** For a local run, how long it has spent interrupted since it was submitted. */
   readonly interruptedMs?: number;
   readonly error?: ErrorInfo;
   /** Its arguments as `name=value`, cut short if they are long. */
@@ -124,7 +130,7 @@ export interface LogLine {
   };
 }
 
-/** Ids become folder names and parts of keys. */
+/** Ids are restricted because they become folder names and parts of keys. */
 export function checkRunId(id: string): void {
   if (!/^[A-Za-z0-9][\w.-]{0,127}$/.test(id)) {
     throw new UsageError(

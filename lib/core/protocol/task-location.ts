@@ -14,6 +14,6 @@ export function parseTaskLocation(text: string): TaskLocation {
 }
 
 export function executorLocation(host: string, executorId: string): string {
-  // The first underscore would end the host.
+  // The first underscore ends the host when this is parsed, so the host must have none.
   return `executor_${host.replaceAll("_", "-")}_${executorId}`;
 }

@@ -141,7 +141,7 @@ export type TaskSetEnding =
 
 /** What an executor needs to run any task of a set. */
 export interface TaskSetRecord {
-  /** The run's engine when the tasks were planned. No other can run them. */
+  /** The engine version that planned the tasks. No other version can run them. */
   readonly engine: number;
   readonly stageId: number;
   readonly attempt: number;
@@ -152,7 +152,7 @@ export interface TaskSetRecord {
   readonly fingerprint: string;
   /** The shuffle that the tasks write. Absent for a result stage. */
   readonly shuffleId?: number;
-  /** The largest result, in bytes, that may ride in a report. */
+  /** The largest result, in bytes, that is sent inside a report instead of through the bucket. */
   readonly inlineLimit: number;
   readonly mapOutputs: ReadonlyMap<number, readonly (MapOutput | undefined)[]>;
 }

@@ -1,4 +1,4 @@
-/** Files that a run has taken in or put out, as its history tells of them. */
+/** What a run has read through bookmarks or written, for its history. */
 export type Transfer =
   /** `takenFrom` is the run that had left the batch open. */
   | {

@@ -54,7 +54,7 @@ const HOLDS: { readonly [P in Part]?: Readonly<Record<string, Part>> } = {
  */
 type Upgrade = { readonly [P in Part]?: (old: Stored) => Stored };
 
-/** By the format that each upgrades from. One that has been released never changes. */
+/** Keyed by the format that each upgrades from. Never change one that has been released. */
 const UPGRADES: Readonly<Record<number, Upgrade>> = {
   1: {
     stage: () => ({ fetchFailures: new Map() }),

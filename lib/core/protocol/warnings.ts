@@ -1,8 +1,11 @@
 import { withoutCredentials } from "../credentials.ts";
 
-/** Something that a user should know of a run, though it did not fail for it. */
+/** Something that the user should know about a run, but that did not fail it. */
 export interface RunWarning {
-  /** What it is about, such as "corrupt files". Each has its own limit, so that a flood hides no other. */
+  /**
+   * What it is about, such as "corrupt files". Each topic has its own limit, so that many warnings on one cannot hide
+   * another.
+   */
   readonly topic: string;
   readonly message: string;
 }
@@ -10,7 +13,10 @@ export interface RunWarning {
 export const MAX_WARNINGS_OF_A_TOPIC = 100;
 const MAX_LENGTH = 1500;
 
-/** What to add to `raised` for this warning, if anything: nothing twice, and one last word past the limit. */
+/**
+ * What to add to `raised` for this warning, if anything. Duplicates are dropped. Past the limit, one note says that the
+ * rest are left out.
+ */
 export function admitWarning(raised: readonly RunWarning[], warning: RunWarning): RunWarning | undefined {
   const [topic, message] = [warning.topic, withoutCredentials(warning.message)];
   const text = message.length > MAX_LENGTH ? `${message.slice(0, MAX_LENGTH - 1)}…` : message;

@@ -5,9 +5,9 @@ import { fromStored, toStored } from "../stored.ts";
 import { type Batch, objectKeys, requireObject } from "./bookmark.ts";
 
 export interface BatchFile extends InputFile {
-  /** Its own run appended it in another batch, so it goes when that batch is taken over. */
+  /** The run itself appended this file, as part of another batch. It is deleted if that batch is taken over. */
   readonly isUnsettled?: boolean;
-  /** An earlier run set out to deliver it, and did not. */
+  /** An earlier run tried to deliver it and did not finish. */
   readonly isOwed?: boolean;
 }
 

@@ -14,7 +14,7 @@ import type { SharedRecord, SharedStore } from "../../core/ports.ts";
 import type { StepIo } from "../../core/runtime.ts";
 import { fromStored, toStored } from "../stored.ts";
 
-/** These keep the record far inside a table's item. */
+/** These limits keep the record well under DynamoDB's item size. */
 const MAX_APPENDS_BYTES = 100 * 1024;
 const MAX_OUTPUTS = 50;
 
@@ -31,7 +31,10 @@ export interface Bookmark {
   /** Folders inside its input that its own runs save to. */
   readonly outputs: readonly string[];
   readonly owed?: Owed | undefined;
-  /** A bookmark whose batch only some Iceberg tables got, while this one was empty. So it stays until they all have. */
+  /**
+   * Another bookmark, whose batch reached only some Iceberg tables while this one had nothing new. This one stays empty
+   * until all of them have that batch.
+   */
   readonly emptyBeside?: string | undefined;
 }
 
@@ -42,34 +45,37 @@ export interface ReadSoFar {
 }
 
 export interface Batch {
-  /** That of the hold that chose its files. It names the batch's objects. */
+  /** The token of the hold that chose its files. It names the batch's objects. */
   readonly token: string;
   readonly files: number;
-  /** With those of all earlier batches. */
+  /** The number of files in this batch and all earlier ones. */
   readonly totalFiles: number;
   /** The first few paths that it was read from. Format 1 has none. */
   readonly input?: readonly InputPattern[];
   /** Some Iceberg tables have its rows, under this token, so its files can no longer change. */
   readonly landedAs?: string | undefined;
-  /** Its run only looked at it, or saved it elsewhere, so the next run owes its files nothing. */
+  /** Its run only inspected it, or saved it to another table. So the next run need not take the same files. */
   readonly isTrial?: boolean;
 }
 
 export interface OpenBatch {
   readonly token: string;
   readonly runId: string;
-  /** An earlier holder's, until this one has recorded its own. So are `appends`. */
+  /** This is the previous holder's batch until the new holder records its own. The same goes for `appends`. */
   readonly batch?: Batch | undefined;
   readonly appends: readonly Append[];
   /** Another bookmark, which the holder is waiting for. */
   readonly waitsFor?: string | undefined;
   /** The batch whose closing closes this one too. */
   readonly leader?: BookmarkHold | undefined;
-  /** The tables that it will have fed then. */
+  /** The tables that the bookmark will have saved to once this batch closes. */
   readonly feeds?: readonly string[];
-  /** The key of a plan of commits to Iceberg tables, which *seals* it. Nobody takes it until that is done or given up. */
+  /**
+   * The key of a plan of commits to Iceberg tables. It *seals* the batch: no run can take it until the plan is finished
+   * or given up.
+   */
   readonly plan?: string | undefined;
-  /** The keys of plans that must not seal it again, though a driver that has stalled may try. */
+  /** The keys of withdrawn plans. A stalled driver may still try to seal the batch with one, and must fail. */
   readonly withdrawn?: readonly string[];
 }
 
@@ -80,18 +86,18 @@ export interface Seal {
 }
 
 export interface Append {
-  /** The save's. */
+  /** The id of the save. */
   readonly id: string;
   readonly folder: string;
   /** Where its mark and the bookmark's receipt are: `folder`, or the table that it is a partition of. */
   readonly table?: string;
   /** The number of the receipt that the table gets when the batch closes. Absent if it holds none of the batch's rows. */
   readonly receipt?: number | undefined;
-  /** Its files have the program's names, so a later holder replaces them instead of taking them back. */
+  /** The program chose its files' names, so a later holder replaces them instead of deleting them. */
   readonly isNamed?: boolean;
 }
 
-/** What is still to be done for a batch that has closed. The next holder does it if the run could not. */
+/** Cleanup that remains after a batch has closed. The next holder does it if the run could not. */
 export interface Owed {
   readonly appends: readonly Append[];
   readonly followers: readonly BookmarkHold[];
@@ -124,7 +130,7 @@ export function batchKeys(name: string, batch: Batch | undefined): string[] {
   return batch ? [objectKeys.files(name, batch.token), ...listKeys(name, batch)] : [];
 }
 
-/** Nothing points to them any more, so one that stays is only litter. */
+/** Failures are ignored: nothing points to these objects, so one that stays only wastes space. */
 export async function dropObjects(shared: SharedStore, keys: readonly string[]): Promise<void> {
   if (keys.length > 0) await shared.deleteObjects(keys).catch(() => {});
 }
@@ -146,7 +152,10 @@ export async function isBusy(shared: SharedStore, { open }: Bookmark, runId: str
   return open !== undefined && open.runId !== runId && (await shared.isRunning(open.runId)) === true;
 }
 
-/** `change` may be called again, and returns nothing to leave the bookmark alone. Gives what it was last shown. */
+/**
+ * Updates by compare-and-swap. `change` may be called several times, and returns nothing to make no change. Returns the
+ * bookmark that `change` last saw.
+ */
 export async function updateBookmark(
   { shared, clock }: Store,
   name: string,
@@ -161,7 +170,7 @@ export async function updateBookmark(
   }
 }
 
-/** Throws unless the hold stands. */
+/** Throws if the run no longer has this hold. */
 export function updateHeld(
   store: Store,
   { name, token }: BookmarkHold,
@@ -174,7 +183,10 @@ export function updateHeld(
   });
 }
 
-/** Ends a hold, unless it is sealed, so that neither its run nor a retry can save or close. The batch stays for the next run. */
+/**
+ * Ends a hold, unless the batch is sealed. Neither its run nor a retry can then save or close. The batch stays for the
+ * next run.
+ */
 export async function revoke(store: Store, { name, token }: BookmarkHold): Promise<Bookmark> {
   return updateBookmark(store, name, (bookmark) =>
     bookmark.open?.token === token && !bookmark.open.plan ? { ...bookmark, open: revoked(bookmark.open) } : undefined,
@@ -195,7 +207,10 @@ export function takenOver(name: string, { open, closed }: Bookmark): FlintworkEr
   );
 }
 
-/** Lets a save go on only if its run still has the batch, and notes an append in it. */
+/**
+ * Throws if the run has lost its batch. Otherwise records the append in the batch, so that a later holder can take it
+ * back.
+ */
 export async function joinBatch(store: Store, hold: BookmarkHold, append?: Append): Promise<void> {
   await updateHeld(store, hold, (open) => {
     if (!append || open.appends.some(({ id }) => id === append.id)) return undefined;

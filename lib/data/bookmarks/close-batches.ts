@@ -44,7 +44,7 @@ export function sealBatches(store: Store, closing: readonly Closing[], plan: str
   return lead(store, closing, plan, (_, { open }) => ({ open: open && { ...open, plan } }));
 }
 
-/** Takes back a plan that has changed no table, and leaves the holds as they were before it. Safe to repeat, even late. */
+/** Withdraws a plan that has changed no table, and restores the holds. Safe to repeat, even late. */
 export async function withdrawPlan(store: Store, [leader]: readonly Closing[], plan: string): Promise<void> {
   if (!leader) return;
   await updateBookmark(store, leader.name, (bookmark) => {
@@ -117,7 +117,9 @@ export async function hasClosed({ shared }: Store, { name, token }: BookmarkHold
   return closed?.token === token || (await ReadList.load(shared, name, read)).hasClosed(token);
 }
 
-/** Throws unless the hold stands or its batch has closed. A retry has a batch for as long as no other run has taken it. */
+/**
+ * Throws if the hold was lost before its batch closed. A retry keeps the batch as long as no other run has taken it.
+ */
 export async function renewHold(store: Store, hold: BookmarkHold, runId: string): Promise<void> {
   const bookmark = await updateBookmark(store, hold.name, (bookmark) => {
     const { open } = bookmark;
@@ -126,7 +128,7 @@ export async function renewHold(store: Store, hold: BookmarkHold, runId: string)
   if (bookmark.open?.token !== hold.token && !(await hasClosed(store, hold))) throw takenOver(hold.name, bookmark);
 }
 
-/** Lets appends that hold none of an open batch's rows stand without it. */
+/** Detaches appends that hold none of an open batch's rows, so that the next holder does not take them back. */
 export async function releaseAppends(store: Store, hold: BookmarkHold, staying: ReadonlySet<string>): Promise<void> {
   await updateHeld(store, hold, (open, { owed }) => {
     const released = open.appends.filter(({ id, isNamed }) => !staying.has(id) && !isNamed);
@@ -151,8 +153,8 @@ export async function closeFollower(store: Store, { name, token }: BookmarkHold)
 }
 
 /**
- * For a batch whose run has ended: closes it if its leader has closed, and otherwise sees that the leader never will.
- * Says whether it has closed, or else gives the seal that decides that.
+ * For a batch whose run has ended: closes it if its leader has closed, and otherwise makes sure that the leader never
+ * will. Returns whether it has closed, or the seal that will decide that.
  */
 export async function followLeader(store: Store, name: string, open: OpenBatch): Promise<boolean | Seal> {
   if (open.plan) return { name, plan: open.plan };

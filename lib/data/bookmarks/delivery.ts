@@ -3,9 +3,9 @@ import { type EndedUse, type HeldBatch, type Holdings, heldBatches, type Read } 
 
 export type Verdict =
   | { readonly type: "delivered" }
-  /** `isTrial`: the run never set out to deliver it. */
+  /** `isTrial`: the run never tried to deliver it. */
   | { readonly type: "left open"; readonly why: string; readonly isTrial: boolean }
-  /** The run fails. */
+  /** These two verdicts fail the run. */
   | { readonly type: "only counted" }
   | { readonly type: "saved elsewhere"; readonly table: string; readonly insteadOf: string };
 
@@ -13,7 +13,8 @@ export type Verdict =
 export function verdictsOf(holdings: Holdings): Map<HeldBatch, Verdict> {
   const batches = heldBatches(holdings).filter(({ kind }) => kind === "new files");
   const verdicts = new Map(batches.map((batch) => [batch, verdictOf(holdings, batch)]));
-  // An append that goes with an open batch will be taken back, and must then be made again for all whose rows it held.
+  // An append with rows of an open batch will be taken back. Every other batch with rows in that append must stay open
+  // too, or those rows would be lost.
   for (let isSettled = false; !isSettled; ) {
     isSettled = true;
     for (const [id, open] of stayingAppends(holdings, verdicts)) {
@@ -64,7 +65,8 @@ function verdictOf(holdings: Holdings, batch: HeldBatch): Verdict {
     const saves = whole.flatMap(({ purpose, reads }) =>
       purpose.type === "save" && purpose.to ? [{ ...purpose.to, reads }] : [],
     );
-    // A trial of a program with two outputs may change only one of them.
+    // A test run of a program with two outputs may redirect only one of them, so a new table in place of a known one
+    // counts too.
     const added = tablesFedBy(holdings, batch).find((table) => !batch.tables.includes(table));
     const insteadOf = batch.lastTables.find((last) => !saves.some(({ table }) => table === last));
     if (added && insteadOf) return { type: "saved elsewhere", table: added, insteadOf };
@@ -87,8 +89,9 @@ function verdictOf(holdings: Holdings, batch: HeldBatch): Verdict {
 }
 
 /**
- * A save or a `foreach` that failed counts until it is made again: on the same RDD or table, or on one that holds every
- * row, since another filter may have kept other rows. An append that failed while publishing may yet add its rows too.
+ * A failed save or `foreach` keeps the batch open until it is redone. It must be redone on the same RDD or table, or on
+ * one with every row, since a different filter may have kept different rows. An append that failed while publishing
+ * counts too, because its rows may still arrive.
  */
 function unmendedWrite({ saves }: Holdings, batch: HeldBatch, uses: readonly EndedUse[]): string | undefined {
   const placeOf = ({ purpose }: EndedUse): string | undefined =>

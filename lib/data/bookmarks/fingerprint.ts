@@ -5,18 +5,21 @@ import { MIB } from "../../core/machine.ts";
 import type { BlobInfo, Blobs } from "../../core/ports.ts";
 import type { Steps } from "../../core/runtime.ts";
 
-/** What tells a file's content from another's when its key or its ETag has changed. A hash that is not known is `""`. */
+/** Identifies a file's content, for when its key or ETag has changed. An unknown hash is `""`. */
 export interface Fingerprint {
-  /** Of its size and its two ends. If these differ, so do the files. */
+  /** A hash of its size and its first and last bytes. If these differ, so do the files. */
   readonly sample: string;
-  /** Of all of it. */
+  /** A hash of the whole file. */
   readonly whole: string;
 }
 
 export const UNKNOWN: Fingerprint = { sample: "", whole: "" };
 
 const END_BYTES = 8 * 1024;
-/** The driver reads for these, so beyond this much a batch's largest files are known only by their ends. */
+/**
+ * The driver reads files to hash them. Past this many bytes in a batch, the largest files get only the hash of their
+ * ends.
+ */
 const WHOLE_BYTES_PER_BATCH = 64 * MIB;
 const FILES_PER_STEP = 4000;
 
@@ -58,7 +61,9 @@ export async function fingerprintsOf(
   });
 }
 
-/** The sample and, unless that is of all of the file, the whole. A step records them, so they are kept short. */
+/**
+ * The sample hash and, if the sample is not the whole file, the whole hash. They are short because a step records them.
+ */
 async function hashesOf(files: Blobs, { key, size, etag }: BlobInfo, isWhole: boolean): Promise<string> {
   const isSmall = size <= 2 * END_BYTES;
   const part = (start: number, end: number): Promise<Uint8Array | undefined> =>
@@ -73,7 +78,7 @@ async function hashesOf(files: Blobs, { key, size, etag }: BlobInfo, isWhole: bo
     const [head, tail] = await Promise.all([part(0, END_BYTES), part(size - END_BYTES, size)]);
     return head && tail ? `${digest(size, head, tail)} ` : "";
   } catch (error) {
-    // It is archived or denied. A task that needs its rows will say so.
+    // The file is archived or access is denied. A task that needs its rows will report that.
     if (error instanceof PermanentError) return "";
     throw error;
   }

@@ -2,13 +2,16 @@ import { flag, oneOf, type Rule, wholeFrom } from "../../core/checks.ts";
 
 export interface BookmarkOptions {
   readonly name: string;
-  /** Leaves the files beyond this many for later runs. */
+  /** The most files that one run takes. The rest wait for later runs. */
   readonly maxFiles?: number;
-  /** What to do with a file that was read and now has other content. Unset, the run is refused. */
+  /**
+   * What to do with a file that has changed since it was read: append all of its rows again, or skip it. By default the
+   * run fails.
+   */
   readonly changed?: "append" | "skip";
-  /** Reads the files that the bookmark has already delivered, and leaves it as it was. */
+  /** Reads the files that the bookmark has already processed, and does not move the bookmark. */
   readonly backfill?: boolean;
-  /** Lets a backfill go on without delivered files that are gone, and without the table's other bookmarks. */
+  /** Lets a backfill run even if some processed files are gone, or if other bookmarks also write to the table. */
   readonly allowMissing?: boolean;
 }
 
@@ -41,7 +44,7 @@ export function optionsOf(bookmark: string | BookmarkOptions): BookmarkOptions {
 
 export interface TableBookmarkOptions {
   readonly name: string;
-  /** Passes over snapshots that delete or replace rows, along with any rows that they add. Unset, the run is refused. */
+  /** Skips snapshots that delete or replace rows, along with any rows that they add. By default the run fails. */
   readonly skipChanges?: boolean;
 }
 

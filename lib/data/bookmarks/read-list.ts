@@ -45,7 +45,8 @@ export class ReadList {
     const hashes = await requireObject(shared, name, objectKeys.seen(name, read.token));
     return new ReadList(hashes, async (shared) => {
       const log = await shared.getObject(objectKeys.log(name, read.token));
-      // Format 1 had no log. But one that is missing because a later batch has replaced both objects is not empty.
+      // Format 1 had no log. A log is also missing if a later batch has replaced both objects, and that must not be
+      // read as empty.
       if (!log) await requireObject(shared, name, objectKeys.seen(name, read.token));
       return log;
     });
@@ -58,7 +59,9 @@ export class ReadList {
     return this.has(unloggedHash(file)) ? "unlogged" : undefined;
   }
 
-  /** Stands for some files, in 22 characters each, so that any bookmark can later tell whether it has read them all. */
+  /**
+   * A digest of some files, 22 characters for each. With it, any bookmark can later tell whether it has read them all.
+   */
   static digest(files: readonly Version[]): string {
     const hashes = files.flatMap((file) => [loggedHash(file), unloggedHash(file)]);
     return Buffer.from(BigUint64Array.from(hashes).buffer).toString("base64");
@@ -72,7 +75,7 @@ export class ReadList {
     return true;
   }
 
-  /** Whether all that it has read was read in format 1, so that nothing is known of where. */
+  /** Whether all its files were read in format 1, which did not record their keys. */
   async isUnlogged(shared: SharedStore): Promise<boolean> {
     return this.hashes.length > 0 && (await this.logBytes(shared)).length === 0;
   }
@@ -100,7 +103,7 @@ export class ReadList {
     }
   }
 
-  /** These files and `added`, and the batches of those tokens. */
+  /** The list with `added` and the batches of `tokens` added to it. */
   async with(shared: SharedStore, added: readonly Logged[], ...tokens: string[]): Promise<ReadListBytes> {
     const hashes = added.flatMap((file) => (file.etag === "" ? [] : loggedHash(file)));
     hashes.push(...tokens.map(batchHash));
@@ -115,7 +118,10 @@ export class ReadList {
     return { hashes: bytes.swap64(), log: Buffer.concat([log, ...packed(added)]) };
   }
 
-  /** These files less those whose keys match. `present` are the matching files that exist, which may be unlogged. */
+  /**
+   * The list without the files whose keys match. `present` are the matching files that exist, since the log may lack
+   * them.
+   */
   async without(
     shared: SharedStore,
     matches: (key: string) => boolean,

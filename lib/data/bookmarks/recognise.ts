@@ -9,7 +9,10 @@ import type { Logged, ReadList } from "./read-list.ts";
 export type Recognition =
   /** `changed`: its key was read, with other content. */
   | { readonly type: "new" | "changed" }
-  /** `from` is the key that it was read under. `unsure`: only the two ends of that content are known, and are the same. */
+  /**
+   * `from` is the key that it was read under. `unsure`: the first and last bytes match, but the whole file was never
+   * hashed.
+   */
   | { readonly type: "same" | "unsure"; readonly from: string };
 
 export interface Recognised {
@@ -19,7 +22,7 @@ export interface Recognised {
 
 export type LoadList = (io: StepIo) => Promise<ReadList>;
 
-/** Of very many files with one content, only the latest are asked about. */
+/** If very many files have the same content, only the latest are checked. */
 const SPARE_TWINS = 1000;
 const HEADS_PER_STEP = 4000;
 
@@ -37,7 +40,7 @@ export async function recognise(
 ): Promise<Recognised[]> {
   if (files.length === 0) return [];
   const lines = await linesOf(steps, files);
-  // Empty files have no content to move, and stand for their names.
+  // All empty files have the same content, so they are never treated as moved.
   const movable = lines.filter(({ sample }, index) => sample !== "" && files[index]?.size !== 0);
   const related = await steps.step("look up files", [], async (io) => lookUp(io, await list(io), lines, movable));
   if (related.length === 0) return lines.map((line) => ({ line, as: NEW }));
@@ -71,8 +74,8 @@ export async function linesOf(steps: Steps, files: readonly BlobInfo[]): Promise
 }
 
 /**
- * `versions` has what was read under each key, and `left` the contents that are no longer under theirs. Each of those
- * accounts for one move, since two shops may upload the same bytes.
+ * `versions` has what was read under each key. `left` has the contents that are no longer under their keys. Each of
+ * those explains only one move, since two separate uploads may have the same bytes.
  */
 function classify(
   lines: readonly Logged[],
@@ -158,7 +161,7 @@ async function isGone(files: Blobs, key: string): Promise<boolean> {
   try {
     return (await files.head(key)) === undefined;
   } catch (error) {
-    // An input that the run may no longer look at cannot be where a file has just come from.
+    // If access to the old key is denied, the file is not treated as moved from there.
     if (error instanceof PermanentError) return false;
     throw error;
   }

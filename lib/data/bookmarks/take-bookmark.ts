@@ -59,7 +59,8 @@ async function take(io: StepIo, runId: string, name: string, { version, token }:
   let isTaken = false;
   const before = await updateBookmark(io, name, (bookmark, found) => {
     const { batch, appends = [] } = bookmark.open ?? {};
-    // A retry may have kept a token that already names a batch, whose lists it would then delete as another's.
+    // A retry may have kept a token that already names a batch. Using it again would delete that batch's lists as if
+    // they were another run's.
     isTaken = found === version || (bookmark.open?.token === token && batch?.token !== token);
     return found === version ? { ...bookmark, open: { token, runId, batch, appends } } : undefined;
   });

@@ -35,7 +35,7 @@ export class ByteWriter {
       const value = values[i] as number;
       if (type === NUMBERS.uint8) view.setUint8(at + i, value);
       else if (type === NUMBERS.int32) view.setInt32(at + 4 * i, value, true);
-      // NaN has many bit patterns.
+      // NaN has many bit patterns. Always write the same one, so that equal values give equal bytes.
       else view.setFloat64(at + 8 * i, Number.isNaN(value) ? Number.NaN : value, true);
     }
   }
@@ -115,7 +115,7 @@ export class ByteReader {
       for (let i = 0; i < count; i++) floats[i] = view.getFloat64(at + 8 * i, true);
       return floats;
     }
-    // An array of its own, or V8 would learn from the floats and box every integer.
+    // Use a separate array for integers. Otherwise V8 would optimise this code for floats, and box every integer.
     const integers = new Array<number>(count);
     for (let i = 0; i < count; i++) {
       integers[i] = type === NUMBERS.uint8 ? view.getUint8(at + i) : view.getInt32(at + 4 * i, true);

@@ -44,7 +44,7 @@ export function hiddenProperties(object: object, visible: number): ExtraProperty
   return named(object, names.filter(isHidden), false);
 }
 
-/** A program that never reads a `LOST` property has no need of it, so it is reading one that is refused. */
+/** A `LOST` property throws only when it is read, since a program that never reads it does not need it. */
 export function defineExtra(target: object, [name, value, enumerable]: ExtraProperty): void {
   const get = (): never => {
     throw refusal(`the property "${name}", which was left out of this value when it was stored`, "");

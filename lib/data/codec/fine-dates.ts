@@ -1,5 +1,5 @@
-// A `Date` holds milliseconds, but most Parquet timestamps have microseconds. The digits that it has no room for ride
-// along in a private field, which no program can see, so that a timestamp that is only passed on is written whole.
+// A `Date` holds milliseconds, but most Parquet timestamps have microseconds. The extra digits are kept in a private
+// field, which no program can see, so that a timestamp that is only passed through is written exactly.
 
 /** A constructor that returns its argument lets a subclass give that object a private field. */
 function Existing(date: Date): Date {

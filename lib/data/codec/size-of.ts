@@ -9,7 +9,7 @@ export function sizeOf(value: unknown, depth = 0): number {
   return Array.isArray(value) ? 48 + sizeOfItems(value, depth) : sizeOfObject(value, depth);
 }
 
-/** Apart from `sizeOf`, so that V8 can inline that. */
+/** A separate function, so that `sizeOf` stays small enough for V8 to inline. */
 function sizeOfObject(value: object, depth: number): number {
   if (ArrayBuffer.isView(value)) return 200 + value.byteLength;
   if (value instanceof Map || value instanceof Set) {

@@ -33,7 +33,10 @@ type Fields = Record<string, unknown>;
 interface Place {
   readonly path: string;
   readonly depth: number;
-  /** Its values are pairs that nobody will see whole again, so the slow search for their extra properties is spared. */
+  /**
+   * Its values are pairs whose reader takes only the key and the value, so the slow search for extra properties is
+   * skipped.
+   */
   readonly areUnpacked?: boolean;
 }
 
@@ -42,7 +45,7 @@ export function writeColumn(out: ByteWriter, values: readonly unknown[], place: 
   if (values.length === 0) return;
   const { path, depth } = place;
   if (depth === SUSPICIOUS_DEPTH) for (const value of values) refuseCycles(value, path);
-  // A cycle through extra properties is out of that search's sight.
+  // The search for cycles does not follow extra properties, so a depth limit catches those.
   if (depth > MAX_DEPTH + 2 * SUSPICIOUS_DEPTH)
     throw refusal("a circular reference", path.slice(0, 60), "Refer to it by an id instead.");
   const primitive = primitiveKindOf(values);

@@ -134,7 +134,7 @@ export function inferType(seen: Seen, was: ParquetType): ParquetType | undefined
   if (kinds === STRING) return "string";
   if (kinds === BOOLEAN) return "boolean";
   if (kinds === BYTES) return "bytes";
-  // Numbers that happen to be whole today may not be tomorrow.
+  // Numbers that are all whole today may have fractions in a later save, so they are always doubles.
   if (kinds === NUMBER) return "double";
   if (kinds === DATE) return marks & HAS_NANOS ? "timestamp(ns)" : marks & HAS_MICROS ? "timestamp(us)" : "timestamp";
   if (was === "json") return was;

@@ -11,7 +11,7 @@ const MARKED = new RegExp(`"${MARK}(-?\\d[\\d.eE+-]*)"`, "g");
 const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*|NaN|-?Infinity/g;
 const NOT_FINITE = /^(NaN|-?Infinity)$/;
 
-/** Found in all text that has a number which JavaScript might print otherwise. */
+/** Matches any text with a number that JavaScript might print differently. */
 const MAY_RESPELL = /\d(?:[eE][+-]?\d+|\.\d*0)\s*(?:[,\]}]|$)|[\d.]{16}|-0(?![.\d])|0\.0{6}|NaN|Infinity/;
 
 /** A number of a JSON file, such as `3.10`, that a double would not give back. */
@@ -48,7 +48,7 @@ export function fromJson(text: string): unknown {
     try {
       if (/NaN|Infinity/.test(text)) return parseMarked(text);
     } catch {}
-    // The first error speaks of the text as it was written.
+    // Throw the first error, because it describes the original text.
     throw error;
   }
 }

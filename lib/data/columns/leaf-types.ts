@@ -71,7 +71,7 @@ function integer(bits: 8 | 16 | 32 | 64, isSigned: boolean, label?: Leaf["elemen
   };
 }
 
-/** Every decimal with fewer digits than this has survives as a double. */
+/** Every decimal whose digits are below this is exact as a double. */
 const EXACT_LIMIT = 1e15;
 /** The powers of ten that a double holds exactly. */
 const EXACT_SCALE = 22;

@@ -77,7 +77,7 @@ export class SaveSchema {
     );
   }
 
-  /** Parquet's null type, at any depth, is no type to give. */
+  /** A table's column does not decide the type if it has Parquet's null type at any depth. */
   private isFromTable(name: string): boolean {
     return !/(^|[< ])null($|[>,])/.test(typeName(this.sources.table.get(name) ?? "null"));
   }

@@ -18,7 +18,7 @@ export class Misfit extends Error {
   }
 }
 
-/** A schema that says `date` asks for the time of day to be dropped. Nothing else does. */
+/** The time of day is dropped only if the schema says `date`. */
 export function storer(type: ParquetType, path: string, dropsTime: boolean): Store {
   const store = valueStorer(type, path, dropsTime);
   return (value) => {

@@ -2,8 +2,8 @@ import { isUtf8 } from "node:buffer";
 import { CorruptFileError } from "../../core/errors.ts";
 
 /**
- * Bytes that are not text are decoded as a lone surrogate, which no valid input can give. So the mark travels with its
- * line or row, however that is cut, and spoils only that record.
+ * Invalid bytes are decoded as a lone surrogate, which no valid input can produce. The mark stays with its line or row
+ * however the file is split, so only that record is bad.
  */
 const MARK = "\uDFFF";
 const MARKS = /\p{Surrogate}/gu;
@@ -11,7 +11,10 @@ const MARKS = /\p{Surrogate}/gu;
 export const NOT_TEXT = "this is not UTF-8 text";
 export const ENCODING_HELP = 'If it is text, set encoding, such as "windows-1252" or "utf-16le". ';
 
-/** How files that are not text at all begin. Read as bad records, all of one could be skipped. */
+/**
+ * Signatures of files that are not text at all. Without this check, `onInvalid` could skip a whole such file as bad
+ * records.
+ */
 const SIGNATURES: readonly (readonly [starts: readonly string[], help: string])[] = [
   [["\x1f\x8b"], 'It is gzip: set compression: "gzip".'],
   [["\x28\xb5\x2f\xfd"], 'It is zstd: set compression: "zstd".'],

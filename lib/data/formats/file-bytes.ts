@@ -56,7 +56,7 @@ export function readChunks(split: Split, decoding: Decoding, scope: ReadScope, f
   return isUtf8(decoding.encoding) ? unpacked : recode(unpacked, file, decoding);
 }
 
-/** Damaged gzip gives nonsense first, and fails only at the checksum at its end. */
+/** Reads a compressed file to its end. Damaged gzip first gives garbage, and fails only at the final checksum. */
 export async function verifyPacking(
   split: Split,
   decoding: Decoding,

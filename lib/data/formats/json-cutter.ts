@@ -89,7 +89,8 @@ export class JsonCutter {
         escaped = !escaped && byte === BACKSLASH;
         if (!inString && depth === 0) end = at + 1;
       } else if (depth === 0 && (at > from || this.pendingBytes > 0)) {
-        // A number or a word. Outside an array it takes its line, or a number in a comment would pass for a record.
+        // A number or a word. Outside an array it takes its whole line, or a number in a comment would be read as a
+        // record.
         const isNext = byte === QUOTE || byte === COMMA || isOpening(byte) || isClosing(byte);
         if (byte === LF || (this.inArray && isNext)) end = at;
       } else if (byte === QUOTE) inString = true;

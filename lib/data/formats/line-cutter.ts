@@ -106,7 +106,7 @@ export class LineCutter {
     return this.done || this.pendingBytes === 0 ? undefined : this.take(Buffer.alloc(0), this.offset);
   }
 
-  /** Copies what it still holds of a chunk that is about to be written over. */
+  /** Copies the bytes that it still holds from a chunk that is about to be overwritten. */
   letGoOf({ buffer }: Buffer): void {
     this.pending = this.pending.map((bytes) => (bytes.buffer === buffer ? Buffer.from(bytes) : bytes));
   }

@@ -6,11 +6,11 @@ import type { ParquetType } from "../columns/column-type.ts";
 export type InputPath = string | readonly string[];
 
 export interface ReadOptions {
-  /** Cuts the input into at least this many partitions, as far as its files can be cut. */
+  /** Splits the input into at least this many partitions, as far as its files can be split. */
   readonly minPartitions?: number;
   /** Reads a path that matches no file as empty, instead of failing. */
   readonly allowEmpty?: boolean;
-  /** Reads only the files whose rows no earlier run with this bookmark has delivered. */
+  /** Reads only the files that earlier runs with this bookmark have not processed. */
   readonly bookmark?: string | BookmarkOptions;
   /** The folder below which `column=value/` folders become fields, when the paths lie deeper than that. */
   readonly basePath?: string;
@@ -18,16 +18,25 @@ export interface ReadOptions {
   readonly partitionFilter?: Readonly<Record<string, PartitionChoice>>;
 }
 
-/** A folder's value, several of them, or a test. `null` is the folder of missing values, which no test is asked about. */
+/**
+ * A folder's value, several values, or a test function. `null` means the folder of missing values, which is never
+ * passed to a function.
+ */
 export type PartitionChoice = string | null | readonly (string | null)[] | ((value: string) => boolean);
 
 export interface FileOptions extends ReadOptions {
-  /** What a truncated or corrupt file does: fail the job (the default), or be left out whole, with a warning. */
+  /**
+   * What happens on a truncated or corrupt file: the job fails (the default), or the whole file is skipped with a
+   * warning.
+   */
   readonly onCorruptFile?: "fail" | "skip";
 }
 
 export interface BinaryOptions extends FileOptions {
-  /** How every file is packed. By default `.gz` and `.zst` say so, except to `binaryFiles`, which unpacks nothing. */
+  /**
+   * How the files are compressed. By default a name ending in `.gz` or `.zst` decides, except in `binaryFiles`, which
+   * decompresses nothing.
+   */
   readonly compression?: "none" | "gzip" | "zstd";
 }
 
@@ -37,7 +46,10 @@ export interface TextOptions extends BinaryOptions {
 }
 
 interface LineOptions {
-  /** What a malformed record does: fail the job (the default), be left out and counted, or be kept as `Checked`. */
+  /**
+   * What happens on a malformed record: the job fails (the default), it is skipped and counted, or it is kept as
+   * `Checked`.
+   */
   readonly onInvalid?: "fail" | "skip" | "keep";
   /** Adds a field of this name, with the file's path. A record that is not an object moves into the field `value`. */
   readonly pathColumn?: string;
@@ -65,7 +77,7 @@ export interface JsonlOptions extends TextOptions, RecordOptions {}
 export interface CsvOptions extends TextOptions, RecordOptions {
   /** For a file with no header row: its columns' names, or `false` for `_c0`, `_c1` and so on. */
   readonly header?: boolean | readonly string[];
-  /** The only columns wanted, found whatever their letter case. Every file must have them. */
+  /** The only columns to read, matched in any letter case. Every file must have them. */
   readonly columns?: readonly string[];
   /** By default, whichever of comma, semicolon, tab and `|` each file's first row uses. */
   readonly delimiter?: string;
@@ -73,11 +85,11 @@ export interface CsvOptions extends TextOptions, RecordOptions {
   readonly quote?: '"' | "";
   /** What comes before a quote inside quotes: another quote by default, or a backslash, as Spark writes it. */
   readonly escape?: '"' | "\\";
-  /** Lines to pass over at the top of each file, such as a title. */
+  /** Lines to skip at the top of each file, such as a title. */
   readonly skipRows?: number;
   /** `false` says that no field holds a line break, so that a large file is cut without being scanned first. */
   readonly multiline?: boolean;
-  /** `"pad"` gives a row that lacks its last fields empty ones. By default it is a bad record. */
+  /** `"pad"` fills a row's missing last fields with empty ones. By default such a row is a bad record. */
   readonly shortRows?: "invalid" | "pad";
   /** Markers of a missing value, such as `"NA"`. Each is read as an empty field is, which in SQL is null. */
   readonly nullValues?: readonly string[];
@@ -134,7 +146,7 @@ export type Overwrite =
 
 export interface SaveOptions {
   readonly overwrite?: Overwrite;
-  /** Adds files to an earlier output, or begins one. */
+  /** Adds files to an existing output, or creates it. */
   readonly append?: boolean;
   readonly compression?: "none" | "gzip";
   /** Fields that move out of the records and into Hive's `column=value/` folders. */

@@ -21,7 +21,7 @@ export interface ParseScope<S extends LineSplit = LineSplit> {
   place(line: number): string;
 }
 
-/** Small enough for a batch to die young, which is what keeps garbage collection cheap. */
+/** Small batches are freed while still in the young generation, which keeps garbage collection cheap. */
 export const BLOCK_BYTES = 96 * 1024;
 
 /** A format with one record on each line, so that its files can be cut anywhere. */

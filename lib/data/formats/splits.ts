@@ -48,7 +48,10 @@ export function splitSize(files: readonly InputFile[], conf: Conf, { minPartitio
   return minPartitions ? Math.min(usual, sizeForAtLeast(minPartitions, files)) : usual;
 }
 
-/** Files of nearly equal size stay whole if there are enough of them. Else those above the mean would be halved. */
+/**
+ * Files of nearly equal size stay whole if there are enough of them. Otherwise those just above the mean would be split
+ * in two.
+ */
 function sizeForAtLeast(partitions: number, files: readonly InputFile[]): number {
   const share = Math.max(1, Math.floor(totalBytes(files) / partitions));
   const largest = files.reduce((most, file) => Math.max(most, file.size), share);

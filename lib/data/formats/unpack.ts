@@ -7,7 +7,7 @@ export type Chunks = Iterable<Buffer> | AsyncIterable<Buffer>;
 type Compression = NonNullable<TextOptions["compression"]>;
 
 const ZSTD_MAGIC = 0xfd2fb528;
-/** But for its last four bits. Such a frame holds no data. */
+/** The magic number of a skippable frame, without its last four bits. Such a frame holds no data. */
 const SKIPPABLE_MAGIC = 0x184d2a5;
 
 export function compressionOf({ key }: BlobInfo, { compression }: Pick<TextOptions, "compression">): Compression {

@@ -149,7 +149,7 @@ export class Aggregator<K, C> {
     return typeof result === "number" ? 0 : 8 + sizeOf(value);
   }
 
-  /** Values may have been folded away rather than kept, so measure before spilling. */
+  /** Values may have been combined instead of kept, so the estimate can be too high. Measure before spilling. */
   #isReallyFull(): boolean {
     const estimate = this.#memory.bytes;
     let bytes = 0;

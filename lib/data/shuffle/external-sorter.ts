@@ -15,7 +15,8 @@ export async function sortPairs<K, V>(
   const compare = keyOrder(ascending);
   const runs = new SortedRuns<[K, V]>(task, (a, b) => compare(a[0], b[0]));
   const memory = new Reservation(task);
-  // Held apart, so that the pairs themselves die young. What they took pays for the sort's own arrays.
+  // Keys and values are held separately, so that the pairs can be freed early. The memory saved covers the sort's own
+  // arrays.
   const keys: K[] = [];
   const values: V[] = [];
 

@@ -90,7 +90,7 @@ function piecesOf(range: FrameRange): Piece[] {
 
 function read({ of, start, end }: Piece, task: TaskScope): Promise<Uint8Array | undefined> {
   const bytes = task.blobs.get(of.key, { range: { start, end } });
-  // It may fail before its turn, or after the reader has stopped.
+  // Avoids an unhandled rejection: it may fail before it is awaited, or after the reader has stopped.
   bytes.catch(() => {});
   return bytes;
 }

@@ -198,7 +198,7 @@ export class Flow<T> implements AsyncIterable<T[]> {
     return this.#sharing === Sharing.reused ? this.#snapshots.of(part) : part;
   }
 
-  /** For a part of the latest record whose identity is of no account, since it is to be stored, or is a key. */
+  /** For a part of the latest record whose identity does not matter, because it will be stored or is a key. */
   stored<V>(part: V): V {
     return this.#sharing === Sharing.none ? part : this.#snapshots.of(part);
   }
@@ -299,7 +299,7 @@ export class Flow<T> implements AsyncIterable<T[]> {
     if (sharing > this.#sharing) this.#sharing = sharing;
   }
 
-  /** Soon at first, in case each record takes long. */
+  /** Batches start short and grow, in case each record is slow to compute. */
   #endBatch(record: unknown): void {
     this.#taken = 0;
     this.#batchesRead++;

@@ -7,7 +7,10 @@ type Fields = Record<string, unknown>;
 
 const float = new DataView(new ArrayBuffer(8));
 
-/** A well-mixed 32-bit integer that equal keys share. It decides where stored records are, so a change needs a new engine. */
+/**
+ * A well-mixed 32-bit integer that equal keys share. It decides where stored records are, so changing it needs a new
+ * `ENGINE_VERSION`.
+ */
 export function hashKey(key: unknown, depth = 0): number {
   if (typeof key === "string") return hashString(key);
   return typeof key === "number" ? hashNumber(key) : hashOther(key, depth);
@@ -159,7 +162,7 @@ export function valueIn<V>(pair: readonly [unknown, V]): V {
   return pair.at(1) as V;
 }
 
-/** V8 keeps a whole file's buffer alive for a long string that was cut from it, but not for a copy. */
+/** Copies a string. V8 keeps a whole file's buffer alive for a long substring of it, but not for a copy. */
 export function detached<K>(key: K): K {
   return typeof key === "string" && key.length > 12 ? (` ${key}`.slice(1) as K) : key;
 }

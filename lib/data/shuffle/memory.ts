@@ -6,7 +6,7 @@ import { sizeOf } from "../codec/size-of.ts";
 const MIB = 2 ** 20;
 /** The rest of the heap is for batches in flight, the user's own data and garbage. */
 const WORKING_SHARE = 0.4;
-/** What one sorter or table may hold however much the task's others do, so that it never spills crumbs. */
+/** Each sorter or table may hold this much, whatever the task's others hold, so that it never spills tiny files. */
 const GUARANTEED_SHARE = 1 / 16;
 
 const pools = new WeakMap<TaskScope, { used: number }>();

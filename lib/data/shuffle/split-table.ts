@@ -11,7 +11,7 @@ import { KeyTable } from "./key-table.ts";
 import { hashKey } from "./keys.ts";
 import { groupTooLarge, Reservation, sizeLimit } from "./memory.ts";
 
-/** Each level of splitting takes this many new bits of the hash, so seven levels part any two hashes. */
+/** Each level of splitting takes this many new bits of the hash, so seven levels separate any two hashes. */
 const BITS = 5;
 const PARTS = 2 ** BITS;
 /** What a row takes in a part's table, beyond its key and its value. */
@@ -168,7 +168,7 @@ class Part<K, W> {
       this.#leader = hash;
       this.#lead = -this.#lead;
     }
-    // No splitting would part these rows.
+    // These rows share one hash, so no splitting would separate them.
     if (this.#lead > this.#limit) throw groupTooLarge(key, this.task);
     this.rights.add(key, value, bytes);
   }

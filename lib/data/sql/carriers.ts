@@ -34,8 +34,8 @@ export function canBeCarried(type: string): boolean {
 }
 
 /**
- * What a saved file holds. DuckDB would write a 128-bit integer, which every sum of integers is, as a double. Other
- * tools can read no later value as the null type.
+ * The type that a saved file gets. DuckDB would write a 128-bit integer, the type of every integer sum, as a double.
+ * The null type is replaced too, since other tools could not read later values as it.
  */
 export function savedTypeOf(type: string): string {
   return type.replace(TOKEN, (token, name) =>

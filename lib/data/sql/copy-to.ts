@@ -5,10 +5,12 @@ import { quoteText } from "./sql-text.ts";
 
 export interface CopiedFile {
   readonly path: string;
-  /** DuckDB gives only the total for several files of text. Each then counts as one row, and the first as the rest. */
+  /**
+   * For several text files DuckDB gives only the total. Each file then counts as one row, and the first gets the rest.
+   */
   readonly rows: number;
   readonly size: number;
-  /** Its rows' value of the column that they were parted by. */
+  /** Its rows' value in the column that they were split by. */
   readonly key?: string;
 }
 
@@ -23,10 +25,10 @@ export interface Copying {
   readonly fileBytes?: number;
 }
 
-/** Up to here, a pass for each part takes less time than DuckDB does to part the rows. */
+/** Up to this many parts, one pass for each is faster than DuckDB's partitioned write. */
 const MAX_PASSES = 8;
 
-/** Writes a query's rows to one local file or, if they are to be parted, to files in a folder. */
+/** Writes a query's rows to one local file or, if they are to be split, to files in a folder. */
 export async function copyTo(db: DuckDb, query: string, path: string, how: Copying): Promise<CopiedFile[]> {
   const { format, partBy, parts, fileBytes } = how;
   if (parts && parts.length <= MAX_PASSES) {

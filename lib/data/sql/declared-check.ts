@@ -1,5 +1,5 @@
-// With `onInvalid: "skip"`, a record that does not fit `schema` is left out. It then has no say in another column's
-// guess, and no guess refuses it.
+// With `onInvalid: "skip"`, a record that does not fit `schema` is skipped. So it must not affect the guessed types of
+// other columns, or fail the query for not fitting them.
 import type { DuckDb } from "./duckdb.ts";
 import { encodeRow, fromText, type RowOrigin, type TextColumn, textTypeOf } from "./rows-file.ts";
 import { quoteText } from "./sql-text.ts";

@@ -1,5 +1,5 @@
-// How a value gets another type, whether it comes from a file or goes to one. DuckDB's own cast rounds numbers, and
-// drops offsets and fields. This keeps the value, or says which one it could not.
+// Exact casts, for values that come from a file or go to one. DuckDB's own cast rounds numbers, and drops offsets and
+// fields. These keep the value, or report the one that does not fit.
 import { quoteName, quoteText } from "./sql-text.ts";
 import {
   digitsOf,
@@ -15,7 +15,7 @@ import {
 
 /** Both are SQL. */
 export interface Cast {
-  /** It means nothing where there is a misfit. */
+  /** Meaningless where `misfit` is not null. */
   readonly value: string;
   /** The text of the first part of the value that the type does not hold, or null. Absent, it holds any. */
   readonly misfit?: string | undefined;
@@ -120,7 +120,7 @@ function firstOf(misfits: readonly (string | undefined)[]): string | undefined {
 
 type Leaf = [value: string, fits?: string];
 
-/** A value fits if it can be had back. */
+/** A value fits if casting it back gives the original. */
 function fromValue(sql: string, from: string, to: string): Leaf {
   if (to === "VARCHAR" && from === "BLOB") return [`TRY(decode(${sql}))`, `TRY(decode(${sql})) IS NOT NULL`];
   if (to === "VARCHAR") return [`CAST(${sql} AS VARCHAR)`];
@@ -145,18 +145,18 @@ function fromText(sql: string, to: string): Leaf {
     const isSame = `${isShort} AND ${cast("DOUBLE")} = ${cast("DOUBLE", cast("VARCHAR", cast(to)))}`;
     return ifCast(cast(to), `CASE WHEN ${has("[eE]")} THEN ${isSame} ELSE NOT ${hasDigitsPast(scale)} END`);
   }
-  // To ask for a double is to ask for the nearest.
+  // A float column accepts rounding, since asking for a double means asking for the nearest one.
   if (isFloat(to)) return ifCast(cast(to), `(isfinite(${cast(to)}) OR NOT ${has(String.raw`\d`)})`);
   const keepsDigits = `NOT ${hasDigitsPast(PLACES[/_[MN]?S$/.exec(to)?.[0] ?? ""] ?? 6)}`;
-  // DuckDB passes over what follows a time or a date, such as PM.
+  // DuckDB ignores text after a time or a date, such as PM, so check that there is none.
   const isOnly = (pattern: string): string => has(String.raw`(?i)^\s*(${pattern})\s*$`);
   if (to === "TIME" || to === "TIME_NS") return ifCast(cast(to), keepsDigits, isOnly("[0-9:.]+ ?(Z|UTC|[+-][0:]+)?"));
   if (to === "TIME WITH TIME ZONE") return ifCast(cast(to), keepsDigits, isOnly(`[0-9:.]+${OFFSET}`));
   if (!isInstant(to)) return to === "BLOB" ? [`coalesce(${cast(to)}, encode(${sql}))`] : ifCast(cast(to));
-  // DuckDB takes 01/02/03 for a day in the year 1.
+  // Require a four-digit year first, because DuckDB reads 01/02/03 as a day in the year 1.
   const startsWithYear = has(String.raw`(?i)^\s*-?(\d{4}|infinity)`);
   if (to === "DATE") return ifCast(cast(to), isOnly(String.raw`-?infinity|${DAY}((T|\s+)[0:.]+${OFFSET})?`));
-  // BST is British or Bangladesh time, and PST in July an hour out.
+  // Refuse short zone names: BST is British or Bangladesh time, and PST in July is an hour off.
   const hasNoShortZone = `(NOT ${has(String.raw`\d\s*[A-Za-z]{2,5}\s*$`)} OR ${has(String.raw`(?i)(UTC|GMT)\s*$`)})`;
   const inUtc = to.endsWith("_NS") ? cast("TIMESTAMPTZ_NS") : cast("TIMESTAMP", cast("TIMESTAMPTZ"));
   return ifCast(/TZ|ZONE/.test(to) ? cast(to) : cast(to, inUtc), startsWithYear, keepsDigits, hasNoShortZone);

@@ -60,8 +60,8 @@ export async function writeExchange(db: DuckDb, outgoing: Outgoing, task: TaskSc
 }
 
 /**
- * Of the rows and not of the bytes, whose order may change when a rerun spills. Rows that follow from files and earlier
- * stages alone are only counted.
+ * A checksum of the rows, not of the bytes, because their order may change when a rerun spills. Rows that depend only
+ * on files and earlier stages are just counted.
  */
 async function checksumOf(
   db: DuckDb,

@@ -59,7 +59,7 @@ export function groupByFolder(
   const indexes = new Map<string, number>();
   const groups = files.map((file) => {
     const values = columns.map((column) => folderValue(file, column));
-    // No folder answers for this file's rows, so no filter skips it.
+    // The file is in no such folder, so no filter can skip it.
     if (values.includes(undefined)) return undefined;
     const key = JSON.stringify(values);
     return indexes.get(key) ?? indexes.set(key, indexes.size).size - 1;

@@ -1,5 +1,5 @@
-// The types of CSV and JSON columns. They are guessed once, from a sample of all the files, and every task then holds
-// its values to that guess, so that no file is read with types of its own and no value is rounded to fit.
+// The types of CSV and JSON columns. They are guessed once, from a sample of all the files, and every task checks its
+// values against that guess. So all files are read with the same types, and no value is rounded to fit.
 import { known } from "../../core/known.ts";
 import { WrittenNumber } from "../columns/json.ts";
 import type { Row } from "../columns/rows.ts";
@@ -9,7 +9,7 @@ import { uniteFields } from "./unite-types.ts";
 
 export type TextFormat = "csv" | "json";
 
-/** What was null in all of a sample that left rows out. It is read as text, for as long as its values are. */
+/** The type of a column that was all null in a partial sample. It is read as text, as long as its values are text. */
 export const UNSEEN = "UNSEEN";
 
 /** What the values at one place in one file's records have been. */
@@ -73,7 +73,7 @@ const HOLDS = new Map([
   [UNSEEN, TEXT],
 ]);
 
-/** A leading zero or a plus makes it a code. */
+/** A leading zero or a plus sign means that it is a code, such as a postcode, and not a number. */
 const WHOLE_TEXT = /^(0|-?[1-9]\d*)$/;
 const FRACTION_TEXT = /^-?((0|[1-9]\d*)(\.\d*)?|\.\d+)([eE][+-]?\d+)?$/;
 const NOT_FINITE = /^-?(inf|nan|Infinity|NaN)$/;
@@ -93,7 +93,7 @@ function kindOf(value: unknown, format: TextFormat): number {
   const instant = value[4] === "-" ? INSTANT.exec(value) : null;
   if (instant) {
     const { 1: day = "", 2: time, 3: zone } = instant;
-    // `Date` takes 30 February for a day in March.
+    // `Date` accepts 30 February and rolls it into March, so check that the day is unchanged.
     const isReal = day < "29" || new Date(value.slice(0, 10)).getUTCDate() === Number(day);
     return !isReal ? TEXT : zone ? ZONED : time ? TIME : DAY;
   }
@@ -101,7 +101,7 @@ function kindOf(value: unknown, format: TextFormat): number {
   return /^(true|false)$/i.test(value) ? BOOLEAN : kindOfNumber(value);
 }
 
-/** A whole number that no 64 bits hold is an id. */
+/** A whole number that does not fit in 64 bits is treated as an id, and so as text. */
 function kindOfNumber(text: string): number {
   const isWhole = WHOLE_TEXT.test(text);
   if (isWhole && text.length > 18 && BigInt.asIntN(64, BigInt(text)) !== BigInt(text)) return TEXT;

@@ -23,7 +23,7 @@ const WHOLE: Readonly<Record<string, string>> = { 8: "TINYINT", 16: "SMALLINT", 
 
 /** Types that DuckDB stores in a way that only it tells from bytes or JSON. */
 const DISGUISED = /^(INTERVAL|VARIANT|GEOMETRY)/;
-/** Guessed types that do not print a value as its text had it. */
+/** Guessed types that may print a value differently from its original text, as 3.10 becomes 3.1. */
 export const RESPELT = /\b(DOUBLE|DECIMAL|BOOLEAN|TIMESTAMP)/;
 
 export function isRespelt(guess: SqlType, to: SqlType): boolean {

@@ -100,7 +100,7 @@ function converterOf(type: Api.DuckDBType, decimals: Decimals, what: string, rem
   }
 }
 
-/** A fraction may lose its last digits, as any number's does. An amount or an id may not. */
+/** A fraction may lose its last digits, as in any number. A large amount or an id must not. */
 function nearest(text: string, what: string, remedy: string): number {
   const number = Number(text);
   if (Math.abs(number) < 1e15 || BigInt(Math.trunc(number)) === BigInt(text.replace(/\..*/, ""))) return number;

@@ -73,7 +73,8 @@ function csvItems(columns: readonly Column[], { delimiter = ",", escapeFormulas 
     }
     const isPlain = USUAL_DELIMITERS.includes(delimiter) && (digitsOf(type) || isFloat(type) || type === "DATE");
     const cases = [
-      // Bare delimiters would be read as a blank row, and the columns' own names as a repeated header.
+      // Add quotes where a row would be misread: bare delimiters as a blank row, or the columns' own names as a
+      // repeated header.
       ...(index === 0 ? [`WHEN ${isBlank} THEN '""'`, `WHEN ${isHeader} THEN ${inQuotes(text)}`] : []),
       ...(isPlain
         ? []

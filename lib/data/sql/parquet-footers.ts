@@ -49,7 +49,7 @@ interface Page {
 }
 
 export function readParquet(paths: readonly string[]): string {
-  // Statistics leave NaN out, so without this a filter would pass over the row groups that hold it.
+  // Statistics leave NaN out, so without this a filter would skip row groups that hold it.
   return `read_parquet([${paths.map(quotePath).join(", ")}], hive_partitioning = false, can_have_nan = true)`;
 }
 
@@ -66,7 +66,7 @@ export class Footers {
   readonly chunks: Chunks[] = [];
   rows = 0;
   bytes = 0;
-  /** Why the first file that could not be read could not. */
+  /** The error of the first file that could not be read. */
   problem: string | undefined;
   readonly #indexes = new Map<string, number>();
   readonly #groups = new Map<string, Group>();

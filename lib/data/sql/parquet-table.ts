@@ -25,21 +25,24 @@ import { uniteTypes } from "./unite-types.ts";
 export interface TableOptions extends ReadOptions {
   /** The only columns that the table has. */
   readonly columns?: readonly string[];
-  /** SQL types for some columns, in place of those that the files suggest. A column that no file has is null. */
+  /** SQL types for some columns, instead of those that the files suggest. A column that no file has is null. */
   readonly schema?: Schema;
-  /** Columns whose values are the files' own, though `column=value/` folders have their names. No filter skips those. */
+  /**
+   * Columns to read from the files themselves, even though `column=value/` folders have the same names. A filter on
+   * these skips no folders.
+   */
   readonly fromFiles?: readonly string[];
   /** How decimals reach JavaScript from any query of this table: as the nearest number (the default), or as text. */
   readonly decimals?: "number" | "string";
 }
 
-/** The columns of some files and their folders, before `schema` and `columns` have had their say. */
+/** The columns of some files and their folders, before `schema` and `columns` are applied. */
 interface Found {
   readonly fields: readonly Field[];
   readonly disputed: readonly string[];
 }
 
-/** A scan that reads only counts or folders still reads footers. */
+/** The least share of a file that a scan is assumed to read. Even a count reads the footer. */
 const MIN_SHARE = 0.02;
 const FIRST_FOOTERS = 16;
 

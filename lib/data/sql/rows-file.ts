@@ -44,7 +44,10 @@ export class RowsFile {
     writeFileSync(this.#path, "");
   }
 
-  /** With `skips`, returns the rows that a guess refuses. They are faults only if they would not be left out anyway. */
+  /**
+   * With `skips`, returns the rows that do not fit a guessed type. They are errors only if they would not be skipped
+   * anyway.
+   */
   append<Row>(rows: readonly Row[], origin: RowOrigin<Row>): Refused<Row>[] {
     const { place } = origin;
     if (this.#places.at(-1) !== place) this.#places.push(place);

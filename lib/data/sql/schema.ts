@@ -15,7 +15,7 @@ export const schemaRule: Rule = {
   },
 };
 
-/** A query of one null. The user's type is passed as text, so that it can be nothing but a type. */
+/** A query that selects one null of this type. The user's type is passed as a string, so that it cannot inject SQL. */
 export function nullOfType(written: string): string {
   // Every other name that `saveAsParquet` takes is DuckDB's too.
   return `SELECT from_json('null', ${quoteText(JSON.stringify(written === "bytes" ? "BLOB" : written))})`;

@@ -14,7 +14,7 @@ export function quoteText(text: string): string {
   return parts.length === 1 ? parts.join("") : `(${parts.join(" || chr(0) || ")})`;
 }
 
-/** DuckDB takes every path for a glob. */
+/** Escapes glob characters, because DuckDB treats every path as a glob. */
 export function quotePath(path: string): string {
   return quoteText(path.replace(/[*?[]/g, "[$&]"));
 }

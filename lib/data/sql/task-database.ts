@@ -34,7 +34,7 @@ export async function openForTask(
   let spilled = 0;
   const watch = setInterval(() => {
     spilled = Math.max(spilled, bytesIn(spills));
-    // Again and again, as an interrupt between two statements is lost.
+    // Interrupt repeatedly, because an interrupt between two statements is lost.
     if (signal.aborted) db.connection.interrupt();
     else task.progress();
   }, WATCH_MS);
@@ -42,7 +42,7 @@ export async function openForTask(
   function close(): void {
     clearInterval(watch);
     task.metrics.bytesSpilled += Math.max(spilled, bytesIn(spills));
-    // One that has spilled cannot be given another folder.
+    // A database that has spilled cannot be given another spill folder, so it is not reused.
     if (statSync(spills, { throwIfNoEntry: false })) db.isReusable = false;
     db.close();
   }
@@ -57,7 +57,7 @@ export async function openForTask(
   return { db, close };
 }
 
-/** What depends on the time is left to the tasks, whose clock is stopped. */
+/** SQL that depends on the time is evaluated only in tasks, which all see the same fixed `now()`. */
 export function usesClock(sql: string): boolean {
   return /\b(now|today|ago|age|\w*current_\w+|localtime\w*|transaction_timestamp)\b/i.test(sql);
 }

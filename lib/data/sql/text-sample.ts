@@ -85,7 +85,7 @@ function judgeBy(columns: readonly Column[], format: TextFormat, options: CsvOpt
   };
 }
 
-/** What is wrong with a file is for the task that reads it to say, if one does. */
+/** Ignores errors in the file. The task that reads it will report them, if any task does. */
 async function headOf(
   format: TextFormat,
   file: InputFile,

@@ -16,7 +16,10 @@ import { loadText } from "./text-scan.ts";
 import { widerLeaf } from "./unite-types.ts";
 
 interface Skipping {
-  /** What a record does that is malformed, or does not fit `schema`: fail the query (the default), or be left out and counted. */
+  /**
+   * What happens on a record that is malformed or does not fit `schema`: the query fails (the default), or it is
+   * skipped and counted.
+   */
   readonly onInvalid?: "fail" | "skip";
 }
 

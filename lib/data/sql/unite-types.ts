@@ -46,7 +46,7 @@ export interface Held {
   readonly filled: SqlType;
 }
 
-/** A file with no rows, or with only nulls in a column, has a say only where no other has. */
+/** A file with no rows, or with only nulls in a column, decides its type only if no other file has values. */
 export function uniteTypes(all: readonly Held[]): SqlType {
   const filled = all.filter(({ filled }) => hasValues(filled));
   const voters = filled.length > 0 ? filled : all.filter(({ stored }) => stored !== NULL);

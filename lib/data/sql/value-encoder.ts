@@ -9,7 +9,7 @@ import { digitsOf, type Field, isFloat, type SqlType, typeText } from "./sql-typ
 /** It is given no null. Throws `Unfit`. */
 export type Encode = (value: unknown) => string;
 
-/** A value that its column cannot take. What is wrong with a guess is no fault of the record's, so it is never skipped. */
+/** A value that its column cannot take. A wrong guess is not the record's fault, so such a record is never skipped. */
 export class Unfit extends Error {
   constructor(
     message: string,
@@ -107,7 +107,7 @@ export function fieldReader(
       let place = places.get(key);
       if (place === undefined) {
         place = placeOf(key);
-        // Keys that are ids would fill the memory.
+        // Limit the cache, because keys that are ids would fill memory.
         if (place !== OTHER || places.size < 10_000) places.set(key, place);
       }
       if (place >= 0) values[place] = row[key];

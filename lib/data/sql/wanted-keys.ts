@@ -45,7 +45,7 @@ async function rangeOf({ db }: QueryScope, keys: string): Promise<{ operator: st
     SELECT any_value(typeof(key)), CAST(min(key, ${MAX_LISTED + 1}) AS VARCHAR[]), CAST(max(key) AS VARCHAR)
     FROM (SELECT DISTINCT key FROM (${keys}))`;
   const [row] = await db.rows<[string, string[] | null, string]>(texts).catch((error) => {
-    // The query itself may never come upon the row that fails.
+    // Give up on narrowing, since the query itself may never reach the row that fails.
     if (error instanceof PermanentError) return [];
     throw error;
   });

@@ -15,7 +15,7 @@ import { transferOf } from "./iceberg/transfer.ts";
 
 type Verdicts = ReadonlyMap<HeldBatch, Verdict>;
 
-/** After a conflict that has changed nothing, the body is to be run again. */
+/** `"run again"` means that a conflict stopped the commit before it changed anything, so the body is run again. */
 export type AfterCommit = "run again" | undefined;
 
 const MAX_CONFLICTS = 10;
@@ -24,13 +24,13 @@ export function hasUncommitted(holdings: Holdings): boolean {
   return heldBatches(holdings).length > 0 || hasWrites(holdings);
 }
 
-/** Unlike the batches, this is known to every replay. */
+/** Every replay knows this. Only the driver's knows the batches. */
 export function hasWrites(holdings: Holdings): boolean {
   const { written, failure } = transactionOf(holdings);
   return written !== undefined || failure !== undefined;
 }
 
-/** Every replay hears how a commit ended, and calls this. */
+/** Every replay calls this with the commit's outcome. */
 export async function afterCommit(holdings: Holdings, committing: Promise<AfterCommit>): Promise<AfterCommit> {
   const transaction = transactionOf(holdings);
   try {
@@ -43,7 +43,10 @@ export async function afterCommit(holdings: Holdings, committing: Promise<AfterC
   }
 }
 
-/** What a body that is run again still has: its open batches, with the same files, and its place among rivals. */
+/**
+ * What is kept when a body is run again: its open batches with the same files, its count of conflicts, and its turns at
+ * tables.
+ */
 export interface Standing extends Pick<Holdings, "batches" | "bookmarks"> {
   readonly conflicts: number;
   readonly turnsHeld: readonly string[];
@@ -57,7 +60,7 @@ export function standingOf(holdings: Holdings): Standing {
 
 export function restore(holdings: Holdings, { batches, bookmarks, conflicts, turnsHeld }: Standing): void {
   const transaction = transactionOf(holdings);
-  // A replay that has since been dropped may have gone on to close them.
+  // Reopen them: the replay that was dropped may have marked them closed.
   for (const batch of batches) holdings.batches.push(Object.assign(batch, { isClosed: false }));
   for (const [name, taken] of bookmarks) holdings.bookmarks.set(name, taken);
   for (const name of turnsHeld) transaction.turnsHeld.add(name);
@@ -76,7 +79,7 @@ export async function commitAtEnd(steps: Steps): Promise<AfterCommit> {
   return undefined;
 }
 
-/** A commit cannot be taken back, as a folder's append is when its batch stays open. */
+/** A folder's append can be taken back if its batch stays open. An Iceberg commit cannot, so it is refused. */
 function refuseChangesOfOpenBatch(holdings: Holdings, verdicts: Verdicts): void {
   const { pending } = transactionOf(holdings);
   for (const [batch, verdict] of pending.length > 0 ? verdicts : []) {
@@ -105,7 +108,7 @@ export async function commitNow(steps: Steps): Promise<AfterCommit> {
   return undefined;
 }
 
-/** Nothing may tell the world of rows that are not there. */
+/** Refuses to send uncommitted rows anywhere else, because the commit may still fail. */
 export function refuseUncommitted(reads: readonly Read[]): void {
   const table = reads.find(({ scan }) => scan.isUncommitted?.())?.scan.table;
   if (table === undefined) return;
@@ -139,7 +142,8 @@ async function conclude(steps: Steps, verdicts: Verdicts): Promise<AfterCommit> 
   const closing = held.filter(isDelivered).map((batch) => {
     return { name: batch.name, token: batch.token, tables: tablesFedBy(holdings, batch) };
   });
-  // An append that was cut short brings its marks when it is finished, and nobody would delete them later.
+  // Wait for appends that were interrupted. Each adds its open marks when it finishes, and after the batch has closed
+  // nobody would delete them.
   for (const [id, { state, isJoined, folder }] of holdings.saves) {
     if (state === "failed" && isJoined && !staying.has(id)) await outlast(steps, { id, folder });
   }
@@ -153,7 +157,8 @@ async function conclude(steps: Steps, verdicts: Verdicts): Promise<AfterCommit> 
       await (batch.kind === "backfill" ? revoke(io, batch) : releaseAppends(io, batch, staying));
     }
   };
-  // With no tables, this is the point of no return, and a run that has been cancelled does not come to it.
+  // With no Iceberg tables, this step is the point of no return. It is then not atomic, so a cancelled run stops before
+  // it.
   if (held.length > 0) await steps.step("close batches", [], close, { atomic: outcome !== undefined });
   for (const { name } of held) await steps.step("settle batch", [], (io) => settle(io, name), { atomic: true });
   await giveTurnsBack(steps);
@@ -215,7 +220,10 @@ async function refuseUndelivered(steps: Steps, verdicts: Verdicts): Promise<void
   }
 }
 
-/** A save to another table is allowed beside one to a known table, so it can be refused only now, and is taken back. */
+/**
+ * A save to a new table is allowed if the run also saves to a known one. That is known only at the end, so a refused
+ * save has to be taken back.
+ */
 async function giveUp(steps: Steps): Promise<void> {
   for (const batch of heldBatches(steps.holdings)) {
     const { open } = await steps.step("give up batch", [], (io) => revoke(io, batch));

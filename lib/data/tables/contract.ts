@@ -57,7 +57,7 @@ export interface Scan<Split = unknown, Common = unknown> {
   readonly files: readonly BlobInfo[];
 }
 
-/** A table to write. `Jobs` is how an API lends its tasks. */
+/** A table to write. `Jobs` is how each API lets the sink run tasks. */
 export interface Sink<Jobs> {
   /** Checks the table, has tasks write files where no reader looks, and commits those of the winning attempts. */
   save(steps: ActionSteps, jobs: Jobs): Promise<SaveResult>;

@@ -10,7 +10,7 @@ import { failRun, MAX_UNFINISHED_TURNS } from "./turns.ts";
 //                    │ ▲
 //                    └─┘ its driver died
 
-/** How a background step has gone. An `error` is the run's, and not one that the program may catch. */
+/** How a background step ended. An `error` fails the run, and the program cannot catch it. */
 export type StepResult = { readonly stepId: number } & ({ readonly end: StepEnd } | { readonly error: ErrorInfo });
 
 export function endSteps(round: RunRound, results: readonly StepResult[]): void {

@@ -18,7 +18,7 @@ import type { RunCommand, RunState } from "./run-state.ts";
 import { taskSetRecord } from "./task-set-record.ts";
 
 const CLEAN_UP_ATTEMPTS = 3;
-/** A list of runs reads every summary. */
+/** Keeps summaries small, because listing runs reads all of them. */
 const MAX_ARGS_PREVIEW = 300;
 const METRICS: Record<RunEnding["status"], Metric> = {
   succeeded: "RunsSucceeded",
@@ -36,7 +36,7 @@ export async function carryOut(platform: Platform, commands: readonly RunCommand
     // Its job may have failed later in the same round.
     .filter((submission) => submission.type !== "SubmitTaskSet" || state.stages.has(submission.taskSet.stageId));
 
-  // All that executors will read is there before the scheduler hears of it.
+  // Store everything that executors will read before telling the scheduler about it.
   await inParallel(commands, async (command) => {
     if (command.type === "StoreSpec") {
       await Promise.all([
@@ -92,12 +92,13 @@ async function storeSummary(platform: Platform, state: RunState): Promise<void> 
     error: ended && "error" in ended ? withoutDetails(ended.error) : undefined,
     argsPreview: previewArgs(known(spec)),
   };
-  // A paused driver must not put back an earlier status, nor an expired run's summary hide a new one's.
+  // The version rises with the status, so a stalled driver cannot restore an earlier one. It rises with the submission
+  // time, so an expired run's summary cannot hide a new run with the same id.
   const version = submittedAt * 3 + (ended ? 2 : Number(startedAt !== undefined));
   await new Records(platform).putIfNewer(items.summary(id), summary, { version, writer: "driver" });
 }
 
-/** Whoever sees the summary say that the run has ended finds its result there, and its temporary files gone or noted. */
+/** Stores the result, and deletes or notes the temporary files, before the summary says that the run has ended. */
 async function finish(platform: Platform, state: RunState): Promise<void> {
   const { blobs, files, clock, monitor } = platform;
   const [spec, ending] = [known(state.spec), known(state.ending)];

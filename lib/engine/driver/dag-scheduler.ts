@@ -72,8 +72,8 @@ export function startJob(round: RunRound, { id, graph, fingerprint }: Extract<Pr
 }
 
 /**
- * Ends the jobs that have all their results, and submits every stage that the others can run now. Each round leaves
- * none such behind, so the next looks only at what its own facts have touched: there may be thousands of jobs and stages.
+ * Ends the jobs that have all their results, and submits every stage that can run now. Each round leaves nothing of
+ * that undone, so the next checks only what its own facts touched. That matters with thousands of jobs and stages.
  */
 export function advanceJobs(round: RunRound): void {
   const { state } = round;
@@ -117,10 +117,10 @@ function freedBy(state: RunState, { waiters }: ActiveJob, written: readonly Stag
   for (const id of new Set(written.flatMap((parent) => [...(waiters.get(parent.id) ?? [])]))) {
     const isAwaited = (parentId: number): boolean =>
       waiters.get(parentId)?.has(id) === true && !isWritten(state, stageOf(parentId));
-    // Parents tend to end in order, so the last is the likeliest to be found at once.
+    // Parents tend to finish in order, so searching from the last finds an unfinished one soonest.
     if (stageOf(id).parentIds.findLast(isAwaited) !== undefined) continue;
     const { type } = statusOfStage(state, stageOf(id));
-    // A cache that stood for another parent has gone since.
+    // It is waiting again: a cache that made another parent unnecessary has been lost.
     if (type === "waiting") return undefined;
     if (type === "runnable") freed.push(stageOf(id));
   }
@@ -142,7 +142,7 @@ function searchStages(round: RunRound, job: ActiveJob): Stage[] {
       waiters.set(parent.id, (waiters.get(parent.id) ?? new Set<number>()).add(id));
     }
   }
-  // With one stage to wait for, another search costs less than a note.
+  // With only one stage to wait for, searching again is cheaper than recording the waiters.
   const isNews = job.waiters ? !isDeepStrictEqual(waiters, job.waiters) : waiters.size > 1;
   if (isNews) round.record({ type: "StagesAwaited", jobId: job.id, waiters });
   return runnable;
@@ -203,7 +203,7 @@ export function handleTaskSetNews(round: RunRound, news: TaskSetNews, stored?: R
 
   const { attempt, ending } = news;
   if (attempt !== stage.runningAttempt || !ending) {
-    // The attempt has failed already, but the next would only trip over this output too.
+    // The attempt has already failed, but forget the lost outputs anyway, or the next attempt would fail on them too.
     if (ending?.type === "FetchFailed") forgetLostOutputs(round, ending, stored);
     // A late success of an earlier attempt can leave the running one nothing to do.
     const isOvertaken = stage.runningAttempt !== undefined && missingPartitions(round.state, stage).length === 0;
@@ -240,7 +240,8 @@ function notDeterministic({ id, name, callSite }: Stage, partition: number): str
 }
 
 function forgetLostOutputs(round: RunRound, failure: FetchFailed, stored?: ReadonlySet<string>): void {
-  // Objects tend to vanish together, and finding them one at a time would use up the stage's attempts.
+  // Check every output. Objects tend to vanish together, and finding them one at a time would use up the stage's
+  // attempts.
   for (const [shuffleId, { outputs }] of round.state.shuffles) {
     for (const [mapIndex, { key, sizes }] of [...outputs]) {
       const isNamed = shuffleId === failure.shuffleId && mapIndex === failure.mapIndex && key === failure.key;
@@ -259,7 +260,8 @@ function handleFetchFailure(round: RunRound, stage: Stage, failure: FetchFailed,
     shuffleId: failure.shuffleId,
     mapIndex: failure.mapIndex,
   });
-  // Counted for each output: corrupt ones are found one at a time, and mending one is progress.
+  // Failures are counted for each output. Corrupt outputs are found one at a time, so a failure on a different one is
+  // progress.
   const failures = known(stage.fetchFailures.get(outputName(failure)));
   if (failures < confOf(state)["stage.maxConsecutiveAttempts"]) return;
   const message =

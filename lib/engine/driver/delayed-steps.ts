@@ -1,7 +1,7 @@
 import { LONGEST_PAUSE_SECONDS } from "../../core/runtime.ts";
 import { type DelayedStep, type RunRound, type RunState, submit } from "./run-state.ts";
 
-/** The function that is woken may have a clock that is behind. */
+/** A step may run this much early, because the clock of the function that is woken may be behind. */
 const EARLY_MS = 500;
 
 /** No function waits: a delayed message wakes the driver, and so does the scheduler now and then. */
@@ -17,8 +17,8 @@ export function dueSteps({ delayedSteps, parkedOn }: RunState, now: number): [nu
 }
 
 /**
- * A step whose bookmark is busy waits on without a turn. A turn may need a replay, and many runs that replayed at each
- * look would keep the drivers from the one run that they are waiting for.
+ * A step whose bookmark is busy keeps waiting without a turn of the program. A turn may need a replay, and many waiting
+ * runs replaying at each check would starve the one run that they are waiting for.
  */
 export function releaseDueSteps(round: RunRound, busyBookmarks: ReadonlySet<string> = new Set()): void {
   for (const [stepId, step] of dueSteps(round.state, round.at)) {

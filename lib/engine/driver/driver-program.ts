@@ -25,12 +25,15 @@ import { MAX_UNFINISHED_TURNS, type NextTurn } from "./turns.ts";
 export const DRIVER_HEAP_SHARE = 0.8;
 /** Left at the end of an invocation, to record that a turn took too long. */
 const CLOSING_MS = 5000;
-/** Publishing cannot turn back, so a short `driver.timeout` is no reason to give up one slow copy. */
+/** Publishing cannot be undone, so a slow copy gets this long even if `driver.timeout` is short. */
 const ATOMIC_TURN_MS = 100_000;
 const WATCH_INTERVAL_MS = 1000;
 
 export interface DriverCall extends Invocation {
-  /** A turn or a step may take all of `driver.timeout`, so after this the function only sees its steps out. */
+  /**
+   * A turn or a step may take all of `driver.timeout`. So after this time the function only waits for its running
+   * steps.
+   */
   readonly lastTurnAt: number;
 }
 
@@ -53,7 +56,7 @@ export class DriverProgram {
   /** The background steps under way, each with the means to end its watch. */
   private readonly running = new Map<number, AbortController>();
   private ended: StepResult[] = [];
-  /** What a step has met that another try may not. */
+  /** A transient fault that a step hit. */
   private fault: { readonly error: unknown } | undefined;
   private stepEnded = new AbortController();
 
@@ -71,7 +74,7 @@ export class DriverProgram {
     return this.ended.length > 0 || this.fault !== undefined;
   }
 
-  /** Rejects on a fault that another try may not meet. A turn is abandoned when `shouldStop` says so. */
+  /** Rejects on a transient fault. A turn is abandoned when `shouldStop` says so. */
   async take(
     state: RunState,
     next: NextTurn,
@@ -117,7 +120,7 @@ export class DriverProgram {
       }
     };
     const finish = (note: () => void): void => {
-      // It went with its sandbox.
+      // The step was discarded with its sandbox.
       if (done.signal.aborted) return;
       done.abort("done");
       this.running.delete(stepId);
@@ -131,7 +134,7 @@ export class DriverProgram {
     );
   }
 
-  /** Throws if a step has met a fault that another try may not. */
+  /** Throws if a step has hit a transient fault. */
   takeStepNews(): Pick<DriverNews, "stepResults" | "runningSteps"> {
     const { ended, fault } = this;
     this.fault = undefined;
@@ -146,7 +149,7 @@ export class DriverProgram {
     return this.platform.clock.sleep(ms, this.stepEnded.signal);
   }
 
-  /** The program may have gone further than what is recorded. Its steps go with it. */
+  /** Drops the sandbox and its running steps, since the program may have gone further than what is recorded. */
   discard(): void {
     for (const done of this.running.values()) done.abort("discarded");
     this.running.clear();
@@ -174,7 +177,7 @@ export class DriverProgram {
     );
   }
 
-  /** Whether what begins now can have as long as what began in time. */
+  /** Whether a turn or step that starts now would get its full time limit. */
   hasFullTime(state: RunState, call: DriverCall): boolean {
     return (
       this.platform.clock.now() <= call.lastTurnAt || this.allowedMs(state, call) === confOf(state)["driver.timeout"]
@@ -190,7 +193,7 @@ export class DriverProgram {
   ): Promise<TurnResult> {
     const { clock } = this.platform;
     const [began, allowed] = [clock.now(), this.allowedMs(state, call, atomic ? ATOMIC_TURN_MS : 0)];
-    // One taken late, beside a step, is taken again by a fresh function if it needs longer.
+    // A turn that started late, beside a running step, is retried in a fresh function if it runs out of time.
     const isLate = this.running.size > 0 && !this.hasFullTime(state, call);
     for (let left = allowed; left > 0; left = began + allowed - clock.now()) {
       await clock.sleep(Math.min(left, WATCH_INTERVAL_MS), done);
@@ -208,7 +211,10 @@ function tooLong(what: string, allowedMs: number, advice: string): ErrorInfo {
   return { name: "DriverTimeoutError", message: `${what} ran in the driver for more than ${limit}. ${advice}` };
 }
 
-/** Rethrows what is not the program's doing, unless no try is left: then the run fails anyway, and should say why. */
+/**
+ * Rethrows an error that is not the program's fault, so that the turn is retried. On the last try it returns the error,
+ * so that the run can say why it failed.
+ */
 function explain(error: unknown, isLastTry: boolean): ErrorInfo {
   if (error instanceof SandboxDiedError && error.why !== "closed") {
     const advice = error.why === "memory" ? " Collect less, or raise driver.memory." : "";

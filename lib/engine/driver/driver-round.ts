@@ -80,12 +80,12 @@ export function driverRound(round: RunRound, news: DriverNews): NextTurn | undef
 }
 
 /**
- * Stands in for a `driverRound` that throws. It fails the run and sees it out of the scheduler, and touches no job,
- * stage or turn, since the bug may be in any of them.
+ * Replaces a `driverRound` that throws. It fails the run and removes it from the scheduler. It touches no job, stage or
+ * turn, since the bug may be in any of them.
  */
 export function abandonRun(round: RunRound, { request, earlier, letters = [] }: DriverNews, cause: unknown): void {
   const { state } = round;
-  // Its own settings may be what the bug is about.
+  // Leave out the run's settings, since they may be what triggers the bug.
   if (request && !state.spec) submitRun(round, { ...request, conf: {}, pools: undefined }, earlier);
   if (!state.spec || state.endedAt !== undefined) return;
 
@@ -104,7 +104,8 @@ function sealLetter(round: RunRound): void {
   const requests = round.commands.flatMap((command) => (command.type === "Submit" ? [command.submission] : []));
   if (requests.length > 0) round.record({ type: "LetterSent" });
   for (const request of requests) {
-    // It is built again after the commit. A throw there would leave a command owed for ever, and the run with it.
+    // Build the record now only to see whether that throws. It is built again after the commit, where a throw would
+    // leave the command unfinished and the run stuck for ever.
     if (request.type === "SubmitTaskSet" && state.stages.has(request.taskSet.stageId))
       taskSetRecord(state, request.taskSet);
   }
@@ -168,7 +169,10 @@ function readLetter(round: RunRound, { sender, number, news }: Letter<Notice>, s
   }
 }
 
-/** The scheduler keeps the deadline. It checks the budget too, but hears nothing of a program that only loops over `sc.once`. */
+/**
+ * The scheduler enforces the deadline. It checks the budget too, but never hears from a program that only loops over
+ * `sc.once`, so the driver checks as well.
+ */
 function checkLimits(round: RunRound): void {
   const { state } = round;
   const error = overBudget(confOf(state), state.usage);

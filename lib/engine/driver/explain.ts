@@ -13,7 +13,7 @@ import { runMachine } from "./run-machine.ts";
 import type { RunRound } from "./run-state.ts";
 import { endTurn, nextTurn } from "./turns.ts";
 
-/** A step may be waiting for a job, and no job runs here. */
+/** Gives up on a step after this long, since it may be waiting for a job, and no job runs here. */
 const STEP_PATIENCE_MS = 2000;
 
 export type JobPlan = Omit<Extract<RunFact, { type: "JobStarted" }>, "type">;

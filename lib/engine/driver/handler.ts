@@ -7,7 +7,7 @@ import type { SandboxFactory } from "../replay/sandbox.ts";
 import type { DriverCall } from "./driver-program.ts";
 import { RunDriver } from "./run-driver.ts";
 
-/** Each may hold a thread, with a suspended program in it. */
+/** How many runs' drivers stay in memory. Each may hold a thread with a suspended program. */
 const WARM_RUNS = 4;
 /** Past this, or a sixth of its time, an invocation passes its work on to a fresh one. */
 const KEEP_GOING_MS = 20_000;
@@ -44,7 +44,8 @@ export function createDriver(platform: Platform, createSandbox: SandboxFactory):
       } catch (error) {
         monitor.log("error", "A driver's round failed", { runId, error: messageOf(error) });
         again.push(...batch.map(({ index }) => index));
-        // The messages come back only after their visibility timeout, so a first failure also rings sooner.
+        // The messages come back only after their visibility timeout. So after a first failure, send copies that arrive
+        // sooner.
         for (const message of forRun.filter(({ retry }) => !retry)) {
           await driverQueue.send(encodeMessage({ ...message, retry: true }), 1).catch(() => {});
         }

@@ -85,7 +85,7 @@ export function tasksSucceeded(state: RunState, { stageId, successes }: FactOf<"
       shuffle.outputs.set(partition, { ...value, executorId, host });
       shuffle.checksums.set(partition, value.checksum);
       shuffle.hasBeenWhole ||= isAvailable(shuffle);
-      // Its first run has been counted.
+      // The accumulators already counted this task's first run.
       if (isRerun) continue;
     }
     for (const [id, amount] of success.accumulators ?? []) {

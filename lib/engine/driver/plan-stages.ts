@@ -24,7 +24,8 @@ export function planStages(state: RunState, graph: JobGraph): StagePlan {
   const shufflesOf = ({ rddId, shuffleId = -1 }: Pick<StageInfo, "rddId" | "shuffleId">): readonly ShuffleRead[] => {
     const shuffle = state.shuffles.get(shuffleId);
     if (!shuffle?.hasBeenWhole) return stageLineage(rddId, now).shuffles;
-    // It runs again as it first did: it stops at the checkpoints that there were then, but not at those made since.
+    // A stage that runs again must read what it first read. So it stops at the checkpoints that existed then, and
+    // ignores later ones.
     const read = shuffle.reads && new Set(shuffle.reads);
     return stageLineage(rddId, beforeCheckpoints).shuffles.filter((each) => read?.has(each.shuffleId) ?? true);
   };

@@ -38,7 +38,7 @@ function sourcesOf(state: RunState, union: RddInfo): Concatenation<RddInfo> | un
   return inputs && new Concatenation(inputs, (rdd) => (mayPrefer(state, rdd.id) ? undefined : inputsOf(state, rdd)));
 }
 
-/** Depth first through narrow parents. Diamonds in a lineage would double the work at each level, but for `visited`. */
+/** Depth first through narrow parents. Without `visited`, diamonds in a lineage would double the work at each level. */
 function firstPreference(
   state: RunState,
   rddId: number,

@@ -65,7 +65,8 @@ export class RunDriver {
       } finally {
         if (!ran || this.journal.state.ending) this.close();
       }
-      // News that came just before the lease was released woke a driver that found it held.
+      // A message that came just before the lease was released woke a driver that could not get the lease. So send
+      // another.
       if (ran && (await this.hasMoreToDo())) {
         await this.platform.driverQueue.send(encodeMessage({ type: "WakeDriver", runId: this.runId }));
       }
@@ -78,8 +79,8 @@ export class RunDriver {
   }
 
   /**
-   * A round that throws leaves the state half changed, so each try is a new session, which loads it afresh. The tries
-   * are all made in this call, as the next may be to a function that has never heard of them.
+   * A round that throws leaves the state half changed, so each try is a new session that reloads it. All tries happen
+   * in this call, because the next call may go to another function that does not know the count.
    */
   private async session(request: RunRequest | undefined, call: DriverCall): Promise<boolean> {
     const { clock, monitor } = this.platform;
@@ -90,7 +91,7 @@ export class RunDriver {
         if (!(error instanceof DecisionError)) throw error;
         monitor.log("error", "The driver hit an internal error", { runId: this.runId, error: traceOf(error) });
         this.close();
-        // Without the time for a turn, another try might not come as far as the bug.
+        // Try again only if there is time for a turn. Otherwise the try might stop before it reaches the bug.
         if (tries < DECISION_TRIES && clock.now() <= call.lastTurnAt) continue;
         const abandon: Decide = (round, news) => void abandonRun(round, news, error.cause);
         return this.journal.session(() => this.work(request, call, abandon));
@@ -123,14 +124,15 @@ export class RunDriver {
         letters,
         stored,
         busyBookmarks,
-        // A step that keeps the function going may be waiting for what a turn brings.
+        // Keep taking turns while a step runs, since the step may be waiting for a turn's result.
         mayTurn: isInTime || program.isBusy,
         mayStartSteps: isInTime || (program.isBusy && program.hasFullTime(this.journal.state, call)),
       });
       const { state } = this.journal;
       if (state.ending && wasBusy) program.discard();
       for (const stepId of stepIds) program.startStep(state, stepId, call);
-      // Once the scheduler has let the run go, its letters stay until the end, so that reminders go on.
+      // Once the scheduler has removed the run, keep its letters until the end. Reminders wake the driver only while a
+      // letter is there.
       const isUnwatched = state.removal === "confirmed" && state.endedAt === undefined;
       const finished = isUnwatched ? spent.filter(({ sk }) => !sk.startsWith(SCHEDULER_ID)) : spent;
       if (finished.length > 0) await table.delete(finished);
@@ -162,12 +164,12 @@ export class RunDriver {
     }
   }
 
-  /** No doorbell reaches a function that is busy, so while its steps run it looks for letters. */
+  /** A busy function receives no messages, so it polls for letters while its steps run. */
   private async waitForNews(): Promise<void> {
     for (let pauseMs = POLL_MS.first; ; pauseMs = Math.min(pauseMs * 1.5, POLL_MS.longest)) {
       await this.program.waitForSteps(pauseMs);
       if (this.program.hasStepNews) return;
-      // A fault here is no reason to lose the steps.
+      // Ignore a failed poll, since throwing would lose the running steps.
       if ((await this.collect().catch(() => undefined))?.letters.length) return;
     }
   }
@@ -202,7 +204,7 @@ export class RunDriver {
     for (const [, { untilFree: name }] of dueSteps(this.journal.state, this.platform.clock.now())) {
       if (name === undefined) continue;
       const shared = sharedStoreOf(this.platform);
-      // If this fails, the step looks for itself, and its error is the program's.
+      // If this check fails, the step runs and checks for itself, so that the program gets the error.
       const look = readBookmark(shared, name).then((bookmark) => isBusy(shared, bookmark, this.runId));
       if (await look.catch(() => false)) busy.add(name);
     }

@@ -112,7 +112,7 @@ export interface Stage extends StageInfo {
   runningAttempt: number | undefined;
   /** How many attempts have failed to fetch each map output, by `outputName`, since it last succeeded. */
   readonly fetchFailures: Map<string, number>;
-  /** Shuffles that its tasks have asked for, though a cache seemed to make them needless. */
+  /** Shuffles that its tasks needed, although a cache had seemed to make them unnecessary. */
   readonly needs: Set<number>;
 }
 

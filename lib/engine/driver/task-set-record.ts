@@ -3,7 +3,10 @@ import type { MapOutput, TaskSet, TaskSetRecord } from "../../core/protocol/task
 import { stageLineage } from "./lineage.ts";
 import { oldestJob, parentShuffles, type RunState, type Shuffle, type Stage } from "./run-state.ts";
 
-/** Results that ride in reports end up in journal entries, so the more tasks there are, the less each may carry. */
+/**
+ * Results that are sent inside reports end up in journal entries. So the more tasks there are, the smaller each one's
+ * limit.
+ */
 const INLINE_BYTES = { perSet: 4 * 1024 * 1024, least: 256, most: 16 * 1024 };
 
 export function taskSetRecord(state: RunState, { stageId, attempt, partitions }: TaskSet): TaskSetRecord {

@@ -55,13 +55,16 @@ export class BlockManager implements BlockStore {
     };
   }
 
-  /** To be called when no task is running, as one may have been given a file that has since been dropped. */
+  /** Call only when no task is running, since a task may still be reading a file that has been evicted. */
   emptyTrash(): void {
     for (const file of this.trash) rmSync(file, { force: true });
     this.trash = [];
   }
 
-  /** As in Spark, an RDD never evicts its own blocks: a scan of one that does not fit would then never hit. */
+  /**
+   * As in Spark, an RDD never evicts its own blocks. Otherwise a scan of an RDD that does not fit would never hit the
+   * cache.
+   */
   private makeRoom(bytes: number, rddId: number): boolean {
     const victims: Entry[] = [];
     let free = this.capacity - this.used;

@@ -156,7 +156,8 @@ export class RunTasks {
       this.parts.onOutdated(`${OLDER} ${reason.error.message}`);
       reason = OUTDATED;
     }
-    // A worker leaves such tasks to the stack's own executors. One of those has nobody to leave them to.
+    // A standalone worker leaves such tasks to the stack's own executors. On one of those, nobody else could run them,
+    // so the task fails.
     const isWorker = environment.deadline === undefined;
     if (isWorker && reason.type === "ExceptionFailure" && reason.error.name === WrongPlatformError.name) {
       this.parts.onOutdated(`${reason.error.message}. Start the worker on a machine like the stack's.`);

@@ -4,12 +4,12 @@ import { leaseKey } from "../../state/journal/lease.ts";
 import { SCHEDULER_STREAM } from "../../state/layout.ts";
 
 const LOOK_EVERY_MS = 2500;
-/** Together they outlast the lease of a scheduler that died, after which a ring is sure to be answered. */
+/** Together these checks outlast a dead scheduler's lease. After that, a wake-up message is sure to be answered. */
 const SILENT_LOOKS = 3;
 
 /**
- * Resolves to true once the scheduler has not run, though rung, for as long as this executor has had nothing to do.
- * The executor may then hold the place in the account's concurrency that the scheduler needs. False on `stop`.
+ * Resolves to true if the scheduler has not run, despite wake-up messages, for as long as this executor has been idle.
+ * The executor may then be using the concurrency that the scheduler needs. Resolves to false on `stop`.
  */
 export async function schedulerFallsSilent(
   { table, offersQueue, clock }: Platform,

@@ -11,7 +11,7 @@ import {
   type TaskResult,
 } from "../replay/sandbox.ts";
 
-/** A killed task has this long to heed its signal and tidy up. */
+/** A killed task has this long to react to its abort signal and clean up. */
 const KILL_GRACE_MS = 250;
 
 interface Running {
@@ -56,7 +56,8 @@ export class TaskSlot {
     const result = await Promise.race([this.attempt(request, running, ready), cutOff]);
     running.grace?.abort("ended");
     this.running = undefined;
-    // Calls that it left under way would go on, and add to the accumulators of the thread's next task.
+    // Replace the thread after a failure. Calls that the task left running would add to the accumulators of the
+    // thread's next task.
     if (result && result.reason.type !== "Success") this.close(result.reason);
     removeQuietly(request.scratchDir);
     if (result && (result.reason.type === "Success" || !running.stopped)) return result;
@@ -117,7 +118,10 @@ function explain(error: unknown, { inputFile }: Running): TaskEndReason {
     : failure("TaskCrashedError", `it stopped: ${error.message}`);
 }
 
-/** A thread that is being stopped may still be writing there. The folder above goes when the run does. */
+/**
+ * Ignores errors, since a thread that is being stopped may still be writing there. The parent folder is removed when
+ * the run ends.
+ */
 export function removeQuietly(folder: string): void {
   try {
     // Most tasks make none, and `rmSync` builds several errors to find that out.

@@ -1,10 +1,10 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import type { Views } from "../../api/rdd/views.ts";
 
-// If the body has moved on by the time that an action submits a job, the job's functions come from a second replay,
-// whose body is *held* where the action began. That one is given only the outcomes that its actions are waiting for.
-// It leaves out what the body asked for later, so it cannot count ids for itself: it copies them from its *guide*, the
-// replay that has seen everything, in which each action's ids were noted.
+// If the body has moved on by the time an action submits a job, the job's functions come from a second replay, whose
+// body is *held* (paused) where the action began. That replay gets only the outcomes that its actions are waiting for.
+// It never makes the body's later requests, so counting ids itself would give wrong ones. It copies them from its
+// *guide*, the replay that has seen everything and noted each action's ids.
 
 type IdKind = "rdd" | "shuffle" | "job" | "step" | "innerStep";
 
@@ -20,14 +20,14 @@ interface Owner {
   readonly view: number;
 }
 
-/** What is no action's work is the body's own. */
+/** Work that belongs to no action belongs to the body. */
 const BODY = { id: -1, view: undefined };
 const owners = new AsyncLocalStorage<Owner | typeof BODY>();
 
 /** Follows whose work is running, until the function that it returns is called. */
 export function followOwners(resume: () => void): () => void {
   owners.run(BODY, resume);
-  // While it is on, it slows every promise in the thread.
+  // An enabled AsyncLocalStorage slows every promise in the thread.
   return () => owners.disable();
 }
 
@@ -75,7 +75,7 @@ export class ActionViews implements Views {
     return { counts: { ...this.counts }, programIds: { ...this.programIds } };
   }
 
-  /** Hands out none of the ids that another replay has. */
+  /** Continues from another replay's ids, so that none is used twice. */
   goOnFrom({ counts, programIds }: Ids): void {
     Object.assign(this.counts, counts);
     Object.assign(this.programIds, programIds);
@@ -114,7 +114,7 @@ export class ActionViews implements Views {
     this.held ??= [];
   }
 
-  /** Lets a held body hear what it has missed. From then on it is no view. */
+  /** Resumes a held body, and delivers the results that it missed. After that it no longer serves as a view. */
   letGo(): void {
     const held = this.held ?? [];
     this.held = undefined;

@@ -6,7 +6,10 @@ type Then = Promise<unknown>["then"];
 export type Waiter = (promise: Promise<unknown>) => Promise<void>;
 
 const { then } = Promise.prototype;
-/** Past this many in one window, those that have been resolved are let go, though one may follow a pending one. */
+/**
+ * Past this many promises in one window, the resolved ones are no longer tracked, even though one may be following a
+ * pending promise.
+ */
 const MOST_NOTED = 20_000;
 const madeInWindows = new WeakSet<Promise<unknown>>();
 
@@ -16,14 +19,14 @@ export function isMadeByBody(promise: Promise<unknown>): boolean {
 }
 
 /**
- * The promises that a replay's body has made and that are still pending. In an executor nothing would settle them, so
- * a task that awaits one has to be noticed. The body itself must see no change, not even in the order of microtasks.
+ * The pending promises that a replay's body has made. In an executor nothing would settle them, so a task that awaits
+ * one must be detected, or it would hang. The body itself must see no change, not even in the order of microtasks.
  */
 export class BodyPromises {
   private readonly pending = new WeakSet<Promise<unknown>>();
   private readonly watchedPrototypes = new Map<object, object>();
 
-  /** `waiter` gives the running task's, and nothing in the body. */
+  /** `waiter` returns the running task's waiter, or undefined in the body. */
   constructor(private readonly waiter: () => Waiter | undefined) {}
 
   isPending(promise: Promise<unknown>): boolean {
@@ -46,7 +49,7 @@ export class BodyPromises {
       this.pending.add(promise);
       then.call(promise, forget, forget);
     }
-    // Those that have settled say so in one microtask.
+    // Wait one microtask, so that the promises that have settled are known.
     await undefined;
     for (const promise of made) {
       if (this.isPending(promise)) Reflect.setPrototypeOf(promise, this.watched(Object.getPrototypeOf(promise)));

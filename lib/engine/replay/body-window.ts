@@ -8,12 +8,12 @@ const nextTick = process.nextTick;
 let lastWindow: Promise<void> = Promise.resolve();
 
 /**
- * Calls `resume`, and lets the body that it wakes run until it blocks, in its own world.
- * The window opens and shuts when no microtask is waiting, so nothing but that body runs inside it.
- * In a shared thread it also stays open while the body imports a module.
+ * Calls `resume`, and lets the body run until it blocks, with its stand-ins for the clock and randomness. This *window*
+ * opens and closes only when no microtask is waiting, so no other code runs inside it. In a shared thread it also stays
+ * open while the body imports a module.
  */
 export function inWindow(body: BodyWorld, resume: () => void): Promise<void> {
-  // In a shared thread, a tick may have others' ticks beside it.
+  // In a shared thread, other code's ticks may run beside this one, so use `setImmediate` there.
   const whenQuiet: (run: () => void) => unknown = body.sharedThread ? realTimers.setImmediate : nextTick;
   lastWindow = lastWindow.then(() => new Promise((shut) => whenQuiet(() => runWindow(body, resume, shut))));
   return lastWindow;

@@ -1,7 +1,7 @@
 import { descendsFrom, type SharedThread } from "./shared-thread.ts";
 import { isInStep } from "./step-context.ts";
 
-/** What the program's body gets in place of all that would differ from one replay to the next. */
+/** The body's replacements for everything that would differ between replays, such as the time. */
 export interface BodyWorld {
   readonly now: number;
   readonly elapsedMs: number;

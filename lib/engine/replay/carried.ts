@@ -1,7 +1,9 @@
 /**
- * Gives a program that has started again what it had finished under an older engine. An `sc.once` is matched by its
- * name and a save by its destination, each in the order asked for. Where that order could differ from one execution to
- * the next, an `sc.once` runs again, and a save stops the run: it may never repeat a row.
+ * Gives a restarted program the work that it finished under an older engine. An `sc.once` is matched by its name and a
+ * save by its destination, each in the order requested.
+ *
+ * If that order could differ between executions, an `sc.once` runs again, and a save fails the run, because it must
+ * never repeat a row.
  */
 import { FlintworkError } from "../../core/errors.ts";
 import type { Holdings } from "../../core/holdings.ts";
@@ -15,7 +17,7 @@ export interface CarriedHost {
   readonly holdings: Holdings;
   /** An accumulator's total. */
   totalOf(accumulatorId: number): number;
-  /** Has the run count what the save's tasks had added. */
+  /** Adds the save's accumulator updates to the run's totals. */
   keep(save: CarriedSave): void;
   /** Fails the run, even if the program catches the error. */
   stop(error: Error): never;
@@ -48,7 +50,7 @@ export class Carried {
     this.unmet = new Set(work.saves);
   }
 
-  /** Comes before the body, which must not read a half-written folder. */
+  /** Runs before the body, so that the body never reads a half-written folder. */
   async finishPublishing(steps: Steps): Promise<void> {
     for (const save of this.work.saves) {
       if (save.state === "finished") continue;
@@ -57,7 +59,7 @@ export class Carried {
     }
   }
 
-  /** Nothing if the call is to run. */
+  /** The call's earlier result, or undefined if it must run. */
   once(name: string): Outcome["result"] | undefined {
     const named = this.onces.get(name);
     if (!named) return undefined;
@@ -73,7 +75,7 @@ export class Carried {
     return this.work.hasEnded && "error" in call.result ? undefined : call.result;
   }
 
-  /** Nothing if the save is to be made. */
+  /** The save's earlier result, or undefined if it must run. */
   async save(steps: Steps, asked: SaveAsked): Promise<KeptSave | undefined> {
     const { folder } = asked;
     const same = this.work.saves.filter((save) =>
@@ -85,7 +87,7 @@ export class Carried {
     const isOutOfOrder = same.some(({ isInOrder }) => !isInOrder) && (same.length > 1 || !save);
     if (standing[0] && isOutOfOrder) this.cannotTell(standing[0], folder);
     if (!save) {
-      // The program has gone another way, perhaps to the same save under a path that holds the time.
+      // The program has taken a different path. This may be the same save, under a folder name that includes the time.
       const passed = [...this.unmet].find((each) => each.isAlone && each.batch === "none" && this.hasRows(each));
       if (passed) this.cannotTell(passed);
     }
@@ -105,7 +107,10 @@ export class Carried {
     if (save) this.refuseInput(save);
   }
 
-  /** What followed a batch stands only for that batch. The run takes its own over, as the next run would have. */
+  /**
+   * Work done after reading a batch is valid only for that batch. The restarted run takes over its own batch, as the
+   * next run would have.
+   */
   transferred(transfer: Transfer): void {
     if (transfer.type !== "batch") return;
     const { bookmark, files, bytes, takenFrom } = transfer;

@@ -20,12 +20,18 @@ type Envelope =
 
 type Service = Record<string, (...args: unknown[]) => unknown>;
 
-/** The classes that decide whether a failure is tried again, most specific first. Cloning would lose them. */
+/**
+ * The classes that decide whether a failure is retried, most specific first. They are sent as an index, because cloning
+ * loses an error's class.
+ */
 const ERROR_CLASSES = [PermanentError, UsageError, FlintworkError, Error];
 
 const MOVE_FROM_BYTES = 256 * 1024;
 
-/** Lets two threads call methods of each other's objects. Large bytes, as an argument or a result, are given away. */
+/**
+ * Lets two threads call methods of each other's objects. Large byte arrays, as arguments or results, are transferred
+ * instead of copied.
+ */
 export class Channel {
   private readonly waiting = new Map<number, { resolve(value: unknown): void; reject(error: Error): void }>();
   private services: object = {};
@@ -90,7 +96,7 @@ function movable(values: readonly unknown[]): ArrayBuffer[] {
 
 function methods<T extends object>(call: (method: string, args: unknown[]) => unknown): T {
   return new Proxy({} as T, {
-    // Without the exception for `then`, the stand-in would pass for a promise.
+    // `then` must stay undefined, or `await` would treat the proxy as a promise.
     get: (_, method: string) => (method === "then" ? undefined : (...args: unknown[]) => call(method, args)),
   });
 }

@@ -1,7 +1,7 @@
 /**
- * After a conflict the body runs again from its last commit. Code cannot be wound back, so a new replay is given the
- * outcomes up to that commit, and then passes over those that came after it: the *dead end*. It goes on with the ids
- * that the old one had reached, and so the driver sees only a program that asks for more work.
+ * After a conflict the body runs again from its last commit. Code cannot be rewound, so a new replay is given the
+ * outcomes up to that commit, and skips those that came after it: the *dead end*. It continues from the ids that the
+ * old replay had reached, so the driver sees only a program that asks for more work.
  */
 import type { Outcome } from "../../core/protocol/runs.ts";
 import type { AccumulatorValues } from "../../core/protocol/tasks.ts";

@@ -1,7 +1,7 @@
 /**
- * A *section* is a part of the body that only the driver runs, such as listing an input or publishing an output. To a
- * task's replay it is one step, whose result is the section's. The steps inside it have ids of their own and are no
- * part of the fingerprint, so that replay passes over their outcomes without loading them.
+ * A *section* is a part of the body that only the driver runs, such as listing an input or publishing an output. A
+ * task's replay sees it as one step, whose result is the section's. The steps inside it have separate ids and are not
+ * in the fingerprint, so that replay skips their outcomes without loading them.
  */
 import { PermanentError } from "../../core/errors.ts";
 import { known } from "../../core/known.ts";
@@ -15,7 +15,7 @@ import { decodeValue, encodeValue } from "../../data/codec/values.ts";
 const FIRST_SHARES_ID = 2 ** 29;
 export const FIRST_INNER_ID = 2 ** 30;
 
-/** Shares that come to less are not worth a step of their own, and travel with the section's result. */
+/** Shares smaller than this in total are not worth their own step, and are stored with the section's result. */
 const FEW_BYTES = 8 * 1024;
 
 /** What sections need of their replay. */
@@ -55,9 +55,10 @@ export class DriverSections {
     });
     const ended = (async () => work(steps, id))();
     const close = (): Promise<T> => {
-      // The result may follow from more than its steps gave, such as a setting that a retry has changed.
+      // A retry runs the section again, since its result may depend on more than its steps, such as a setting that has
+      // changed.
       host.steps.mention({ again: true });
-      // A run that is cancelled while it publishes must still hear that it has.
+      // Stays atomic, so that a run that is cancelled while publishing still learns that it has published.
       return host.outcomeOf(id, () => ended, { name, atomic });
     };
     return { id, result: ended.then(close, close) };
@@ -87,7 +88,7 @@ export class DriverSections {
     return type === "step" && this.ids.has(id);
   }
 
-  /** Takes note of an outcome, and says whether the replay is to pass over it. */
+  /** Notes an outcome, and returns whether the replay should skip it. */
   passesOver({ request, result }: Outcome): boolean {
     if (request.type !== "step" || request.id < FIRST_SHARES_ID) return false;
     if (request.id < FIRST_INNER_ID && "value" in result) this.storedShares.set(request.id, result.value);

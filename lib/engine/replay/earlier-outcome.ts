@@ -27,7 +27,7 @@ function isSame(a: Encoded, b: Encoded): boolean {
   return "error" in a && "error" in b && rootOf(a.error) === rootOf(b.error);
 }
 
-/** A job's own message names the task and the attempt that failed, which vary. */
+/** Uses the root cause, because a job's own message names the failed task and attempt, which vary. */
 function rootOf({ name, message, cause }: ErrorInfo): string {
   return name === "JobFailedError" && cause ? rootOf(cause) : `${name}: ${message}`;
 }

@@ -2,7 +2,7 @@ import { isCredential, REDACTED, withoutCredentials } from "../../core/credentia
 import { kindOf } from "../../data/codec/kinds.ts";
 import { encodeValue } from "../../data/codec/values.ts";
 
-/** An error rides in reports and journal entries. */
+/** Kept small, because errors are sent in reports and stored in journal entries. */
 export const MAX_FIELD_BYTES = 16 * 1024;
 /** An HTTP client's error leads to its sockets and agents, which have thousands of parts. */
 const MAX_PARTS = 5000;
@@ -51,7 +51,7 @@ class Copier {
     }
     const inside = [...ancestors, value];
     if (Array.isArray(value) || value instanceof Set || value instanceof Map) return this.#list(value, inside);
-    // A stream or a socket holds the bytes that it has sent.
+    // Streams and sockets are left out, because they hold the bytes that they sent, which may include credentials.
     const isStream = "pipe" in value && typeof read(value, "pipe") === "function";
     const isPlain = isPlainObject(value);
     const names = isPlain ? Object.getOwnPropertyNames(value) : namesOf(value);
@@ -87,7 +87,7 @@ function isNameOfNext(text: string, index: number): boolean {
   return /^[\w-]+$/.test(text) && (index % 2 === 1 || text.startsWith("-"));
 }
 
-/** The smallest have first call on the room: a code or a status matters more than a response's body. */
+/** Keeps the smallest fields first: a code or a status matters more than a response's body. */
 function fitted(entries: readonly [string, Kept][]): { value: [string, unknown][]; lost: Path[] } {
   const sized = entries.map(([name, { value }]) => ({ name, size: name.length + sizeOf(value) }));
   const dropped = new Set<string>();

@@ -16,8 +16,8 @@ import {
 } from "./sandbox.ts";
 
 /**
- * Runs a program's code in the calling thread. There is no thread to stop, so closing it aborts the task's signal,
- * ends its sleeps and fails its calls to the host: the code then unwinds, and nobody hears how it ended.
+ * Runs a program's code in the calling thread. There is no thread to stop. So closing it aborts the task's signal, ends
+ * its sleeps and fails its calls to the host. The code then unwinds, and its outcome is ignored.
  */
 export class InThreadSandbox implements Sandbox {
   private readonly runner: ProgramRunner;
@@ -73,7 +73,7 @@ export class InThreadSandbox implements Sandbox {
     });
   }
 
-  /** A test may move its fake timers on to cut a wait short, and need not. */
+  /** Ends on either clock: a test may advance its fake timers to shorten the wait, but does not have to. */
   private async sleep(ms: number, signal?: AbortSignal): Promise<void> {
     if (this.death || signal?.aborted) return;
     const sleeping = new AbortController();

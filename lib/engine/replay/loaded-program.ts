@@ -46,7 +46,7 @@ export function loadProgram(spec: RunSpec, code: string, print: Print): LoadedPr
     },
     topLevelVariables() {
       const declared = usersVariables(code, frames);
-      // A line of a template literal may only look like a declaration.
+      // `typeof` guards against false matches: a line of a template literal may look like a declaration.
       const list = declared.map(({ name }) => `typeof ${name} === "undefined" ? undefined : ${name}`);
       const values = load(compile(`${code}\nreturn [${list}];`), { exports: {} });
       return declared.map((each, index) => ({ ...each, value: (values as unknown[])[index] }));

@@ -24,7 +24,7 @@ function bytesOf(value: unknown): Uint8Array | string {
   try {
     return encodeValue(value);
   } catch {
-    // It holds code, such as a schema, which may be mended. The data around that still counts.
+    // The value holds code, such as a schema, which a retry may have fixed. So only the data around the code is hashed.
     if (value instanceof Map || value instanceof Set) return bytesOf([...value]);
     const entries = Array.isArray(value) || value?.constructor === Object ? Object.entries(value as object) : [];
     return entries.map(([name, each]) => `${name}:${digestOf(each)}`).join();

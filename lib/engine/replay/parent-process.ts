@@ -3,7 +3,7 @@ import { Worker } from "node:worker_threads";
 import { MIB } from "../../core/machine.ts";
 import type { Port } from "./channel.ts";
 
-/** It has a thread of its own, because the main one may be busy or inside native code for good. */
+/** The watchdog has its own thread, because the main one may be busy or stuck in native code. */
 const WATCHDOG = `
   const { parent, limit } = require("node:worker_threads").workerData;
   setInterval(() => {
@@ -21,7 +21,7 @@ export function connectToParent(memoryLimitMb: number): Port {
     process.exit(1);
   });
   const send = process.send?.bind(process);
-  // Some packages talk to any parent that they find.
+  // Hide the channel, because some packages send messages to any parent process that they find.
   process.send = undefined;
   return {
     postMessage: (message) => send?.(message),

@@ -10,7 +10,7 @@ import { type Sandbox, SandboxDiedError, type SandboxFactory } from "./sandbox.t
 import { remoteSandbox, youngGenerationMb } from "./thread-sandboxes.ts";
 
 const HAS_PROCESS_GROUPS = process.platform !== "win32";
-/** A main thread has 8 MiB, of which native code needs some. Windows gives it less, so there the default stands. */
+/** A main thread's stack is 8 MiB, and native code needs some of it. Windows gives less, so it keeps the default. */
 const STACK_OPTIONS = process.platform === "win32" ? [] : ["--stack-size=7000"];
 const LAST_WORDS = { keptChars: 16_000, shownChars: 600, waitMs: 200 };
 
@@ -31,7 +31,7 @@ interface Started {
  * process, and so does its crash.
  */
 export class ProcessSandboxes {
-  /** With when each has ended. */
+  /** Each child, with a promise of its exit. */
   private readonly children = new Map<ChildProcess, Promise<void>>();
   private spares: Started[] = [];
   private closed = false;
@@ -62,7 +62,8 @@ export class ProcessSandboxes {
       ],
       serialization: "advanced",
       stdio: ["ignore", "pipe", "pipe", "ipc"],
-      // Ctrl-C must cancel the run, not crash its tasks. And what the child starts can be stopped with it.
+      // Its own process group, so that Ctrl-C cancels the run instead of crashing its tasks, and so that the child's
+      // own children can be stopped with it.
       detached: HAS_PROCESS_GROUPS,
     });
     const { pid } = child;
@@ -97,7 +98,7 @@ export class ProcessSandboxes {
 
   private async deathOf(child: ChildProcess, heapMb: number): Promise<SandboxDiedError> {
     let printed = "";
-    // Standard output is kept for the run's result.
+    // Standard output is reserved for the run's result.
     child.stdout?.on("data", (chunk: Buffer) => process.stderr.write(chunk));
     child.stderr?.setEncoding("utf8").on("data", (text: string) => {
       printed = (printed + text).slice(-LAST_WORDS.keptChars);
@@ -128,7 +129,7 @@ function describeDeath({ exitCode, signalCode }: ChildProcess, printed: string, 
   if (printed.includes("JavaScript heap out of memory")) {
     return new SandboxDiedError(`it ran out of memory, with a heap of ${Math.round(heapMb)} MB`, "memory");
   }
-  // By its own watchdog, or by the kernel when the machine has no memory left.
+  // It was killed by its own watchdog, or by the kernel when the machine ran out of memory.
   if (signalCode === "SIGKILL") {
     const limit = `it may take ${memoryLimitMb(heapMb)} MB, native memory included`;
     return new SandboxDiedError(`its process was killed, most likely for its memory: ${limit}`, "memory");

@@ -50,7 +50,7 @@ export function limited(print: Print): Print {
     if (left <= 0) return;
     if (left === MAX_TOTAL) rememberEnvironment();
     const more = text.length > MAX_LINE ? `… (${text.length - MAX_LINE} more)` : "";
-    // A credential may lie across the cut.
+    // Redact before cutting the line, since a credential may span the cut.
     const line = withoutCredentials(text.slice(0, 2 * MAX_LINE)).slice(0, more ? MAX_LINE : undefined) + more;
     // An empty line takes room too.
     left -= line.length + 32;

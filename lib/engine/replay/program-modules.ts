@@ -39,7 +39,7 @@ export function programModules(cwd: string | undefined): ProgramModules {
 }
 
 /**
- * Loads the packages before any replay begins. Inside one, a package that drew a random number as it loaded would
+ * Loads the packages before any replay begins. A package that drew a random number while loading inside a replay would
  * shift the body's numbers in that replay and not in the next.
  */
 export async function loadShipment(shipment: Shipment, cwd: string, loader: LoadWatcher): Promise<void> {
@@ -51,7 +51,7 @@ export async function loadShipment(shipment: Shipment, cwd: string, loader: Load
       const module = await load(id, join(resolve(cwd, from ?? "."), "program.js"));
       loadedPackages.set(id, () => module);
     } catch (error) {
-      // The program may import it in a `try`, or never get as far.
+      // Throw only on import: the program may import it inside a `try`, or never reach the import.
       loadedPackages.set(id, () => {
         throw error;
       });
@@ -60,7 +60,10 @@ export async function loadShipment(shipment: Shipment, cwd: string, loader: Load
   loader.loading(undefined);
 }
 
-/** Only spares `loadShipment` the time. If the package is needed and cannot be loaded, that will say so. */
+/**
+ * Preloads a package to save `loadShipment` time. Errors are ignored, since `loadShipment` reports them if the package
+ * is needed.
+ */
 export function loadAhead({ name, importer }: LikelyPackage): void {
   try {
     createRequire(importer)(name);

@@ -31,7 +31,7 @@ export class ProgramRunner implements Sandbox {
   private task: TaskAttempt | undefined;
   private abort: AbortController | undefined;
   private print: Print | undefined;
-  /** In the driver: the body is doing what it has not done before. */
+  /** In the driver: whether the body is running new code, as opposed to being replayed. */
   private isLive = false;
   /** In the driver: what has been printed since a turn or a step last ended. */
   private readonly logs: LogLine[] = [];
@@ -94,7 +94,7 @@ export class ProgramRunner implements Sandbox {
     this.interrupt();
   }
 
-  /** What the body prints as it is replayed, the driver has printed already. */
+  /** Drops what the body prints during a replay, since the driver has already printed it. */
   readonly log: Print = (level, text) => {
     if (!this.isRepeating || !currentWorld()) this.print?.(level, this.replays?.program.frames.mapStacks(text) ?? text);
   };
@@ -107,7 +107,7 @@ export class ProgramRunner implements Sandbox {
     this.print = limited((level, text) => this.logs.push({ at: this.clock.now(), level, text }));
   }
 
-  /** A step must find the replay that the next turn will move on, so the two do not look for one at once. */
+  /** A step must use the same replay that the next turn will advance, so the two look for it one at a time. */
   private inOrder<T>(work: (replays: Replays) => Promise<T>): Promise<T> {
     const result = this.lastInOrder.then(async () => {
       const replays = await this.load(true);
@@ -123,7 +123,7 @@ export class ProgramRunner implements Sandbox {
     const { spec, code } = await this.host.run.program();
     if (spec.firstOutcome) this.host = { ...this.host, run: readingFrom(this.host.run, spec.firstOutcome) };
     const program = this.loader(spec, code, this.log, { isRepeating: () => this.isRepeating });
-    // The body is no task, even when it is replayed for one.
+    // Code in the body does not count as a task, even when it is replayed for one.
     const currentTask = (): TaskAttempt | undefined => (currentWorld() ? undefined : this.task);
     const waiter = (replay: Replay): Waiter | undefined => {
       const waits = currentTask()?.waits;

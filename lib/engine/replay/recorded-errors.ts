@@ -82,7 +82,7 @@ export function copyOf(info: ErrorInfo): unknown {
   return error;
 }
 
-/** If it read as `undefined`, the body might take an outage for an answer. */
+/** Makes reading a lost field throw. If it read as `undefined`, the body might mistake an outage for an answer. */
 function refuseReading(copy: unknown, path: Path, { name: errorName }: ErrorInfo): void {
   const [name = "", owner] = [path.at(-1), path.slice(0, -1).reduce((held, each) => Object(held)[each], copy)];
   if (typeof owner !== "object" || owner === null) return;
@@ -108,8 +108,8 @@ function gettersOf(prototype: unknown): string[] {
 }
 
 /**
- * Each replay has classes of its own, which no record can point to. So a copy is matched by name when the program
- * asks `instanceof`, and takes the class then, with its methods.
+ * Each replay has its own classes, which a stored record cannot point to. So a copied error is matched by class name
+ * when the program uses `instanceof`, and gets that class and its methods then.
  */
 export function isInstance(value: unknown, type: { readonly prototype?: unknown }): boolean {
   const classes = classesOfCopy.get(value as object);
@@ -117,7 +117,7 @@ export function isInstance(value: unknown, type: { readonly prototype?: unknown 
   const line = lineOf(type.prototype);
   if (line.length === 0 || classes.slice(-line.length).join() !== line.join()) return false;
   const isNarrower = Object.prototype.isPrototypeOf.call(Object.getPrototypeOf(value), type.prototype as object);
-  // Its getters work only on one that the platform made.
+  // DOMException's getters throw on any object that the platform did not create.
   if (isNarrower && !line.includes("DOMException")) Object.setPrototypeOf(value, type.prototype as object);
   return true;
 }

@@ -115,11 +115,11 @@ export class Replay implements Runtime, BodyWorld {
   /** Once its body has been held: the replay that it follows, and the outcomes that it has passed over. */
   guide: Replay | undefined;
   readonly missed: Outcome[] = [];
-  /** A package has drawn a random value as the bundle loaded, and so another in each replay. */
+  /** A package drew a random value while the bundle loaded, so the value differs in each replay. */
   hasPackageDrawn = false;
   /** It has met a conflict, and goes no further. */
   deadEnd: DeadEnd | undefined;
-  /** Those of earlier replays, which it has passed over. */
+  /** The dead ends of earlier replays, which this one has skipped. */
   readonly passed: DeadEnd[] = [];
 
   private readonly jobs = new Map<number, Pending<Job>>();
@@ -132,7 +132,7 @@ export class Replay implements Runtime, BodyWorld {
   private readonly topLevelRandom: TopLevelRandom | undefined;
   private returned: { readonly value: unknown } | undefined;
   private failure: ErrorInfo | undefined;
-  /** The program has met a failure or asked to cancel, so it may have walked away from other actions on purpose. */
+  /** The program has seen a failure or asked to cancel, so it may have abandoned other actions on purpose. */
   private mayAbandon = false;
   private isCommitting = false;
   private readonly onces = new KeptOnces();
@@ -217,7 +217,7 @@ export class Replay implements Runtime, BodyWorld {
       if (this.program.spec.carried) await this.finishOlderSaves();
       const program = this.instantiate();
       this.defaultExport = program;
-      // What the top of a file has begun is part of loading: an AWS client reads its settings a few microtasks later.
+      // Work started at the top of a file counts as loading: an AWS client reads its settings a few microtasks later.
       await new Promise<void>((resolve) => {
         this.onLoaded = resolve;
       });
@@ -227,7 +227,7 @@ export class Replay implements Runtime, BodyWorld {
     }
   }
 
-  /** From here on its actions go on, and its body does not. */
+  /** Pauses the body. Its running actions continue. */
   hold(guide: Replay): void {
     this.guide = guide;
     this.views.hold(guide.views);
@@ -268,7 +268,7 @@ export class Replay implements Runtime, BodyWorld {
 
     const error = placed(result.error, pending.callSite);
     if (!this.sections.isEndOfOne(request)) {
-      // Nobody is left to hear of an action that was never awaited.
+      // The body has returned without awaiting this action, so its failure must fail the run.
       if (this.returned && !this.mayAbandon) this.failure ??= error;
       this.mayAbandon = true;
     }
@@ -285,7 +285,8 @@ export class Replay implements Runtime, BodyWorld {
     this.isCommitting = true;
     await this.window(async () => {
       try {
-        // A result that cannot be stored fails the run, and may be where the batch's rows went.
+        // Check that the result can be stored before committing. The result may be the only place that the batch's rows
+        // went.
         encodeValue(exit.value);
         this.mention({ byProgram: true });
         if (await afterCommit(this.holdings, this.inDriver("commit", commitAtEnd))) this.runAgain();
@@ -433,8 +434,8 @@ export class Replay implements Runtime, BodyWorld {
   }
 
   /**
-   * At the top of the user's own file, a random value repeats. A package's must not: it may be a pool or a prefix from
-   * which tasks go on to make ids, and every executor would make the same ones.
+   * A random value at the top of the user's own file is the same in every replay. A package's must differ: it may be a
+   * pool or a prefix for ids that tasks make, and then every executor would make the same ids.
    */
   draw(what: string, args: readonly unknown[], call: () => unknown): unknown {
     this.refuse(what);
@@ -458,13 +459,13 @@ export class Replay implements Runtime, BodyWorld {
     return caller !== undefined && isInPackage(caller);
   }
 
-  /** The error is kept too, so that a `catch` cannot turn it into a wrong answer. */
+  /** The error is also recorded, so that a `catch` cannot turn it into a wrong answer. */
   private stop(error: Error): never {
     this.failure ??= this.program.frames.describe(error);
     throw error;
   }
 
-  /** The body then begins at the time that it first did, which may be part of its paths. */
+  /** Restores the clock afterwards, so that the body starts at its original time. Its paths may contain that time. */
   private async finishOlderSaves(): Promise<void> {
     const { now } = this;
     await this.inDriver("finish older saves", (steps) => known(this.carried).finishPublishing(steps));

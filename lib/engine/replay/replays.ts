@@ -13,7 +13,7 @@ export type ReplayHost = Pick<SandboxHost, "blobs" | "run">;
 const KEPT = 3;
 const KEPT_HELD = 2;
 
-/** A thread's suspended replays. One can move on but never back, so a look at the past may need a new one. */
+/** A thread's suspended replays. A replay can only move forward, so looking at an earlier point may need a new one. */
 export class Replays {
   /** Least recently used first. */
   private kept: Replay[] = [];
@@ -52,7 +52,7 @@ export class Replays {
     return replay;
   }
 
-  /** The replay that goes on in place of one that has met a conflict. Any other is given back. */
+  /** The replay that continues in place of one that hit a conflict. Any other replay is returned unchanged. */
   async pastDeadEnd(replay: Replay): Promise<Replay> {
     const { deadEnd } = replay;
     if (!deadEnd) return replay;
@@ -76,7 +76,7 @@ export class Replays {
     return next;
   }
 
-  /** Fails a replay if what packages drew at random, as it loaded, has become the value of a variable of the user's. */
+  /** Fails a replay if a random value that a package drew while loading has ended up in one of the user's variables. */
   async checkTopLevel(replay: Replay): Promise<void> {
     const { topLevelVariables } = this.program;
     if (!replay.hasPackageDrawn || !topLevelVariables) return;
@@ -97,12 +97,12 @@ export class Replays {
     this.held = this.held.slice(-KEPT_HELD);
   }
 
-  /** Whether it came from making a held replay, as a fault of the table may, and not from the program's function. */
+  /** Whether the error came from making a held replay, such as a storage fault, and not from the program's function. */
   metLookingBack(error: unknown): boolean {
     return this.lookBackErrors.delete(error);
   }
 
-  /** A task may read several partitions at once, and each asks. */
+  /** Calls are queued, because a task may read several partitions at once and each one asks. */
   private heldAt(view: number, guide: Replay): Promise<Replay> {
     const found = this.lastLookBack.then(async () => {
       this.isLookingBack = true;
@@ -174,7 +174,10 @@ export async function advance(host: ReplayHost, replay: Replay, position: number
   for (const outcome of await host.run.outcomes(replay.position, position)) await give(host, replay, outcome);
 }
 
-/** Moves a replay on a little, if anything recorded can. A body that was held goes on, and first hears what it missed. */
+/**
+ * Advances a replay by one outcome, if one is recorded. A held body resumes, and first gets the outcomes that it
+ * missed.
+ */
 export async function moveOn(host: ReplayHost, replay: Replay): Promise<boolean> {
   if (replay.deadEnd) return false;
   if (replay.views.isHeld) return replay.letGo().then(() => true);

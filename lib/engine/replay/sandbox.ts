@@ -48,7 +48,7 @@ export interface SandboxHost {
   readonly events: {
     log(line: LogLine): void;
     progress(recordsRead: number): void;
-    /** Told at once, since a task that crashes cannot say what it was reading. */
+    /** Called at once, because a task that crashes cannot report later what it was reading. */
     reading?(inputFile: string | undefined): void;
   };
 }

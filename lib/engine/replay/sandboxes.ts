@@ -43,7 +43,7 @@ export class Sandboxes {
       chosen.then(resolve, reject);
       closed.signal.addEventListener("abort", () => reject(closed.signal.reason));
     });
-    // Each call reports it.
+    // Avoids an unhandled rejection. Each call below reports the error.
     ready.catch(() => {});
     return {
       turn: (request) => ready.then((sandbox) => sandbox.turn(request)),

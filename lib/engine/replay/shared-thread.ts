@@ -3,13 +3,16 @@ import { promiseHooks } from "node:v8";
 
 /** What a body needs where it has no thread of its own, and runs among a test's code and other runs'. */
 export interface SharedThread {
-  /** What the body does now it has done before, so what it prints is dropped. */
+  /** Whether the body is being replayed, in which case what it prints is dropped. */
   isRepeating(): boolean;
 }
 
 /** Node's own, and those of Vite, which Vitest uses. */
 const MODULE_LOADER = /^node:internal\/(modules\/esm|process\/esm_loader|vm)|\bvite(-node)?[/\\]dist[/\\]/;
-/** Each takes microseconds, and a body may call an async function millions of times. */
+/**
+ * Limits how many callers are inspected. Each look takes microseconds, and a body may call an async function millions
+ * of times.
+ */
 const MOST_LOOKS = 10_000;
 
 const resumed = new AsyncLocalStorage<object>();
@@ -24,8 +27,8 @@ export interface Followed {
   /** The `import()` calls that it has begun since this was last asked. In a bundle they would need no I/O. */
   takeImports(): Promise<unknown>[];
   /**
-   * This also marks the body's promises as handled. One that is awaited only after the next action has ended looks
-   * unhandled until then, and for ever in a replay that goes no further. The test runner would fail on it.
+   * Also marks the body's promises as handled. One that is awaited only after the next action looks unhandled until
+   * then, and for ever in a replay that stops there. The test runner would report that as a failure.
    */
   stop(): void;
 }
@@ -45,9 +48,9 @@ export function follow(body: object, resume: () => void): Followed {
     takeImports: () => imports.splice(0),
     stop() {
       stopHook();
-      // While it is on, it slows every promise in the thread.
+      // An enabled AsyncLocalStorage slows every promise in the thread.
       resumed.disable();
-      // An action's own `then` would count as the program waiting for it.
+      // Use the base `then`, because an action's own `then` would count as the program awaiting it.
       for (const promise of promises) Promise.prototype.then.call(promise, undefined, ignore);
     },
   };

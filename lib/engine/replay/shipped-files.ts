@@ -94,7 +94,10 @@ function hasGlibc(): boolean {
   return "glibcVersionRuntime" in (process.report.getReport() as { header: object }).header;
 }
 
-/** A local run has no copies, so it fails sooner than mix two versions of a package or an asset. */
+/**
+ * A local run uses files in place. It fails if one has changed, instead of mixing two versions of a package or an
+ * asset.
+ */
 export function checkInPlace({ packages, assets }: InPlace, cwd: string): void {
   const refuse = (what: string): never => {
     throw new PermanentError(`${what} has changed since the run began. Put it back, or start a new run.`);

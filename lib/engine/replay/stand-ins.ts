@@ -12,8 +12,8 @@ type Swap = readonly [owner: object, name: string | symbol, standIn: StandIn];
 let areKept = false;
 
 /**
- * For a thread of the program's own, before any of its code loads. With the stand-ins there for good, a global that
- * is captured at the top of a file, in the body or in a task is the same object in all three.
+ * For a thread that the program has to itself, before any of its code loads. The stand-ins stay for good, so a global
+ * is the same object at the top of a file, in the body and in a task.
  */
 export function keepStandIns(): void {
   swap(standIns());
@@ -70,12 +70,15 @@ function bodyDate(Real: DateConstructor): unknown {
 /** Given no date, a `DateTimeFormat` formats the time now. */
 const formatsNow = inBody((body, [date = body.now], callReal) => callReal([date]));
 
-/** The body may not wait for the event loop, so what is put off runs when it next waits, before the window shuts. */
+/** The body may not wait for the event loop. So a deferred callback runs as a microtask, before the window closes. */
 function runSoon([callback, ...args]: unknown[]): void {
   queueMicrotask(() => (callback as Callable)(...args));
 }
 
-/** Loggers and streams use it to put off an event. The user's own call is more likely a wait, and is refused. */
+/**
+ * Loggers and streams use `setImmediate` to defer an event, so packages may. A call by the user is more likely a wait,
+ * and is refused.
+ */
 const bodyImmediate = inBody((body, args, callReal) => {
   if (!body.isCalledByPackage()) {
     body.refuse("setImmediate");
@@ -94,7 +97,7 @@ function hrtime(body: BodyWorld, [since = [0, 0]]: unknown[]): [number, number] 
   return [Math.floor(elapsed / 1e9), elapsed % 1e9];
 }
 
-/** Listed afresh each time, as fake timers replace `Date` and `performance` themselves. */
+/** Built on every call, because fake timers replace `Date` and `performance` themselves. */
 function standIns(): Swap[] {
   const StandInDate = bodyDate(Date) as DateConstructor;
   const formats = Intl.DateTimeFormat.prototype;

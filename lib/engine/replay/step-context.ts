@@ -9,7 +9,7 @@ export async function asStep<T>(step: () => T | Promise<T>): Promise<T> {
   try {
     return await context.run(true, step);
   } finally {
-    // While it is on, it slows every promise in the thread.
+    // An enabled AsyncLocalStorage slows every promise in the thread.
     if (--running === 0) context.disable();
   }
 }

@@ -26,7 +26,7 @@ export interface TurnTools {
   readonly faults?: ThreadFaults | undefined;
 }
 
-/** The user's errors become part of the turn. Any other rejects it, so that it is taken again. */
+/** The user's errors become part of the turn. Any other error rejects, so that the turn is retried. */
 export async function takeTurn(request: TurnRequest, tools: TurnTools): Promise<Omit<Turn, "logs">> {
   const { replay, ...settled } = request.settle ? await resume(request, request.settle, tools) : await begin(tools);
   const fault = tools.faults?.ignoredTimeZone();
@@ -118,7 +118,7 @@ async function encodeResult({ replays }: Pick<TurnTools, "replays">, compute: ()
   }
 }
 
-/** A step's error is recorded for good, so one that met a storage fault is tried again first. */
+/** A step's error is recorded permanently, so a step that hit a storage fault is retried first. */
 async function runStep(step: StepBody, tools: TurnTools): Promise<unknown> {
   for (let attempt = 1; ; attempt++) {
     let faulted = false;

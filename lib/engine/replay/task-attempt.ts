@@ -128,7 +128,7 @@ export class TaskAttempt implements TaskScope {
   }
 
   scratchFile(): string {
-    // Its folder may have been removed already, and nobody would do so again.
+    // After an abort its folder may already be removed, and nothing would remove it a second time.
     this.context.signal.throwIfAborted();
     if (this.scratchFiles === 0) mkdirSync(this.request.scratchDir, { recursive: true });
     return join(this.request.scratchDir, String(this.scratchFiles++));

@@ -13,7 +13,7 @@ const PATIENCE_MS = { besideOtherJobs: 2000, alone: 20_000 };
  * may wait for a step, which the driver is running, but not for a job, which may need this task's core.
  */
 export class TaskWaits {
-  /** Kept, so that a `catch` cannot turn it into a wrong answer. */
+  /** Recorded here, so that a `catch` cannot turn it into a wrong answer. */
   failure: Error | undefined;
   private readonly waits = new Map<Promise<unknown>, Promise<void>>();
   private last: Promise<void> = Promise.resolve();
@@ -42,7 +42,7 @@ export class TaskWaits {
     return wait;
   }
 
-  /** No replay may be moving when the next task looks for one. */
+  /** Waits for the replay to stop advancing, before the next task can pick it up. */
   end(): Promise<void> | undefined {
     if (this.waits.size === 0) return undefined;
     this.over.abort("ended");

@@ -2,7 +2,7 @@ import { realTimers } from "../../core/real-time.ts";
 import { isMadeByBody } from "./body-promises.ts";
 import { watchTimeZone } from "./time-zone.ts";
 
-/** Mistakes that throw nowhere, and that only a thread of the program's own can notice. */
+/** Mistakes that throw no error. They can be detected only in a thread that the program has to itself. */
 export interface ThreadFaults {
   ignoredTimeZone(): Error | undefined;
   /** For the end of a task, or of the program. Until then, it may yet await the promise. */

@@ -44,7 +44,7 @@ export class ThreadSandboxes {
     setFlagsFromString("--max-old-space-size=0 --max-semi-space-size=0");
     const worker = new Worker(createRequire(import.meta.url).resolve("#worker"), {
       execArgv: [],
-      // Standard output is kept for the run's result.
+      // Standard output is reserved for the run's result.
       stdout: true,
       resourceLimits: {
         maxOldGenerationSizeMb: heapMb,
@@ -81,7 +81,7 @@ export function remoteSandbox(channel: Channel, host: SandboxHost, stop: () => v
   };
 }
 
-/** Most records die young, and a larger nursery copies fewer of them. */
+/** Most records are short-lived, so a larger young generation makes the garbage collector copy fewer of them. */
 export function youngGenerationMb(heapMb: number): number {
   return Math.min(96, Math.max(16, heapMb / 4));
 }

@@ -1,9 +1,9 @@
 import { isMainThread } from "node:worker_threads";
 import { PermanentError } from "../../core/errors.ts";
 
-// Node heeds a change of `process.env.TZ` in a process's main thread, and ignores it in any other.
+// Node applies a change of `process.env.TZ` only in a process's main thread, and ignores it in any other.
 
-/** Such a bundle runs in processes. */
+/** A bundle that sets `TZ` must run in a child process instead of a thread. */
 export function setsTimeZone(code: string): boolean {
   return /\benv(\.TZ|\["TZ"\]) (\?\?|\|\|)?= /.test(code);
 }

@@ -14,8 +14,8 @@ export interface TopLevelVariable {
 }
 
 /**
- * A package's random values cannot be made to repeat, and most are harmless, such as a client's own id. One does harm
- * when it ends up as the user's data, which two loads of the bundle show.
+ * A package's random values cannot be made to repeat. Most are harmless, such as a client's own id. One does harm if it
+ * ends up in the user's data, which comparing two loads of the bundle reveals.
  */
 export function differenceBetween(
   one: readonly TopLevelVariable[],
@@ -26,7 +26,7 @@ export function differenceBetween(
   return found && new PermanentError(`${found.place}: ${found.name} ${problem}. ${DRAW_ONCE}`);
 }
 
-/** An instance counts by its text, which is what an id has and a client has not. */
+/** An instance is compared by its text. An id object has meaningful text, and a client does not. */
 function dataOf(value: unknown): unknown {
   if (isStorable(value, [])) return value;
   try {

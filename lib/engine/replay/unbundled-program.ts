@@ -54,7 +54,7 @@ export class UnbundledProgram extends UserFrames {
    * has begun, and would wait for ever on one in a replay that was left at an earlier job.
    */
   async finishReplays(host: ReplayHost, outcomes: number): Promise<void> {
-    // One that has gone another way cannot follow, and has no say in how the run ended.
+    // Errors are ignored: a replay that has diverged cannot follow, and does not affect how the run ended.
     for (const replay of this.replays) if (!replay.guide) await advance(host, replay, outcomes).catch(() => {});
     for (const replay of this.replays) while (replay.guide && (await moveOn(host, replay).catch(() => false)));
   }
@@ -110,7 +110,7 @@ export class UnbundledProgram extends UserFrames {
     if (!(error instanceof Error) || seen.has(error)) return error;
     seen.add(error);
     const { info, fields } = this.revived.get(error) ?? {};
-    // The body may have added to its copy before it threw it on.
+    // The body may have changed its copy before rethrowing it.
     const isPlainCopy = error.message === info?.message && isDeepStrictEqual({ ...error }, fields);
     if (isPlainCopy && info.thrown !== undefined) return this.restore(this.thrown[info.thrown], seen);
     const cause = this.restore(error.cause, seen);

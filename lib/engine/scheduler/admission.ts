@@ -1,8 +1,8 @@
 import { notifyDriver, type ScheduledRun, type SchedulerRound } from "./scheduler-state.ts";
 
-/** A driver that died would otherwise wait out its message's visibility timeout. */
+/** Drivers are woken this often. Otherwise a run whose driver died would wait for its message's visibility timeout. */
 const WAKE_DRIVER_EVERY_MS = 10_000;
-/** Under the timer's period, so that each tick brings a look. */
+/** Shorter than the timer's period, so that every tick checks. */
 const LOOK_EVERY_MS = 900;
 
 /** Admits waiting runs in order while there are places, but only one at a time of a group of uploads. */
@@ -21,9 +21,9 @@ export function admitRuns(round: SchedulerRound, maxActiveRuns: number): void {
 }
 
 /**
- * Of the runs that are parked on one bookmark only the first is woken to look at it, and the others cost nothing. It
- * goes on without asking for a place, as the runs that have one may be waiting for it. So none is woken while that has
- * left more runs active than there are places.
+ * Of the runs that are parked on one bookmark, only the first is woken to check it, so the others cost nothing. It
+ * resumes without waiting for a place, because the active runs may be waiting for it. That can leave more runs active
+ * than `maxActiveRuns`, and then no more are woken.
  */
 export function wakeDrivers(round: SchedulerRound, maxActiveRuns: number): void {
   const runs = [...round.state.runs.values()];

@@ -15,9 +15,15 @@ import {
 } from "./scheduler-state.ts";
 import { setsInPlay, tasksWanted } from "./task-set-state.ts";
 
-/** A thousand executors that start in the same second would go on to beat and report in step, and flood the table. */
+/**
+ * A thousand executors that start in the same second would keep sending heartbeats and reports in step, and flood the
+ * table.
+ */
 const MAX_STARTING = 250;
-/** Scarce executors go to the runs that have used least, counted in slices this large so that caches are not thrown away at every round. */
+/**
+ * Scarce executors go to the runs that have used least. Use is counted in slices this large, so that executors do not
+ * change runs, and lose their caches, every round.
+ */
 const SLICE_GB_SECONDS = 120;
 
 interface Claim {
@@ -106,7 +112,9 @@ function backlog(round: SchedulerRound, run: ScheduledRun, capacity: Capacity): 
   return tasks;
 }
 
-/** Idle seconds cost money, and with no run left nothing would wake the scheduler to look again. */
+/**
+ * Idle seconds cost money. With no run left they go at once, because nothing would wake the scheduler to check again.
+ */
 export function retireIdleExecutors(round: SchedulerRound): void {
   for (const executor of [...round.state.executors.values()]) {
     if (executor.taskIds.size > 0 || executor.info?.standalone) continue;

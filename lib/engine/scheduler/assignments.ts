@@ -33,7 +33,8 @@ export function sendAssignments(round: SchedulerRound, capacity: Capacity): void
     const run = runOf(round.state, executor);
     forRun(run?.id, () => {
       const slots = run ? mostSlots(run, capacity, workers) : 0;
-      // It is built again after the commit. A throw there would leave a command owed for ever, and block every run.
+      // Build it now only to see whether that throws. It is built again after the commit, where a throw would leave the
+      // command unfinished and block every run.
       assignmentOf(round.state, executor.id, slots);
       round.send({ type: "Assign", executorId: executor.id, slots });
     });

@@ -1,4 +1,4 @@
-/** A throw, marked with what the scheduler was working on when it came. */
+/** An error, tagged with the run or sender that the scheduler was working on. */
 export class Blamed extends Error {
   constructor(
     readonly culprit: { readonly runId: string } | { readonly sender: string },
@@ -8,7 +8,7 @@ export class Blamed extends Error {
   }
 }
 
-/** Does work on behalf of one run, which is the one to fail if it throws. The innermost mark stands. */
+/** Does work for one run, so that a throw fails only that run. The innermost tag wins. */
 export function forRun<T>(runId: string | undefined, work: () => T): T {
   try {
     return work();

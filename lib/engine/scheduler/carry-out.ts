@@ -30,7 +30,7 @@ export async function carryOut(
   await inParallel(commands, async (command) => {
     switch (command.type) {
       case "StartExecutor":
-        // A launch that is refused is one that never starts, and the launch timeout deals with both.
+        // A refused launch is only logged. Like one that never starts, it is handled by the launch timeout.
         return launcher
           .launch(encodeMessage({ ...command, type: "LaunchExecutor" }))
           .catch((error) => monitor.log("error", "Could not start an executor", { error: String(error) }));
@@ -40,7 +40,8 @@ export async function carryOut(
         const { executorId, shard, runId, lost } = command;
         if (lost) monitor.log("info", "Executor lost", { ...(runId && { runId }), executorId, cause: lost });
         if (lost) monitor.count("ExecutorsLost");
-        // In this order, a doubled launch that claims the freed id finds that it is not wanted.
+        // Write the dismissal before deleting the heartbeat. A duplicate launch that claims the freed id then finds
+        // that it is not wanted.
         await assign(executorId, { type: lost ? "Reregister" : "Retire" });
         return table.delete([items.heartbeat(shard, executorId)]);
       }

@@ -8,17 +8,17 @@ import { schedulerMachine } from "./scheduler-machine.ts";
 import { type SchedulerInputs, schedulerRound } from "./scheduler-round.ts";
 import type { SchedulerCommand, SchedulerRound, SchedulerState } from "./scheduler-state.ts";
 
-/** What a round must leave out in order to get through. */
+/** What a round must leave out in order to finish without throwing. */
 interface LeftOut {
   /** By run id, with what was thrown. */
   readonly runs: ReadonlyMap<string, unknown>;
-  /** Executors whose letters are taken as unreadable, which has them replaced. */
+  /** Executors whose letters are treated as unreadable, so that they get replaced. */
   readonly senders: ReadonlySet<string>;
 }
 
 /**
- * `schedulerRound`, for when that has thrown. It rehearses on copies of the state until it knows which runs the round
- * cannot get through with, then fails those and serves the rest. It remembers nothing, so a cold function does as well.
+ * Replaces `schedulerRound` after that has thrown. It tries the round on copies of the state until it knows which runs
+ * cause the throw, then fails those and serves the rest. It keeps no memory, so it also works in a cold function.
  */
 export function containedRound(round: SchedulerRound, inputs: SchedulerInputs): void {
   const runs = new Map<string, unknown>();
@@ -50,8 +50,8 @@ export function containedRound(round: SchedulerRound, inputs: SchedulerInputs): 
 type Rehearse = (without: LeftOut["runs"]) => { readonly error: unknown } | undefined;
 
 /**
- * For a throw from code that looks at all runs at once. Takes runs away, the newest first, and blames the one with
- * which the throw goes. One that is there with no run at all is no run's doing, and is thrown on.
+ * For a throw from code that looks at all runs at once. Removes runs, newest first, and blames the one whose removal
+ * stops the throw. If it still throws with no runs, no run is to blame, and the error is rethrown.
  */
 function findByElimination(
   runIds: readonly string[],
@@ -90,8 +90,8 @@ function roundWithout(round: SchedulerRound, inputs: SchedulerInputs, { runs, se
 }
 
 /**
- * Fails a run and forgets it, by none of the usual steps, since the bug may be in any of them. Its executors are
- * given up as lost, which stops its tasks without a look at their sets.
+ * Fails a run and forgets it without the usual steps, since the bug may be in any of them. Its executors are declared
+ * lost, which stops its tasks without touching their task sets.
  */
 function evictRun(round: SchedulerRound, runId: string, cause: unknown): void {
   for (const { id: executorId, shard, runId: serves } of [...round.state.executors.values()]) {

@@ -3,15 +3,18 @@ import { launchedCount, removeExecutor } from "./executors.ts";
 import type { SchedulerLetter } from "./read-letters.ts";
 import { activeRuns, isLive, type SchedulerRound } from "./scheduler-state.ts";
 
-// The account's concurrency is shared with functions that Flintwork cannot see. When they and the executors fill it, the
-// scheduler cannot run, and idle executors leave to let it. To start as many again would only shut it out again.
+// The account's concurrency is shared with functions that Flintwork cannot see. When they and the executors fill it,
+// the scheduler cannot run, and idle executors leave to make room. Starting as many again would block it again, so the
+// limit is lowered for a while.
 
 /** One place for the scheduler and one for a driver. */
 const KEPT_FREE = 2;
 /** The limit doubles this often, since only trying shows that there is room again. */
 const DOUBLE_EVERY_MS = 60_000;
 const FORGET_AFTER_MS = 5 * 60_000;
-/** An executor waits for longer than this before it leaves, so one that tells of it sooner tells of the same time. */
+/**
+ * An executor waits longer than this before it leaves. So a second report within this time is about the same shortage.
+ */
 const SAME_CROWD_MS = 7000;
 
 const WARNING =
@@ -32,7 +35,8 @@ export function noteCrowding(round: SchedulerRound, letters: readonly SchedulerL
       round.record({ type: "Warned", runId: id, topic: "concurrency", message: WARNING });
   }
   round.record({ type: "AccountCrowded", maxExecutors });
-  // Lambda keeps trying a launch that it has throttled, and each would take a place that has just been freed.
+  // Dismiss surplus launches. Lambda keeps retrying a throttled launch, and each would take the concurrency that was
+  // just freed.
   const surplus = Math.max(0, launchedCount(state) - maxExecutors);
   const starting = launched.filter((executor) => !isLive(executor)).reverse();
   for (const executor of starting.slice(0, surplus)) removeExecutor(round, executor, "idle");

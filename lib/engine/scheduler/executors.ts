@@ -41,7 +41,7 @@ export function requestExecutors(round: SchedulerRound, run: ScheduledRun, count
   round.record({ type: "UsageRecorded", runId: run.id, usage: { ...noUsage(), invocations: count } });
 }
 
-/** A launched executor that has been given up on is not taken back: its assignment already tells it so. */
+/** A launched executor that was declared lost is not registered again. Its assignment already tells it to leave. */
 export function registerExecutor(round: SchedulerRound, executorId: string, info: ExecutorInfo): void {
   const requested = round.state.executors.get(executorId);
   if (requested || info.standalone) round.record({ type: "ExecutorAdded", runId: requested?.runId, executorId, info });

@@ -41,7 +41,8 @@ export function createScheduler(base: Platform): QueueHandler {
       return [];
     } catch (error) {
       base.monitor.log("error", "A round of offers failed", { error: messageOf(error) });
-      // The messages come back only after their visibility timeout, so a first failure also rings sooner.
+      // The messages come back only after their visibility timeout. So after a first failure, send one that arrives
+      // sooner.
       if (!rings.every(({ message }) => message.retry)) await scheduler.ringLater(timerDueAt, true).catch(() => {});
       return rings.map(({ index }) => index);
     }
@@ -93,9 +94,10 @@ class Scheduler {
       // The round has left the state half changed, and a new session loads it afresh.
       return session(containedRound);
     });
-    // The function that holds the journal reads the news, but the timer must not be lost with this message.
+    // The function that holds the lease will read the news. But this message may be the timer, which must not be lost.
     if (!ran) return this.ringLater(timerDueAt);
-    // A letter posted just before the lease was released woke a function that found it held.
+    // A letter that was posted just before the lease was released woke a function that could not get the lease. So send
+    // another message.
     if (!settled || (await this.collect()).letters.length > 0)
       await offersQueue.send(encodeMessage({ type: "ReviveOffers" }));
   }
@@ -146,7 +148,7 @@ class Scheduler {
   private async readHeartbeats(): Promise<Heartbeat[]> {
     const records = new Records(this.platform);
     const shards = await inParallel(this.shards(), (shard) => this.platform.table.query(partitions.heartbeats(shard)));
-    // One that cannot be read is a beat missed, and stops nobody else.
+    // An unreadable heartbeat counts as missed, and does not stop the others from being read.
     const opened = await Promise.allSettled(shards.flat().map((item) => records.open<Heartbeat>(item)));
     return opened.flatMap((each) => (each.status === "fulfilled" ? [each.value] : []));
   }

@@ -42,7 +42,7 @@ function first<T>(candidates: readonly T[], order: (a: T, b: T) => number): T | 
   return candidates.length === 0 ? undefined : candidates.reduce((best, each) => (order(each, best) < 0 ? each : best));
 }
 
-/** What `fairOrder` comes to when each has weight 1 and no minShare. */
+/** The result of `fairOrder` when each has weight 1 and no minShare. */
 function fairSetOrder(a: TaskSetManager, b: TaskSetManager): number {
   return a.runningCount - b.runningCount || (a.id < b.id ? -1 : 1);
 }

@@ -14,7 +14,7 @@ export async function announceRestart(platform: Platform, runId: string): Promis
   await table.delete([leaseKey(SCHEDULER_STREAM), leaseKey(runStream(runId))]);
   const letter = { sender: senders.restart(clock.uniqueId()), number: 1, news: [] };
   await new Mailbox(platform, partitions.inbox(0)).post(letter, objects.reports);
-  // It stands for the timer that was lost.
+  // Replaces the timer message that was lost.
   await offersQueue.send(encodeMessage({ type: "ReviveOffers", dueAt: Number.MAX_SAFE_INTEGER }));
   await driverQueue.send(encodeMessage({ type: "WakeDriver", runId }));
 }

@@ -25,7 +25,7 @@ export function advanceRuns(round: SchedulerRound, maxActiveRuns: number): void 
   wakeDrivers(round, maxActiveRuns);
 }
 
-/** A run that is resumed the next day has not been running all night: that costs nothing, and its deadline starts again. */
+/** Time during which a local run was interrupted is not billed, and its deadline starts again. */
 export function resumeRuns(round: SchedulerRound): void {
   const { runs, executors, timerDueAt = round.at } = round.state;
   // The process died before its timer could fire.

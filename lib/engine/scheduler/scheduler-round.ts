@@ -30,7 +30,10 @@ import { checkUnschedulable } from "./unschedulable.ts";
 // - The scheduler dies, or its I/O fails: a spare timer wakes the next, and the journal has all that was decided.
 // - A decision throws: nothing is committed, the run concerned fails, and the others go on (containment.ts).
 
-/** The timer is lost with a scheduler that dies, so now and then a spare is armed, to outlast the next and a lease. */
+/**
+ * The timer message is lost if the scheduler dies. So a spare is sent regularly, delayed long enough to outlast the
+ * next spare and a lease.
+ */
 const SPARE_TIMER = { everyMs: 5000, delaySeconds: 10 };
 
 export interface SchedulerInputs {

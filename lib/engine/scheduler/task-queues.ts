@@ -10,7 +10,7 @@ import { findPending, setsInPlay, type TaskSetManager } from "./task-set-state.t
 const MAX_TASKS_PER_EXECUTOR = 512;
 /** A task that keeps being taken back waits for a free core instead. */
 const MAX_RETURNS = 3;
-/** A task that has waited this many times `task.queueTime` is in a queue that was misjudged. */
+/** A task that has waited this many times `task.queueTime` is in a queue whose pace was estimated wrongly. */
 const OVERDUE_FACTOR = 3;
 
 /** Queues short tasks behind running ones, so that a core does not stand idle for a trip to the scheduler after each. */
@@ -18,7 +18,7 @@ export function fillQueues(round: SchedulerRound, run: ScheduledRun, offers: rea
   const sets = setsInPlay(run);
   for (let open = offers; open.length > 0; ) {
     open = open.filter((offer) => {
-      // Only the set that is next in line may queue, or its successors would never leave it a free core.
+      // Only the set that is next in line may queue tasks. Otherwise later sets would never leave it a free core.
       const set = nextToQueue(run, sets);
       if (!set || offer.taskIds.size >= queueLimit(run, set, offer) || isExcludedForSet(run, set, offer)) return false;
 
@@ -48,8 +48,8 @@ function queueLimit(run: ScheduledRun, set: TaskSetManager, offer: WorkerOffer):
 }
 
 /**
- * A queue is sized by a guess at its tasks' pace, and may hold hours of work. So it is emptied when its executor may
- * have no more of these tasks, or when they are overdue and another set is ahead of theirs.
+ * A queue is sized by an estimate of its tasks' pace, and may turn out to hold hours of work. So it is emptied when its
+ * executor may no longer run these tasks, or when they are overdue and another set is ahead of theirs.
  */
 export function recallMisplaced(round: SchedulerRound, run: ScheduledRun, offers: readonly WorkerOffer[]): void {
   const offered = new Set(offers);

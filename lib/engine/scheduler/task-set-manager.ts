@@ -121,7 +121,7 @@ export function launchTask(
   });
 }
 
-/** A task without preferences is as well placed as it can be. */
+/** A task without preferences is reported as perfectly placed. */
 function reported(level: Locality): Locality {
   return level === "NO_PREF" ? "PROCESS_LOCAL" : level;
 }
@@ -251,7 +251,7 @@ function handleFailedTask(
   const permanent = reason.type === "ExceptionFailure" && reason.permanent;
   if (cause && (permanent || task.failures >= run.conf["task.maxFailures"])) {
     const times = task.failures === 1 ? "" : ` ${task.failures} times, most recently`;
-    // That name says only that the task is not retried.
+    // "PermanentError" is left out, because it says only that the task is not retried.
     const kind = cause.name === "PermanentError" ? "" : ` with ${cause.name}`;
     const message = `Partition ${attempt.partition} in stage ${set.id} failed${times}${kind}: ${cause.message}${inputOf(reason)}`;
     abortTaskSet(round, run, set, { name: "JobFailedError", message, cause });

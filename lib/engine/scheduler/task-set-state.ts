@@ -111,7 +111,7 @@ export function isZombie(set: TaskSetManager): boolean {
 /** How many sets are looked at in each line, beyond one for each free slot. Those ahead may be waiting for locality. */
 const LOOK_AHEAD = 16;
 
-/** The sets that are no zombies, but for those so far back in line that they could not launch on `freeSlots` slots. */
+/** The sets that are not zombies, without those too far back in line to launch on `freeSlots` slots. */
 export function setsInPlay(run: ScheduledRun, freeSlots = 0): TaskSetManager[] {
   return SetIndex.of(run)
     .front(freeSlots + LOOK_AHEAD)
@@ -276,7 +276,7 @@ function end(
     if (fact.output?.cached?.length) executor.holdsCache = true;
   } else if (fact.reason.type === "TaskReturned") {
     task.returns++;
-    // A copy that never began has raced nothing, so the straggler may have another.
+    // The speculative copy never started, so the slow task may have another.
     if (task.speculated) task.speculated = false;
     // It never ran, so its number is free again.
     if (task.attempts === attempt.attempt + 1) task.attempts--;

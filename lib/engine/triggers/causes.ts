@@ -14,7 +14,10 @@ const PUBLISHED_FILE = /\/(part-\d[^/]*|_SUCCESS)$/;
 /** A data file that a task has written to an Iceberg table, or any file of its metadata: the table's folder. */
 const ICEBERG_FILE = /^(s3:\/\/.*)\/(?:data\/[\da-f-]{36}\/[^/]+|metadata\/[^/]+\.(?:avro|metadata\.json|text))$/s;
 
-/** What led to each run. Lambda's loop detection is off, so this is what keeps a program from feeding itself. */
+/**
+ * What led to each run. Lambda's loop detection is off, so this is what stops a program from triggering itself for
+ * ever.
+ */
 export class Causes {
   private readonly records: Records;
 

@@ -52,7 +52,8 @@ export function createTriggers(
     if (!occurrence) return;
 
     const behind = occurrence.cause === undefined ? [] : await causes.programsBehind(occurrence.cause);
-    // Its own output or ending: routine, for a program that writes where it watches.
+    // The event is the program's own output or ending. That is normal for a program that writes where it watches, so
+    // ignore it.
     if (behind.at(-1) === program.name) return;
     const chain = [...behind, program.name];
     if (behind.includes(program.name)) throw new UsageError(`These triggers form a loop: ${chain.join(" -> ")}`);
@@ -70,7 +71,8 @@ export function createTriggers(
     if (retries !== undefined) await checkRetry(retries, program.name, id);
 
     const submit = async (group?: UploadGroup): Promise<void> => {
-      // The copy is what pins the run: a redeploy replaces this function's programs, and leaves the bucket alone.
+      // Copy the program to the bucket, so that the run keeps its code when a redeploy replaces this function's
+      // programs.
       await archives.put(program.archives);
       const [bundle] = await Promise.all([runs.putBundle(program.code), causes.record(id, chain)]);
       const args = await withHiddenArgs({ ...occurrence.args, ...message.args }, occurrence.cause, runs);
@@ -87,7 +89,7 @@ export function createTriggers(
       });
       monitor.log("info", "Submitted a run", { runId: id, messageId });
     };
-    // Whoever names a run expects one of that name.
+    // A submission with an id never joins another run, because its sender expects a run with that id.
     if (!occurrence.isUpload || message.id !== undefined) return submit();
     const groupId = contentHash(JSON.stringify([program.name, contentHash(program.code), message.args, conf]));
     await groups.cover(groupId, { id, conf }, submit);
@@ -125,7 +127,7 @@ export function createTriggers(
   return async (deliveries) => (await Promise.all(deliveries.map(handle))).flat();
 }
 
-/** The id that a submission asks for, if that much of it is sound. */
+/** The id that a submission asks for, if it has a valid one. */
 function idIn(body: string): string | undefined {
   try {
     const { id } = parseMessage(body);
@@ -136,7 +138,10 @@ function idIn(body: string): string | undefined {
   }
 }
 
-/** An event shows a run's arguments without their credentials. The run that follows it gets them from the store. */
+/**
+ * Events carry a run's arguments with credentials redacted. A run that such an event triggers gets the real values from
+ * the store.
+ */
 async function withHiddenArgs(
   args: Readonly<Record<string, string>>,
   cause: string | undefined,

@@ -100,7 +100,7 @@ async function etagOf(files: Blobs, address: string): Promise<string | undefined
   try {
     return (await files.head(address))?.etag.replaceAll('"', "");
   } catch (error) {
-    // Denied. If it matters, the run fails and says what to grant.
+    // Access is denied. If the run needs the object, it fails and says what to grant.
     if (error instanceof PermanentError) return undefined;
     throw error;
   }

@@ -13,9 +13,9 @@ export interface Submission {
   /** A second submission with this id starts nothing. Unset, it is made from the message's id. */
   readonly id?: string;
   readonly args?: Readonly<Record<string, string>>;
-  /** Laid over the deployed settings. */
+  /** Settings that override the deployed ones. */
   readonly conf?: Readonly<Record<string, string>>;
-  /** A run of the same program to go on from. `id` must then be its retry's. */
+  /** A run of the same program to retry. `id` must then be that run's retry id. */
   readonly retries?: string;
   readonly earlierWork?: EarlierWork | undefined;
 }
@@ -25,7 +25,7 @@ export interface Trigger extends Omit<Submission, "id" | "retries" | "earlierWor
   readonly keys?: KeyFilter;
 }
 
-/** An S3 event starts nothing unless its key starts so and, in any letter case, ends so. */
+/** An S3 event starts a run only if its key has this prefix and this suffix. The suffix is case-insensitive. */
 export interface KeyFilter {
   readonly prefix: string;
   readonly suffix: string;

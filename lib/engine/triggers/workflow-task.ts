@@ -131,7 +131,7 @@ export function createWorkflowTasks(platform: Platform, workflow: Workflow): Tri
       });
       return [];
     } catch (error) {
-      // AWS quotes a parameter that it refuses.
+      // Remove the token from the message, because AWS quotes a parameter that it refuses.
       monitor.log("error", "A task will be retried", { messageId, error: messageOf(error).replaceAll(token, "…") });
       return [messageId];
     }
@@ -140,12 +140,12 @@ export function createWorkflowTasks(platform: Platform, workflow: Workflow): Tri
   return async (deliveries) => (await Promise.all(deliveries.map(handle))).flat();
 }
 
-/** The same message may come twice, and each try of a state has a token of its own. */
+/** The id comes from the token. So a duplicate message starts no second run, and each try of a state gets its own. */
 function runIdOf({ program, token }: Watch): string {
   return `${program}-${contentHash(token).slice(12)}`;
 }
 
-/** A parser's own error would quote the text, token and all. */
+/** Swallows the parser's error, which would quote the text and so leak the token. */
 function parseEnvelope(body: string): z.infer<typeof messageSchema> | undefined {
   try {
     return messageSchema.loose().parse(JSON.parse(body));

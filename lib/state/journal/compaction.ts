@@ -7,7 +7,10 @@ import { listKeys, Records } from "../records.ts";
 import { entryKey, readEntries, type SnapshotPointer, snapshotKey } from "./entries.ts";
 import { historyByRun } from "./history.ts";
 
-/** Longer than any function runs, so that none can still be about to write where an entry has been dropped. */
+/**
+ * Longer than any function runs. Otherwise a stalled function could write an entry at a sequence number that was
+ * dropped.
+ */
 const DROP_AFTER_MS = 35 * 60_000;
 
 /** Copies the runs' history out, takes a snapshot, and drops what old snapshots cover. Returns the snapshot's size. */

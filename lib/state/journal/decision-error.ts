@@ -1,6 +1,6 @@
 import { messageOf } from "../../core/errors.ts";
 
-/** A throw from a round's decisions. They do no I/O, so it is a bug, and waiting will not cure it. */
+/** An error from a round's decisions. They do no I/O, so it is a bug, and a retry will not help. */
 export class DecisionError extends Error {
   constructor(cause: unknown) {
     super(messageOf(cause), { cause });

@@ -18,8 +18,8 @@ export type Act<State, Command> = (commands: readonly Command[], state: State, s
 class RaceLost extends Error {}
 
 /**
- * The one shell of the driver and the scheduler: load, decide, commit, act.
- * An entry's commands are all carried out before the next entry is committed, so only the last can be owed.
+ * The loop that both the driver and the scheduler run: load, decide, commit, act. An entry's commands are all carried
+ * out before the next entry is committed, so only the last entry can have unfinished commands.
  */
 export class Journal<State, Fact, Command> {
   private warm: { readonly state: State; sequence: number } | undefined;
@@ -71,7 +71,7 @@ export class Journal<State, Fact, Command> {
   async round(decide: (round: Round<State, Fact, Command>) => void): Promise<void> {
     const warm = this.loaded;
     const round = new Round<State, Fact, Command>(this.machine, warm.state, this.platform.clock.now());
-    // Until the commit succeeds, the state holds facts that may never be true.
+    // Drop the cached state until the commit succeeds, because `decide` adds facts that may never be committed.
     this.warm = undefined;
     decide(round);
     const entry = { at: round.at, facts: round.facts, commands: round.commands };

@@ -11,8 +11,8 @@ interface LeaseRecord {
 }
 
 /**
- * Keeps two functions from working on one journal at once. It saves work and nothing more:
- * a holder that is paused past it loses its next commit.
+ * Keeps two functions from working on one journal at once. It only avoids wasted work. Correctness comes from the
+ * commit, which fails for a holder that another function has overtaken.
  */
 export class Lease {
   private readonly released = new AbortController();

@@ -11,7 +11,9 @@ export interface Entry<Fact, Command> {
   readonly commands: readonly Command[];
 }
 
-/** A decision in the making. Facts take effect at once, so each step sees the last; commands wait for the commit. */
+/**
+ * A decision in progress. Facts take effect at once, so each step sees those before it. Commands wait for the commit.
+ */
 export class Round<State, Fact, Command> implements Entry<Fact, Command> {
   readonly facts: Fact[] = [];
   readonly commands: Command[] = [];

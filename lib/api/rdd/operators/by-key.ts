@@ -120,7 +120,7 @@ export async function broadcastJoin<K, V, W>(
   return keys.of(node);
 }
 
-/** Each record as a key. */
+/** Turns each record into a key. */
 export function asKeys<T>(b: Builder, parent: Node<T>): Node<Pair<T, true>> {
   return piped(b, parent, false, () => reshape((record): Pair<T, true> => [record, true]));
 }

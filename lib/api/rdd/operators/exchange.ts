@@ -55,8 +55,8 @@ export function byKey<P extends Pair, U>(
 }
 
 /**
- * For a join, which takes the pairs apart. It is the parent itself, if that is already partitioned so.
- * `watch` gives each map task a function that is shown its keys.
+ * Partitions one side of a join. Returns the parent itself if it already has this partitioner. `watch` gives each map
+ * task a function that is called with its keys.
  */
 export function partitioned<P extends Pair>(
   b: Builder,
@@ -84,7 +84,10 @@ export function partitioned<P extends Pair>(
   });
 }
 
-/** Deals the records out in turn. Each map starts somewhere else, so that small ones do not all fill the first. */
+/**
+ * Distributes records round-robin. Each map task starts at a different partition, so that small ones do not all fill
+ * the first.
+ */
 export function repartition<T>(b: Builder, parent: Node<T>, numPartitions: number): Node<T> {
   return exchange<T, T, T>(b, parent, {
     numPartitions,

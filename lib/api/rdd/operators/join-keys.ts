@@ -5,7 +5,10 @@ import type { KeyWatch } from "../../../data/shuffle/join-terms.ts";
 import type { Node } from "../node.ts";
 import type { Builder } from "../plan.ts";
 
-/** Keys of two of these are never equal. Missing values say nothing of what a side holds. */
+/**
+ * Keys from different families are never equal. Null and undefined are in none, since they say nothing about a side's
+ * key type.
+ */
 const FAMILIES: readonly (readonly [name: string, ...kinds: Kind[]])[] = [
   ["strings", Kind.string],
   ["numbers", Kind.number, Kind.bigint],
@@ -24,8 +27,9 @@ type Side = 0 | 1;
 const unchecked = new WeakMap<Node, JoinKeys>();
 
 /**
- * Refuses a join whose sides cannot match, as `"1"` and `1` cannot. Such keys go to different partitions, so no one task
- * can tell. Each counts the kinds that it sees in accumulators, whose ids are negative to keep clear of the program's.
+ * Refuses a join whose sides cannot match, such as `"1"` and `1`. Such keys go to different partitions, so no single
+ * task sees both. Instead, each task counts the kinds of key that it sees in accumulators. Their ids are negative, to
+ * avoid the program's own.
  */
 export class JoinKeys {
   readonly #what: string;
@@ -59,7 +63,10 @@ export class JoinKeys {
     };
   }
 
-  /** Looks at the first keys that each map sends, since `take` may run only a task that gets none of one side. */
+  /**
+   * Looks at the first keys that each map task sends. `take` may run only one reducer, and that one may get no keys of
+   * one side.
+   */
   ofSide(side: Side): (task: TaskScope) => (key: unknown) => void {
     return (task) => {
       let left = KEYS_LOOKED_AT;

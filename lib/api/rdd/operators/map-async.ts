@@ -11,7 +11,7 @@ import { settled } from "./per-record.ts";
 export interface AsyncOptions {
   /** The most calls under way at once in each task. The default is 8. */
   readonly concurrency?: number;
-  /** How often a call that throws is tried again, after a growing pause, before its task fails. The default is 0. */
+  /** How many times a call that throws is retried before its task fails. The default is 0. */
   readonly retries?: number;
   /** Which errors are worth another try. By default, all are. */
   readonly retryIf?: (error: unknown) => boolean;
@@ -25,7 +25,10 @@ export interface AsyncOptions {
 }
 
 export interface MapAsyncOptions extends AsyncOptions {
-  /** What a call does when it has failed for good: fail its task (the default), be left out, or be kept as a failure. */
+  /**
+   * What happens when a call's last try fails: the task fails (the default), the record is skipped, or it is kept as a
+   * failure.
+   */
   readonly onError?: "fail" | "skip" | "keep";
 }
 
@@ -54,7 +57,7 @@ export const MAP_ASYNC_RULES: Record<keyof MapAsyncOptions, Rule> = {
   onError: oneOf("fail", "skip", "keep"),
 };
 
-/** Gives the results in the order of the records. It starts no call after one has failed for good. */
+/** Yields results in the order of the records. Starts no new call once one has failed the task. */
 export async function* mapAsync<T, U>(
   input: Batches<T>,
   fn: (record: T) => U | Promise<U>,
@@ -70,7 +73,10 @@ export async function* mapAsync<T, U>(
   const out = new Batcher<Result>();
   let running = 0;
   let failure: { readonly error: unknown; readonly file?: string } | undefined;
-  /** The input file of the results in `out`. The reader is ahead, so it is put back for an error to name. */
+  /**
+   * The input file of the results in `out`. The reader may have moved on to a later file, so this one is restored for
+   * errors to name.
+   */
   let outFile: string | undefined;
   let wake = (): void => {};
 
@@ -82,7 +88,8 @@ export async function* mapAsync<T, U>(
         const value = await fn(record);
         return onError === "keep" ? { ok: true, value } : value;
       } catch (error) {
-        // A call that was cut short with its task says nothing about its record.
+        // A call that failed because its task was stopped is not the record's fault, so it is neither retried nor
+        // skipped.
         if (signal.aborted || error instanceof PermanentError) throw error;
         if (attempt === retries || (retryIf && !settled("retryIf", retryIf(error)))) return giveUp(record, error);
         await task.clock.sleep(pauseMs(retryDelay, error, attempt + 1), signal);
@@ -156,7 +163,7 @@ export async function* mapAsync<T, U>(
     task.inputFile = undefined;
   } finally {
     stop.abort();
-    // A call that outlived its task would add to the accumulators of the thread's next one.
+    // Wait for running calls. One that outlived its task would add to the accumulators of the thread's next task.
     while (running > 0) await nextEnd();
   }
 }

@@ -25,7 +25,7 @@ export function transformed<T, U>(b: Builder, parent: Node<T>, keepsKeys: boolea
   });
 }
 
-/** The same, a record at a time, fused with the steps before it. */
+/** Like `transformed`, but one record at a time, and fused with the steps before it. */
 export function piped<T, U>(
   b: Builder,
   parent: Node<T>,

@@ -34,7 +34,7 @@ export function iterable<U>(name: string, results: Iterable<U>): Iterable<U> {
   );
 }
 
-/** Refuses a promise, which would otherwise pass for a record, or for `true`. */
+/** Refuses a promise, which would otherwise be treated as a record, or as `true` in a filter. */
 export function settled<V>(name: string, value: V): V {
   if (typeof value !== "object" || Array.isArray(value) || !(value instanceof Promise)) return value;
   value.catch(() => {});

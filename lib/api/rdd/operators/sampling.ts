@@ -1,7 +1,7 @@
 import { hashKey, mix } from "../../../data/shuffle/keys.ts";
 import { filterOperator, flatMapOperator, type Operator } from "./per-record.ts";
 
-/** Above this, the chance of drawing none is too small for a number. */
+/** Above this mean, the probability of drawing zero underflows a double. */
 const MAX_POISSON_MEAN = 500;
 
 /** Numbers from 0 up to 1 that depend only on the seed and the partition, so that a retry draws the same. */

@@ -76,7 +76,7 @@ function sequence(start: number, step: number, from: number, to: number): number
   return numbers;
 }
 
-/** The indexes of one partition's records. The products can be too large for a number. */
+/** The range of indexes in one partition. It uses bigints because `count * index` can pass 2^53. */
 function share(count: number, partition: number, numPartitions: number): [from: number, to: number] {
   const at = (index: number): number => Number((BigInt(count) * BigInt(index)) / BigInt(numPartitions));
   return [at(partition), at(partition + 1)];

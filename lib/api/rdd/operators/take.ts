@@ -13,7 +13,7 @@ export async function take<T>(action: Action, node: Node<T>, count: number): Pro
   let records: T[] = [];
   for (let scanned = 0; records.length < count && scanned < node.numPartitions; ) {
     const left = count - records.length;
-    // Half as many again as the rate so far suggests.
+    // Try 1.5 times as many partitions as the records found so far suggest.
     const estimate = records.length === 0 ? Infinity : Math.ceil((1.5 * left * scanned) / records.length);
     const width = Math.min(estimate, Math.max(1, SCALE_UP * scanned), node.numPartitions - scanned);
     const partitions = times(width, (index) => scanned + index);

@@ -4,8 +4,8 @@ import { samePartitioner } from "../partitioner.ts";
 import type { Builder } from "../plan.ts";
 import { inTurn } from "./combine.ts";
 
-// `r = r.union(x)` in a loop nests unions as deep as it has rounds. So that this costs no more than one wide union, each
-// says only where its inputs begin, and a task reads straight through those below it that are not stored.
+// `r = r.union(x)` in a loop nests one union for each iteration. To make that as cheap as one wide union, each union
+// stores only where its inputs begin. A task skips over the nested unions that are not cached or checkpointed.
 
 /** The inputs of each kind of union. */
 const aligned = new WeakMap<Node, readonly Node[]>();

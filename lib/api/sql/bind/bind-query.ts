@@ -221,7 +221,7 @@ async function bind(db: DuckDb, root: QueryNode, columns: readonly Column[], sou
     return finish(binder, await bindOpaque(binder, root, reason, false));
   };
 
-  // A collation is part of a column's type that no exchange carries.
+  // Do not split the query: a collation is part of a column's type, and is lost in an exchange.
   if (everythingIn(root).some((part) => Reflect.get(part, "collation") || part.alias === "collation")) {
     return whole("a collation");
   }

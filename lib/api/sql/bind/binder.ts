@@ -1,7 +1,7 @@
 /**
  * The binder turns DuckDB's syntax tree into relations. It works out only which column each name means: DuckDB prints
- * and types every expression. A query that it does not fully understand becomes an opaque relation, which is slower
- * and always right.
+ * and types every expression. A query that it does not fully understand becomes an opaque relation, which is slower but
+ * always correct.
  */
 import { PermanentError } from "../../../core/errors.ts";
 import { known } from "../../../core/known.ts";
@@ -35,7 +35,9 @@ export interface Bound {
   readonly outputs: readonly Named[];
 }
 
-/** The inputs of an opaque query are bound a second time, so a nest of those doubles the work at each level. */
+/**
+ * Limits the work. An opaque query's inputs are bound a second time, so nesting them doubles the work at each level.
+ */
 const TRIES_PER_QUERY = 8;
 
 export class Binder {

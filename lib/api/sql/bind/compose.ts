@@ -115,7 +115,7 @@ function printable(query: QueryNode): QueryNode {
 
 async function parseSelect(db: DuckDb, text: string): Promise<QueryNode> {
   const nodes = await parse(db, text).catch(async (error) => {
-    // This has the line of a syntax error, and runs nothing.
+    // Called for its syntax error, which includes the line. It runs nothing.
     await db.guard(db.connection.extractStatements(text));
     if (!/^Only SELECT/.test(messageOf(error))) throw error;
     const marked = markOpenPivots(text);
@@ -131,7 +131,10 @@ async function parseSelect(db: DuckDb, text: string): Promise<QueryNode> {
   return known(nodes[0]);
 }
 
-/** DuckDB names an item after its text. That must be the user's, without other names for tables or values for parameters. */
+/**
+ * DuckDB names a select item after its text. That must be the user's text, before tables are renamed and parameters
+ * replaced.
+ */
 async function nameItems(db: DuckDb, node: QueryNode): Promise<void> {
   const willChange = (part: Expression): boolean => isSubquery(part) || part.class === "PARAMETER";
   const items = everythingIn(node)
@@ -165,7 +168,7 @@ function refuseSideEffects(part: Syntax): void {
   }
 }
 
-/** DuckDB would take a name that it does not know for a file's. */
+/** An unknown name is refused here, because DuckDB would treat it as a file to read. */
 function renamed(ref: Syntax, tables: Tables, { namesPaths }: Statement, find?: (written: string) => string): unknown {
   const path = ref.qualified_name?.path ?? [];
   const isRecurring = path.length === 2 && path[0]?.toLowerCase() === "recurring";

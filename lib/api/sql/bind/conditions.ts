@@ -76,7 +76,7 @@ export async function toConditions(binder: Binder, conjuncts: readonly Expressio
   });
 }
 
-/** Only comparisons of columns and constants are known not to, unless they cast text to something else. */
+/** Only comparisons of columns and constants are known not to fail, unless they cast text to another type. */
 function mayFail(binder: Binder, condition: Expression): boolean {
   const isFixed = (part: Expression): boolean => binder.uses(part).length === 0;
   if (isFixed(condition) || binder.idOf(condition)) return false;
@@ -113,7 +113,7 @@ function comparisonsIn({ class: kind, type, left, right, input, lower, upper, ch
   return type === "COMPARE_IN" && children ? [[known(children[0]), "=", children.slice(1)]] : [];
 }
 
-/** The comparison must order values as the file's statistics do, which text that is cast to a number does not. */
+/** The comparison must order values as the file's statistics do. Text that is cast to a number does not. */
 function isLimit(binder: Binder, [column, , values]: Comparison): boolean {
   const id = binder.idOf(column);
   if (!id || values.length > 100) return false;

@@ -46,7 +46,7 @@ export const TABLE_FUNCTIONS = words(`
   duckdb_keywords generate_series icu_calendar_names json_each json_tree pg_timezone_names range repeat repeat_row
   sql_tokenize test_all_types unnest`);
 
-/** They read or change the state of one DuckDB, and a query runs in many. */
+/** They read or change the state of one DuckDB instance, and a query runs in many. */
 export const REFUSED = words(`
   current_connection_id current_query current_query_id current_setting current_transaction_id currval getvariable
   get_block_size json_serialize_plan nextval pg_get_constraintdef pg_get_viewdef setseed setval txid_current write_log`);

@@ -106,7 +106,7 @@ export function wantsOtherFields(query: LogicalPlan): boolean {
   );
 }
 
-/** SQL would take `T` for `t`, and give that column's values. */
+/** SQL ignores letter case, so it would read `T` as `t` and silently give the wrong column's values. */
 export function mistakenName(root: QueryNode, sources: Sources): string | undefined {
   const fields = [...sources.values()].flatMap(({ fields = [] }) => fieldsWithin({ fields }));
   const renamed = fields.filter(({ name, spellings }) => spellings?.[0] && !spellings.includes(name));
@@ -125,7 +125,7 @@ export function mistakenName(root: QueryNode, sources: Sources): string | undefi
   return `${problem}, which SQL cannot tell apart. Write ${quoteName(field.name)} for "${field.spellings?.[0]}".`;
 }
 
-/** Where a query fails on a column of text, says what made it one. */
+/** When a query fails on a text column, adds why that column was guessed to be text. */
 export function withNotes(message: string, nodes: readonly QueryNode[], sources: Sources): string {
   if (!message.includes("VARCHAR")) return message;
   const called = /'(\w+)\(/.exec(message)?.[1];

@@ -9,11 +9,11 @@ import { widerLeaf } from "../../../data/sql/unite-types.ts";
 import { columnsRead, type LogicalPlan, type Relation, relationsOf } from "../plan/relation.ts";
 
 /**
- * Text that goes straight into a table is parsed by that table's types, where they hold more than the batch's guess.
- * Otherwise `3.10` would be a number on its way to a column of text. Gives the new types, by source.
+ * Text that goes straight into a table is parsed with that table's types, where they are wider than the guess.
+ * Otherwise `3.10` would become a number on its way to a text column. Returns the new types, by source.
  *
- * A column that the query also compares or sorts must not become text, which would change its answer. If its text cannot
- * be had back from its guess either, this gives the mistake.
+ * A column that the query also compares or sorts must not become text, since that would change the answer. If its
+ * guessed type would also lose its original text, this returns an error message.
  */
 export function typesFromTable(
   query: LogicalPlan,

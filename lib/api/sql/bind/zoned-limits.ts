@@ -10,7 +10,7 @@ type Limits = ScanRequest["limits"];
 
 const ZONED = /TZ|ZONE/;
 
-/** A limit that is left out only has more read. */
+/** Leaving a limit out is safe: it only means that more is read. */
 export async function limitsInUtc(db: DuckDb, limits: Limits): Promise<Limits> {
   if (db.timeZone === UTC) return limits;
   const kept: Limits[number][] = [];

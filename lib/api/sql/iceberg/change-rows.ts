@@ -30,7 +30,7 @@ export interface Constant {
 
 export type Assignments = ReadonlyMap<string, Expression | Constant>;
 
-/** Values are taken when `update` is called. */
+/** Converts the values when `update` is called, so that later changes to them have no effect. */
 export function assignmentsOf(values: Readonly<Record<string, unknown>>): Assignments {
   return new Map(
     Object.entries(values).map(([name, value]) => [
@@ -83,7 +83,7 @@ export async function updateRows(
     return `${value} AS ${quoteName(field.name)}`;
   });
   const keys = DeletedKeys.of(write);
-  // The marks come first, where no new value can be taken for the old one of its name.
+  // The deleted-key marks come first in the list, so that they use the old values and not new ones of the same name.
   const query = queryOf(rows, `SELECT ${[...PLACE_COLUMNS, ...(keys?.items() ?? []), ...items].join(", ")} FROM t`);
   const changed = await stored(b, "matches", await prepareToRun(b, query));
   const updated = await write.remove(changed, { areScattered: expressions.some(({ tables }) => tables.size > 0) });
@@ -111,14 +111,17 @@ function fieldNamed({ fields, table }: TableWrite, name: string): Field {
   );
 }
 
-/** JavaScript has no decimals and no dates without a time, so text may stand for any value that it spells exactly. */
+/**
+ * JavaScript has no decimals, and no dates without a time. So text is accepted for any value that it represents
+ * exactly.
+ */
 async function parsed(b: Builder, { sql, isText }: Constant, { name, type }: Field): Promise<string> {
   if (!isText || typeof type !== "string") return sql;
   const cast = exactCast(`CAST(${sql} AS VARCHAR)`, "VARCHAR", parseType(sqlTypeOf(type)));
   const value = orRefuse(cast, quoteText(`${name} is set to `), quoteText(`, which does not fit ${type}`));
   const { runtime } = b.action.state;
   if (runtime.conf["sql.session.timeZone"] === UTC || !type.startsWith("timestamp")) return value;
-  // It means what it would in a file, and the query would read it in the session's time zone.
+  // Parse it here as a file's text would be. The query itself would parse it in the session's time zone.
   const text = await runtime.step("parse time", [value], () =>
     DuckDb.use(async (db) => String((await db.rows(`SELECT CAST(${value} AS VARCHAR)`))[0])),
   );
@@ -141,7 +144,7 @@ async function typesOf({ b, metadata }: TableWrite, rows: Definition, assigned: 
   throw new FlintworkError("update gives a struct a field that the table lacks. Add it with append or merge first.");
 }
 
-/** DuckDB allows in a condition just what gives one value for each row. */
+/** Tests the expression in a WHERE clause, where DuckDB allows only expressions that give one value for each row. */
 async function checkOneValue(write: TableWrite, name: string, value: Expression): Promise<void> {
   const query = using(write.scan(), value, (sql) => `SELECT 1 FROM t WHERE ${sql} IS NULL`);
   await prepareToRun(write.b, query).catch((error) => {

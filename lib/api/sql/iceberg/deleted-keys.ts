@@ -1,9 +1,9 @@
 /**
- * A late change must not bring a deleted row back. So a table that is merged with `sequenceBy` has a *companion*, with a
- * *mark* for each key that was deleted: a hash of the key, and the sequence value up to which its changes are spent.
+ * A late change must not bring a deleted row back. So a table that is merged with `sequenceBy` has a *companion* table,
+ * with a *mark* for each deleted key: a hash of the key, and the sequence value up to which its changes are ignored.
  *
- * The companion is committed first, and its new marks count only once the table's own commit has named them, by a token.
- * Each mark also names the token that it follows, so all earlier ones are known, and a failed run's never is.
+ * The companion is committed first. Its new marks count only once the table's own commit names their token. Each mark
+ * also names the previous token, so the chain reaches all committed marks and never a failed run's.
  */
 
 import { hash } from "node:crypto";
@@ -28,7 +28,7 @@ import { own } from "./queries.ts";
 import { TableWrite } from "./table-write.ts";
 
 const SUFFIX = "_deleted_keys";
-/** The table's properties: how it is merged, and the token of the latest marks. Empty is as good as absent. */
+/** The table's properties: how it is merged, and the token of the latest marks. An empty value means unset. */
 const ORDER = "flintwork.merge.order";
 const MARKS = "flintwork.merge.marks";
 
@@ -40,7 +40,7 @@ interface Order {
   /** Field ids. */
   readonly key: readonly number[];
   readonly sequenceBy: readonly number[];
-  /** It goes into each hash, so that a table that is made again has no use for the old one's marks. */
+  /** Mixed into each hash, so that a table that is created again does not match the old one's marks. */
   readonly salt: string;
 }
 
@@ -48,7 +48,7 @@ export function companionTo(table: TableRef, { location, properties }: Metadata)
   return properties[MARKS] ? { ...table, address: companionOf(table.address, SUFFIX, location) } : undefined;
 }
 
-/** An overwrite of all rows loads a table anew, unless its rows come from the table itself. */
+/** Overwriting all rows starts the table from scratch, unless the rows come from the table itself. */
 export async function forgetIfReplaced(write: TableWrite, inserted: number): Promise<void> {
   const { state, use } = write.b.action;
   const readsItself = async (): Promise<boolean> =>
@@ -57,7 +57,7 @@ export async function forgetIfReplaced(write: TableWrite, inserted: number): Pro
     forget(write);
 }
 
-/** A bookmark's first batch for an empty table loads it anew, as after a reset. */
+/** A bookmark's first batch into an empty table starts it from scratch, as after a reset. */
 export async function forgetIfReloading(write: TableWrite): Promise<void> {
   const { state, use } = write.b.action;
   const token = write.property(MARKS);
@@ -71,7 +71,7 @@ export async function forgetIfReloading(write: TableWrite): Promise<void> {
   if (isReload) forget(write);
 }
 
-/** The old marks would keep rows out of a table that is loaded anew. */
+/** Drops the marks, since they would keep rows out of a table that starts from scratch. */
 function forget({ properties }: TableWrite): void {
   Object.assign(properties, { [ORDER]: "", [MARKS]: "" });
 }
@@ -98,7 +98,7 @@ export class DeletedKeys {
     return new DeletedKeys(write, known(key), known(sequence), order.salt);
   }
 
-  /** For a merge with `sequenceBy`. Marks that are there keep their meaning if that only gains columns. */
+  /** For a merge with `sequenceBy`. Existing marks stay valid if `sequenceBy` only gains columns. */
   static for(write: TableWrite, key: readonly Field[], sequence: readonly Field[]): DeletedKeys {
     const [before, sorted] = [orderOf(write), key.toSorted((a, b) => a.id - b.id)];
     const ids = { key: sorted.map(({ id }) => id), sequenceBy: sequence.map(({ id }) => id) };
@@ -117,7 +117,8 @@ export class DeletedKeys {
 
   /** A select list that gives the mark of a row of the table. */
   items(): string[] {
-    // Each value is spelt as it will be whatever the time zone, and however its column is widened.
+    // Each value is written as text that does not depend on the time zone, and does not change if its column is
+    // widened.
     const parts = this.key.map(({ name, type }) => {
       const value = toValueSql(quoteName(name), type);
       return holdsBytes(type) ? `hex(${value})` : `CAST(${value} AS VARCHAR)`;
@@ -133,7 +134,7 @@ export class DeletedKeys {
   async record(rows: Definition, { isFromSource }: { isFromSource: boolean }): Promise<void> {
     const { write } = this;
     const [latest, follows = ""] = [write.property(MARKS), write.committed[MARKS]];
-    // All that one commit adds have one token.
+    // All the marks that one commit adds share one token.
     const token = latest && latest !== follows ? latest : tokenOf(write);
     const items = [
       `${HASH} AS key_hash, ${isFromSource} AS is_from_source, ${quoteText(token)} AS token, ${quoteText(follows)} AS follows`,
@@ -178,7 +179,7 @@ export class DeletedKeys {
     );
   }
 
-  /** Marks that were forgotten may have had a sequence of another type. */
+  /** Includes the salt, because forgotten marks may have stored this sequence column with another type. */
   private storedName({ id }: Field): string {
     return `sequence_${id}_${this.salt.slice(0, 6)}`;
   }

@@ -35,50 +35,50 @@ import type { WriteResult } from "./write-result.ts";
 import { writeRows } from "./write-rows.ts";
 
 export interface IcebergOptions {
-  /** A snapshot's id, a tag or a branch. The table can then only be read. */
+  /** Reads the table at a snapshot id, a tag or a branch. The table is then read-only. */
   readonly version?: string | bigint;
-  /** The table as it was then. It can then only be read. */
+  /** Reads the table as it was at this time. The table is then read-only. */
   readonly asOf?: Date;
   /** Reads only the rows that were appended since the bookmark's last batch. Its first batch is the whole table. */
   readonly bookmark?: string | TableBookmarkOptions;
-  /** For a new table: a column or a transform, or a list, as in `["day(at)", "bucket(16, id)"]`. */
+  /** How a new table is partitioned: a column, a transform, or a list such as `["day(at)", "bucket(16, id)"]`. */
   readonly partitionBy?: string | readonly string[];
   /** For a new table in Glue or a REST catalog: where its files go. */
   readonly location?: string;
   /** A REST catalog, in which the address is `NAMESPACE.TABLE`. */
   readonly catalog?: RestOptions;
-  /** The least number of tasks to read it with. */
+  /** The minimum number of tasks that read the table. */
   readonly minPartitions?: number;
   /** How decimals reach JavaScript from any query of this table: as the nearest number (the default), or as text. */
   readonly decimals?: "number" | "string";
 }
 
 export interface OverwriteOptions {
-  /** Only the rows for which this is true are replaced, and it must be true of each new row. */
+  /** Replaces only the rows that match this condition. Every new row must match it too. */
   readonly where?: Expression;
 }
 
 export interface MergeOptions {
-  /** The column, or columns, that tell rows apart. */
+  /** The column, or columns, that identify a row. */
   readonly key: string | readonly string[];
   /** The column, or columns, that put a key's changes in order. The highest wins, whichever batch it came in. */
   readonly sequenceBy?: string | readonly string[];
   /** A row for which this is true deletes its key. */
   readonly deleteWhen?: Expression;
-  /** Columns that are not written. The table keeps its own values in any that it has. */
+  /** Columns of the new rows that are not written. If the table has such a column, it keeps its own values. */
   readonly except?: readonly string[];
 }
 
 export interface CompactOptions {
-  /** Only the files that may hold such rows are rewritten. */
+  /** Rewrites only the files that may hold rows matching this condition. */
   readonly where?: Expression;
 }
 
-/** With neither, snapshots go after five days, or as the table's properties say. */
+/** With neither option, snapshots expire after five days, or as the table's properties say. */
 export interface ExpireOptions {
-  /** Snapshots from this time on stay. */
+  /** Expires only the snapshots that are older than this. */
   readonly olderThan?: Date;
-  /** This many of the latest stay. */
+  /** Always keeps this many of the latest snapshots. */
   readonly keepLast?: number;
 }
 
@@ -90,7 +90,7 @@ const COLUMNS: Rule = {
 };
 
 const RULES: Record<keyof IcebergOptions, Rule> = {
-  // A number would have lost an id's last digits.
+  // Snapshot ids have 64 bits, so a JavaScript number would have lost the last digits.
   version: { expected: "text or a bigint", accepts: (value) => ["string", "bigint"].includes(typeof value) },
   asOf: DATE,
   bookmark: tableBookmarkRule,
@@ -104,7 +104,7 @@ const RULES: Record<keyof IcebergOptions, Rule> = {
   decimals: oneOf("number", "string"),
 };
 
-/** No message shows what it was given, which may be a secret. */
+/** Errors leave out the values that were given, because they may be secrets. */
 function checkCatalog(catalog: RestOptions): void {
   const any = { expected: "", accepts: () => true };
   checkOptions(catalog, { uri: any, warehouse: text, token: any });
@@ -184,7 +184,9 @@ export class IcebergTable<Row = Record<string, unknown>> extends Table<Row> {
           : undefined;
   }
 
-  /** Adds rows. The first write makes the table. Columns are matched by name, and new ones are added to it. */
+  /**
+   * Adds rows. The first write creates the table. Columns are matched by name, and new columns are added to the table.
+   */
   append(rows: Table<unknown>): Promise<WriteResult> {
     checkArgument("The rows of append", rows, ROWS);
     return this.#write("append", [rows], (b, to) => writeRows(b, to, rows.definition, "nothing"));
@@ -195,7 +197,7 @@ export class IcebergTable<Row = Record<string, unknown>> extends Table<Row> {
     checkArgument("The rows of overwrite", rows, ROWS);
     checkOptions(options, { where: CONDITION });
     const { where } = options;
-    // A condition that was meant, and is missing, must not empty the table.
+    // `{ where: undefined }` is probably a mistake, and must not replace the whole table.
     if (Object.hasOwn(options, "where")) checkArgument("The option where", where, CONDITION);
     return this.#write("overwrite", [rows, where], (b, to) => writeRows(b, to, rows.definition, where ?? "all"));
   }
@@ -206,7 +208,10 @@ export class IcebergTable<Row = Record<string, unknown>> extends Table<Row> {
     return this.#write("delete", [where], (b, to) => deleteRows(b, to, where));
   }
 
-  /** Sets columns of the rows for which the condition is true. Each gets a `db.expr` of the row as it was, or a value. */
+  /**
+   * Sets columns of the rows that match `where`. Each value is a constant, or a `db.expr` that is evaluated on the old
+   * row.
+   */
   update(values: Readonly<Record<string, unknown>>, where: Expression): Promise<WriteResult> {
     checkArgument("The first argument of update", values, ASSIGNMENTS);
     checkArgument("The condition of update", where, CONDITION);
@@ -215,7 +220,10 @@ export class IcebergTable<Row = Record<string, unknown>> extends Table<Row> {
     return this.#write("update", [where, ...expressions], (b, to) => updateRows(b, to, assignments, where));
   }
 
-  /** Updates the rows whose keys the table has, inserts the others, and deletes the keys of those that match `deleteWhen`. */
+  /**
+   * Upserts: updates the rows whose keys are in the table, and inserts the others. A row that matches `deleteWhen`
+   * deletes its key.
+   */
   merge(rows: Table<unknown>, options: MergeOptions): Promise<WriteResult> {
     checkArgument("The rows of merge", rows, ROWS);
     checkOptions(options, { key: COLUMNS, sequenceBy: COLUMNS, deleteWhen: CONDITION, except: names });
@@ -238,7 +246,7 @@ export class IcebergTable<Row = Record<string, unknown>> extends Table<Row> {
     return this.#write("compact", [], (b, to) => compact(b, to, where));
   }
 
-  /** Once the run has committed, drops old snapshots, and deletes the files that no other has. */
+  /** After the run commits, drops old snapshots and deletes the files that no remaining snapshot uses. */
   expireSnapshots(options: ExpireOptions = {}): Promise<void> {
     checkOptions(options, { olderThan: DATE, keepLast: wholeFrom(1) });
     const asked = { olderThan: options.olderThan?.getTime(), keepLast: options.keepLast };
@@ -258,7 +266,10 @@ export class IcebergTable<Row = Record<string, unknown>> extends Table<Row> {
     );
   }
 
-  /** Refused unless `version`, `asOf` or `bookmark` holds the table still. Cache a query of it. */
+  /**
+   * Allowed only for a table opened with `version`, `asOf` or `bookmark`, which cannot change. Otherwise, cache a query
+   * of it.
+   */
   override cache(): this {
     if (this.#fixedBy) return super.cache();
     throw new FlintworkError("A cached table would not show the run's own changes. Cache a query of it instead.");

@@ -1,4 +1,4 @@
-// `compact` and `expireSnapshots`. Each sees to the table's deleted keys too.
+// `compact` and `expireSnapshots`. Each also maintains the table's companion of deleted keys.
 import { known } from "../../../core/known.ts";
 import { checkRewritable } from "../../../data/sql/iceberg/fit-rows.ts";
 import { targetFileBytes } from "../../../data/sql/iceberg/write-files.ts";
@@ -31,7 +31,8 @@ export async function compact(b: Builder, { table }: Destination, where: Express
 /** Says whether the manifests need rewriting, even if no file does. */
 async function rewrite(write: TableWrite, where: Expression | undefined): Promise<boolean> {
   const { b, metadata } = write;
-  // A condition picks the files that may hold its rows, since those that matter may have been deleted.
+  // The condition picks files by their metadata, not by scanning rows, because the matching rows may already be
+  // deleted.
   let limits: readonly Limit[] = [];
   const probe = write.scan({ only: () => new Set(), onScan: (found) => (limits = found) });
   if (where) await openScans(b.action, await prepareToRun(b, matching(probe, where)));

@@ -120,7 +120,7 @@ function shapeOf(write: TableWrite, merge: Merge, prepared: Prepared): MergeShap
   const { fields } = write;
   checkRewritable(schemaOf(write.metadata));
   for (const name of merge.except.filter((each) => !named(prepared.columns, each) && !named(fields, each))) {
-    // A batch may lack a column, but a slip would put that column in the table.
+    // A batch may lack a column that `except` names. But a misspelt name would let the real column into the table.
     const hint = hintFor(
       name,
       prepared.columns.filter((column) => !isAmong(merge.except, column.name)),
@@ -147,7 +147,7 @@ function fieldsFor(fields: readonly Field[], names: readonly string[], role: str
   });
 }
 
-/** What a file must allow for a key of the changes to be in it. Nothing, if there are no changes. */
+/** The limits that a file must meet to hold any of the changed keys. Undefined if there are no changes. */
 async function limitsOf(
   { b, metadata }: TableWrite,
   changes: Definition,

@@ -12,7 +12,7 @@ import { PLACE_COLUMNS } from "./table-write.ts";
 export const IS_DELETE = own("is_delete");
 /** One of `Verdict`. */
 export const VERDICT = own("verdict");
-/** The change needs a mark, as it deletes a key that has none as high. */
+/** The change needs a mark: it deletes a key that has no mark with as high a sequence value. */
 export const IS_MARKED = own("is_marked");
 
 /** The sequence value of a key's last delete in the batch. */
@@ -28,13 +28,16 @@ export interface MergeShape {
   readonly given: readonly Field[];
   /** The others, whose values an update keeps. */
   readonly kept: readonly Field[];
-  /** Those of `kept` that the changes' files may only have left out for being null. */
+  /** The columns of `kept` that the input files may have left out only because they were null. */
   readonly unsure: readonly Field[];
 }
 
 const nameOf = ({ name }: Field): string => quoteName(name);
 
-/** Of `t`, the program's rows with `IS_DELETE`. A delete needs only its key and sequence to fit the table. */
+/**
+ * A query over `t`, which has the program's rows with `IS_DELETE`. A delete needs only its key and sequence to fit the
+ * table.
+ */
 export function fittedChanges({ key, sequence, given }: MergeShape, rows: Struct): string {
   const items = given.map((field) => {
     const value = fittedColumn(field, rows);
@@ -48,7 +51,7 @@ export function fittedChanges({ key, sequence, given }: MergeShape, rows: Struct
   return `SELECT ${items.join(", ")}, ${IS_DELETE} FROM t`;
 }
 
-/** Of `t`, the fitted changes: one for each key. */
+/** A query over `t`, which has the fitted changes. It gives the last change for each key. */
 export function lastChanges(shape: MergeShape): string {
   const { key, sequence, given } = shape;
   const columns = [...given.map(nameOf), IS_DELETE];
@@ -75,7 +78,10 @@ export function lastChanges(shape: MergeShape): string {
     ELSE false END`;
 }
 
-/** Of `t`, the last changes, `target`, the table with its places, and perhaps `marks`. It has a row for each match. */
+/**
+ * A query over `t` (the last changes), `target` (the table, with each row's place) and perhaps `marks`. It has a row
+ * for each match.
+ */
 export function verdicts(shape: MergeShape, keys: DeletedKeys | undefined, hasMarks: boolean): string {
   const { key, sequence, given, kept, unsure } = shape;
   const isOrdered = sequence.length > 0;
@@ -85,7 +91,7 @@ export function verdicts(shape: MergeShape, keys: DeletedKeys | undefined, hasMa
   const [ownMark, theirMark] = isOrdered ? [keys?.items() ?? [], []] : [[], keys?.items() ?? []];
   const found = [...[...new Set([...key, ...sequence, ...kept])].map(nameOf), ...PLACE_COLUMNS, ...theirMark];
   const byMark = sequence.map((_, at) => `${sequenceColumn(at)} DESC NULLS FIRST`).join(", ");
-  // It is spelt out where it is used, as a query that is named and used twice would be stored.
+  // Inlined instead of named in WITH, because a named query that is used twice would be stored.
   const changes = `(SELECT ${["*", ...ownMark].join(", ")} FROM t) c`;
   const tables = [
     `matches AS (SELECT ${found.join(", ")} FROM target SEMI JOIN t ON ${on("target", "t")})`,
@@ -136,7 +142,7 @@ export function verdicts(shape: MergeShape, keys: DeletedKeys | undefined, hasMa
       ${hasMarks ? `LEFT JOIN highest h ON c.${HASH} = h.${HASH}` : ""})`;
 }
 
-/** Of `t`, the verdicts, and `target`. It fails if a repeat differs from its row. */
+/** A query over `t` (the verdicts) and `target`. It fails if a repeat differs from the table's row. */
 export function checkOfRepeats(shape: MergeShape): string {
   const place = [PLACE.path, PLACE.position].map(quoteName).map((column) => `t.${column} = target.${column}`);
   const differs = shape.given.map((field) => `t.${nameOf(field)} IS DISTINCT FROM target.${nameOf(field)}`);
@@ -158,7 +164,7 @@ function compared(
   return `CASE ${cases.join(" ")} ELSE 0 END`;
 }
 
-/** As text, "9" comes after "10". */
+/** Refuses text values of different lengths, because as text "9" sorts after "10". */
 function unlessSameLength({ name }: Field, a: string, b: string): string {
   const [before, after] = [
     `sequenceBy: ${name} is text, and "`,

@@ -1,4 +1,4 @@
-// The queries that a write runs for its own ends. The planner spreads them as it does any other.
+// The internal queries that a write runs. The planner distributes them like any other query.
 import type { Read } from "../../../core/holdings.ts";
 import type { DuckDb } from "../../../data/sql/duckdb.ts";
 import { quoteName } from "../../../data/sql/sql-text.ts";
@@ -21,7 +21,7 @@ export function joined(rows: Definition, others: Readonly<Record<string, Definit
 
 /** A query of `rows`, as `t`, that has one of the program's expressions in it. */
 export function using(rows: Definition, expression: Expression, text: (sql: string) => string): QueryDefinition {
-  // It may end in a comment.
+  // The line break is needed because the expression may end in a `--` comment.
   const query = joined(rows, Object.fromEntries(expression.tables), text(`(${expression.text}\n)`));
   return { ...query, callSite: expression.callSite, params: expression.params, functions: expression.functions };
 }

@@ -75,7 +75,7 @@ export class TableWrite {
     private readonly begun: BegunWrite | undefined,
   ) {}
 
-  /** The table is made, or grows, for rows that have `columns`. */
+  /** Creates the table, or extends its schema, to hold rows that have `columns`. */
   static async begin(
     b: Builder,
     { table, partitionBy }: Destination,
@@ -101,7 +101,7 @@ export class TableWrite {
     return new TableWrite(b, table, target, rows ?? { type: "struct", fields: [] }, committed, begun);
   }
 
-  /** No other write has it. */
+  /** Unique to this write. */
   get id(): string {
     return this.target.folder;
   }
@@ -130,12 +130,12 @@ export class TableWrite {
       for (const file of files) this.scanned.set(file.path, file);
       options.onScan?.(limits, files);
     };
-    // What it reads for its own sake is not the program's reading of the table.
+    // The write's own scans do not count as the program reading the table.
     const source = icebergSource(async () => ({ ...this.view(), origin: {} }), { ...options, onScan });
     return { label: "table", callSite: action.callSite, open: () => tableSource(action.state.runtime, source) };
   }
 
-  /** Says that the write goes by these scans' rows, which matters if they are a bookmark's. */
+  /** Records that the write depends on these scans' rows, which matters if they are a bookmark's. */
   uses(reads: readonly Read[] = []): void {
     const { use } = this.b.action;
     use.reads = mergeReads([use.reads, reads]);
@@ -180,12 +180,12 @@ export class TableWrite {
     return sumOf(deleted, (each) => each.rows);
   }
 
-  /** In the driver: has whole files go. */
+  /** In the driver: removes whole files. */
   removeFiles(removed: readonly string[]): void {
     this.removal = { removed, thinned: [], files: [] };
   }
 
-  /** Makes it one of the run's changes. */
+  /** Adds the write to the run's pending changes. */
   async end({ mode, ...ending }: Ending): Promise<WriteResult> {
     const { b, table, companion, metadata } = this;
     const { state, order, use } = b.action;
@@ -241,7 +241,10 @@ export class TableWrite {
   }
 }
 
-/** Text is parsed by the table's types where they hold more than a sample suggested, or `3.10` could lose its 0. */
+/**
+ * Parses text with the table's types where those are wider than the sample suggested. Otherwise `3.10` could lose its
+ * 0.
+ */
 export async function parsedFor(b: Builder, table: TableRef, rows: Definition, prepared: Prepared): Promise<Prepared> {
   const { state, order } = b.action;
   if (!prepared.hasGuesses) return prepared;

@@ -17,7 +17,10 @@ import { count, matching, using } from "./queries.ts";
 import { type Destination, parsedFor, TableWrite } from "./table-write.ts";
 import type { WriteResult } from "./write-result.ts";
 
-/** Each of a condition's two uses would get another value. */
+/**
+ * The condition is used twice, to delete old rows and to check new ones. These functions would give each use a
+ * different value.
+ */
 const UNSTEADY =
   /\b(now|today|ago|random|uuid\w*|gen_random_uuid|\w*current_\w+|transaction_timestamp)\s*\(|\b(current_date|(current_|local)time(stamp)?)\b/i;
 
@@ -57,7 +60,7 @@ export async function writeRows(
   return write.end({ kind: "change", mode: "overwrite", replacesAll: !where, counts: { inserted, deleted } });
 }
 
-/** The manifests say, unless rows have been deleted. */
+/** Uses the manifests' counts, unless rows have been deleted. */
 async function countAll(write: TableWrite): Promise<number> {
   const listed = await write.b.action.state.runtime.inDriver("count rows", (steps) =>
     steps.step("read manifest list", [], async ({ files }) => {

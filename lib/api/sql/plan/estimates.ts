@@ -1,4 +1,4 @@
-// Guesses. They choose between plans that are all right, so a bad one costs time and nothing else.
+// Estimates. They only choose between correct plans, so a bad one costs time and nothing else.
 import type { Condition } from "./relation.ts";
 
 export const KEPT_BY_SUBQUERY = 0.3;

@@ -1,5 +1,5 @@
-// A subquery may drop the rows that would make a condition of the query around it fail, as text that is no number
-// would a cast. Such a condition must not be moved into that subquery, by the planner or by a task's DuckDB.
+// A subquery may drop rows on which the outer query's condition would fail, such as non-numeric text before a cast.
+// Such a condition must not be pushed into that subquery, by the planner or by a task's DuckDB.
 import { type Condition, descendants, expressionsOf, mapChildren, outerColumns, type Relation } from "./relation.ts";
 
 /** `risky` are the columns that are read, further up, by conditions that may fail. */

@@ -3,8 +3,8 @@ import type { Expr, NamedExpr, SortKey } from "./relation.ts";
 import { type Input, type Sieve, THIS_TASK } from "./stage.ts";
 
 /**
- * A stage in the making. Its SQL gives the right rows when run once on the whole of its inputs, and also when run on
- * each share that `spreads` allows, with the results put together. Every rule keeps both true.
+ * A stage under construction. Its SQL gives the right rows when run once on all of its inputs. It also does when run on
+ * each share that `spreads` allows, with the results combined. Every rule must preserve both.
  */
 export interface Fragment {
   readonly from: string;

@@ -1,4 +1,5 @@
-// Which values can be hashed, and as what. A key that is left out only makes buckets coarser, so doubt leaves it out.
+// Which values can be hashed, and as what type. Leaving a key out only makes buckets coarser, so a doubtful key is left
+// out.
 import { known } from "../../../core/known.ts";
 import { tuplesAsStructs } from "../../../data/sql/carriers.ts";
 import { parseType, type SqlType, typeText } from "../../../data/sql/sql-types.ts";

@@ -73,7 +73,8 @@ export function meet(exchanges: Exchanges, sides: Sides, meeting: Meeting): Side
   const inUse = pairsInUse(sides[0], pairs, 0) ?? pairsInUse(sides[1], pairs, 1);
   if (inUse && sides.every((side, index) => isHashedOn(side, keysOf(inUse, index)))) return sides;
 
-  // A copy for a side that is in one task would leave that task all the work. So, nearly, would a copy of the larger.
+  // Copying to a side that runs in one task would leave that task all the work. Copying the larger side is nearly as
+  // bad.
   const isWorthCopying = (side: Fragment, other: Fragment): boolean =>
     !isWhole(other) && (side.reads <= exchanges.smallBytes || side.bytes <= other.bytes);
   const mayCopy = sides.map(

@@ -1,5 +1,5 @@
-// `from a, b, c` names no order, and one that pairs unrelated tables would never finish. DuckDB orders the joins
-// within a stage, but only this can order those that are in different stages.
+// `from a, b, c` gives no join order, and an order that pairs unrelated tables would never finish. DuckDB orders the
+// joins within a stage, but joins in different stages must be ordered here.
 import { known } from "../../../core/known.ts";
 import { KEPT_BY_GROUPING, KEPT_BY_SUBQUERY, keptBy } from "./estimates.ts";
 import {

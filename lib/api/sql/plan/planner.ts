@@ -38,7 +38,10 @@ import { placeWindow } from "./windows.ts";
 const UNKNOWN_BYTES = 2 ** 30;
 const GENERATED_BYTES = 2 ** 10;
 
-/** Thousands of tiny files are no small input: opening one takes as long as reading this much. A few open together. */
+/**
+ * Counts a cost for each file, since thousands of tiny files are slow to read. Opening one takes as long as reading
+ * this much, and the first few open in parallel.
+ */
 const FILE_BYTES = 2 ** 16;
 const FREE_FILES = 16;
 

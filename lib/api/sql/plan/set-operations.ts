@@ -21,7 +21,8 @@ export function placeSetOperation(
   };
 
   if (operator === "UNION ALL") {
-    // Each task reads its share of one branch and nothing of the others, so no branch may make rows out of nothing.
+    // Each task reads its share of one branch and nothing of the others. So a branch must give no rows when its input
+    // is empty.
     const spread = (branch: Fragment): Fragment =>
       isWhole(branch)
         ? exchanges.cut(branch, { description: "kept, as one branch of a union", isFinal: true })

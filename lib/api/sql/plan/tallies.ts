@@ -1,7 +1,7 @@
 /**
- * Some aggregates need each of a group's values in one place: those with `distinct`, quantiles, `mode`, `histogram`. One
- * large group would then be one task's. So the values are tallied first, by an aggregate that has each as a further key,
- * and the results come from a second aggregate, of the tally. Both have two steps.
+ * Some aggregates need all of a group's values in one place: those with `distinct`, quantiles, `mode`, `histogram`. One
+ * large group would then overload one task. So a first aggregate counts each value, with the value as an extra key.
+ * This is the *tally*. A second aggregate computes the results from it. Both run in two steps.
  */
 import { known } from "../../../core/known.ts";
 import {

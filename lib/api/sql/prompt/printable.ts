@@ -1,4 +1,4 @@
-// A `Date` cannot say that it is only a day, nor a number hold every decimal. So DuckDB spells what is to be printed.
+// A `Date` cannot represent a plain day, and a number cannot hold every decimal. So DuckDB formats the values to print.
 import type { DuckDb } from "../../../data/sql/duckdb.ts";
 import { streamRows } from "../../../data/sql/js-values.ts";
 import type { Column } from "../../../data/sql/sql-text.ts";

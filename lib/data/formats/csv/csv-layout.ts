@@ -124,7 +124,7 @@ export function loosely(name: string): string {
   return name.toLowerCase().replace(/[\s_-]/g, "");
 }
 
-/** Leaves out the delimiters that the quotes or the options speak against. */
+/** Leaves out the delimiters that the quotes or the options rule out. */
 function likeliest(samples: Sample[], { header = true, columns = [] }: CsvOptions): Sample[] {
   const isComma = ({ dialect }: Sample): boolean => dialect.delimiter === ",";
   const strayQuotes = ({ rows, dialect }: Sample): number =>
@@ -150,8 +150,9 @@ function likeliest(samples: Sample[], { header = true, columns = [] }: CsvOption
 }
 
 /**
- * Names seldom hold a delimiter, so in a header the one that finds more of them wins. Values often do, and with no
- * header `1,a|b|c` may well have two columns. `1|a,b|c` hardly has, since a comma would leave a `|` in every field.
+ * Column names seldom contain a delimiter, so in a header the delimiter that finds more columns wins. Values often do:
+ * with no header, `1,a|b|c` may well have two columns. `1|a,b|c` probably does not, since a comma would leave a `|` in
+ * every field.
  */
 function mayBeMeant(rival: Sample, best: Sample): boolean {
   const [theirs, ours] = [rival.dialect.delimiter, best.dialect.delimiter];

@@ -111,7 +111,8 @@ class BodyParser implements LineParser<unknown> {
         ? misfit(fields, layout.names, this.options)
         : "a quote is misplaced or never closed";
     if (problem && spansLines) {
-      // Good rows may have been taken for quoted text, so onInvalid must not drop them as one.
+      // An open quote may have swallowed good rows. `onInvalid` would drop them all as one record, so the file fails
+      // instead.
       throw new CorruptFileError(
         `${this.scope.place(line)}: ${problem}, in a row that runs over several lines: ${excerpt(raw)}. ` +
           `${QUOTE_HELP}If no field holds a line break, set multiline: false. Then onInvalid applies to this line.`,

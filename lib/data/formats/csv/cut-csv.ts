@@ -22,8 +22,8 @@ interface Scan extends Mark {
 const SCAN_BYTES_PER_STEP = 256 * 2 ** 20;
 
 /**
- * From the middle of a file, nothing tells a row's end from a line break in quotes. So the driver follows the quotes
- * from the top and cuts where none is open, unless `multiline: false` has ruled such line breaks out.
+ * From the middle of a file, the end of a row looks the same as a line break inside quotes. So the driver follows the
+ * quotes from the top, and splits where none is open. `multiline: false` skips this scan.
  */
 export async function cutCsv(steps: Steps, file: InputFile, size: number, options: CsvOptions): Promise<CsvSplit[]> {
   const head = await steps.step("read CSV header", [file, size, options], ({ files }) =>

@@ -3,7 +3,7 @@ import { compressors } from "hyparquet-compressors";
 import { fromJson } from "../../columns/json.ts";
 import { decodeMarking, hasBadBytes } from "../bad-bytes.ts";
 
-/** A page of nulls holds no values, and the library's LZ4 takes the empty block for a damaged one. */
+/** A page of nulls holds no values, and the library's LZ4 mistakes the empty block for a damaged one. */
 export const decompressors: Compressors = Object.fromEntries(
   Object.entries(compressors).map(([codec, unpack]) => [
     codec,

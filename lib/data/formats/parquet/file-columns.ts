@@ -9,7 +9,7 @@ import { storedColumns } from "./stored-schema.ts";
 /** How many footers to look at, in turn, for a column. One that was added is nearly always found in the first look. */
 const LOOKS = [2, 32, 1000];
 
-/** Tells a column that only some of the files have from one that is misspelt. */
+/** Refuses a column that no file has, which is probably misspelt. A column that only some files have is allowed. */
 export async function requireColumns(
   names: readonly string[],
   files: readonly InputFile[],

@@ -12,8 +12,9 @@ import { storedColumns } from "./stored-schema.ts";
 export const PARALLEL_FOOTERS = 16;
 
 /**
- * What `use` makes of the footers of at most `count` files, spread evenly from the first to the last. A file that is
- * archived or not Parquet is passed over: that is for the task that reads it to report. `corrupt` gets the latter's keys.
+ * Applies `use` to the footers of at most `count` files, spread evenly from the first to the last. It skips files that
+ * are archived or not Parquet, since the task that reads them will report that. `corrupt` gets the keys of those that
+ * are not Parquet.
  */
 export async function sampleFooters<T>(
   files: readonly BlobInfo[],

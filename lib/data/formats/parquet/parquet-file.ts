@@ -29,7 +29,7 @@ export class ParquetFile implements AsyncBuffer {
     }
   };
 
-  /** A failed read may pass on a retry. Bad bytes will not. */
+  /** Tells a failed read, which a retry may fix, from corrupt bytes, which it will not. */
   async decode<T>(what: string, action: () => Promise<T>, help = NOT_PARQUET): Promise<T> {
     try {
       return await action();

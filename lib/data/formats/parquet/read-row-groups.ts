@@ -25,7 +25,7 @@ export interface RowGroupOptions extends RecordOptions {
   readAs(column: string): ReadAs;
 }
 
-/** An empty file is what a writer leaves when it fails or has nothing to say. Spark passes over those too. */
+/** Writers leave empty files when they fail or have no rows. Spark skips those too. */
 const hasBytes = ({ file }: Split): boolean => file.size > 0;
 
 export function readRowGroups(
@@ -80,7 +80,7 @@ async function* readSplit(
   const scan = await file.decode("its footer", () =>
     parquetScan({ file, metadata, columns, compressors: decompressors, parsers: text.parsers, utf8: false }),
   );
-  // Parquet has no encoding to advise.
+  // No help text, because Parquet has no `encoding` option to suggest.
   const records = new RecordCollector(options, { split, task, place: (row) => `${key}, row ${row}` }, "");
 
   function readColumn(column: string, rowStart: number, rowEnd: number): Promise<DecodedArray> {

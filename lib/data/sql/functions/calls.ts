@@ -13,7 +13,7 @@ export type Batch = (input: Api.DuckDBDataChunk, output: Api.DuckDBVector) => vo
 
 /** One task's calls of the program's functions. DuckDB passes on only an error's text, so the errors are kept here. */
 export class Calls {
-  /** A function that broke the rules. No `try` in the query may hide that. */
+  /** Set if a function broke the rules. A `try` in the query must not hide that. */
   misuse: Error | undefined;
   #thrown: Error | undefined;
 
@@ -71,7 +71,10 @@ export class Calls {
     output.flush();
   }
 
-  /** DuckDB and the planner may use one call's result for many rows, or call twice for one row. */
+  /**
+   * Checks that a function gives the same result twice, because DuckDB and the planner may reuse one result for many
+   * rows, or call twice for one row.
+   */
   #checkRepeats(first: Api.DuckDBValue, call: (args: unknown[]) => Api.DuckDBValue, args: unknown[]): void {
     const { task = {} } = this;
     const { isRecount } = task;

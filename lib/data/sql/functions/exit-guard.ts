@@ -3,8 +3,8 @@ import { isMainThread } from "node:worker_threads";
 import type { DuckDb } from "../duckdb.ts";
 
 /**
- * A process that exits waits for DuckDB's threads, and one of those may be waiting for JavaScript, for good. So an
- * exit in the middle of a query becomes a signal.
+ * An exiting process waits for DuckDB's threads, and one of those may be waiting for JavaScript. That would hang, so an
+ * exit in the middle of a query is turned into a signal.
  */
 export function guardExit(db: DuckDb): void {
   const stop = (code: number): void => {

@@ -1,4 +1,4 @@
-// DuckDB cannot forget a function. So a database is used again only for functions with the same signatures.
+// DuckDB cannot unregister a function. So a database is reused only for functions with the same signatures.
 import type * as Api from "@duckdb/node-api";
 import { messageOf, PermanentError } from "../../../core/errors.ts";
 import { known } from "../../../core/known.ts";
@@ -54,7 +54,10 @@ async function register(db: DuckDb, each: UserFunction, own: ReadonlyMap<string,
   );
 }
 
-/** Made apart, since DuckDB keeps it: if it held the database, neither could be collected. */
+/**
+ * A separate function, so that the closure does not capture the database. DuckDB keeps the closure, so neither could be
+ * garbage collected.
+ */
 function mainFunctionOf(name: string, own: ReadonlyMap<string, Batch>): Api.DuckDBScalarMainFunction {
   return (_, input, output) => known(own.get(name))(input, output);
 }

@@ -1,4 +1,5 @@
-// What a function returns, as DuckDB takes it. A value is kept exactly, or refused: no number passes for text.
+// Converts what a function returns for DuckDB. A value is kept exactly or refused. For example, a number is not
+// accepted as text.
 import type * as Api from "@duckdb/node-api";
 import { messageOf } from "../../../core/errors.ts";
 import { preview } from "../../../core/preview.ts";
@@ -11,7 +12,7 @@ import { bitsOf } from "../sql-types.ts";
 /** Throws `WrongResult`. */
 export type ToDuckDb = (value: unknown) => Api.DuckDBValue;
 
-/** Its message goes on from "returned". */
+/** Its message continues a sentence that ends in "returned". */
 export class WrongResult extends Error {}
 
 export class UnsupportedType extends Error {}
@@ -97,7 +98,7 @@ function ruleFor(type: Api.DuckDBType, path: string): Rule {
         "an object, or a Map whose keys are strings",
         (value) => {
           const entries = value instanceof Map ? [...value] : isObject(value) ? Object.entries(value) : undefined;
-          // Two halves of surrogate pairs would become the same key.
+          // Refuse lone surrogates, because two different ones would become the same key in UTF-8.
           if (!entries?.every(([key]) => typeof key === "string" && !/\p{Surrogate}/u.test(key))) return undefined;
           return api.mapValue(entries.map(([key, each]) => ({ key, value: item(each) })));
         },

@@ -87,7 +87,7 @@ async function parseBounds(db: DuckDb, leaves: readonly Leaf[]): Promise<(Value 
   return known((await db.rows<(Value | null)[][]>(`SELECT ${lists.join(", ")}`))[0]);
 }
 
-/** Statistics may not tell 0 from -0. */
+/** Statistics may not tell 0 from -0, so a lower bound of zero is written as -0. */
 function lowerBound(type: Type, value: Value): Uint8Array | undefined {
   if (isFloat(type)) return Number.isNaN(value) ? undefined : toBound(type, value === 0 ? -0 : value);
   const bytes = toBound(type, value);
@@ -95,7 +95,7 @@ function lowerBound(type: Type, value: Value): Uint8Array | undefined {
   return type === "binary" ? bytes.subarray(0, BOUND_LENGTH) : bytes;
 }
 
-/** A value that is cut is rounded up, which one of only the highest characters cannot be. */
+/** A truncated value is rounded up. One made only of the highest character cannot be, and gets no bound. */
 function upperBound(type: Type, value: Value): Uint8Array | undefined {
   if (isFloat(type)) return Number.isNaN(value) ? undefined : toBound(type, value === 0 ? 0 : value);
   const bytes = toBound(type, value);
@@ -104,7 +104,7 @@ function upperBound(type: Type, value: Value): Uint8Array | undefined {
   if (units.length <= BOUND_LENGTH) return bytes;
   const last = units.slice(0, BOUND_LENGTH).findLastIndex((unit) => unit < (type === "string" ? 0x10ffff : 0xff));
   if (last < 0) return undefined;
-  // Surrogates are no characters.
+  // Skip the surrogate range, which holds no valid characters.
   const rounded = [...units.slice(0, last), units[last] === 0xd7ff ? 0xe000 : known(units[last]) + 1];
   return type === "string" ? Buffer.from(String.fromCodePoint(...rounded)) : Buffer.from(rounded);
 }

@@ -89,7 +89,7 @@ export function fittedValue(field: Field, sql: string | undefined, type: Type | 
   return fitted(sql, type, field, field.name);
 }
 
-/** For rows that are written again, which would lose such a column's values. */
+/** Refuses to rewrite rows of a table with a column that cannot be written, since its values would be lost. */
 export function checkRewritable({ fields }: Struct): void {
   for (const field of fields) if (!isWritable(field)) refuseUnwritable(field);
 }

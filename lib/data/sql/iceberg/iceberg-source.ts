@@ -30,7 +30,7 @@ const PLACE_COLUMNS = [
   { name: PLACE.rows, type: "BIGINT" },
 ];
 
-/** A scan that reads only counts still reads footers. */
+/** The least share of a file that a scan is assumed to read. Even a count reads the footer. */
 const MIN_SHARE = 0.02;
 const UNKNOWN_ROWS = 1e6;
 /** A larger table's manifests are read only as far as a scan needs them. */
@@ -46,7 +46,7 @@ export interface SourceOptions {
   readonly only?: () => ReadonlySet<string>;
   /** The same, with the files of each task. */
   readonly tasks?: () => readonly (readonly string[])[];
-  /** Told, in the driver, of each scan. */
+  /** Called in the driver for each scan. */
   readonly onScan?: (limits: readonly Limit[], files: readonly PlannedFile[]) => void;
 }
 

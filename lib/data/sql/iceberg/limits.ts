@@ -27,7 +27,7 @@ export async function limitOf(
   const transforms = transformsOf({ id, type }, metadata).filter(
     (each) => operator === "=" || !each.startsWith("bucket"),
   );
-  // Compared with a float, neighbouring whole numbers may be equal.
+  // Float values give no limit, because neighbouring large integers can compare equal to the same float.
   const casts = values.map(
     (sql) => `(CASE WHEN typeof(${sql}) NOT IN ('FLOAT', 'DOUBLE') THEN TRY_CAST(${sql} AS ${sqlTypeOf(type)}) END)`,
   );

@@ -10,7 +10,10 @@ export interface OpenFile extends LocalFile {
   readonly copiedFrom?: number;
 }
 
-/** A manifest has no ETag, by which footers are remembered, and some writers get the size wrong. */
+/**
+ * Asks the store instead of trusting the manifest. A manifest has no ETag, which the footer cache needs, and some
+ * writers record the wrong size.
+ */
 export async function findFile(location: string, task: TaskScope): Promise<BlobInfo> {
   const file = await task.files.head(keyOf(location));
   if (!file) throw missingFile(location);

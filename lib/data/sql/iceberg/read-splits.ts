@@ -25,7 +25,7 @@ export const PLACE = { path: "$flintwork_path", position: "$flintwork_position",
 /** The row groups of a file whose middles are from byte `start` up to, not including, `end`. */
 export interface IcebergSplit extends Pick<PlannedFile, "path" | "constants"> {
   readonly start: number;
-  /** Absent from the last, in case the manifest has the file's size wrong. */
+  /** Absent for a file's last split, in case the manifest has the file's size wrong. */
   readonly end: number | undefined;
   readonly deletes: readonly Deletes[];
 }
@@ -122,7 +122,8 @@ async function skippedGroups(
 ): Promise<Set<RowGroup>> {
   const byLimits = new Map<string, RowGroup[]>();
   for (const { stored, groups } of parts) {
-    // The manifests have spoken for a file's only group, unless a limit had to wait for the task's clock.
+    // Manifest pruning has already tested a file with one row group, unless a limit uses the clock and so had to wait
+    // for the task.
     if (groups.length === 1 && !request.limits.some(({ values }) => values.some(usesClock))) continue;
     const limits = request.limits.flatMap((limit, index) => {
       const own = stored.find(({ id }) => id !== undefined && id === fields.limits[index]);

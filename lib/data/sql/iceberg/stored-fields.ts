@@ -94,7 +94,7 @@ export function fieldSql(
   table = "",
 ): string {
   const [first, ...rest] = path as [Field, ...Field[]];
-  // Only the way to the field is kept of each struct, since the others' fields may have been dropped.
+  // Keep only the path to this field in each struct, since its other fields may have been dropped.
   const narrowed = (field: Field, [next, ...more]: readonly Field[]): Field =>
     next ? { ...field, type: { type: "struct", fields: [narrowed(next, more)] } } : field;
   const top = among(narrowed(first, rest), stored, (index) => `${table}s${index}`, constants);

@@ -16,7 +16,7 @@ const OPTIONS = `FORMAT parquet, COMPRESSION snappy, FIELD_IDS {file_path: ${DEL
 /** `query` has the columns of `PLACE`. */
 export async function writeDeletes(db: DuckDb, query: string, folder: string, task: TaskScope): Promise<Deleted[]> {
   const [path, position, rows] = [PLACE.path, PLACE.position, PLACE.rows].map(quoteName);
-  // In the order of a number, by which DuckDB then finds one file's rows without reading the rest.
+  // Sorted by the path's hash, so that DuckDB can find one file's rows without reading the rest.
   await db.run(`CREATE TEMP TABLE deleted AS SELECT hash(${path}) AS path_hash, ${path} AS file_path, ${position} AS pos,
     ${rows} AS file_rows FROM (${query}) ORDER BY path_hash`);
   const found = await db.rows<[string, bigint, boolean]>(
@@ -37,7 +37,7 @@ export async function writeDeletes(db: DuckDb, query: string, folder: string, ta
     const [file_path, { size }] = [`${folder}${fileNameOf(task, index)}-deletes.parquet`, statSync(copy)];
     await task.files.upload(keyOf(file_path), copy);
     task.metrics.bytesWritten += size;
-    // By these, readers know that it is about one data file.
+    // These tell readers that it applies to one data file only.
     const bounds = [{ key: DELETED_PATH_ID, value: new TextEncoder().encode(path) }];
     const about = { referenced_data_file: path, lower_bounds: bounds, upper_bounds: bounds };
     const sizes = { record_count: rows, file_size_in_bytes: size };

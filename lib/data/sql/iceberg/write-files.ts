@@ -22,7 +22,7 @@ export const PARALLEL_UPLOADS = 16;
 const MAX_FILE_BYTES = 128 * 2 ** 20;
 const CODECS = ["snappy", "zstd", "gzip", "uncompressed"];
 
-/** The column that parts the rows into files. */
+/** The column that splits the rows into files. */
 const PART = "flintwork_part";
 
 /** All that tasks need to know of the table. */
@@ -95,7 +95,7 @@ export async function writeFiles(
   return inParallel([...files.entries()], upload, PARALLEL_UPLOADS);
 }
 
-/** A retry writes to the same folder, and its tasks are numbered afresh. */
+/** Includes a hash of the attempt, because a retry writes to the same folder and numbers its tasks from the start. */
 export function fileNameOf({ context, blobPrefix }: TaskScope, index: number): string {
   const attempt = createHash("sha256").update(blobPrefix).digest("hex").slice(0, 16);
   return `${String(context.partitionId).padStart(5, "0")}-${attempt}-${index}`;

@@ -26,7 +26,7 @@ export class Block {
     this.bytes.set(kept);
     this.bytes.set(lines, kept.length);
     this.end = size;
-    // In quotes, a line feed that was added to a lone CR would become part of the value.
+    // Give up on a lone CR: inside quotes, the line feed added below would become part of the value.
     if (lines.at(-1) === CR) doubt();
     if (lines.at(-1) !== LF) this.bytes[this.end++] = LF;
     this.#latin1 = undefined;

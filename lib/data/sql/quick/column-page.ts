@@ -9,7 +9,10 @@ import { patternOf } from "./patterns.ts";
 /** Whether the text between two offsets is a value that a column takes. */
 export type Check = (block: Block, start: number, end: number) => boolean;
 
-/** With no more digits than this, a number and its power of ten are both exact, and so their quotient is the nearest. */
+/**
+ * With at most this many digits, a number and its power of ten are both exact doubles. So dividing them gives the
+ * nearest double.
+ */
 const DOUBLE_DIGITS = 15;
 const POWERS = Float64Array.from({ length: DOUBLE_DIGITS }, (_, power) => Number(`1e${power}`));
 

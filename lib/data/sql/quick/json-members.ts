@@ -10,7 +10,7 @@ import { afterKey, afterSpaces, afterString } from "./json-tokens.ts";
 export const UNWANTED = -1;
 export const REFUSED = -2;
 
-/** Keys that are ids would fill the memory, and are quicker to parse than to remember. */
+/** Limits the cache. Keys that are ids would fill memory, and are quicker to parse than to cache. */
 const MAX_REMEMBERED = 10_000;
 
 /** A key as it is written, with all that lies between its value and the one before, as in `, "day": `. */

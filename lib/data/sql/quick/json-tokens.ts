@@ -1,4 +1,5 @@
-// Where the parts of one line of JSON end. Whatever `JSON.parse` would refuse is a doubt. See `quick-read.ts`.
+// Finds where the parts of one line of JSON end. It gives up on anything that `JSON.parse` would refuse. See
+// `quick-read.ts`.
 import {
   BACKSLASH,
   BACKSLASHES,

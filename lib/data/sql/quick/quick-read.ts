@@ -1,8 +1,8 @@
 /**
  * The full parsers make an object of each record, which is then written out for DuckDB. That is slow, so a split is
- * first given to a *scanner*. In one pass over the bytes it finds the columns that the query reads, holds them to their
- * types, and lays them out as Parquet. It takes only what it is sure of. At the first doubt the whole split is left to
- * the full parsers, which alone say what a bad record is.
+ * first given to a *scanner*. In one pass over the bytes it finds the columns that the query reads, checks their types,
+ * and writes them as Parquet. On anything unusual it calls `doubt()`, and the whole split goes to the full parsers.
+ * Only they decide what a bad record is.
  */
 import { isUtf8 } from "node:buffer";
 import { rmSync } from "node:fs";
@@ -32,7 +32,7 @@ const BLOCKS_PER_READ = 4;
 
 const BOM = Buffer.from("\uFEFF");
 
-/** The query that gives a split's rows, or `undefined` if there is a doubt. */
+/** The query that gives a split's rows, or `undefined` if the scanner gave up. */
 export async function quickRead(split: Split, scan: TextScan, { task }: QueryScope): Promise<string | undefined> {
   const metrics = { bytesRead: 0 };
   let file: PageFile | undefined;

@@ -12,7 +12,7 @@ interface Page {
   readonly after: string | undefined;
 }
 
-/** The rest of a staging folder is passed over, unless it is what is being listed. */
+/** Skips the rest of a staging folder, unless that folder is the one being listed. */
 async function pageOf(files: Blobs, prefix: string, after: string | undefined): Promise<Page> {
   const { blobs, more } = await files.list(prefix, after);
   const last = more ? blobs.at(-1)?.key : undefined;
@@ -51,7 +51,7 @@ export async function eachPage<T>(
 
 export type FolderTest = (name: string) => boolean;
 
-/** Past this, going through a folder takes fewer requests than going into each of its own. */
+/** With more subfolders than this, listing the whole folder takes fewer requests than listing each. */
 const MAX_INNER = 100;
 
 /**

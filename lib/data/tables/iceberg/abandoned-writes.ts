@@ -1,8 +1,9 @@
 /**
- * Files that Flintwork wrote and no snapshot has: a failed run's, a losing attempt's, or those of a commit that lost a race.
+ * Finds files that Flintwork wrote and no snapshot uses: those of a failed run, a losing attempt, or a commit that lost
+ * a race.
  *
- * A commit may yet come for a write whose run has ended, from a retry, a stored plan or a driver that has stalled. So
- * expiry first names the writes that it *abandons* in a property of the table, and a commit that finds its own there fails.
+ * A write whose run has ended may still be committed, by a retry, a stored plan or a stalled driver. So expiry first
+ * lists the writes that it *abandons* in a property of the table, and a commit that finds its own write there fails.
  */
 import { inParallel } from "../../../core/in-parallel.ts";
 import type { BlobInfo, Blobs } from "../../../core/ports.ts";
@@ -20,9 +21,12 @@ import { writeIdStart } from "./unique-ids.ts";
 const ABANDONED = "flintwork.abandoned-writes";
 /** The property has this many characters from the end of each write's id. */
 const ID_END = 12;
-/** In one commit. Expiry goes round again for the rest. */
+/** The most writes that one commit abandons. Expiry repeats for the rest. */
 export const MAX_ABANDONED = 2000;
-/** Another stack or home cannot be asked whether its run is going on. */
+/**
+ * How long another stack's or home's writes are left alone, since there is no way to ask whether their run is still
+ * active.
+ */
 const STRANGERS_MS = 3 * 86_400_000;
 
 const UUID = String.raw`[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}`;
@@ -39,7 +43,10 @@ export interface FoundWrite {
   readonly staged?: { readonly runId: string; readonly folder: string; readonly isScratch: boolean };
 }
 
-/** The table's own. Files are listed first, so one whose temporary folder is not found belongs to a run that has ended. */
+/**
+ * Finds this table's writes. Files are listed before temporary folders, so a write with no temporary folder belongs to
+ * a run that has ended.
+ */
 export async function findWrites(files: Blobs, metadata: Metadata): Promise<FoundWrite[]> {
   const writes = new Map<string, FoundWrite>();
   for (const kind of ["data", "metadata"] as const) {
@@ -106,7 +113,9 @@ export async function judgeWrites(
   return { abandoned, waitsFor };
 }
 
-/** An earlier expiry may still be deleting the writes that it named, so those that have files stay named. */
+/**
+ * An earlier expiry may still be deleting the writes that it listed, so those that still have files stay on the list.
+ */
 export function abandoning(
   { clock }: StepIo,
   { properties }: Metadata,
@@ -125,7 +134,7 @@ export async function deleteStrays(
   reached: Sweep["reached"],
 ): Promise<number> {
   const strays = writes.flatMap((write) => write.files.flatMap(({ key }) => (reached.has(key) ? [] : key)));
-  // Its mark goes first, so that a retry writes elsewhere.
+  // Delete the temporary folder and its mark first, so that a retry writes elsewhere.
   await inParallel(writes, async ({ staged }) => staged?.isScratch && files.deleteFolder(staged.folder));
   await files.delete(strays);
   return strays.length;

@@ -14,8 +14,8 @@ export interface BatchWrite {
 }
 
 /**
- * Throws if a write would lose a bookmark's rows or repeat them, and gives the batches whose rows it may hold.
- * It gives nothing if the table has had this run's batch from an earlier run, and the write is to be passed over.
+ * Throws if a write would lose or repeat a bookmark's rows. Returns the batches whose rows it may hold. Returns
+ * undefined if an earlier run already gave the table this batch, so that the write must be skipped.
  */
 export function admitBatches(steps: Steps, { name, metadata, reads, mode }: BatchWrite): HeldBatch[] | undefined {
   refuseClosed(reads);

@@ -91,7 +91,7 @@ export async function writeAvro(schema: AvroObject, names: FieldNames, file: Avr
   return Buffer.concat([(await compile(HEADER)).toBuffer({ magic: MAGIC, meta, sync }), ...blocks]);
 }
 
-/** The library takes no other bytes, and a recorded Buffer comes back as a plain array of them. */
+/** The library accepts bytes only as a Buffer, and a Buffer that a step recorded comes back as a plain Uint8Array. */
 function withBuffers(value: unknown): unknown {
   if (typeof value !== "object" || value === null) return value;
   if (value instanceof Uint8Array) return bufferOf(value);

@@ -18,7 +18,10 @@ export interface Change {
   readonly properties: Readonly<Record<string, string>>;
   /** The names of properties that must still be as the run found them. */
   readonly watched: readonly string[];
-  /** It adds to another table's deleted keys. That does no harm if it is done twice, or the other's commit then fails. */
+  /**
+   * It adds to another table's deleted keys. That is harmless if it is done twice, or if the other table's commit then
+   * fails.
+   */
   readonly isCompanion?: boolean;
 }
 
@@ -32,7 +35,7 @@ export interface Edit {
   readonly counts: { readonly inserted?: number; readonly updated?: number; readonly deleted?: number };
   /** The paths of the files that go. */
   readonly removed: readonly string[];
-  /** The paths of the data files that stay, less some rows. */
+  /** The paths of the data files that stay, but lose some rows. */
   readonly thinned: readonly string[];
   /** None of the table's files stays. Only a change's first edit can say so. */
   readonly replacesAll: boolean;
@@ -40,7 +43,7 @@ export interface Edit {
 
 /** A change, with what must still be true for it to be committed. */
 export interface CheckedChange extends Change {
-  /** The limits of each of the run's scans of the table. Each must find the rows that it found. */
+  /** The limits of each of the run's scans of the table. At commit, each scan must still find the same rows. */
   readonly reads: readonly (readonly Limit[])[];
 }
 

@@ -11,7 +11,7 @@ import { sumOf } from "./summary.ts";
 import { manifestsOf, type TableView } from "./table-view.ts";
 import { textOf } from "./values.ts";
 
-/** So that one task does not open tiny files without end. */
+/** Bounds the time that one task spends opening tiny files. */
 const MAX_FILES_PER_TASK = 512;
 /** A file of this share of the target size is large enough. */
 const LARGE = 0.75;
@@ -84,7 +84,10 @@ function packed(groups: readonly PlannedFile[][], targetBytes: number): PlannedF
   return packs;
 }
 
-/** Those of Flintwork's own compactions hold no values but those of rows that are still there. */
+/**
+ * Removed files' entries may hold erased values. Those left by Flintwork's own compactions do not count: they hold only
+ * values of rows that still exist.
+ */
 function hasTraces({ snapshot, removed, added }: TableView, manifests: readonly Manifest[]): boolean {
   const { operation, [RUN_LABEL]: runId } = snapshot?.summary ?? {};
   if (removed.size > 0 || !snapshot) return removed.size + added.length > 0;

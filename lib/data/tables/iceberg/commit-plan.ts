@@ -92,7 +92,8 @@ async function checkAndCommit(steps: Steps, pending: readonly PendingChange[], c
       const check = await checkChange(io, each, batches);
       return { check, replaces: "why" in check ? undefined : await newestReplaced(io, each, steps.runId) };
     });
-    // Once another run has closed a batch for this one, its stamp may have given way to the next.
+    // Check that the run still holds its batches. If another run has closed one for it, a later batch's stamp may have
+    // replaced this one's.
     for (const batch of batches) await updateHeld(io, batch, () => undefined);
     return found;
   });
@@ -113,7 +114,7 @@ async function checkAndCommit(steps: Steps, pending: readonly PendingChange[], c
     .sort((a, b) => b.replaces.modifiedAt - a.replaces.modifiedAt);
   if (newest)
     steps.mention({ commits: { destination: newest.destination, isRepeatable: true }, replaces: newest.replaces });
-  // A run that has been cancelled does not come to this.
+  // Not atomic, so a cancelled run stops before this step.
   await steps.step("store plan", [], async (io) => {
     await inParallel(
       pending.flatMap(({ change }) => change.writes),
@@ -190,7 +191,7 @@ async function carryOut(
   return { type: "landed", plan: key };
 }
 
-/** It goes on for as long as others are committing, as each loss is another's win. */
+/** Retries for as long as others are committing. Each lost race means that another writer made progress. */
 async function commitTable(
   steps: Steps,
   table: TableRef,

@@ -18,7 +18,7 @@ import type { PendingChange } from "./transaction.ts";
 
 export const RUN_LABEL = "flintwork.run-id";
 
-/** The next try is quick, as all that it loses is the race. After these, the run pauses. */
+/** A lost race is retried at once this many times, since another try is cheap. After that the run pauses. */
 const ATTEMPTS_PER_STEP = 3;
 
 export interface Commit {
@@ -31,7 +31,10 @@ export interface Commit {
 
 export type Conflict = { readonly type: "conflict"; readonly why: string };
 
-/** `busy` says how far the table had come, so that the caller can tell rivals from a catalog that refuses everyone. */
+/**
+ * `busy` carries the table's sequence number, so that the caller can tell competing writers from a catalog that refuses
+ * everyone.
+ */
 export type Attempt = { readonly type: "landed" } | { readonly type: "busy"; readonly at: number } | Conflict;
 
 /** Says whether a change could be committed now, along with these batches, and what to commit it with. */
@@ -61,7 +64,7 @@ export async function tryCommit(io: StepIo, table: TableRef, commit: Commit): Pr
     const loaded = await catalog.load();
     const at = loaded?.metadata["last-sequence-number"] ?? 0;
     if (loaded && hasLanded(loaded, table, commit)) return { type: "landed" };
-    // Its sequence number has gone to another snapshot, so it can never land.
+    // Another snapshot has taken the lost attempt's sequence number. It can never land, so its files can be deleted.
     if (lost && mayTidy(table.address) && at >= Number(lost.snapshots[0]?.["sequence-number"]))
       await io.files.delete(lost.written.map(keyOf));
     if (attempt === ATTEMPTS_PER_STEP) return { type: "busy", at };

@@ -16,7 +16,7 @@ import {
 import { type FileRequest, planFiles } from "./plan-files.ts";
 import { readManifestList } from "./read-manifests.ts";
 
-/** The schema that the table is then to have, or else what stands in the way, to follow "since the run read it,". */
+/** Returns the table's new schema, or else the conflict, worded to follow "after the run opened it,". */
 export async function rebase(files: Blobs, now: Metadata, change: CheckedChange): Promise<Grown | string> {
   const { metadata: then } = change.base;
   if (!change.isNew && now["table-uuid"] !== then["table-uuid"]) return "it was dropped, and created again";
@@ -55,7 +55,7 @@ async function rowsHold(files: Blobs, now: Metadata, change: CheckedChange): Pro
 
   for (const span of changingSpans(now, then))
     for (const limits of reads) if (!(await agree(span, { limits }))) return false;
-  // A compaction changes no row, and stands in the way only of a change to the files that it has replaced.
+  // A compaction changes no rows, so it conflicts only with a change to the files that it replaced.
   return targets.size === 0 || agree([then, head], { limits: [], keeps: (path) => targets.has(path) });
 }
 

@@ -31,13 +31,13 @@ export function areKin(a: Type, b: Type): boolean {
   return FAMILIES.some((family) => family.includes(kindOf(a)) && family.includes(kindOf(b)));
 }
 
-/** Names in SQL have no letter case. */
+/** Names in SQL are case-insensitive, but an exact match wins. */
 export function indexByName(fields: readonly Field[], name: string): number {
   const exact = fields.findIndex((field) => field.name === name);
   return exact >= 0 ? exact : fields.findIndex((field) => field.name.toLowerCase() === name.toLowerCase());
 }
 
-/** Adds the fields that only `rows` has, whose ids mean nothing, and widens those that it has wider. */
+/** Adds the fields that only `rows` has, with new ids, and widens the fields that are wider in `rows`. */
 export function grownFor(table: Struct, lastColumnId: number, rows: Struct): Grown {
   let last = lastColumnId;
 
@@ -58,7 +58,8 @@ export function grownFor(table: Struct, lastColumnId: number, rows: Struct): Gro
 
   function grow(own: Type, given: Type, name: string): Type {
     if (widens(own, given)) return given;
-    // A column that a sample found only nulls in is text. Any value in it is refused when it is met.
+    // A column that was all null in the sample is typed as text, so text is allowed here. A value that does not fit is
+    // refused when it is read.
     if (given === "unknown" || given === "string" || isSamePrimitive(own, given) || areKin(own, given)) return own;
     if (typeof own === "string" || kindOf(own) !== kindOf(given)) {
       const [was, is] = [own, given].map((type) => (typeof type === "string" ? type : type.type));

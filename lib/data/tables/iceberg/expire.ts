@@ -18,7 +18,10 @@ import { cutOffOf, dueSnapshots, namedSnapshots } from "./retention.ts";
 import { checkWritable } from "./stage-write.ts";
 import type { PendingExpiry } from "./transaction.ts";
 
-/** It waits a few seconds for runs that hold snapshots back, as most runs are short. */
+/**
+ * How many times it checks, over a few seconds, for runs that hold snapshots. Most runs are short, so waiting often
+ * helps.
+ */
 const LOOKS = 4;
 const MAX_LOST_RACES = 20;
 
@@ -29,7 +32,7 @@ interface Choice {
   /** Writes' ids: those to abandon, and all that have files which no snapshot has. */
   readonly abandoned: readonly string[];
   readonly stray: readonly string[];
-  /** The runs for whose sake some files stay. */
+  /** The runs that some files are kept for. */
   readonly waitsFor: readonly string[];
   readonly isPartial: boolean;
 }
@@ -146,7 +149,7 @@ async function deleteFiles(
   const old = [...choice.statistics.map((each) => keyOf(each["statistics-path"])), ...reached].filter(
     (key) => !kept.has(key),
   );
-  // A file goes before the one that names it, so that a second try finds what is left.
+  // Delete data files, then manifests, then manifest lists. A second try can then still find whatever is left.
   for (const isNext of [/(?<!\.avro)$/, /\/(?!snap-)[^/]*\.avro$/, /\/snap-[^/]*\.avro$/])
     await files.delete(old.filter((key) => isNext.test(key)));
   const abandoned = new Set(choice.abandoned);

@@ -21,7 +21,10 @@ export interface Hold {
   readonly sequence: number;
 }
 
-/** Loads a table, and holds the snapshot that `oldest` picks. Expiry reads the holds after its commit, so one of the two notices. */
+/**
+ * Loads a table, and holds the snapshot that `oldest` picks. Expiry reads the holds after its commit, so in a race at
+ * least one side sees the other.
+ */
 export async function loadAndHold(
   io: StepIo,
   runId: string,
@@ -39,7 +42,7 @@ export async function loadAndHold(
   }
 }
 
-/** A retry keeps what its earlier run loaded, and must hold that for itself. */
+/** A retry reuses the state that its earlier run loaded, so it must hold that snapshot itself. */
 export async function holdInRetry(steps: Steps, table: TableRef, sequence: number | undefined): Promise<void> {
   const { runId } = steps;
   if (sequence === undefined) return;
@@ -81,7 +84,7 @@ function holdsIn(record: SharedRecord | undefined): Hold[] {
   return record ? fromStored<{ holds: Hold[] }>(record.body, `The record ${record.name}`).holds : [];
 }
 
-/** No bookmark's name begins so. */
+/** A bookmark's name cannot start with `_`, so these records never clash with one. */
 function recordName({ address }: TableRef, index: number): string {
   return `_holds-${shortHash(address.name)}-${index}`;
 }

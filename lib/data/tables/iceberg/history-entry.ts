@@ -1,4 +1,4 @@
-// Apart from its maker, so that the package's declarations need no types of Node's.
+// This type has its own file so that the package's declarations do not need Node's types.
 
 /** One snapshot of a table. */
 export interface HistoryEntry {

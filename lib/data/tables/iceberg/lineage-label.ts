@@ -1,6 +1,6 @@
 /**
- * Each of Flintwork's snapshots says when the table was last appended to, and last had rows changed, before it. So a
- * bookmark can pass over expired snapshots that held nothing for it, as those of an erasure or a compaction.
+ * Each of Flintwork's snapshots records the last append and the last change of rows before it. So a bookmark can skip
+ * expired snapshots that had nothing for it, such as those of an erasure or a compaction.
  */
 import { ancestry, type Metadata, type Snapshot } from "./metadata.ts";
 
@@ -12,7 +12,7 @@ export interface Lineage {
   readonly changed: number;
 }
 
-/** What came before a snapshot. If it does not say, anything may have. */
+/** What came before a snapshot. Without a label, it assumes that both an append and a change may have. */
 export function lineageBefore({ summary, "sequence-number": sequence = 0 }: Snapshot): Lineage {
   const [appended = sequence, changed = sequence] = summary?.[LABEL]?.split(" ").map(Number) ?? [];
   return { appended, changed };

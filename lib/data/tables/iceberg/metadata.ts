@@ -1,4 +1,4 @@
-// A table's metadata file. What Flintwork does not know of it is kept, and written back.
+// A table's metadata file. Fields that Flintwork does not know are kept, and written back.
 import { gunzipSync } from "node:zlib";
 import { parse, stringify } from "lossless-json";
 import { FlintworkError, messageOf, PermanentError } from "../../../core/errors.ts";
@@ -172,7 +172,10 @@ export function allPathsOf(metadata: Metadata): Map<number, readonly Field[]> {
   return new Map([...metadata.schemas, schemaOf(metadata)].flatMap((schema) => [...pathsOf(schema)]));
 }
 
-/** A catalog that leaves nested fields out of its count must not have an id given out twice. */
+/**
+ * Also looks at the schemas, because some catalogs leave nested fields out of `last-column-id`. An id must never be
+ * reused.
+ */
 export function lastColumnIdOf(metadata: Metadata): number {
   return Math.max(metadata["last-column-id"], ...allPathsOf(metadata).keys());
 }

@@ -15,8 +15,8 @@ import { summaryOf } from "./summary.ts";
 import { MAX_ENTRIES, type ManifestPlace, PENDING, writeManifestList, writeManifests } from "./write-manifests.ts";
 
 /**
- * A commit merges this many manifests of about one size, and no more. So its cost is bounded, an entry is rewritten
- * a few times in its life, and a table has few manifests that are not full.
+ * A commit merges exactly this many manifests of similar size. That bounds the cost of a commit, rewrites each entry
+ * only a few times, and leaves few small manifests.
  */
 const FAN_IN = 8;
 
@@ -88,8 +88,8 @@ class Removal {
     const mayLose =
       edit.replacesAll ||
       (paths.size > 0 && (isCompaction || this.reads.some((limits) => manifestMayMatch(manifest, spec, limits))));
-    // A list of version 1 may lack the counts that version 2 must have. The entry of a file that an earlier snapshot
-    // removed may hold values that were meant to be erased.
+    // Rewrite a manifest in two more cases. A version 1 list may lack counts that version 2 requires. And the entry of
+    // a file that was removed earlier may hold, in its bounds, values that were meant to be erased.
     const isOutdated = Number.isNaN(filesIn(manifest)) || (isCompaction && Boolean(manifest.deleted_files_count));
     if (!mayLose && !isOutdated) return [manifest];
     const entries = await readManifest(place.files, manifest, spec);

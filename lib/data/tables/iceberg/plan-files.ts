@@ -134,7 +134,8 @@ function indexDeletes(all: readonly FoundDeletes[]): (path: string, found: Found
 
   return (path, { sequence, partition }) => {
     if (index.size === 0) return [];
-    // Positions may be of the same commit's rows. Equal rows must be older, and with no partition may be anywhere.
+    // Position deletes may apply to rows of the same commit. Equality deletes apply only to older rows, and
+    // unpartitioned ones apply to every partition.
     const positions = since(sequence, `of ${path}`, `in ${partition}`).filter((file) => mayName(file, path));
     const equal = since(sequence + 1, `equal in ${partition}`, "equal in ");
     // A vector holds all the positions that were deleted before it.

@@ -1,4 +1,4 @@
-// Which manifests and files may hold a scan's rows. Where it cannot tell, they may.
+// Finds the manifests and files that may hold a scan's rows. When in doubt, it keeps them.
 import { known } from "../../../core/known.ts";
 import { type ContentFile, type Manifest, valueFor } from "./manifest-schemas.ts";
 import type { Partitioner } from "./partitioning.ts";

@@ -21,7 +21,7 @@ export interface Removal {
 
 type Scanned = ReadonlyMap<string, PlannedFile>;
 
-/** The files whose rows must be counted. Earlier deletes may overlap, so their sizes say only how many are gone at most. */
+/** The files whose live rows must be counted. Earlier deletes may overlap, so their sizes give only an upper bound. */
 export function mayBeEmptied(deleted: readonly Deleted[], scanned: Scanned): Set<string> {
   const isDoubtful = ([path, going]: [string, number]): boolean => {
     const { rows, deletes } = known(scanned.get(path));

@@ -14,7 +14,7 @@ export interface Retention {
   readonly later: number;
 }
 
-/** `keepLast` alone means what it says. With neither, the table's own settings hold. */
+/** With only `keepLast`, age does not matter. With neither option, the table's properties decide. */
 export function cutOffOf({ properties }: Metadata, { olderThan, keepLast, beganAt }: Retention): number {
   const age = Number(properties["history.expire.max-snapshot-age-ms"] ?? DEFAULT_AGE_MS);
   return olderThan ?? (keepLast === undefined ? beganAt - age : Infinity);

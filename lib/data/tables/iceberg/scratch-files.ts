@@ -1,6 +1,7 @@
 /**
- * A write's files are made in place, so they cannot go with a temporary folder. That folder holds a *note* of where they
- * are, and whoever removes it removes them too. A commit deletes the note first, and nothing ever makes it again.
+ * A write puts its files directly in the table, so deleting its temporary folder would not remove them. That folder
+ * holds a *note* of where they are, and whoever removes the folder removes them too. A commit deletes the note first,
+ * and nothing ever writes it again.
  */
 import { FlintworkError } from "../../../core/errors.ts";
 import { inParallel } from "../../../core/in-parallel.ts";
@@ -26,7 +27,10 @@ export async function noteWrite(files: Blobs, { note, folder, manifests }: Write
   ]);
 }
 
-/** Once the folder has been removed, a driver that stalled meanwhile may yet delete whatever is written in its place. */
+/**
+ * Whether the write's folder can still be used. Once it has been removed, a stalled driver may delete anything written
+ * there later.
+ */
 export async function isStaged(files: Blobs, { note }: Write): Promise<boolean> {
   return !note || (await files.head(folderOf(note) + MARK)) !== undefined;
 }
@@ -47,7 +51,10 @@ export async function removeUncommitted(files: Blobs, temporary: string): Promis
   await files.delete(await keysUnder(files, keyOf(manifests)));
 }
 
-/** A retry may come after a clean-up. Other files there are left alone: an earlier run may have committed them. */
+/**
+ * Checks that the write's files still exist, since a retry may come after a cleanup. Other files there are left alone:
+ * an earlier run may have committed them.
+ */
 export async function checkWritten(files: Blobs, { note, folder }: Write, paths: readonly string[]): Promise<void> {
   const keys = paths.map(keyOf);
   const head = async (key: string): Promise<string | undefined> => (await files.head(key))?.key;

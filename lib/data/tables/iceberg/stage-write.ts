@@ -119,7 +119,7 @@ export async function endWrite(steps: Steps, begun: BegunWrite, written: Written
   const properties = Object.entries(written.properties).filter(([name, value]) => metadata.properties[name] !== value);
   const change: Change = {
     ...begun.change,
-    // No rows are no reason to add a column.
+    // A write with no rows adds no columns.
     schema: files.length + properties.length > 0 ? begun.schema : begun.change.schema,
     properties: { ...begun.change.properties, ...Object.fromEntries(properties) },
     watched: [...new Set([...begun.change.watched, ...written.watched])],
@@ -142,7 +142,8 @@ async function manifestsFor(
   { metadata, write, snapshotId }: BegunWrite,
   files: readonly NewFile[],
 ): Promise<Manifest[]> {
-  // A driver that has stalled may do this late, with other files, and must not replace what was committed.
+  // A random prefix, because a stalled driver may run this late, with other files, and must not replace committed
+  // manifests.
   const prefix = `${write.manifests}${newToken(io.clock, 8)}-`;
   let count = 0;
   const place = { files: io.files, metadata, snapshotId, nextPath: () => `${prefix}${count++}.avro` };

@@ -48,7 +48,7 @@ export async function checkFedBy(store: Store, table: string, metadata: Metadata
         `Empty the table, or use another. ${accept}`,
     );
   }
-  // Where the history ends after the batch, it has only expired.
+  // If the history does not reach back to the batch, its snapshot has expired. That is not a rollback.
   const sequences = ancestry(metadata).map((each) => each["sequence-number"] ?? 0);
   if (sequences.includes(Number(sequence)) || !sequences.some((each) => each < Number(sequence))) return;
   throw new FlintworkError(

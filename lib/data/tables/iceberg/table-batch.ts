@@ -1,8 +1,8 @@
 /**
- * A bookmark on a table. Its first batch is the whole table, and each later one the rows appended since the last.
+ * A bookmark on a table. Its first batch is the whole table, and each later one is the rows appended since the last.
  *
- * Where it stands is the last line of its read list, whose "file" is the table and whose "ETag" is a snapshot. So batches
- * close, and bookmarks are reset and taken over, just as those of folders are.
+ * Its position is the last line of its read list, with the table as the "file" and a snapshot as the "ETag". So
+ * closing, resetting and taking over work just as they do for folders.
  */
 import { FlintworkError } from "../../../core/errors.ts";
 import { inParallel } from "../../../core/in-parallel.ts";
@@ -79,7 +79,7 @@ async function chooseRows(
   const { table, name } = asked;
   const { batch } = bookmark.open ?? {};
   const last = await lastLineOf(io, await list(io));
-  // Tables that have got the open batch will pass over this one, so it must have the same rows.
+  // Tables that already have the open batch will skip this one, so it must have exactly the same rows.
   const fixed = batch?.landedAs ? await lastLineOf(io, await ReadList.load(io.shared, name, batch)) : undefined;
   const rangeIn = (metadata: Metadata): { head: Snapshot | undefined; since: Snapshot[] | undefined } => {
     const [from, to] = [last, fixed].map((line) => line && positionOf(line, metadata, asked));

@@ -27,7 +27,8 @@ export function stateAt(metadata: Metadata, { version, asOf }: Moment = {}): Tab
       : snapshotNamed(metadata, version, ref?.["snapshot-id"]);
   return {
     metadata: { ...metadata, snapshots: [], refs: {}, "snapshot-log": [], "metadata-log": [] },
-    // A branch can still be written to, so it has the table's columns. All else has those of its day.
+    // A branch can still be written to, so it has the table's current columns. A tag or an old snapshot has the columns
+    // that it was written with.
     schema: schemaOf(metadata, isNow || ref?.type === "branch" ? undefined : snapshot?.["schema-id"]),
     snapshot,
   };
@@ -42,7 +43,7 @@ function snapshotNamed(metadata: Metadata, version: string, idOfRef?: Snapshot["
   );
 }
 
-/** By the log, since a snapshot that was rolled back is no ancestor, and yet was current once. */
+/** Uses the snapshot log instead of the ancestry, since a snapshot that was rolled back was once current too. */
 function snapshotAsOf(metadata: Metadata, time: number): Snapshot {
   const entry = metadata["snapshot-log"].findLast((each) => each["timestamp-ms"] <= time);
   const snapshot = snapshotWith(metadata, entry?.["snapshot-id"]);

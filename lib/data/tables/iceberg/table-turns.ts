@@ -1,6 +1,6 @@
 /**
- * The runs of a stack or home take turns to commit to a table, so that none comes between another's check and its
- * commits. No table's safety depends on it, so a turn is also over when its run has ended, or after a while.
+ * The runs of a stack or home take turns to commit to a table, so that none commits between another's check and its
+ * commit. Correctness does not depend on turns, so a turn also ends with its run, or after a timeout.
  */
 import type { StepIo } from "../../../core/runtime.ts";
 import { shortHash } from "../../../core/short-hash.ts";
@@ -36,7 +36,7 @@ async function turnAt(
   { shared, clock }: StepIo,
   table: string,
 ): Promise<{ turn: Turn; replace(next: Turn): Promise<boolean> }> {
-  // No bookmark's name begins so.
+  // A bookmark's name cannot start with `_`, so this record never clashes with one.
   const name = `_turn-${shortHash(table)}`;
   const record = await shared.get(name);
   return {

@@ -14,7 +14,7 @@ export interface TableView extends TableState {
   /** It is a bookmark's batch, and has only the files that its manifests were written to add. */
   readonly addedOnly?: boolean | undefined;
   readonly batch?: HeldBatch | undefined;
-  /** Told of each scan, which a commit must find as it was. */
+  /** Called for each scan, so that the commit can check that its rows have not changed. */
   noteRead(limits: readonly Limit[]): void;
   readonly origin?: Pick<Scanned, "table" | "isUncommitted">;
 }

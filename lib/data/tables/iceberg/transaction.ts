@@ -1,8 +1,9 @@
 /**
- * A run's dealings with Iceberg tables since it last committed. It reads each as of its first look, plus its own changes.
+ * A run's reads and writes of Iceberg tables since its last commit. It sees each table as of its first look, plus its
+ * own changes.
  *
- * Actions may overlap, so each has a number, and sees the writes that were called before it, once those have ended.
- * Every replay keeps that order. Only the driver knows the tables, since all else here runs `inDriver`.
+ * Actions may overlap, so each has a number, and waits for and sees the writes that were called before it. Every replay
+ * keeps that order. Only the driver knows the tables, since everything else here runs `inDriver`.
  */
 import type { HeldBatch, Holdings } from "../../../core/holdings.ts";
 import { known } from "../../../core/known.ts";
@@ -58,7 +59,7 @@ export function transactionOf(holdings: Holdings): Transaction {
 export class Transaction {
   /** By the address of its catalog, for finishing an earlier run's commit. */
   readonly tokens = new Map<string, Token>();
-  /** Since its last commit, the run has done what running its body again would repeat. */
+  /** Since its last commit, the run has had a side effect that running its body again would repeat. */
   hasActed = false;
   /** How many folder saves came before that commit. */
   earlierSaves = 0;
@@ -87,7 +88,7 @@ export class Transaction {
     return work;
   }
 
-  /** The last write that an action comes after, or else what stands for the time since the last commit. */
+  /** Identifies the state that an action sees: the last write before it, or else the start of this transaction. */
   stateFor(order: number, { address }: TableRef): object {
     return [...this.turns].findLast((turn) => turn.order < order && turn.name === address.name) ?? this.beginning;
   }
@@ -109,7 +110,7 @@ export class Transaction {
     const { found, earlier } = await this.look(steps, order, table);
     if (earlier) return this.viewOf(table, earlier);
     const noteRead = this.reader(table);
-    // That there is no table is also something to have read.
+    // Finding no table counts as a read too, so that the commit notices if another writer has added rows.
     if (!found) noteRead([]);
     return { ...unchanged(found ?? noTable(table)), noteRead, origin: { table: table.address.name } };
   }

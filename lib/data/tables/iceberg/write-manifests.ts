@@ -24,7 +24,7 @@ import { bufferOf, compare, toBigEndian, toBound, type Value } from "./values.ts
 /** The sequence number of what has yet to be committed. No delete file is as new. */
 export const PENDING = Number.MAX_SAFE_INTEGER;
 
-/** Small enough to read for the sake of one partition, and few even in a large table. */
+/** Small enough to read for one partition, and large enough that a big table has few manifests. */
 export const MAX_ENTRIES = 8192;
 
 /** Where one snapshot's manifests go. */

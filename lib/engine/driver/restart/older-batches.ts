@@ -12,7 +12,7 @@ export async function closeOlderBatches(platform: Platform, runId: string): Prom
   try {
     await closeBatches({ shared: sharedStoreOf(platform), clock: platform.clock }, closing);
   } catch (error) {
-    // Engine 2 had begun to close them, and the next run sees to the rest.
+    // Engine 2 had begun to close them, and the next run finishes that.
     if (!(error instanceof FlintworkError)) throw error;
   }
 }

@@ -4,7 +4,7 @@ import type { HistoryEvent } from "../../../core/protocol/facts.ts";
 import type { Outcome, RequestId } from "../../../core/protocol/runs.ts";
 import type { Transfer } from "../../../core/protocol/transfers.ts";
 
-/** Engine 1 recorded `sc.once` as it did these, which were all of its own steps. */
+/** The names of all of engine 1's own steps. It recorded `sc.once` the same way, so any other name is an `sc.once`. */
 const STEPS_OF_ENGINE_1 = /^((find|list) input|(check|stage|publish) output|(read CSV header|scan CSV))$/;
 
 /** Positions count the outcomes that the program had been given. */

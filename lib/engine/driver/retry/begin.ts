@@ -43,7 +43,7 @@ export function keepUntil(state: RunState, now: number): number | undefined {
     ledger.tasks.size > 0 ||
     [...shuffles.values()].some(({ outputs }) => outputs.size > 0) ||
     [...ledger.work.values()].some(({ holds, outcome }) => holds && outcome?.failed === false);
-  // The bucket's lifecycle rule goes by the age of an object, so a retry cannot give inherited ones more time.
+  // The bucket's lifecycle rule uses an object's age, so a retry cannot extend the life of objects that it inherited.
   const until = Math.min(ledger.keptUntil ?? Infinity, now + time);
   return hasData && until > now ? until : undefined;
 }

@@ -6,8 +6,9 @@ import type { Settlement } from "../../replay/sandbox.ts";
 import { isAvailable, missingPartitions, type RunRound, type RunState, type Stage } from "../run-state.ts";
 import { workOf } from "./ledger.ts";
 
-// What a retry takes from its ledger in place of doing the work. An error is never kept, even one that the program
-// caught: the work is tried again. If it fails the same way, the program has the same history and more can be kept.
+// What a retry reuses from its ledger instead of doing the work. An error is never reused, even one that the program
+// caught: the work is tried again. If it fails the same way, the program's history is unchanged, so later work can
+// still be reused.
 
 /** How an earlier run settled a request. Unless it is kept, the request is settled again and the two are compared. */
 export interface EarlierOutcome extends WorkOutcome {
@@ -19,7 +20,10 @@ export function earlierOutcome({ ledger }: RunState, request: RequestId): Earlie
   return outcome && { ...outcome, keep: !outcome.failed && !again };
 }
 
-/** Outcomes are given oldest first. But a retry gives its old ones first, in their old order, to have the same history. */
+/**
+ * Outcomes are given oldest first. A retry gives the reused ones first, in their original order, so that its history
+ * and keys match the earlier run's.
+ */
 export function makeReady(state: RunState, settlement: Settlement): void {
   const placeOf = ({ request }: Settlement): number => earlierOutcome(state, request)?.position ?? Infinity;
   const place = placeOf(settlement);
@@ -58,7 +62,8 @@ function keepTasks(round: RunRound, stage: Stage, tasks: ReadonlyMap<number, Fin
     const task = tasks.get(partition);
     return task?.value ? [{ ...task, value: task.value, partition }] : [];
   });
-  // The other tasks would read input made anew, which need not be divided as it was for these.
+  // Reuse tasks only if the stage's input still exists. Recomputed input may be divided differently, and would not
+  // match them.
   const hasItsInput = stage.parentIds.every((id) =>
     isAvailable(known(state.shuffles.get(known(state.stages.get(id)?.shuffleId)))),
   );

@@ -20,7 +20,7 @@ function nameOf({ type, id }: RequestId): string {
   return `${type} ${id}`;
 }
 
-/** Comes before the fact's other effects. */
+/** Must run before the fact's other effects are applied. */
 export function applyToLedger(state: RunState, fact: RunFact): void {
   const { ledger } = state;
   switch (fact.type) {

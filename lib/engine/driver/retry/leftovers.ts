@@ -27,8 +27,8 @@ export function leave(blobs: Blobs, runId: string, keptUntil: number, leftovers:
 }
 
 /**
- * Removes the leftovers whose time is up. No timer is armed while no run is active, so later runs do this.
- * What cannot be removed now is left for the next, and rejects once the rest have been tried.
+ * Removes the leftovers that have expired. Later runs do this, because no timer runs while the stack is idle. It tries
+ * them all before it rejects, and any that fail are left for the next sweep.
  */
 export async function sweepLeftovers({ blobs, files }: Stores, now: number): Promise<void> {
   const isDue = (key: string): boolean => Number.parseInt(key.slice(objects.leftovers.length), 10) * 1000 <= now;

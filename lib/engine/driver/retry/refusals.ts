@@ -1,4 +1,5 @@
-// When a retry may not begin, or may not publish. A run has only one retry, so a client asks first, to leave the id free.
+// When a retry may not begin, or may not publish. A run has only one retry id, so a client checks these rules first
+// instead of using up that id.
 import type { ErrorInfo } from "../../../core/errors.ts";
 import { known } from "../../../core/known.ts";
 import type { CarriedWork } from "../../../core/protocol/carried-work.ts";
@@ -20,7 +21,7 @@ export function isDeadEnd({ spec, ending }: RunState): boolean {
   return ending.error.name === "RetryError" && !spec?.origin?.declined;
 }
 
-/** Whether the retry's code is not what made the work that it could keep. */
+/** Whether the retry's code differs from the code that did the work it could reuse. */
 export function hasOtherCode({ state, carried }: Failed, { bundle }: Asked, now: number): boolean {
   const { spec, ledger, shuffles } = state;
   if (bundle === spec?.bundle && !spec.origin?.declined?.hasOtherCode) return false;
@@ -76,7 +77,7 @@ export function refuseCommit(state: RunState, asked: AskedWork, replaced: Replac
   return { name: "RetryError", message };
 }
 
-/** An earlier run's save that this one has not recognised may be the very one that it is about to commit. */
+/** An earlier run's save that this run has not matched may be the same save that it is about to commit. */
 function mayRepeat({ ledger }: RunState, { folder }: AskedWork, commit: Commit): boolean {
   // A save that an earlier run began is recognised, and so is not one of those.
   if (folder !== undefined && ledger.inheritedFolders.includes(folder)) return false;
@@ -85,7 +86,7 @@ function mayRepeat({ ledger }: RunState, { folder }: AskedWork, commit: Commit):
   return same.length > 0 && [commit, ...same].some(({ isRepeatable }) => !isRepeatable);
 }
 
-/** A file is taken for the run's own if the run has another save there, and was active when the file was written. */
+/** A file counts as the run's own if the run has another save there, and was active when the file was written. */
 function isOfNewerRun({ ledger }: RunState, spec: RunSpec, { key }: AskedWork, file: Replaced): boolean {
   const { submittedAt, spans = [], savedTo = [] } = known(spec.origin);
   const { modifiedAt } = file;

@@ -19,7 +19,7 @@ import { refuseCommit } from "./refusals.ts";
 // and on the outcome that woke it, which may be of a listing that it shares. Their keys hash only those.
 // So a save that was under way beside a failure is still recognised when the failure does not happen again.
 //
-// Functions and line numbers are in no key, which is what lets mended code keep the old code's work.
+// Functions and line numbers are in no key, so that a retry with fixed code can reuse the old code's work.
 
 /** Records a turn's outcome in the ledger, and gives each of its requests a key. Returns why a save may not go on. */
 export function noteWork(round: RunRound, { outcome, isAsBefore, requests }: Turn): ErrorInfo | undefined {

@@ -7,7 +7,7 @@ import { SIEVED } from "../listing/search-folder.ts";
 import { type Input, listSettled } from "../listing/whole-input.ts";
 import { type Choice, outputFilter, type Reading } from "./choose-files.ts";
 
-/** The files whose rows closed batches have delivered, as they now are. */
+/** The current versions of the files that closed batches have delivered. */
 export async function chooseDelivered(steps: Steps, reading: Reading, input: Input): Promise<Choice> {
   const { name, bookmark, list } = reading;
   if (!bookmark.read) {
@@ -47,7 +47,7 @@ export async function chooseDelivered(steps: Steps, reading: Reading, input: Inp
   return { files: files.filter(({ key }) => !unread.has(key)), lines: [], earlier: files.slice(-SIEVED) };
 }
 
-/** A rebuild without a file that was delivered would delete its rows. */
+/** Refuses a backfill that cannot find a delivered file, since the rebuilt table would lose that file's rows. */
 async function refuseMissing(io: StepIo, reading: Reading, input: Input, present: ReadonlySet<string>): Promise<void> {
   const [matches, isInput] = [matcherOf(input.patterns), outputFilter(reading.bookmark, input)];
   const missing = new Set<string>();

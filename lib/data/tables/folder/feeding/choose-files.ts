@@ -36,7 +36,7 @@ const LOGGED_LATE = 10_000;
 
 export async function chooseUnread(steps: Steps, reading: Reading, input: Input): Promise<Choice> {
   const { name, bookmark, list } = reading;
-  // Tables that have got the open batch will pass over this one, so it must have the same files.
+  // Tables that already have the open batch will skip this one, so it must have exactly the same files.
   const isFixed = bookmark.open?.batch?.landedAs !== undefined;
   const maxFiles = isFixed ? Infinity : (reading.maxFiles ?? Infinity);
   const isInput = outputFilter(bookmark, input);
@@ -64,7 +64,7 @@ export async function chooseUnread(steps: Steps, reading: Reading, input: Input)
     const [listedKeys, earlierKeys] = [keysOf(listed.files), keysOf(earlier)];
     return {
       ranks: listed.files.map((file): Rank => (read.find(file) ? "read" : earlierKeys.has(file.key) ? "open" : "new")),
-      // The rows of an unsettled file come again, under another name.
+      // An unsettled file is left out: it will be taken back, and its rows appended again under another name.
       unlisted: earlier.filter((file) => !file.isUnsettled && !listedKeys.has(file.key) && !read.find(file)),
     };
   });
@@ -101,7 +101,7 @@ export async function mustStayEmpty(steps: Steps, { emptyBeside: other }: Bookma
   return open?.batch?.landedAs !== undefined;
 }
 
-/** `"read"` was so in format 1, and `"open"` is in the batch that is being taken over. */
+/** `"read"`: read in format 1. `"open"`: in the batch that is being taken over. */
 type Rank = "read" | "open" | "new";
 
 function isTaken({ line: { key }, as }: Recognised, { name, changed }: Reading): boolean {
@@ -129,7 +129,7 @@ export function outputFilter({ outputs }: Bookmark, { patterns }: Input): (file:
   return ({ key }) => !inner.some((output) => key.startsWith(output));
 }
 
-/** A path that matches nothing only has nothing new, if the bookmark has ever found a file there. */
+/** A path that matches nothing is probably misspelt, unless the bookmark has found a file there before. */
 async function refuseNeverMatched(
   steps: Steps,
   { name, bookmark, list }: Reading,

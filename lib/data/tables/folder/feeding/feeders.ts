@@ -37,7 +37,10 @@ export function receiptKey(table: string, name: string, number: number, token: s
   return `${table}${PREFIX}${name}.receipt-${number}-${token}`;
 }
 
-/** It names its table, because a replica on S3 keeps the marks that the original has deleted. */
+/**
+ * The key includes a hash of its table. An S3 replica keeps marks that the original has deleted, and must not take them
+ * for its own.
+ */
 export function openMarkKey(table: string, name: string, save: string): string {
   return `${table}${PREFIX}${name}.open-${save}-${shortHash(table)}`;
 }
@@ -76,14 +79,14 @@ export async function unsettledAmong(
   const tables = new Set([...new Set(appended.map(({ key }) => folderOf(key)))].map(tableOf));
   const feedersIn = (table: string): Promise<Map<string, Feeder>> =>
     feedersOf(files, table).catch((error) => {
-      // A run may have been granted one partition alone.
+      // The run may have access to only one partition, and not to the table's folder.
       if (error instanceof PermanentError) return new Map();
       throw error;
     });
   for (const feeders of await inParallel([...tables], feedersIn)) {
     for (const [name, { open }] of feeders) for (const { save } of open) note(save, name);
   }
-  // These serve such a run, and the appends of format 1, which have no marks.
+  // The bookmarks' own records cover a run without that access, and appends of format 1, which have no marks.
   for (const record of await shared.list()) {
     for (const { id } of bookmarkIn(record).open?.appends ?? []) note(id, record.name);
   }

@@ -99,7 +99,7 @@ async function take<C extends Choice>(steps: Steps, options: BookmarkOptions, in
   return { hold, ...(await choose(options, input, bookmark)) };
 }
 
-/** Nothing keeps another run from replacing the bookmark's lists meanwhile, and then this starts again. */
+/** Reads a bookmark without holding it. Another run may replace its lists meanwhile, and then this starts again. */
 async function lookAt<C extends Choice>(steps: Steps, options: BookmarkOptions, input: Feed<C>): Promise<Chosen<C>> {
   const { name } = options;
   const look = (): Promise<Bookmark> => steps.step("read bookmark", [name], ({ shared }) => readBookmark(shared, name));
@@ -138,7 +138,8 @@ async function record(io: StepIo, held: HeldBatch, before: Bookmark, choice: Cho
     now.open.batch?.token === token &&
     now.open.appends.some(({ id }) => !before.open?.appends.some((old) => old.id === id))
   ) {
-    // Mended code has kept the hold and chosen other files, which would no longer be those whose rows were appended.
+    // A retry with changed code has kept the hold but chosen other files. They would not match the rows that were
+    // already appended.
     throw new FlintworkError(
       `This retry reads the bookmark ${name} with other paths or options, and the batch has already been appended. ` +
         "Start a new run, which takes the batch over and replaces those rows.",

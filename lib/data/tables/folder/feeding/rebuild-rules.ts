@@ -1,4 +1,5 @@
-// A table that bookmarks feed may be rebuilt from their input only with just what they have delivered.
+// A table that bookmarks write to may be rebuilt from their input, but only from exactly the files that they have
+// delivered.
 import { FlintworkError } from "../../../../core/errors.ts";
 import type { HeldBatch, Read } from "../../../../core/holdings.ts";
 import type { BlobInfo, Blobs } from "../../../../core/ports.ts";
@@ -11,7 +12,10 @@ import { pagesOf } from "../pages.ts";
 import type { Feeder } from "./feeders.ts";
 import { readOpenMark, readReceipt } from "./receipts.ts";
 
-/** A plain read of a bookmark's input holds files that the bookmark has yet to deliver, and will. */
+/**
+ * Reading a bookmark's input without the bookmark includes files that it has not delivered yet. It would later append
+ * their rows again.
+ */
 export async function refuseRebuild(
   { files }: StepIo,
   table: string,
@@ -57,7 +61,7 @@ export function refuseOtherFeeders(
   );
 }
 
-/** A table that has been emptied starts afresh, whatever hidden files are left. */
+/** An emptied table counts as new, whatever hidden files are left in it. */
 export async function hasData(files: Blobs, table: string): Promise<boolean> {
   for await (const blobs of pagesOf(files, table)) {
     if (blobs.some(({ key, size }) => size > 0 && !key.slice(table.length).split("/").some(isHidden))) return true;

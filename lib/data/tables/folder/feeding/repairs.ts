@@ -42,12 +42,12 @@ interface Repair {
 
 /** Forgets every file. What its runs have appended stays, even for a batch that is open. */
 export async function reset({ steps, io }: Command, name: string): Promise<void> {
-  // A commit that can never be finished must not keep a bookmark for ever.
+  // Drop a commit that cannot be finished, or it would block the bookmark for ever.
   const { hold, bookmark } = await takeBookmark(steps, name, (seal) =>
     finishPlan(steps, seal).catch(() => dropPlan(io, seal)),
   );
   const { open, owed, closed, read } = bookmark;
-  // One that was cut short would bring its mark later.
+  // Wait for interrupted appends. Otherwise one could add its open mark after the marks are deleted.
   for (const append of open?.appends ?? []) await outlast(steps, append);
   for (const follower of owed?.followers ?? []) await closeFollower(io, follower);
   await deleteMarks(
@@ -66,7 +66,7 @@ export async function reset({ steps, io }: Command, name: string): Promise<void>
   await dropObjects(io.shared, keys.flat());
 }
 
-/** Has the files that a path matches read again. Returns how many there were. */
+/** Makes the bookmark read the matching files again. Returns how many there were. */
 export async function forget(command: Command, name: string, path: string): Promise<number> {
   const { steps, io } = command;
   const { files } = await listAll(steps, path, { allowEmpty: true }, { asFiles: true });
@@ -80,7 +80,7 @@ export async function forget(command: Command, name: string, path: string): Prom
   return count;
 }
 
-/** Has the files that a path matches passed over, as they now are. Returns how many of them were unread. */
+/** Makes the bookmark skip the matching files, in their current versions. Returns how many of them were unread. */
 export async function markRead(command: Command, name: string, path: string): Promise<number> {
   const { steps, io } = command;
   const { files } = await listAll(steps, path, {}, { asFiles: true });
@@ -94,8 +94,9 @@ export async function markRead(command: Command, name: string, path: string): Pr
 }
 
 /**
- * Makes this home's or stack's bookmark what the one that fed a table was, and takes back what that one left open.
- * The tables get a new receipt, so the other can feed them no more. Returns how many files it has read.
+ * Copies into this home or stack the state of the bookmark that last wrote to a table, and takes back the appends that
+ * it left open. The tables get a new receipt, so the other bookmark can no longer write to them. Returns how many files
+ * it has read.
  */
 export async function takeOver(command: Command, name: string, path: string): Promise<number> {
   const { steps, io } = command;
@@ -110,7 +111,7 @@ export async function takeOver(command: Command, name: string, path: string): Pr
     return newest ? [await readReceipt(io.files, newest.key)] : [];
   };
   const siblings = (await receiptOf(named))[0]?.tables ?? [];
-  // A copy of a table names the original and those beside it, which are not its to take.
+  // A copied table's receipt lists the original and its sibling tables. Those must not be taken over.
   const tables = siblings.includes(named) ? siblings : [named];
   // A table that got no rows of the last batches has an older receipt.
   const [latest] = (await Promise.all(tables.map(receiptOf))).flat().sort((a, b) => b.batches - a.batches);
@@ -123,11 +124,11 @@ export async function takeOver(command: Command, name: string, path: string): Pr
       files,
       rest: { batches, outputs, tables: fed, open: undefined },
     };
-    // First, so that the other home cannot close a batch whose appends are being taken back.
+    // Send receipts first, so that the other home cannot close a batch whose appends are being taken back.
     await sendReceipts(io, hold, repaired, { batches, outputs, tables: fed }, "to all");
     await takeBack(steps, name, open?.appends ?? []);
     for (const table of fed) {
-      // An append that was cut short has yet to bring its open mark.
+      // Wait for interrupted appends, which have not added their open marks yet.
       for (const { save } of await marksIn(io.files, table)) await outlast(steps, { id: save, folder: table });
       for (const { key, save } of (await feederOf(table))?.open ?? []) {
         const appends: Append[] = [{ id: save, folder: table, table }];
@@ -153,7 +154,7 @@ async function repair(
     await storeList(io.shared, name, hold.token, await sealed(io, repaired, hold));
     await updateHeld(io, hold, (open) => ({ read: { token: hold.token, files }, open: revoked(open), ...rest }));
     await dropObjects(io.shared, listKeys(name, bookmark.read));
-    // So that a later take-over has the change too.
+    // Update the tables' receipts, so that a later take-over includes this change.
     if (!rest) await sendReceipts(io, hold, repaired, bookmark, "to its own");
   } finally {
     await revoke(io, hold);

@@ -1,6 +1,6 @@
 /**
- * An overwrite may leave rows under names that a bookmark has never seen, though it has read those rows. So the
- * destination keeps a note of the folders whose files took the place of others.
+ * An overwrite may move rows that a bookmark has read into files with new names. The bookmark would read them again, so
+ * the destination keeps a note of the folders whose files replaced others.
  */
 import { FlintworkError, PermanentError } from "../../../../core/errors.ts";
 import { inParallel } from "../../../../core/in-parallel.ts";
@@ -63,7 +63,7 @@ export async function noteAfter(
   return toStored({ folders: [...folders], inputs: [...inputs].filter(([save]) => saves.has(save)) });
 }
 
-/** Says of files that took the place of ones that the bookmark read whether they are the same rows, or refuses them. */
+/** Decides whether files that replaced ones the bookmark read hold the same rows. Throws if it cannot tell. */
 export async function withRewrites(
   steps: Steps,
   name: string,
@@ -150,7 +150,7 @@ function foldersAround(folder: string): string[] {
 
 async function readNote(files: Blobs, folder: string): Promise<Note> {
   const bytes = await files.get(folder + REWRITES).catch((error) => {
-    // A run may have been granted one partition alone.
+    // The run may have access to only one partition, and not to the table's folder.
     if (error instanceof PermanentError) return undefined;
     throw error;
   });

@@ -1,4 +1,4 @@
-// What a save owes to the bookmarks whose rows it holds, and to those that feed its table.
+// The checks and records that tie a save to bookmarks: those whose rows it holds, and those that write to its table.
 
 import { FlintworkError } from "../../../../core/errors.ts";
 import { batchesIn, type HeldBatch, type Read } from "../../../../core/holdings.ts";
@@ -37,15 +37,18 @@ export function carriedBy(reads: readonly Read[]): HeldBatch[] {
   return batchesIn(reads).filter(({ isClosed }) => !isClosed);
 }
 
-/** A new output that is made of a batch goes with it as an append does, or the next run would make a second. */
+/**
+ * A new output made from a batch is taken back with the batch, like an append. Otherwise the next run would make a
+ * second copy.
+ */
 export function joinsBatches({ append, overwrite, named }: Destination, reads: readonly Read[]): boolean {
   const rows = reads.filter(({ isIndirect }) => !isIndirect);
   return append || (!overwrite && !named && carriedBy(rows).some(({ kind }) => kind === "new files"));
 }
 
-/** Sees that no bookmark is later given the files that a save makes of its batch. */
+/** Makes sure that a bookmark never reads the files that a save makes from its batch. */
 export async function keepOutOfInput(steps: Steps, { folder, destination, files, reads }: BatchSave): Promise<void> {
-  // Records that come from no file may be a line for an audit, or new input. There is no telling which.
+  // Records that come from no file could be an audit line or new input. Nothing shows which, so every batch is checked.
   const [isMadeUp, carried] = [reads.every(({ isIndirect }) => isIndirect), carriedBy(reads)];
   for (const batch of isMadeUp ? steps.holdings.batches : carried) {
     const { name, input, kind, tables } = batch;
@@ -74,7 +77,7 @@ export async function keepOutOfInput(steps: Steps, { folder, destination, files,
   }
 }
 
-/** Throws if the save would give its table rows that a bookmark has given it, or is going to. */
+/** Throws if the save would add rows that a bookmark has already written to the table, or will write later. */
 export async function askTable(steps: Steps, save: BatchSave, existing: readonly BlobInfo[]): Promise<Consent> {
   const { folder, destination, reads } = save;
   const [table, carried] = [tableOf(folder), carriedBy(reads)];
@@ -90,7 +93,8 @@ export async function askTable(steps: Steps, save: BatchSave, existing: readonly
       if (isRebuild) await refuseRebuild(io, table, name, feeder, reads);
       if (!carried.some((batch) => batch.name === name) || !(await isStranger(io, name, feeder))) continue;
       if (await hasData(io.files, table)) throw strangerError(table, name);
-      // The table has been emptied, and would seem to hold what its receipts say as soon as it had rows again.
+      // The table has been emptied, so its receipts are stale. Left in place, they would look valid as soon as it had
+      // rows again.
       const stale = [...[...feeders.values()].flatMap(({ receipts }) => receipts), ...feeder.open];
       if (!steps.conf["run.dryRun"]) await io.files.delete(stale.map(({ key }) => key));
     }
@@ -98,13 +102,15 @@ export async function askTable(steps: Steps, save: BatchSave, existing: readonly
     if (isRebuild && existing.length > 0) refuseOtherFeeders(table, feeders, carried);
     const next = (name: string): number => (feeders.get(name)?.receipts[0]?.number ?? 0) + 1;
     const replaceable = destination.named ? await namesAppended(io, steps, folder, carried) : [];
-    // A new folder that is no partition of a table has no later batch to tell.
+    // A new folder that is not a partition of a table gets no later batches, so it needs no receipt.
     const fed = destination.append || table !== folder ? carried : [];
     return { receipts: new Map(fed.map(({ name }) => [name, next(name)])), replaceable };
   });
 }
 
-/** Lets a save go on only if its run still has its batches. An append joins each, and gives the marks that it must bring. */
+/**
+ * Throws if the run has lost a batch. Records an append in each batch, and returns the open marks to publish with it.
+ */
 export async function joinBatches(
   io: StepIo,
   batches: readonly HeldBatch[],

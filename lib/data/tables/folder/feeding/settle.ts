@@ -1,4 +1,4 @@
-// What becomes of a batch's appends in their tables: they stand once it has closed, or the next holder takes them back.
+// A batch's appends become permanent when it closes. If it never closes, the next holder deletes them.
 
 import { isDeepStrictEqual } from "node:util";
 import { known } from "../../../../core/known.ts";
@@ -13,7 +13,7 @@ import { outlast } from "../publishing/rivals.ts";
 import { feedersOf, openMarkKey, receiptKey } from "./feeders.ts";
 import { receiptBytes } from "./receipts.ts";
 
-/** Does what a bookmark owes for a batch that has closed. Anyone may, even twice or late. */
+/** Finishes the cleanup for a batch that has closed. Any run may do it, even twice or late. */
 export async function settle(io: StepIo, name: string): Promise<void> {
   const bookmark = await readBookmark(io.shared, name);
   const { owed } = bookmark;
@@ -25,7 +25,7 @@ export async function settle(io: StepIo, name: string): Promise<void> {
   try {
     await writeReceipts(io, name, bookmark, owed.appends);
   } catch (error) {
-    // Another has seen to it, and has since replaced the list.
+    // If `owed` has changed, another run has done this cleanup and replaced the list.
     if (isDeepStrictEqual((await readBookmark(io.shared, name)).owed, owed)) throw error;
     return;
   }
@@ -50,7 +50,7 @@ async function writeReceipts(
   const list = await (await ReadList.load(shared, name, read)).bytes(shared);
   for (const [table, number] of numbers) {
     const { receipts = [] } = (await feedersOf(files, table)).get(name) ?? {};
-    // Another home has taken the bookmark over meanwhile, and this batch's appends back.
+    // Another home has taken the bookmark over meanwhile, and has taken back this batch's appends.
     if (receipts.some((each) => each.number >= number && each.token !== token)) continue;
     const header = { batches, tables, outputs, input, files: known(read).files };
     await files.put(receiptKey(table, name, number, token), receiptBytes(header, list));
@@ -63,7 +63,10 @@ export async function deleteMarks({ files }: StepIo, name: string, appends: read
   if (keys.length > 0) await files.delete(keys);
 }
 
-/** Deletes what the appends of a batch's earlier holder have published. No later file has their ids, so it may come late. */
+/**
+ * Deletes the files that an earlier holder of the batch appended. No later file has their ids, so a late deletion is
+ * harmless.
+ */
 export async function takeBack(steps: Steps, name: string, appends: readonly Append[]): Promise<void> {
   for (const append of appends) await outlast(steps, append);
   const ids = new Set<string | undefined>(appends.map(({ id }) => id));

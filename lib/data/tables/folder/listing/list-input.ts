@@ -28,7 +28,7 @@ type ScopeOf = (io: StepIo) => Promise<SearchScope>;
 const PATHS_PER_STEP = 32;
 const FOLDERS_PER_STEP = 96;
 
-/** Every step is a commit, so a million files must not take a thousand of them. */
+/** Each step costs a journal commit, so listing a million files must not take a thousand steps. */
 const PAGES_PER_STEP = 25;
 
 export function checkInput(input: InputPath): void {
@@ -130,7 +130,10 @@ export async function listAll(
   return { files, sieved, marks: [...marks.values()], unmatched };
 }
 
-/** Other tools keep their notes under such names, so neither reading one nor leaving it out is safe. */
+/**
+ * Refuses files that start with `_` but look like input. Other tools keep metadata under such names, so neither reading
+ * nor skipping them is safe.
+ */
 function refuseSuspects(steps: Steps, pages: readonly Found[], paths: readonly string[]): void {
   const isNamed = (key: string): boolean => paths.some((path) => resolvePath(path, steps.cwd) === key);
   const file = pages.flatMap((page) => page.suspects ?? []).find((key) => !isNamed(key));

@@ -10,7 +10,7 @@ const MEMORY_SHARE = 1 / 3;
 /** Takes each page of a reader's listing, and throws before they outgrow the memory that must hold them. */
 export type ListingLimit = (files: readonly { readonly key: string }[]) => void;
 
-/** It goes by the settings alone, so that every replay agrees. */
+/** It depends only on the settings, not on actual memory use, so that every replay agrees. */
 export function listingLimit(steps: Pick<Steps, "conf">, paths: readonly string[]): ListingLimit {
   const room = steps.conf["driver.memory"] * MEMORY_SHARE;
   let [count, bytes] = [0, 0];

@@ -55,7 +55,7 @@ function testOf(choice: PartitionChoice): (value: string | null) => boolean {
   return (value) => wanted.has(identity(value));
 }
 
-/** A file that the filter could not judge would bring rows that were not asked for. */
+/** Refuses a file that is in no folder of a filtered column, since it could add rows that were not asked for. */
 export function checkFiltered(files: readonly InputFile[], choices: object = {}): void {
   for (const column of Object.keys(choices)) {
     const stray = files.find((file) => !partitionValues(file).has(column));

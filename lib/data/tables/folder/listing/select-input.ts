@@ -54,7 +54,8 @@ export async function batchOnce<T extends Scanned>(
       `The bookmark ${name} is already in use for ${paths}${how}. Give this reader a bookmark of its own.`,
     );
   }
-  // One at a time, so that two runs of a program never each get one of its bookmarks, and wait for the other's.
+  // Take bookmarks one at a time. Otherwise two runs of a program could each take one, and deadlock waiting for the
+  // other.
   const before = Promise.allSettled([...bookmarks.values()].map(({ taken }) => taken));
   const taken = before.then(take);
   bookmarks.set(name, { input: identity, taken });

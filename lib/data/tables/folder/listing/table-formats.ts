@@ -45,7 +45,7 @@ export function tablesAround(files: Blobs): (folder: string) => Promise<LoggedTa
     try {
       return tablesAmong((await files.list(outer + log)).blobs, outer).filter(({ folder }) => folder === outer);
     } catch (error) {
-      // Being allowed to read a folder does not mean being allowed to look round it.
+      // Permission to read a folder does not imply permission to list the folders above it.
       if (error instanceof PermanentError || messageOf(error).startsWith("EACCES")) return [];
       throw error;
     }

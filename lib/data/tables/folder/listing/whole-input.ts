@@ -50,8 +50,8 @@ export interface Selected extends Scanned {
 }
 
 /**
- * Lists an input less what other runs' open batches have appended, since that may yet be taken back.
- * Such a file is waited for if it is named, as an event names it, because no other run will be asked to read it.
+ * Lists an input, without the files that other runs' open batches have appended, since those may still be deleted. If
+ * such a file is named exactly, as by an upload event, it waits instead: no other run will be started to read it.
  */
 export async function listSettled(steps: Steps, input: Input, sieve?: Sieve): Promise<Listed> {
   const listed = await listWhole(steps, input, sieve);
@@ -90,7 +90,7 @@ async function refuseIfLeft(
   );
 }
 
-/** It waits for a publish that is going on, and refuses one that was cut short. */
+/** Waits for a publish that is in progress, and throws if one was interrupted. */
 async function listWhole(steps: Steps, input: Input, sieve?: Sieve): Promise<Listed> {
   for (const waiting = new Waiting(); ; ) {
     const listed = await input.list({ sieve, delaySeconds: waiting.delaySeconds });

@@ -1,8 +1,8 @@
 /**
  * Publishing after its point of no return. It only goes forward, and any run may do it, even two at once.
  *
- * A driver may stall before any call, and make it long after another has finished the publish. So every change is one
- * that does nothing when it comes late: a move, whose source is gone by then, or the deletion of a given ETag.
+ * A driver may stall before any call, and make it long after another has finished the publish. So every change must be
+ * harmless when it comes late. A move is, because its source is gone by then. A deletion is, because it names an ETag.
  */
 import { rmdir } from "node:fs/promises";
 import { FlintworkError, messageOf } from "../../../../core/errors.ts";
@@ -20,7 +20,10 @@ const FILES_PER_STEP = 1000;
 /** A step begins no move after this, or after a quarter of `driver.timeout`. On S3 a move takes as long as its bytes. */
 const STEP_MS = 5000;
 
-/** How many of the plan's moves and deletions are done. `"gone"`: the mark is, so someone else has seen to it. */
+/**
+ * How many of the plan's moves and deletions are done. `"gone"`: the mark is gone, so another run has finished the
+ * publish.
+ */
 type Progress = number | "whole" | "gone";
 
 /** Finishes a save's own publish. */
@@ -122,7 +125,7 @@ async function close(files: Blobs, { folder, staging, claim }: PublishPlan, isOp
     if (wasLost) await files.put(folder + SUCCESS, new Uint8Array());
     await files.delete([openKeyOf(claim)]);
   }
-  // The output is whole, and what is left is litter. The run's end tries again.
+  // The output is complete, so a failure here only leaves garbage. The run tries again when it ends.
   await files.deleteFolder(staging).catch(() => {});
   return "whole";
 }
@@ -135,7 +138,7 @@ async function moveIfThere(files: Blobs, from: string, to: string): Promise<void
   }
 }
 
-/** That a file of the right name exists proves nothing: it may be the old one. */
+/** Checks more than the name, since a file of that name may be the old one. */
 async function hasArrived(
   files: Blobs,
   folder: string,
@@ -149,7 +152,7 @@ async function hasArrived(
   return isS3(folder) && etag.includes("-") && isStagingThere();
 }
 
-/** On S3 every `_SUCCESS` has the same ETag, so a late deletion does take the new one, and has to put it back. */
+/** On S3 every `_SUCCESS` has the same ETag. So a late deletion can remove the new one, and must then put it back. */
 async function removeSuccess(files: Blobs, { folder, staging, success }: PublishPlan): Promise<void> {
   const isDue = (): Promise<unknown> => files.head(staging + SUCCESS);
   if (success === undefined || !(await isDue())) return;
@@ -165,7 +168,7 @@ async function removeSuccess(files: Blobs, { folder, staging, success }: Publish
   }
 }
 
-/** The mark may also have been deleted by hand, so its absence is not taken on trust. */
+/** Checks that the output is complete. The mark's absence is no proof, since someone may have deleted it by hand. */
 export async function confirm(steps: Steps, { folder, moves, stale }: PublishPlan): Promise<void> {
   const checks = [
     ...moves.map((move) => (files: Blobs) => hasArrived(files, folder, move, async () => true)),

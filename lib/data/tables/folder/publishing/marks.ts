@@ -44,14 +44,17 @@ export async function marksAbove(files: Blobs, folder: string): Promise<Mark[]> 
   const [, parent] = /^(.*[^/]\/)[^/=]+=[^/]*\/$/s.exec(folder) ?? [];
   if (parent === undefined) return [];
   const marks = await marksIn(files, parent).catch((error) => {
-    // A run may have been granted one partition alone.
+    // The run may have access to only one partition, and not to the table's folder.
     if (error instanceof PermanentError) return [];
     throw error;
   });
   return [...marks, ...(await marksAbove(files, parent))];
 }
 
-/** Whether a mark's save can be expected to go on. A wrong answer costs time or fails a run, and loses nothing. */
+/**
+ * Whether the save that wrote a mark is likely to continue. A wrong answer costs time or fails a run, but loses no
+ * data.
+ */
 export async function isAlive(steps: Steps, { shared }: StepIo, mark: Mark, waiting: Waiting): Promise<boolean> {
   const own = steps.holdings.saves.get(mark.save);
   if (own) return own.state === "under way";

@@ -1,4 +1,5 @@
-// An overwrite deletes only what its author must have meant. `overwrite: "all"` is the way to say so of everything.
+// An overwrite is refused if it would delete rows that its author may have meant to keep. `overwrite: "all"` skips
+// these checks.
 import { FlintworkError } from "../../../../core/errors.ts";
 import { batchesIn, type HeldBatch, type Holdings, heldBatches, type Read } from "../../../../core/holdings.ts";
 import type { BlobInfo } from "../../../../core/ports.ts";
@@ -17,7 +18,7 @@ export function scannedIn(folder: string, reads: readonly Read[]): BlobInfo[] {
   return [...scans].flatMap(({ files }) => files.filter(({ key }) => key.startsWith(folder)));
 }
 
-/** An overwrite cannot be taken back, and a batch holds only the newest rows. */
+/** Refuses to overwrite with a batch. A batch holds only the newest rows, and an overwrite cannot be undone. */
 export function refuseBatchOverwrite(holdings: Holdings, destination: Destination, reads: readonly Read[]): void {
   if (!isChecked(destination)) return;
   const isOpen = ({ kind, isClosed }: HeldBatch): boolean => kind !== "backfill" && !isClosed;
@@ -100,9 +101,9 @@ export function refuseUnsettled(
 }
 
 /**
- * A run that rewrites a folder from its own contents must not delete what another has saved there meanwhile.
- * An unread file shows that if a reader would now be given it. So does one beside files that were read, if it was
- * appended or if one of those has gone. Otherwise it was left out on purpose.
+ * A run that rewrites a folder from its own contents must not delete what another run has saved there meanwhile. An
+ * unread file counts as such if the reader would list it now. It also counts if it is beside files that were read, and
+ * either it was appended or one of those files has gone. Any other unread file was left out on purpose.
  */
 export async function refuseUnread(holdings: Holdings, folder: string, going: readonly BlobInfo[]): Promise<void> {
   const { listings, reaches, saves } = holdings;
@@ -123,7 +124,10 @@ export async function refuseUnread(holdings: Holdings, folder: string, going: re
   );
 }
 
-/** Nor may it write back rows that another has deleted meanwhile. `listings` lacks what the run has replaced itself. */
+/**
+ * A rewrite must not bring back rows that another run has deleted meanwhile. `listings` leaves out what this run
+ * replaced itself.
+ */
 export function refuseStale(
   { listings }: Holdings,
   folder: string,

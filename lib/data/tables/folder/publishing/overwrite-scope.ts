@@ -75,7 +75,7 @@ function folderFor(column: string, value: PartitionValue): string {
   return `${escapeName(column)}=${escapeName(value instanceof Date ? exactDateText(value) : String(value ?? ""))}`;
 }
 
-/** A folder is asked about once for each of its files. */
+/** Caches the answers, because a folder is tested once for each of its files. */
 function remembered(test: (folder: string) => boolean): (folder: string) => boolean {
   const answers = new Map<string, boolean>();
   return (folder) => answers.get(folder) ?? (answers.set(folder, test(folder)).get(folder) as boolean);

@@ -55,7 +55,7 @@ export async function removeTemporary(files: Blobs, staging: string): Promise<vo
     const bytes = key.startsWith(staging + PLAN) && (await files.get(key));
     if (!bytes) continue;
     const { claim } = fromStored<PublishPlan>(bytes, key);
-    // With the claim gone, not even a stalled driver can pass the point of no return.
+    // Delete the claim first, so that even a stalled driver cannot pass the point of no return.
     await files.delete([claim]);
     if (await files.head(openKeyOf(claim))) return;
   }

@@ -27,7 +27,7 @@ import { type Replacement, replacementOf } from "./replacement.ts";
 import { claimFolder, giveWay, type Save } from "./rivals.ts";
 
 export interface Publication extends Save, BatchSave {
-  /** The format's say, given a sample of the files that stay. */
+  /** Lets the format refuse the save, given a sample of the files that stay. */
   check(kept: readonly BlobInfo[], steps: Steps): void | Promise<void>;
 }
 
@@ -109,7 +109,7 @@ async function prepare(steps: Steps, publication: Publication, survey: Survey, c
     }
     const notes = [...contents.keys()].map((to, index) => ({ key: `${staging}_note-${index}`, to }));
     await Promise.all(notes.map(({ key, to }) => io.files.put(key, known(contents.get(to)))));
-    // An append's survey may have stopped short of it.
+    // An append lists only a sample of the folder, which may not include `_SUCCESS`.
     const success = survey.success ?? (await io.files.head(folder + SUCCESS))?.etag;
     await io.files.put(staging + SUCCESS, new Uint8Array());
     const plan: PublishPlan = { folder, staging, claim, success, notes, moves, stale };
@@ -151,7 +151,7 @@ async function checkStaged(steps: Steps, { folder, staging, files }: Publication
   return etags;
 }
 
-/** False if a rival, taking this run for dead, has deleted its claim. */
+/** Returns false if another save took this run for dead and deleted its claim. */
 async function goThrough(steps: Steps, plan: PublishPlan, { destination }: Publication): Promise<boolean> {
   const { claim, folder, staging } = plan;
   const open = async ({ files }: StepIo): Promise<"open" | "revoked" | "gone"> => {
@@ -160,7 +160,8 @@ async function goThrough(steps: Steps, plan: PublishPlan, { destination }: Publi
       return "open";
     } catch (error) {
       if ((await files.head(claim)) || (await files.head(openKeyOf(claim)))) throw error;
-      // A rival that finishes a publish moves this, and one that deletes a claim leaves it.
+      // `_SUCCESS` shows which happened: a save that finished this publish moved it, and one that deleted the claim
+      // left it.
       return (await files.head(staging + SUCCESS)) ? "revoked" : "gone";
     }
   };
@@ -181,7 +182,7 @@ async function withdraw(steps: Steps, { folder, staging }: Save, claim: string):
     await files.delete([claim]);
     await removeEmptyFolders(folder, folderOf(staging.slice(0, -1)));
   };
-  // If it stays, the next writer deletes it.
+  // A failure is ignored, because the next writer deletes a stale claim.
   await steps.step("leave output", [], step, { atomic: true }).catch(() => {});
 }
 

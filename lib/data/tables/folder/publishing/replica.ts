@@ -19,7 +19,9 @@ async function copiedPlan(files: Blobs, { folder, key }: Mark): Promise<PublishP
   return bytes ? fromStored<PublishPlan>(bytes, own) : undefined;
 }
 
-/** A save cannot finish another folder's publish, nor tell that no more of it will arrive. */
+/**
+ * Refuses to save to a replica. A save cannot finish the original's publish, or know that replication has caught up.
+ */
 export async function refuseReplica(files: Blobs, mark: Mark): Promise<void> {
   const original = (await copiedPlan(files, mark))?.folder;
   if (original === undefined) return;

@@ -29,7 +29,7 @@ export function claimFolder(steps: Steps, save: Save, waiting: Waiting): Promise
       (await Promise.all([marksIn(files, folder), marksAbove(files, folder)]))
         .flat()
         .filter((mark) => mark.save !== id);
-    // Those that are waiting look first, so as not to get in each other's way.
+    // A save that is already waiting looks before it claims, so that waiting saves do not keep blocking each other.
     const rivals = tries > 0 ? await findRivals() : [];
     if (rivals.length > 0) return { claim, rivals };
     await files.put(claim, toStored({ plan: planKey(staging, claim) }));

@@ -29,7 +29,7 @@ export interface SaveMode {
   readonly overwrite?: Overwrite;
   readonly append?: boolean;
   readonly partitionBy?: string | readonly string[];
-  /** The program chooses the files' names, so they are never changed, and only a file of the same name is replaced. */
+  /** The program chooses the files' names. They are never changed, and only a file of the same name is replaced. */
   readonly named?: boolean;
 }
 
@@ -131,7 +131,7 @@ async function publishStaged<File extends StagedFile>(
   const wanted = destination.append ? staged.filter(({ rows }) => rows > 0) : staged;
   const files =
     joins && !destination.named ? wanted.map((file) => ({ ...file, name: appendedName(file.name, id) })) : wanted;
-  // An hour with nothing new leaves no trace, but like any save it finishes a publish that was cut short.
+  // An append of nothing changes nothing. But like any save, it must finish a publish that was interrupted.
   const isInOrder = (existing.length > 0 || success !== undefined) && !marks.some(({ isOpen }) => isOpen);
   if (destination.append && files.length === 0 && isInOrder) return files;
 
@@ -153,7 +153,7 @@ async function publishStaged<File extends StagedFile>(
     own.state = "failed";
     throw error;
   }
-  // What this run has written or replaced itself is no sign of a rival.
+  // Forget what this run has written or replaced itself, so that a later overwrite does not blame another run for it.
   for (const reach of destination.append && !destination.named ? [] : reaches) {
     if (reach.root.startsWith(folder) || folder.startsWith(reach.root)) reaches.delete(reach);
   }

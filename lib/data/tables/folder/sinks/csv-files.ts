@@ -15,7 +15,7 @@ export const SIGNED_NUMBER = String.raw`^[+-]\d*\.?\d+([eE][+-]?\d+)?$`;
 /** JavaScript's `\s`, spelt so that DuckDB means the same by it. */
 const SPACE = "[\\s\v\u00A0\u1680\u2000-\u200A\u2028\u2029\u202F\u205F\u3000]";
 
-/** Every delimiter that a reader might take for the file's is quoted, whichever is in use. */
+/** Quotes every common delimiter, not only the one in use, so that a reader cannot detect the wrong one. */
 export const NEEDS_QUOTES = `[",;\t|\r\n\uFEFF]|^${SPACE}|${SPACE}$`;
 
 export function quoted(text: string): string {

@@ -40,7 +40,7 @@ export async function gathered<T>(
     const dealt = new Map<string, number>();
     return (record) => {
       const folder = namer.folderOf(record);
-      // A program that is not deterministic may give a value that it did not give before.
+      // A program that is not deterministic may produce a folder that the measuring job did not see.
       const { first, tasks } = shares.get(folder) ?? { first: 0, tasks: 1 };
       const turn = dealt.get(folder) ?? task.context.partitionId;
       dealt.set(folder, turn + 1);

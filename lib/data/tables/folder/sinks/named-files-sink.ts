@@ -88,7 +88,7 @@ function whyUnfit(name: string, room: number): string | undefined {
   return undefined;
 }
 
-/** The disks of macOS and Windows take names that differ only in letter case for one. */
+/** The disks of macOS and Windows treat names that differ only in letter case as the same file. */
 function checkDistinct(files: readonly StagedFile[], ignoreCase: boolean): void {
   const names = new Set<string>();
   for (const { name } of files) {

@@ -36,7 +36,8 @@ export function saveParquet<T>(
 
   async function stage(staging: string): Promise<ParquetPart[]> {
     const input = new Map((!schema && (await inputColumns())) || []);
-    // A copy keeps even the null type, but a table that will grow must not begin with it.
+    // A one-off copy keeps the null type. A table that will grow must not start with it, since later rows may have
+    // values.
     const willGrow = options.append || partitionBy.length > 0;
     for (const [name, { type }] of input) if (willGrow && type === "null") input.delete(name);
     await table.beforeWriting();
@@ -122,7 +123,7 @@ function unpacked({ files, signatures }: PackedFiles): ParquetPart[] {
   return files.map((file) => ({ ...file, signature: signatures[file.signature] ?? NONE }));
 }
 
-/** Tells of whatever could surprise a reader of the table, and refuses what would break one. */
+/** Warns of anything that could surprise a reader of the table, and refuses what would break one. */
 function compareWithTable(
   steps: Steps,
   path: string,

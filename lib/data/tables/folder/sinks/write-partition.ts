@@ -129,7 +129,7 @@ class PartFiles<Signature> {
     return this.written;
   }
 
-  /** The others are left to grow, so that they are not cut into tiny row groups. */
+  /** Flushes only the larger files. The others keep growing, so that they are not cut into tiny row groups. */
   private flushLargest(): void {
     const mean = this.held / this.open.size;
     for (const file of this.open.values()) {

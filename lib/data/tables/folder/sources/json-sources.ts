@@ -83,7 +83,8 @@ async function* readJson(
       value = parse(text);
     } catch (error) {
       const problem = `invalid JSON (${messageOf(error)})`;
-      // A lost quote or bracket may have joined good records to this one, and onInvalid must not drop them as one.
+      // A missing quote or bracket may have merged good records into this one. `onInvalid` would drop them all, so the
+      // file fails instead.
       if (/\}\s*,?\s*\{/.test(text))
         throw new CorruptFileError(`${key}, line ${line}: ${problem}, in ${excerpt(text)}.`);
       return records.reject(problem, text, line);
@@ -126,7 +127,8 @@ function jsonlParser(options: JsonlOptions, scope: ParseScope, parse: typeof fro
       value = parse(text);
     } catch (error) {
       if (text.trim() === "") return;
-      // Under onInvalid, a file of another kind would be dropped whole, as one bad record or as many.
+      // Check the first line for another format. Otherwise `onInvalid` would silently drop the whole file as bad
+      // records.
       const isSuspect = isFirst && !areJsonLines(lines.slice(index + 1, index + 1 + SAMPLE_LINES));
       if (isSuspect) refuseWide(text, key);
       if (isSuspect && runsOn(text, lines[index + 1])) throw wrongReader("a value that runs over several lines");

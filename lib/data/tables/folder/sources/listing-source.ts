@@ -18,7 +18,7 @@ export function listingSource(path: InputPath, options: ReadOptions = {}): Recor
       const startOf = (partition: number): number => Math.floor((files.length * partition) / length);
       return Array.from({ length }, (_, at) => files.slice(startOf(at), startOf(at + 1)).map(wholeFile));
     },
-    // A batch for each, so that an error names the very file.
+    // One batch for each file, so that an error names the right one.
     *read(splits, task) {
       for (const { key, size, modifiedAt = 0, etag } of splits.map(({ file }) => file)) {
         task.inputFile = key;

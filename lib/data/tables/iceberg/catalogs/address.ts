@@ -8,7 +8,7 @@ import { type GlueAddress, GlueCatalog } from "./glue-catalog.ts";
 import { plainServer, type RestAddress, RestCatalog, s3TablesServer, type Token } from "./rest-catalog.ts";
 
 export interface RestOptions {
-  /** All before `/v1/`. */
+  /** The catalog's URL, up to but not including `/v1/`. */
   readonly uri: string;
   readonly warehouse?: string | undefined;
   /** Gives a bearer token. It runs in the driver whenever the catalog is used, and its result is never stored. */
@@ -45,7 +45,7 @@ export function parseAddress(
     return { catalog: "rest", name, uri, warehouse, namespace: outer.reverse(), table: String(table), location };
   }
   if (scheme.toLowerCase() === "glue") {
-    // Glue's names have no letter case.
+    // Glue's names are case-insensitive.
     const [, database = "", table = ""] =
       /^([^/]+)\/([^/]+)$/.exec(rest.toLowerCase()) ?? wrong(text, "glue://DATABASE/TABLE");
     if (location && !isS3(location))

@@ -10,8 +10,8 @@ export interface Catalog {
   /** Makes the table before anything is written to it, unless it is there. Only a catalog with no `place` has this. */
   create?(draft: Metadata): Promise<void>;
   /**
-   * Applies an update to what was loaded, or to the draft of a new table, unless the table has changed since.
-   * After `false` or an error it may have been applied all the same: a repeated request loses to the first.
+   * Applies an update to what was loaded, or to the draft of a new table, unless the table has changed since. It may
+   * have been applied even after `false` or an error, because a repeated request conflicts with its own first try.
    */
   commit(base: Loaded, update: Update): Promise<boolean>;
 }
@@ -76,7 +76,8 @@ function without(metadata: Metadata, expired: ReadonlySet<SnapshotId>): Metadata
     snapshots: metadata.snapshots.filter(stays),
     statistics: metadata.statistics?.filter(stays),
     "partition-statistics": metadata["partition-statistics"]?.filter(stays),
-    // A log with a gap would give an older snapshot for the times in it.
+    // Drop the log up to the last expired snapshot. With a gap, time travel would return an older snapshot for the
+    // times in it.
     "snapshot-log": log.slice(log.findLastIndex((each) => !stays(each)) + 1),
   };
 }

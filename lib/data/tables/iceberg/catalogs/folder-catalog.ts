@@ -32,7 +32,7 @@ export class FolderCatalog implements Catalog {
     return file === undefined ? undefined : { file, metadata: parseMetadata(await readFile(this.files, file), file) };
   }
 
-  /** Tidying a table deletes the files that it does not know, so it gets a folder of its own. */
+  /** A table needs a folder of its own, because cleaning up a table deletes files that it does not know. */
   async place(): Promise<string> {
     const { blobs, folders = [] } = await this.files.list(`${this.folder}/`, undefined, true);
     const names = [...blobs.map(({ key }) => key), ...folders].map((key) => key.slice(this.folder.length + 1));
@@ -48,7 +48,7 @@ export class FolderCatalog implements Catalog {
     const { files, prefix } = this;
     const version = this.versionOf(base.file) + 1;
     const json = Buffer.from(toJson(updated(base, update)));
-    // Writers must agree on a version's name, or two could each make one.
+    // Writers must agree on a version's file name, or two could each create that version.
     const isPacked = base.metadata.properties["write.metadata.compression-codec"]?.toLowerCase() === "gzip";
     const key = `${prefix}v${version}${isPacked ? ".gz" : ""}.metadata.json`;
     if (!(await files.putIfAbsent(key, isPacked ? gzipSync(json) : json))) return false;

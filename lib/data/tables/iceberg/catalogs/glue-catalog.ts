@@ -81,7 +81,7 @@ export class GlueCatalog implements Catalog {
       },
     };
     if (!old) return (await this.call("CreateTable", request, LOST)) !== undefined;
-    // Without it, Glue would take the update whatever had come between.
+    // Without a VersionId, Glue would accept the update even if another commit came in between.
     if (!old.VersionId)
       throw new FlintworkError(`Glue gave no VersionId for ${this.address.table}, so no commit is safe.`);
     return (

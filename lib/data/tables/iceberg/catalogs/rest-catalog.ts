@@ -23,7 +23,7 @@ export interface RestAddress {
 export interface RestServer {
   /** What messages call it. */
   readonly name: string;
-  /** Added to a refusal of the caller. */
+  /** Advice that is added to an authorisation error. */
   readonly advice: string;
   /** The part of each path that names the warehouse. */
   prefix(): Promise<string>;
@@ -51,7 +51,7 @@ export function plainServer(service: CatalogService, uri: string, warehouse?: st
     async send(method, path, body) {
       credentials ??= Promise.resolve(token?.());
       const secret = await credentials;
-      // An error about a bad header would show it.
+      // Check it here, because the HTTP client's error for a bad header would show the token.
       if (token && (typeof secret !== "string" || !/^[ -~]+$/.test(secret.trim())))
         throw new FlintworkError("The catalog's token function must give one line of text.");
       const headers = { ...JSON_BODY, ...(secret && { authorization: `Bearer ${secret.trim()}` }) };
