@@ -95,6 +95,12 @@ export interface CsvOptions extends TextOptions, RecordOptions {
   readonly nullValues?: readonly string[];
 }
 
+/** What Flintwork's own callers may ask of a parser of CSV or JSON. */
+export interface ParserOptions extends CsvOptions {
+  /** Records get no fields from their file's `column=value/` folders. */
+  readonly ownFieldsOnly?: boolean;
+}
+
 export interface ParquetOptions extends RecordOptions {
   /** The only columns to read. */
   readonly columns?: readonly string[];

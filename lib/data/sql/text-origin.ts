@@ -9,14 +9,13 @@ import { folderValue, unlikeFolder } from "./folder-columns.ts";
 import { textOf } from "./guess-types.ts";
 import type { RowOrigin, TextColumn } from "./rows-file.ts";
 import { type Field, named, typeText } from "./sql-types.ts";
-import { ownFields, type Reading, type TextScan, wantedFields } from "./text-records.ts";
+import { type Reading, rowOf, type TextScan, wantedFields } from "./text-records.ts";
 import { type Encode, encoderOf, fieldReader, Unfit } from "./value-encoder.ts";
 
 export function originOf({ file, start, end }: Split, scan: TextScan): RowOrigin<unknown> {
   const { format, fields, declared, columns, wantsOthers } = scan;
   const isPartOfFile = format === "json" && end - start < file.size;
   const wanted = wantedFields(scan);
-  const own = ownFields(file, format);
   const hasRecords = fields.some(({ name }) => name !== "value" && folderValue(file, name) === undefined);
   const read = fieldReader(wanted, fields, "", { refusesOthers: wantsOthers.columns, isPartOfFile });
   const ofFolders = columns.flatMap(({ name }, at) => {
@@ -49,7 +48,7 @@ export function originOf({ file, start, end }: Split, scan: TextScan): RowOrigin
           true,
         );
       }
-      const values = read(own(record));
+      const values = read(rowOf(record, format));
       for (const { at, name, text, value, decides } of ofFolders) {
         const copy = values[at];
         if (decides && !agrees(copy, text ?? "")) {

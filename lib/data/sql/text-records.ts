@@ -6,7 +6,6 @@ import { isPlain } from "../formats/file-bytes.ts";
 import type { CsvOptions } from "../formats/options.ts";
 import { mayCut } from "../formats/read-files.ts";
 import { cutAndPack, type RecordFormat, splitSize } from "../formats/splits.ts";
-import { partitionValues } from "../hive-partitions.ts";
 import type { InputFile } from "../paths.ts";
 import { csvFormat } from "../tables/folder/sources/csv-source.ts";
 import { jsonFormat, jsonlFormat } from "../tables/folder/sources/json-sources.ts";
@@ -38,7 +37,8 @@ export function wantedFields({ columns, fields }: TextScan): Field[] {
   return columns.map((column) => (column.isChecked ? known(named(fields, column.name)) : readAs(fields, column)));
 }
 
-export function formatOf(format: TextFormat, options: CsvOptions): RecordFormat<unknown> {
+export function formatOf(format: TextFormat, given: CsvOptions): RecordFormat<unknown> {
+  const options = { ...given, ownFieldsOnly: true };
   if (format === "csv") return csvFormat(options);
   const [lines, whole] = [jsonlFormat(options, fromJsonAsWritten), jsonFormat(options, fromJsonAsWritten)];
   const isCut = (file: InputFile): boolean => isNamedAsLines(file) && mayCut(options) && isPlain(file, options);
@@ -60,17 +60,9 @@ function isNamedAsLines({ key }: InputFile): boolean {
   return /\.(jsonl|ndjson)(\.\w+)?$/i.test(key);
 }
 
-/** Gives a record as a row, without what only repeats its folders' values, and with null for an empty field of CSV. */
-export function ownFields(file: InputFile, format: TextFormat): (record: unknown) => Row {
-  const folders = [...partitionValues(file)];
-  return (record) => {
-    let row = isRow(record) ? record : { value: record };
-    for (const [name, value] of folders) {
-      if (row[name] !== (value ?? (format === "csv" ? "" : null))) continue;
-      const { [name]: _, ...rest } = row;
-      row = rest;
-    }
-    if (format === "csv") for (const name in row) if (row[name] === "") row[name] = null;
-    return row;
-  };
+/** A record as a row, with null for an empty field of CSV. */
+export function rowOf(record: unknown, format: TextFormat): Row {
+  const row = isRow(record) ? record : { value: record };
+  if (format === "csv") for (const name in row) if (row[name] === "") row[name] = null;
+  return row;
 }

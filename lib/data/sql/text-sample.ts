@@ -18,7 +18,7 @@ import { guessFields, Seen, type TextFormat, UNSEEN } from "./guess-types.ts";
 import type { Column } from "./sql-text.ts";
 import { type Field, NULL, parseType } from "./sql-types.ts";
 import { declaredScan, originOf } from "./text-origin.ts";
-import { formatOf, ownFields } from "./text-records.ts";
+import { formatOf, rowOf } from "./text-records.ts";
 
 const SAMPLED_FILES = 100;
 const SAMPLED_ROWS = 50_000;
@@ -94,14 +94,13 @@ async function headOf(
   most: number,
   judge: Judge | undefined,
 ): Promise<Head> {
-  const options = { ...given, onCorruptFile: "fail" } as const;
+  const options = { ...given, onCorruptFile: "fail", ownFieldsOnly: true } as const;
   // All of a task that a reader uses.
   const task = { files, metrics: emptyMetrics(), memory: 2 ** 30, progress() {}, warn() {} } as unknown as TaskScope;
   let top: readonly string[] | undefined;
-  const withoutFolders = { ...file, rootLength: file.key.length };
   const batches =
     format === "json"
-      ? formatOf(format, options).read([wholeFile(withoutFolders)], task)
+      ? formatOf(format, options).read([wholeFile(file)], task)
       : readLines([wholeFile(file)], options, task, (scope) => {
           const parser = csvParser(options, scope);
           return {
@@ -113,12 +112,11 @@ async function headOf(
           };
         });
   const seen = new Seen();
-  const own = ownFields(file, format);
   const unjudged: unknown[] = [];
   async function see(): Promise<Head> {
     const records = unjudged.splice(0);
     for (const record of judge && records.length > 0 ? await judge(records, file) : records) {
-      seen.addFields(own(record), format);
+      seen.addFields(rowOf(record, format), format);
     }
     return { file, seen };
   }
@@ -129,7 +127,7 @@ async function headOf(
       for (const record of batch) {
         if (rows++ >= most) return await see();
         // A header names the columns even if every row is left out.
-        if (format === "csv" && rows === 1) for (const name of Object.keys(own(record))) seen.field(name);
+        if (format === "csv" && rows === 1) for (const name of Object.keys(rowOf(record, format))) seen.field(name);
         unjudged.push(record);
       }
       if (!judge || unjudged.length >= RECORDS_PER_CHECK) await see();

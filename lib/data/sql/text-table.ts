@@ -1,3 +1,4 @@
+import { FlintworkError } from "../../core/errors.ts";
 import type { Steps } from "../../core/runtime.ts";
 import type { CsvOptions, InputPath, JsonlOptions } from "../formats/options.ts";
 import { type Split, totalBytes } from "../formats/splits.ts";
@@ -46,6 +47,9 @@ async function open(
 ): Promise<OpenTable<Queries, Split, Reading>> {
   const { files, batch, examples } = await listTable(steps, path, options);
   const ofFolders = folderColumns(examples);
+  const taken = options.pathColumn === undefined ? undefined : named(ofFolders, options.pathColumn);
+  if (taken)
+    throw new FlintworkError(`The folders already give a column "${taken.name}". Give pathColumn another name.`);
   const inFolders = decidedByFolders(ofFolders, fromFiles);
   const { columns, notes, ...known } = await steps.step("sample input", [format, options, schema, fromFiles], (io) =>
     DuckDb.use(async (db) => {

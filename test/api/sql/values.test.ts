@@ -304,6 +304,16 @@ describe("a folder's column", () => {
     },
   );
 
+  test.each(["csv", "json"])("in %s is not mixed up with one that differs from it in letter case", async (format) => {
+    const files = { [`t=1/a.${format}`]: FORMATS[format]({ t: "1", T: 5 }) };
+    const query = "select t, T_1 from t";
+    expect(await ask(format, files, [query, [query, { fromFiles: ["t"] }], [query, { pathColumn: "T" }]])).toEqual([
+      "1 5",
+      "1 5",
+      like(/folders already give a column "t"/),
+    ]);
+  });
+
   test("reads the folder's name as the scan does", async () => {
     const query = ["select v from t where ts = '2026-01-01 08:00'", { schema: { ts: "timestamp" } }];
     expect(await ask("csv", { "ts=2026-01-01T10%3A00%3A00%2B02%3A00/a.csv": "v,w\n5,6\n" }, [query])).toEqual(["5"]);

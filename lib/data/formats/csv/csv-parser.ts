@@ -3,7 +3,7 @@ import { CorruptFileError, PermanentError } from "../../../core/errors.ts";
 import { partitionValues } from "../../hive-partitions.ts";
 import type { InputFile } from "../../paths.ts";
 import { LINE_BREAKS, type LineBlock, type LineSplit, recordLimit, tooLarge } from "../line-cutter.ts";
-import type { CsvOptions } from "../options.ts";
+import type { CsvOptions, ParserOptions } from "../options.ts";
 import type { LineParser, ParseScope } from "../read-lines.ts";
 import { excerpt, RecordCollector } from "../record-collector.ts";
 import { type CsvLayout, isEnoughForLayout, loosely, misfit, QUOTE_HELP, readLayout } from "./csv-layout.ts";
@@ -18,7 +18,7 @@ const SHORT_HELP = 'If rows leave out their last fields, set shortRows: "pad". '
 const RAGGED_HELP =
   "If there is a title above the header, set skipRows. If the columns are split wrongly, set delimiter. ";
 
-export function csvParser(options: CsvOptions, scope: ParseScope<CsvSplit>): LineParser<unknown> {
+export function csvParser(options: ParserOptions, scope: ParseScope<CsvSplit>): LineParser<unknown> {
   const { layout, file } = scope.split;
   if (layout) return new BodyParser(layout, options, scope);
   const held: LineBlock[] = [];
@@ -56,14 +56,18 @@ class BodyParser implements LineParser<unknown> {
 
   constructor(
     private readonly layout: CsvLayout,
-    private readonly options: CsvOptions,
+    private readonly options: ParserOptions,
     private readonly scope: ParseScope,
   ) {
     const { file } = scope.split;
     const fromFolders = partitionValues(file);
     const keyOf = keysOf(layout, options, file);
     this.keys = layout.names.map((name) => keyOf.get(name));
-    this.template = Object.fromEntries([...keyOf].map(([name, key]) => [key, fromFolders.get(name) ?? ""]));
+    // A folder's column that `columns` spells another way becomes a field of the file's own.
+    const isOwn = (name: string, key: string): boolean =>
+      layout.names.includes(name) || name.toLowerCase() !== key.toLowerCase();
+    const filled = [...keyOf].filter(([name, key]) => !options.ownFieldsOnly || isOwn(name, key));
+    this.template = Object.fromEntries(filled.map(([name, key]) => [key, fromFolders.get(name) ?? ""]));
     this.allNamed = layout.names.every(Boolean);
     this.fieldsOf = fieldParser(layout.dialect);
     this.records = new RecordCollector(options, scope);

@@ -101,7 +101,6 @@ async function begin(
 
 function selectOf({ pages }: Scanner, { file }: Split, scan: TextScan): string {
   const { pathColumn } = scan.options;
-  if (pathColumn !== undefined && folderValue(file, pathColumn) !== undefined) doubt();
   const wanted = wantedFields(scan);
   let stored = 0;
   const items = scan.columns.map(({ name, type, as }, at) => {

@@ -2,7 +2,7 @@ import { checkOptions, either, flag, oneOf, wholeFrom } from "../../../../core/c
 import { type CsvSplit, csvParser } from "../../../formats/csv/csv-parser.ts";
 import { cutCsv } from "../../../formats/csv/cut-csv.ts";
 import { isPlain } from "../../../formats/file-bytes.ts";
-import type { CsvOptions, CsvRow, InputPath } from "../../../formats/options.ts";
+import type { CsvOptions, CsvRow, InputPath, ParserOptions } from "../../../formats/options.ts";
 import { mayCut } from "../../../formats/read-files.ts";
 import { readLines } from "../../../formats/read-lines.ts";
 import { packSplits, type RecordFormat, splitSize, totalBytes, wholeFile } from "../../../formats/splits.ts";
@@ -35,7 +35,7 @@ export function csvSource<const O extends CsvOptions = CsvOptions>(
   return folderSource(path, options, csvFormat(options)) as RecordSource<CsvRow<O>>;
 }
 
-export function csvFormat(options: CsvOptions): RecordFormat<unknown, CsvSplit> {
+export function csvFormat(options: ParserOptions): RecordFormat<unknown, CsvSplit> {
   return {
     async cut(steps, files) {
       const size = splitSize(files, steps.conf, options);

@@ -7,7 +7,7 @@ import { refuseBinary } from "../../../formats/bad-bytes.ts";
 import { readChunks, verifyPacking } from "../../../formats/file-bytes.ts";
 import { JsonCutter } from "../../../formats/json-cutter.ts";
 import { recordLimit } from "../../../formats/line-cutter.ts";
-import type { InputPath, JsonlOptions, JsonlRow } from "../../../formats/options.ts";
+import type { InputPath, JsonlOptions, JsonlRow, ParserOptions } from "../../../formats/options.ts";
 import { readFiles } from "../../../formats/read-files.ts";
 import { BLOCK_BYTES, type LineParser, linesFormat, type ParseScope } from "../../../formats/read-lines.ts";
 import { excerpt, RecordCollector } from "../../../formats/record-collector.ts";
@@ -39,11 +39,11 @@ export function jsonSource<const O extends JsonlOptions = JsonlOptions>(
   return folderSource(path, options, jsonFormat(options)) as RecordSource<JsonlRow<O>>;
 }
 
-export function jsonlFormat(options: JsonlOptions, parse = fromJson): RecordFormat<unknown> {
+export function jsonlFormat(options: ParserOptions, parse = fromJson): RecordFormat<unknown> {
   return linesFormat(options, (scope) => jsonlParser(options, scope, parse));
 }
 
-export function jsonFormat(options: JsonlOptions, parse = fromJson): RecordFormat<unknown> {
+export function jsonFormat(options: ParserOptions, parse = fromJson): RecordFormat<unknown> {
   return {
     cut: ({ conf }, files) => cutAndPack(files, splitSize(files, conf, options)),
     read: (splits, task) =>
@@ -57,7 +57,12 @@ export function jsonFormat(options: JsonlOptions, parse = fromJson): RecordForma
 
 /** Records with the values of their file's partition folders. */
 class JsonCollector extends RecordCollector {
-  private readonly fromFolders = [...partitionValues(this.scope.split.file)];
+  private readonly fromFolders: readonly [string, string | null][];
+
+  constructor(options: ParserOptions, scope: ParseScope) {
+    super(options, scope);
+    this.fromFolders = options.ownFieldsOnly ? [] : [...partitionValues(scope.split.file)];
+  }
 
   addValue(value: unknown, text: string, line: number): void {
     if (this.fromFolders.length > 0 && isRow(value)) {
@@ -70,7 +75,7 @@ class JsonCollector extends RecordCollector {
 async function* readJson(
   split: Split,
   chunks: Chunks,
-  options: JsonlOptions,
+  options: ParserOptions,
   task: TaskScope,
   parse: typeof fromJson,
 ): AsyncGenerator<unknown[]> {
@@ -113,7 +118,7 @@ async function* readJson(
   yield* counted();
 }
 
-function jsonlParser(options: JsonlOptions, scope: ParseScope, parse: typeof fromJson): LineParser<unknown> {
+function jsonlParser(options: ParserOptions, scope: ParseScope, parse: typeof fromJson): LineParser<unknown> {
   const records = new JsonCollector(options, scope);
   const { key } = scope.split.file;
   let isFirst = scope.split.start === 0;
