@@ -21,6 +21,8 @@ export interface JobOptions {
   readonly origin?: { readonly name: string; readonly callSite: string };
   /** A node that another job of this action also computes. Accumulators count its records only in that job. */
   readonly recounts?: Node | undefined;
+  /** See `JobGraph`. The node is not computed. */
+  readonly measures?: boolean;
 }
 
 /** What an action is for, which decides whether it delivers a bookmark's batch. */
@@ -132,7 +134,13 @@ export class Action {
     if (this.cancelled) throw new JobFailedError(`${this.name} was cancelled ${this.cancelled}`);
     const { name, callSite } = options.origin ?? this;
     const partitions = options.partitions ?? Array.from({ length: node.numPartitions }, (_, index) => index);
-    const about = { name, callSite, partitions, properties: this.properties };
+    const about = {
+      name,
+      callSite,
+      partitions,
+      properties: this.properties,
+      ...(options.measures && { measures: true }),
+    };
     const job = new RddJob(this, node, reducer, about, options.recounts);
     this.activeJobs.add(job.id);
     this.state.jobs.set(job.id, job);

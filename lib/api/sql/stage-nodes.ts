@@ -1,7 +1,7 @@
 // A query's stages as ordinary nodes of a lineage, so that the scheduler retries, speculates and cancels them as any.
-import { FetchFailedError } from "../../core/errors.ts";
 import type { Read } from "../../core/holdings.ts";
 import { known } from "../../core/known.ts";
+import type { ShuffleSizes } from "../../core/protocol/graph.ts";
 import type { TaskScope } from "../../core/runtime.ts";
 import type { DuckDb } from "../../data/sql/duckdb.ts";
 import { readExchange, writeExchange } from "../../data/sql/exchange-files.ts";
@@ -12,14 +12,23 @@ import { openForTask, stopClock } from "../../data/sql/task-database.ts";
 import { leaveZone, readInUtc } from "../../data/sql/time-zone.ts";
 import type { Node, Reader, ShuffleEdge } from "../rdd/node.ts";
 import type { Builder } from "../rdd/plan.ts";
+import type { Reducer } from "../rdd/rdd-job.ts";
 import type { Feed } from "./definition.ts";
 import { sum } from "./plan/fragment.ts";
-import { inLoadingOrder, type QueryStage, type Sizes, THIS_TASK } from "./plan/stage.ts";
+import { inLoadingOrder, type QueryStage, THIS_TASK } from "./plan/stage.ts";
 import { indexesIn } from "./sources.ts";
 import { withAdvice } from "./too-large.ts";
 
 /** What a stage's task does with its query. */
 export type Consumer<T> = (db: DuckDb, query: string, task: TaskScope) => AsyncIterable<T[]>;
+
+type Measured = ReadonlyMap<number, ShuffleSizes>;
+
+/** The job has no task of its own, and its one result comes from the driver. */
+const MEASURING: Reducer<never, Measured, Measured> = {
+  inTask: async () => new Map(),
+  merge: ([sizes]) => known(sizes),
+};
 
 export class StageNodes {
   readonly #shuffles = new Map<number, { readonly stage: QueryStage; readonly edge: ShuffleEdge }>();
@@ -85,7 +94,7 @@ export class StageNodes {
         const { task } = reader;
         throw withAdvice(calls.causeOf(error), { memory: task.memory, isAlone: stage.tasks.length === 1 }, () =>
           whole.map(({ stage: { exchange }, edge }) => {
-            return { description: exchange?.description ?? "", bytes: sum(sizesOf(edge.shuffleId, task).byTask) };
+            return { description: exchange?.description ?? "", bytes: bytesOf(edge.shuffleId, task) };
           }),
         );
       } finally {
@@ -114,15 +123,12 @@ export class StageNodes {
     };
   }
 
-  /** Runs some stages, in a job whose last task reports what they wrote. */
-  measure(ids: readonly number[]): Promise<Sizes[]> {
+  /** Runs some stages, and gives the sizes of what they wrote. */
+  async measure(ids: readonly number[]): Promise<ShuffleSizes[]> {
     const edges = ids.map((id) => known(this.#shuffles.get(id)).edge);
-    const compute = (_: number, { task }: Reader): Sizes[][] => [edges.map((edge) => sizesOf(edge.shuffleId, task))];
-    const node = this.b.node({ numPartitions: 1, edges, compute });
-    return this.b.action.runJob(node, {
-      inTask: async (batches) => [...(batches as Sizes[][])].flat(),
-      merge: (all) => all.flat(),
-    });
+    const node = this.b.node({ numPartitions: 0, edges, compute: () => [] });
+    const sizes = await this.b.action.runJob(node, MEASURING, { measures: true });
+    return edges.map(({ shuffleId }) => known(sizes.get(shuffleId)));
   }
 }
 
@@ -132,13 +138,6 @@ function withLegend({ inputs, sql }: QueryStage): string {
   return [...earlier.map(({ name }) => `-- ${name} is what an earlier stage wrote`), sql].join("\n");
 }
 
-function sizesOf(shuffleId: number, task: TaskScope): Sizes {
-  const byBucket: number[] = [];
-  const byTask = task.mapOutputs(shuffleId).map((output, map) => {
-    if (!output)
-      throw new FetchFailedError(`The output of map ${map} in shuffle ${shuffleId} is missing`, shuffleId, map);
-    for (const [bucket, size] of output.sizes.entries()) byBucket[bucket] = (byBucket[bucket] ?? 0) + size;
-    return sum([...output.sizes]);
-  });
-  return { byBucket, byTask };
+function bytesOf(shuffleId: number, task: TaskScope): number {
+  return sum(task.mapOutputs(shuffleId).map((output) => sum([...(output?.sizes ?? [])])));
 }

@@ -30,8 +30,10 @@ export interface JobInfo {
   readonly callSite: string;
   readonly properties: JobProperties;
   readonly partitions: readonly number[];
-  /** Every stage of the job, skipped ones too, parents first. The last is the result stage. */
+  /** Every stage of the job, skipped ones too, parents first. The last is the result stage, unless it has `measured`. */
   readonly stageIds: readonly number[];
+  /** The map stages that a job ends with, if it only measures their output. */
+  readonly measured?: readonly number[];
   /** How many outcomes the program had been given when it submitted the job. */
   readonly position: number;
   readonly fingerprint: string;

@@ -47,6 +47,17 @@ export interface JobGraph {
   readonly finalRddId: number;
   readonly partitions: readonly number[];
   readonly properties: JobProperties;
+  /**
+   * As Spark's `submitMapStage`: the job only writes the shuffles that the final RDD reads, and has no partitions.
+   * Its one result is their `ShuffleSizes`, by shuffle id, which the driver knows without a task.
+   */
+  readonly measures?: boolean;
+}
+
+/** The bytes of a shuffle. */
+export interface ShuffleSizes {
+  readonly byBucket: readonly number[];
+  readonly byTask: readonly number[];
 }
 
 export type CancelTarget =

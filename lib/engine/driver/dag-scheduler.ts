@@ -12,6 +12,7 @@ import { salvageTasks } from "./retry/keep.ts";
 import {
   type ActiveJob,
   confOf,
+  finalStages,
   isAvailable,
   missingPartitions,
   oldestJob,
@@ -59,10 +60,10 @@ export function statusOfStage(state: RunState, stage: Stage): StageStatus {
 export function startJob(round: RunRound, { id, graph, fingerprint }: Extract<ProgramRequest, { type: "job" }>): void {
   const { state } = round;
   const { name, callSite, properties, partitions } = graph;
-  const { created, stageIds } = planStages(state, graph);
+  const { created, ...stages } = planStages(state, graph);
   round.record({
     type: "JobStarted",
-    job: { id, name, callSite, properties, partitions, stageIds, position: state.position, fingerprint },
+    job: { id, name, callSite, properties, partitions, ...stages, position: state.position, fingerprint },
     rdds: graph.rdds.filter((rdd) => !isDeepStrictEqual(rdd, state.rdds.get(rdd.id))),
     stages: created,
   });
@@ -80,7 +81,7 @@ export function advanceJobs(round: RunRound): void {
   for (const [jobId, written] of [...touchedJobs(round)].sort(([a], [b]) => a - b)) {
     const job = state.jobs.get(jobId);
     if (!job) continue;
-    if (job.partitions.every((partition) => job.results.has(partition))) {
+    if (isDone(state, job)) {
       endJob(round, job);
       continue;
     }
@@ -89,6 +90,11 @@ export function advanceJobs(round: RunRound): void {
       if (state.jobs.has(job.id)) submitMissingTasks(round, stage);
     }
   }
+}
+
+function isDone(state: RunState, { measured = [], partitions, results }: ActiveJob): boolean {
+  const isMeasured = (id: number): boolean => statusOfStage(state, known(state.stages.get(id))).type === "available";
+  return partitions.every((partition) => results.has(partition)) && measured.every(isMeasured);
 }
 
 /** By job id, the map stages that have become available, or `undefined` if something else has happened to the job. */
@@ -132,7 +138,7 @@ function searchStages(round: RunRound, job: ActiveJob): Stage[] {
   const { state } = round;
   const runnable: Stage[] = [];
   const waiters = new Map<number, Set<number>>();
-  const wanted = new Set([known(job.stageIds.at(-1))]);
+  const wanted = new Set(finalStages(job));
   for (const id of wanted) {
     const stage = known(state.stages.get(id));
     const status = statusOfStage(state, stage);

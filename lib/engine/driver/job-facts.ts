@@ -1,6 +1,8 @@
 import { known } from "../../core/known.ts";
 import type { RunFact, StageInfo } from "../../core/protocol/facts.ts";
-import type { BlockId, TaskSuccess } from "../../core/protocol/tasks.ts";
+import type { ShuffleSizes } from "../../core/protocol/graph.ts";
+import type { BlockId, Payload, TaskSuccess } from "../../core/protocol/tasks.ts";
+import { encodeValue } from "../../data/codec/values.ts";
 import { makeReady } from "./retry/keep.ts";
 import {
   type ActiveJob,
@@ -62,7 +64,7 @@ export function jobEnded(state: RunState, { jobId, error, kept }: FactOf<"JobEnd
   const job = known(state.jobs.get(jobId));
   const request = { type: "job", id: jobId } as const;
   if (error) makeReady(state, { request, error });
-  else makeReady(state, { request, results: kept ? [] : job.partitions.map((each) => known(job.results.get(each))) });
+  else makeReady(state, { request, results: kept ? [] : resultsOf(state, job) });
   state.jobs.delete(jobId);
   for (const stage of job.stageIds.map((id) => known(state.stages.get(id)))) {
     stage.jobIds.delete(jobId);
@@ -70,6 +72,23 @@ export function jobEnded(state: RunState, { jobId, error, kept }: FactOf<"JobEnd
     state.stages.delete(stage.id);
     if (stage.shuffleId !== undefined) known(state.shuffles.get(stage.shuffleId)).stageId = undefined;
   }
+}
+
+function resultsOf(state: RunState, { measured, partitions, results }: ActiveJob): Payload[] {
+  if (!measured) return partitions.map((each) => known(results.get(each)));
+  const shuffleIds = measured.map((id) => known(state.stages.get(id)?.shuffleId));
+  return [encodeValue(new Map(shuffleIds.map((id) => [id, sizesOf(known(state.shuffles.get(id)))])))];
+}
+
+function sizesOf({ numMaps, outputs }: Shuffle): ShuffleSizes {
+  const [byBucket, byTask]: [number[], number[]] = [[], new Array(numMaps).fill(0)];
+  for (const [map, { sizes }] of outputs) {
+    for (const [bucket, size] of sizes.entries()) {
+      byBucket[bucket] = (byBucket[bucket] ?? 0) + size;
+      byTask[map] = (byTask[map] ?? 0) + size;
+    }
+  }
+  return { byBucket, byTask };
 }
 
 export function tasksSucceeded(state: RunState, { stageId, successes }: FactOf<"TasksSucceeded">): void {

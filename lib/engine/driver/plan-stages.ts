@@ -9,13 +9,14 @@ export interface StagePlan {
   readonly created: readonly StageInfo[];
   /** All of the job's stages, parents first. */
   readonly stageIds: readonly number[];
+  readonly measured?: readonly number[];
 }
 
 type ShuffleRead = StageLineage["shuffles"][number];
 
 /** Cuts a job into stages at its shuffles. Active jobs share the stage of a shuffle. */
 export function planStages(state: RunState, graph: JobGraph): StagePlan {
-  if (graph.partitions.length === 0) return { created: [], stageIds: [] };
+  if (graph.partitions.length === 0 && !graph.measures) return { created: [], stageIds: [] };
   const rdds = new Map(graph.rdds.map((rdd) => [rdd.id, rdd]));
   const rdd = (id: number): RddInfo => known(rdds.get(id) ?? state.rdds.get(id));
   const now = (id: number): readonly Dependency[] => rdd(id).dependencies;
@@ -55,9 +56,14 @@ export function planStages(state: RunState, graph: JobGraph): StagePlan {
   }
 
   const { name, callSite, finalRddId: rddId, partitions } = graph;
-  const stageIds = new Set([create({ name, callSite, rddId, numTasks: partitions.length })]);
+  const measured = graph.measures && shufflesOf({ rddId }).map((shuffle) => known(stageOf(shuffle)));
+  const stageIds = new Set(measured || [create({ name, callSite, rddId, numTasks: partitions.length })]);
   for (const id of stageIds) {
     for (const parent of known(created.get(id) ?? state.stages.get(id)).parentIds) stageIds.add(parent);
   }
-  return { created: [...created.values()], stageIds: [...stageIds].sort((a, b) => a - b) };
+  return {
+    created: [...created.values()],
+    stageIds: [...stageIds].sort((a, b) => a - b),
+    ...(measured && { measured }),
+  };
 }

@@ -159,6 +159,11 @@ export function parentShuffles(state: RunState, { parentIds }: StageInfo): numbe
   return parentIds.map((id) => known(state.stages.get(id)?.shuffleId));
 }
 
+/** The stages that a job is done with: its result stage, or those that it measures. */
+export function finalStages({ measured, stageIds }: JobInfo): readonly number[] {
+  return measured ?? stageIds.slice(-1);
+}
+
 export function oldestJob(state: RunState, stage: Stage): ActiveJob {
   const [id] = stage.jobIds;
   return known(state.jobs.get(known(id)));

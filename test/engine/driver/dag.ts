@@ -62,6 +62,16 @@ export class Dag {
     this.ask({ type: "job", id: this.jobs++, graph, fingerprint: "print" });
   }
 
+  measure(finalRddId: number) {
+    const graph = { name: "collect", callSite: "test.ts:2", rdds: [...this.rdds], finalRddId, partitions: [] };
+    this.ask({
+      type: "job",
+      id: this.jobs++,
+      graph: { ...graph, properties: {}, measures: true },
+      fingerprint: "print",
+    });
+  }
+
   ask(...requests: ProgramRequest[]) {
     this.turn({ requests });
   }

@@ -96,7 +96,7 @@ export function validate(state: RunState, facts: readonly RunFact[], commands: r
 
   // The driver looks only at what a round has touched. This looks at everything.
   for (const job of state.ending ? [] : state.jobs.values()) {
-    const wanted = new Set(job.stageIds.slice(-1));
+    const wanted = new Set(job.measured ?? job.stageIds.slice(-1));
     for (const id of wanted) {
       const status = statusOfStage(state, state.stages.get(id));
       same(status.type === "runnable", false, `leaving stage ${id} unsubmitted`);

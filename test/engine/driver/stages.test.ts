@@ -1,4 +1,5 @@
 import { describe, expect, test } from "vitest";
+import { decodeValue } from "../../../lib/data/codec/values.ts";
 import { taskSetRecord } from "../../../lib/engine/driver/task-set-record.ts";
 import { Dag } from "./dag.ts";
 
@@ -34,6 +35,25 @@ describe("cutting a job into stages", () => {
     dag.runJob(rdd, {}, []);
     expect(dag.state.ready.map(({ results }) => results)).toEqual([[{ key: "0.0/3" }, { key: "0.0/1" }], []]);
     expect(dag.submitted).toEqual(["0.0: 3 1"]);
+  });
+
+  test("a job that measures shuffles has no task of its own, and ends once they are all whole", () => {
+    const dag = new Dag();
+    const first = dag.shuffle(dag.rdd(2));
+    const final = dag.rdd(0, [first, dag.shuffle(dag.rdd(1, [first]))]);
+    dag.measure(final);
+    dag.complete("0.0", (partition) => ({ sizes: [1 + partition, 10] }));
+    dag.failFetch("1.0", 0, 1);
+    dag.complete("0.1", () => ({ sizes: [2, 20] }));
+    expect(dag.jobEnds).toEqual({});
+    dag.complete("1.1", () => ({ sizes: [7] }));
+    dag.measure(final);
+    expect(dag.submitted).toEqual(["0.0: 0 1", "1.0: 0", "0.1: 1", "1.1: 0"]);
+    const sizes = new Map([
+      [0, { byBucket: [3, 30], byTask: [11, 22] }],
+      [1, { byBucket: [7], byTask: [7] }],
+    ]);
+    expect(dag.state.ready.map(({ results }) => results.map(decodeValue))).toEqual([[sizes], [sizes]]);
   });
 
   test("active jobs share a map stage, which takes the oldest one's pool", () => {

@@ -1,11 +1,12 @@
 import type { Conf } from "../../../core/conf/settings.ts";
 import { known } from "../../../core/known.ts";
+import type { ShuffleSizes } from "../../../core/protocol/graph.ts";
 import { quoteName } from "../../../data/sql/sql-text.ts";
 import { asWhole, type Fragment, type HashKey, isWhole, selectFrom, sum } from "./fragment.ts";
 import { bucketOf, hashKeys, isHashedWithin } from "./hash-keys.ts";
 import type { LogicalPlan, Named, Typed } from "./relation.ts";
 import { type Layout, sharesOf } from "./shares.ts";
-import type { Exchange, Input, NextStages, QueryStage, ScanSize, Sizes, Submitted } from "./stage.ts";
+import type { Exchange, Input, NextStages, QueryStage, ScanSize, Submitted } from "./stage.ts";
 
 const MIB = 2 ** 20;
 const MAX_DEFAULT_BUCKETS = 200;
@@ -62,7 +63,7 @@ export class Exchanges implements Layout {
     return known(this.#stages.get(known(stage))?.stage.exchange).buckets;
   }
 
-  sizesOf({ stage }: Input): Sizes | undefined {
+  sizesOf({ stage }: Input): ShuffleSizes | undefined {
     return stage === undefined ? undefined : this.#stages.get(stage)?.sizes;
   }
 

@@ -1,7 +1,8 @@
 // Shares a stage's inputs out between its tasks. With measured sizes, small buckets are merged and skewed ones split.
 import { known } from "../../../core/known.ts";
+import type { ShuffleSizes } from "../../../core/protocol/graph.ts";
 import { type Spread, sum } from "./fragment.ts";
-import type { Input, Range, Share, Sizes } from "./stage.ts";
+import type { Input, Range, Share } from "./stage.ts";
 
 export interface Layout {
   readonly parallelism: number;
@@ -9,7 +10,7 @@ export interface Layout {
   readonly taskBytes: number;
   partitionsOf(input: Input): number;
   bucketsOf(input: Input): number;
-  sizesOf(input: Input): Sizes | undefined;
+  sizesOf(input: Input): ShuffleSizes | undefined;
 }
 
 /** Less than this is not worth a task of its own. */

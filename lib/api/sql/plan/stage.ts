@@ -1,4 +1,5 @@
 // What the planner hands over. Stages are recorded, so a run keeps them whatever a later planner would do.
+import type { ShuffleSizes } from "../../../core/protocol/graph.ts";
 import type { Column } from "../../../data/sql/sql-text.ts";
 
 /** A table that any stage's SQL may read, whose one value is the task's index. */
@@ -60,12 +61,7 @@ export interface Exchange {
 /** A stage that has been given to the scheduler, with the bytes that it wrote if they have been measured. */
 export interface Submitted {
   readonly stage: QueryStage;
-  readonly sizes?: Sizes;
-}
-
-export interface Sizes {
-  readonly byBucket: readonly number[];
-  readonly byTask: readonly number[];
+  readonly sizes?: ShuffleSizes;
 }
 
 export interface ScanSize {

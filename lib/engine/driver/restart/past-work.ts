@@ -68,7 +68,8 @@ export class PastWork {
         for (const { id, persisted } of event.rdds) if (persisted) this.cached.add(id);
         if (!this.save) this.hasRunOtherJob = true;
         else this.save.callSite = event.job.callSite;
-        if (this.save && (event.job.stageIds.length > 1 || this.cached.size > 0)) this.save.sharesTasks = true;
+        if (this.save && (event.job.measured || event.job.stageIds.length > 1 || this.cached.size > 0))
+          this.save.sharesTasks = true;
         break;
       case "WorkKept":
         this.isKeptOnce = event.kept.type === "step";
