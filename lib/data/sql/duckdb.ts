@@ -2,6 +2,7 @@ import type * as Api from "@duckdb/node-api";
 import { messageOf, PermanentError, UsageError } from "../../core/errors.ts";
 import { requirePackage } from "../../core/require-package.ts";
 import { type Column, quoteText } from "./sql-text.ts";
+import { replaceTextReader } from "./text-vectors.ts";
 
 const OPTIONS: Readonly<Record<string, string>> = {
   autoinstall_known_extensions: "false",
@@ -29,22 +30,13 @@ const settings = new WeakMap<Api.DuckDBInstance, typeof OPTIONS>();
 export function duckdbApi(): typeof Api {
   try {
     const api: typeof Api = requirePackage("@duckdb/node-api");
-    if (api !== mended) keepByteOrderMarks(api);
+    if (api !== mended) replaceTextReader(api);
     mended = api;
     return api;
   } catch (error) {
     if ((error as NodeJS.ErrnoException).code !== "MODULE_NOT_FOUND") throw error;
     throw new UsageError("flintwork/sql needs DuckDB. Install it: npm install --save-exact @duckdb/node-api@2.0.0-r.1");
   }
-}
-
-/** The package's own decoder drops one from the start of a string. Text is stored as bytes are. */
-function keepByteOrderMarks({ DuckDBVarCharVector, DuckDBBlobVector }: typeof Api): void {
-  const decoder = new TextDecoder("utf-8", { ignoreBOM: true });
-  DuckDBVarCharVector.prototype.getItem = function (index: number): string | null {
-    const bytes: Uint8Array | null = Reflect.apply(DuckDBBlobVector.prototype.getItemBytes, this, [index]);
-    return bytes && decoder.decode(bytes);
-  };
 }
 
 /** A database that holds nothing, and a connection to it. Whatever it creates must be temporary. */
