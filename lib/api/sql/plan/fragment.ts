@@ -37,6 +37,8 @@ export interface Spread {
   readonly skewed?: Input;
   /** Past these bytes it is split even if the others are as large. */
   readonly most?: number;
+  /** The order of its tasks means nothing, so the longest start first and none runs on alone at the end. */
+  readonly isLargestFirst?: boolean;
 }
 
 export interface HashKey {

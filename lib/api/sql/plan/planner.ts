@@ -72,9 +72,9 @@ function inFiles(exchanges: Exchanges, root: Fragment, { files, outputs }: Logic
   if (root.isOrdered || (files.maySplit && !isHashable) || sharesOf(root.spreads, exchanges).length === 1) return root;
   const grouped = exchanges.grouped(root, keys, "for their folders");
   const [input] = grouped.inputs;
-  if (!files.maySplit || input?.stage === undefined || grouped.from !== input.name) return grouped;
-  const most = TASKS_PER_FILE * exchanges.taskBytes;
-  return { ...grouped, spreads: grouped.spreads.map((each) => ({ ...each, skewed: input, most })) };
+  if (input?.stage === undefined || grouped.from !== input.name) return grouped;
+  const splitting = files.maySplit && { skewed: input, most: TASKS_PER_FILE * exchanges.taskBytes };
+  return { ...grouped, spreads: grouped.spreads.map((each) => ({ ...each, ...splitting, isLargestFirst: true })) };
 }
 
 export class Planner {

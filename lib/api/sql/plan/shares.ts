@@ -32,13 +32,15 @@ function byPartition({ inputs: [only] }: Spread, layout: Layout): Share[] {
   return ranges.map((partitions) => ({ [input.name]: { partitions } }));
 }
 
-function byBucket({ inputs, skewed, most }: Spread, layout: Layout): Share[] {
+function byBucket({ inputs, skewed, most, isLargestFirst }: Spread, layout: Layout): Share[] {
   const count = layout.bucketsOf(known(inputs[0]));
   const measured = inputs.map((input) => layout.sizesOf(input)?.byBucket);
   const shareOf = (buckets: Range): Share => Object.fromEntries(inputs.map(({ name }) => [name, { buckets }]));
   if (measured.includes(undefined)) return oneByOne(count).map(shareOf);
   const sizes = oneByOne(count).map(([bucket]) => sum(measured.map((each) => each?.[bucket] ?? 0)));
-  return merged(sizes, targetOf(sizes, layout)).flatMap((buckets) => {
+  const ranges = merged(sizes, targetOf(sizes, layout));
+  if (isLargestFirst) ranges.sort((a, b) => sum(sizes.slice(...b)) - sum(sizes.slice(...a)));
+  return ranges.flatMap((buckets) => {
     const ways = skewed ? Math.max(...skewOf(skewed, layout, most).slice(...buckets)) : 1;
     if (!skewed || ways === 1) return [shareOf(buckets)];
     const maps = layout.partitionsOf(skewed);
