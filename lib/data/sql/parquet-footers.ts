@@ -139,7 +139,8 @@ async function readPage(files: readonly BlobInfo[], blobs: Blobs): Promise<Page>
       } catch (error) {
         for (const [index, path] of paths.entries()) {
           await describeFiles(db, [path]).catch((own) => {
-            throw new PermanentError(`${files[index]?.key} cannot be read in SQL. ${messageOf(own)}`);
+            const help = "Try sc.parquet, and give its RDD to db.table.";
+            throw new PermanentError(`${files[index]?.key} cannot be read in SQL. ${help} ${messageOf(own)}`);
           });
         }
         throw error;

@@ -38,5 +38,7 @@ test("a map with no values is the list of its keys", async () => {
   const label = bytes.indexOf("set\x15\x02\x15\x06") + 6;
   expect(label).toBeGreaterThan(6);
   bytes[label] = 2;
-  expect(await new Workspace({ in: bytes }).read(parquetSource("in"))).toEqual([{ set: [1, 2] }, { set: null }]);
+  const space = new Workspace({ in: bytes });
+  expect(await space.read(parquetSource("in"))).toEqual([{ set: [1, 2] }, { set: null }]);
+  await expect(runSql((db) => db.parquet(space.path("in")).collect())).rejects.toThrow("Try sc.parquet");
 });
