@@ -9,8 +9,14 @@ export function padded(number: number): string {
 export interface Stream {
   readonly name: "cluster" | "run";
   readonly runId?: string;
+  /** The partition of the entries. Their sort key is their padded sequence number. */
   readonly entries: string;
+  /**
+   * The partition of two items, which the journal's own function writes. The sort key `snapshot` points to the latest
+   * snapshot. The sort key `lease` holds the lease. Idle executors read the scheduler's, to learn whether it is running.
+   */
   readonly head: string;
+  /** In the bucket. */
   readonly folder: string;
 }
 
@@ -33,7 +39,7 @@ export function runStream(runId: string): Stream {
   };
 }
 
-/** Partition keys in the table. */
+/** Partition keys in the table. In `inbox` and `notices`, a letter's sort key is its sender and its padded number. */
 export const partitions = {
   /** Summaries by run id. The driver writes; clients read. */
   runs: "runs",
