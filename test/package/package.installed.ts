@@ -66,7 +66,8 @@ describe.each([
   beforeAll(async () => {
     cpSync("test/package/project", project, { recursive: true });
     writeFileSync(join(project, "package.json"), JSON.stringify({ private: true, type: "module" }));
-    await install(await source(), pinned("typescript"));
+    // No dependency may ask for a later Node than this one.
+    await install("--engine-strict", await source(), pinned("typescript"));
   });
 
   test("it brings neither the CDK nor its own sources", () => {

@@ -13,6 +13,12 @@ test("the AWS SDK is held to releases that run on Node 20", () => {
   expect(locked.filter(([, { engines }]) => !/^>=(18|20)\./.test(engines.node))).toEqual([]);
 });
 
+// From 6.8 it needs a package that asks for Node 22. An override would not reach a user's install, but a dependency does.
+test("the emulator's light-my-request is held to a release that runs on Node 20", () => {
+  expect(dependencies["light-my-request"]).toBe("~6.6.0");
+  expect(Object.keys(packages).filter((path) => path.endsWith("/light-my-request"))).toHaveLength(1);
+});
+
 test("the lock file names no registry", () => {
   expect(Object.entries(packages).filter(([, locked]) => "resolved" in locked)).toEqual([]);
 });
