@@ -4,45 +4,19 @@ import type { ConfKey } from "../../lib/core/conf/settings.ts";
 
 export const INTRODUCTION = `# Configuration
 
-Most programs run well with no settings. To change one for a run:
+Most programs need no settings. To change one for a run:
 
-\`\`\`sh
+\`\`\`shell
 npx flintwork run ingest.ts --conf run.timeout=30m --conf task.maxFailures=2
 \`\`\`
 
-On a stack, give \`conf\` to the program. A trigger's \`conf\`, or \`--conf\` when you start it by name, wins over that.
+\`addProgram\`, triggers, the client and \`runProgram\` take the same keys in \`conf\`. A trigger's settings override its program's. Times and sizes need a unit, as in \`500ms\`, \`10m\`, \`6h\`, \`128m\` or \`1g\`. A key may start with \`spark.\`.
 
-\`\`\`ts
-import { App, Size, Stack } from "aws-cdk-lib";
-import { Flintwork } from "flintwork/cdk";
+## Memory
 
-const flintwork = new Flintwork(new Stack(new App(), "Shop"), "Flintwork", { executorMemory: Size.gibibytes(4) });
-flintwork.addProgram("ingest", { entry: "ingest.ts", conf: { "run.timeout": "30m", "task.cpus": 2 } });
-\`\`\`
+On a stack, memory comes from the construct's [\`executorMemory\` and \`driverMemory\`](deploy.md#props). A larger executor also has more cores, and runs a task on each. So to give each task twice the memory, double \`executorMemory\` and set \`task.cpus=2\`. For the body, raise both \`driverMemory\` and \`driver.memory\`.
 
-The client and \`runProgram\` take \`conf\` too. Times and sizes need a unit, as in \`500ms\`, \`3s\`, \`10m\`, \`6h\`, \`64k\`, \`128m\`
-or \`1g\`. A key may start with \`spark.\`, and one that is misspelt is refused. A run keeps the settings that it began with.
-
-## Common changes
-
-| To | Set |
-|---|---|
-| Spread a modest input over more than 8 tasks | a higher \`default.parallelism\`. For only a few MiB, call \`repartition\` instead. |
-| Make each task of a large input shorter | a lower \`files.maxPartitionBytes\` |
-| Keep one run from taking every executor | \`dynamicAllocation.maxExecutors\` |
-| Stop a runaway run sooner | a lower \`run.timeout\` |
-| Retry failed tasks on a laptop, as a stack does | \`task.maxFailures=4\` |
-
-### Memory
-
-On a stack, settings only divide the memory that the functions have. To get more, raise the construct's
-[\`executorMemory\` or \`driverMemory\`](deploy.md#deploy-your-own-programs).
-
-A larger executor also has more cores, and runs a task on each. So to give each task more memory, raise \`task.cpus\` with
-it. In the sample above, an executor has two cores and runs one task, which gets twice the default memory. For the body,
-raise \`driver.memory\` along with \`driverMemory\`.
-
-On \`local[N]\`, the one executor has half of the machine's memory, unless you set \`executor.memory\`.
+On \`local[N]\`, tasks share half of the machine's memory, unless you set \`executor.memory\`.
 
 ## Every setting`;
 

@@ -1,26 +1,25 @@
 import { spawnSync } from "node:child_process";
-import { existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { basename, dirname, join, resolve } from "node:path";
+import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { dirname, join, resolve } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-
-const pages = ["README.md", ...readdirSync("docs").map((name) => `docs/${name}`)]
-  .filter((file) => file.endsWith(".md"))
-  .map((file) => ({ file, text: readFileSync(file, "utf8") }));
+import { blocksOf, pages } from "./manual-pages.ts";
 
 test("every TypeScript sample compiles against the package", () => {
   // Inside the project, so that the samples find its packages.
   mkdirSync(".flintwork", { recursive: true });
   const folder = mkdtempSync(".flintwork/samples-");
   onTestFinished(() => rmSync(folder, { recursive: true }));
+  // A folder for each page, because a sample may import another of its page by name.
   const samples = pages.flatMap(({ file, text }) =>
-    [...text.matchAll(/^```ts\n([\s\S]*?)^```/gm)].map(([, code], index) => ({
-      // A sample that another imports has its name in its first line.
-      name: /^\/\/ (ingest\S*\.ts)\n/.exec(code)?.[1] ?? `${basename(file)}-${index}.ts`,
-      code,
-    })),
+    blocksOf(text)
+      .filter(({ language }) => language === "ts")
+      .map(({ name, code }, index) => ({ path: join(folder, file, name ?? `${index}.ts`), code })),
   );
-  for (const { name, code } of samples) writeFileSync(join(folder, name), `${code}\nexport {};`);
-  const config = { extends: resolve("tsconfig.json"), include: ["*.ts", resolve("lib/**/*.d.ts")] };
+  for (const { path, code } of samples) {
+    mkdirSync(dirname(path), { recursive: true });
+    writeFileSync(path, `${code}\nexport {};`);
+  }
+  const config = { extends: resolve("tsconfig.json"), include: ["**/*.ts", resolve("lib/**/*.d.ts")] };
   writeFileSync(join(folder, "tsconfig.json"), JSON.stringify(config));
 
   const { stdout, status } = spawnSync("npx", ["tsc", "-p", folder], { encoding: "utf8" });
@@ -37,4 +36,24 @@ test("every link, and every source file that a page names, exists", () => {
     return [...links, ...named].filter((path) => !existsSync(path)).map((path) => `${file}: ${path}`);
   });
   expect(missing).toEqual([]);
+});
+
+test("every link to a heading finds it", () => {
+  const anchorsOf = (file: string) =>
+    [...readFileSync(file, "utf8").matchAll(/^#+ (.*)/gm)].map(([, title]) =>
+      title
+        .toLowerCase()
+        .replace(/[^\w -]/g, "")
+        .replaceAll(" ", "-"),
+    );
+  const links = [...pages, { file: "CHANGELOG.md", text: readFileSync("CHANGELOG.md", "utf8") }].flatMap(
+    ({ file, text }) =>
+      [...text.matchAll(/\]\((?!https?:)([^)#]*)#([^)]+)\)/g)].map(([, path, anchor]) => ({
+        file,
+        target: path ? join(dirname(file), path) : file,
+        anchor,
+      })),
+  );
+  expect(links.length).toBeGreaterThan(50);
+  expect(links.filter(({ target, anchor }) => !anchorsOf(target).includes(anchor))).toEqual([]);
 });
