@@ -125,7 +125,9 @@ describe.each([
         requests: [{ type: "step", id, name: "move", atomic: id < 6 }],
       };
     };
-    expect(await plane.play("a")).toEqual({ a: "failed: The run went past run.timeout (30s)." });
+    expect(await plane.play("a")).toEqual({
+      a: "failed: The run went past run.timeout (30s). Raise that setting if the run needs more.",
+    });
     expect(published).toEqual([0, 1, 2, 3, 4, 5]);
   });
 

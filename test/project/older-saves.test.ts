@@ -99,7 +99,8 @@ describe("a run of engine 2", () => {
 
   test("stops at appends that it cannot tell apart, and so does its retry", async () => {
     const run = await open(2, "twins.halted");
-    const refusal = /^failed: .* cannot tell whether the save to s3:\/\/data\/log\/ at saving-program.ts:\d+ holds/;
+    const refusal =
+      /^failed: .* cannot tell whether the save to s3:\/\/data\/log\/ at saving-program.ts:\d+ is complete/;
     expect(await run.goOn()).toMatch(refusal);
     expect(await run.submit({ id: "halted.retry1", retries: "halted" })).toMatch(refusal);
     expect(await run.rows("log")).toEqual([1, 2]);

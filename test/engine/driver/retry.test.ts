@@ -386,7 +386,7 @@ describe("publishing", () => {
       return to.includes("part-00001") ? Promise.reject(new Error("The disk is full")) : move.call(this, from, to);
     });
     const first = await failing(body).finally(() => broken.mockRestore());
-    expect(first.error).toContain('"flintwork retry run1" finishes it');
+    expect(first.error).toContain('"flintwork retry run1" to finish');
     expect(linesIn("table")).toEqual(["10", "2"]);
     stack.skipped += FOUR_DAYS;
     await stack.run(() => 0);

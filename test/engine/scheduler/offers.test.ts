@@ -30,7 +30,9 @@ test("a task needs task.cpus free cores on one executor", () => {
 test("a job fails at once if no executor could ever hold its tasks", () => {
   const scheduler = new TestScheduler({ "task.cpus": 3 });
   scheduler.submit(0, 1);
-  expect(scheduler.endings).toMatchObject([{ error: { message: "task.cpus is 3, but an executor has only 2." } }]);
+  expect(scheduler.endings).toMatchObject([
+    { error: { message: "task.cpus is 3, but an executor has only 2. Lower task.cpus, or use larger executors." } },
+  ]);
 });
 
 test("a run that gets no executor is warned every starvation.timeout, until a task launches", () => {
