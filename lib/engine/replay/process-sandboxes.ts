@@ -7,12 +7,11 @@ import type { LikelyPackage } from "../../core/require-package.ts";
 import { Channel } from "./channel.ts";
 import type { LoadWatcher } from "./program-modules.ts";
 import { type Sandbox, SandboxDiedError, type SandboxFactory } from "./sandbox.ts";
-import { remoteSandbox, youngGenerationMb } from "./thread-sandboxes.ts";
+import { initialHeapFlag, remoteSandbox, youngGenerationMb } from "./thread-sandboxes.ts";
 
 const HAS_PROCESS_GROUPS = process.platform !== "win32";
 /** A main thread's stack is 8 MiB, and native code needs some of it. Windows gives less, so it keeps the default. */
 const STACK_OPTIONS = process.platform === "win32" ? [] : ["--stack-size=7000"];
-const MAX_INITIAL_HEAP_MB = 128;
 const LAST_WORDS = { keptChars: 16_000, shownChars: 600, waitMs: 200 };
 
 /** Native memory has no limit of its own, so the whole process gets one: its heap's, and room for Node and libraries. */
@@ -57,8 +56,7 @@ export class ProcessSandboxes {
       execArgv: [
         `--max-old-space-size=${Math.ceil(heapMb)}`,
         `--max-semi-space-size=${Math.ceil(youngGenerationMb(heapMb) / 3)}`,
-        // V8 starts with a small heap, and then collects it in full for every few buffers that pass through.
-        `--initial-old-space-size=${Math.min(MAX_INITIAL_HEAP_MB, Math.ceil(heapMb / 8))}`,
+        initialHeapFlag(heapMb),
         ...STACK_OPTIONS,
         // Loading an ES module that awaits would print one for each sandbox.
         "--disable-warning=ExperimentalWarning",

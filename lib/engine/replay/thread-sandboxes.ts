@@ -41,7 +41,7 @@ export class ThreadSandboxes {
 
   private start(heapMb: number): Thread {
     // Lambda starts Node with these flags, and they would override the limits below. The main heap keeps its size.
-    setFlagsFromString("--max-old-space-size=0 --max-semi-space-size=0");
+    setFlagsFromString(`--max-old-space-size=0 --max-semi-space-size=0 ${initialHeapFlag(heapMb)}`);
     const worker = new Worker(createRequire(import.meta.url).resolve("#worker"), {
       execArgv: [],
       // Standard output is reserved for the run's result.
@@ -84,6 +84,11 @@ export function remoteSandbox(channel: Channel, host: SandboxHost, stop: () => v
 /** Most records are short-lived, so a larger young generation makes the garbage collector copy fewer of them. */
 export function youngGenerationMb(heapMb: number): number {
   return Math.min(96, Math.max(16, heapMb / 4));
+}
+
+/** V8 starts with a small heap, and then collects it in full for every few buffers that pass through. */
+export function initialHeapFlag(heapMb: number): string {
+  return `--initial-old-space-size=${Math.min(128, Math.ceil(heapMb / 8))}`;
 }
 
 function describeDeath(error: NodeJS.ErrnoException, heapMb: number): SandboxDiedError {
