@@ -1,4 +1,5 @@
 import { known } from "../../../core/known.ts";
+import { UTC } from "../../../data/sql/time-zone.ts";
 import type { Condition, Limit } from "../plan/relation.ts";
 import type { Binder } from "./binder.ts";
 import { isAggregate, isUserFunction, isVolatile } from "./functions.ts";
@@ -67,11 +68,10 @@ export async function toConditions(binder: Binder, conjuncts: readonly Expressio
       ...expr,
       ...(mayFail(binder, conjunct) && { mayFail: true, lenient }),
       equality: left && right && { left, right, matchesNulls: conjunct.type !== "COMPARE_EQUAL" },
-      limits: known(comparisons[index]).map(([column, operator, values]) => ({
-        id: known(binder.idOf(column)),
-        operator,
-        values: constantSql.splice(0, values.length),
-      })),
+      limits: known(comparisons[index]).flatMap(([column, operator, { length }]) => {
+        const [values, instant] = [constantSql.splice(0, length), instantBehind(binder, column)];
+        return instant ? wholeDays(instant, operator, values) : { id: known(binder.idOf(column)), operator, values };
+      }),
     };
   });
 }
@@ -115,7 +115,7 @@ function comparisonsIn({ class: kind, type, left, right, input, lower, upper, ch
 
 /** The comparison must order values as the file's statistics do. Text that is cast to a number does not. */
 function isLimit(binder: Binder, [column, , values]: Comparison): boolean {
-  const id = binder.idOf(column);
+  const id = binder.idOf(column) ?? instantBehind(binder, column);
   if (!id || values.length > 100) return false;
   if (binder.typeOf(id) === "VARCHAR") return values.every(({ literal }) => literal?.kind === "STRING");
   // Text's offset counts if another operand has a zone, though a cast to the column's type would drop it.
@@ -126,4 +126,21 @@ function isLimit(binder: Binder, [column, , values]: Comparison): boolean {
     isOrdered.test(binder.typeOf(id)) &&
     values.every((value) => binder.uses(value).length === 0 && !contains(value, isVolatile))
   );
+}
+
+/** The column in `placed::date`. In some zones a day begins twice, so its start is no safe limit there. */
+function instantBehind(binder: Binder, { class: kind, child, type_expr }: Expression): string | undefined {
+  const isDay = kind === "CAST" && type_expr?.type_name?.toLowerCase() === "date" && binder.db.timeZone === UTC;
+  const id = isDay && child ? binder.idOf(child) : undefined;
+  return id && binder.typeOf(id).startsWith("TIMESTAMP") ? id : undefined;
+}
+
+/** The limits on an instant whose day is compared with `values`. */
+function wholeDays(id: string, operator: Limit["operator"], values: readonly string[]): Limit[] {
+  const days = values.map((sql) => `CAST(${sql} AS DATE)`);
+  const ends: Limit[] = [
+    { id, operator: ">=", values: [`CAST(least(${days}) AS TIMESTAMP)`] },
+    { id, operator: "<=", values: [`(greatest(${days}) + TIME '23:59:59.999999')`] },
+  ];
+  return ends.filter((end) => operator === "=" || operator === end.operator);
 }

@@ -105,5 +105,14 @@ test("a scan reads only the partitions, files and row groups that may match", as
     partitionBy: "day(placed)",
   });
   expect(await read("days", "placed > now() - interval 1 day")).toBe(1);
+  const edges = "from (values ('01 23:59:59.999999'), ('02 00:00:00'), ('02 23:59:59.999999'), ('03 00:00:00')) t(own)";
+  for (const type of ["timestamp", "timestamptz"]) {
+    await lake.append(type, `select ('2026-01-' || own)::${type} as placed ${edges}`, { partitionBy: "hour(placed)" });
+    const found = [];
+    for (const test of ["= '2026-01-02'", "in (date '2026-01-03', null)", ">= '2026-01-02'", "<= '2026-01-02'"]) {
+      found.push(await read(type, `placed::date ${test}`));
+    }
+    expect(found).toEqual([2, 1, 3, 3]);
+  }
   expect(await read("large", "id > 249000")).toBeLessThan(10_000);
 });
