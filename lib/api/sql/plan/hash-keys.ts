@@ -19,14 +19,38 @@ const INTEGER_DIGITS: Readonly<Record<string, number>> = {
   UHUGEINT: 38,
 };
 
-/** The types whose values are equal only if their hashes are, and are ordered as their sort keys are. */
+/** The types whose equal values have equal hashes. */
 const PLAIN =
-  /^(BOOLEAN|U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL\(\d+,\d+\)|VARCHAR|JSON|ENUM\(.*\)|BLOB|UUID|DATE|TIME|INTERVAL|TIMESTAMP(_S|_MS|_NS| WITH TIME ZONE)?)$/s;
-const INSTANT = /^(DATE|TIMESTAMP(_S|_MS|_NS| WITH TIME ZONE)?)$/;
+  /^(BOOLEAN|U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL\(\d+,\d+\)|VARCHAR|JSON|ENUM\(.*\)|BLOB|UUID|DATE|TIME|INTERVAL|TIMESTAMP(_S|_MS|_NS|TZ_NS| WITH TIME ZONE)?)$/s;
+const INSTANT = /^(DATE|TIMESTAMP(_S|_MS|_NS|TZ_NS| WITH TIME ZONE)?)$/;
 const ZONED = "TIMESTAMP WITH TIME ZONE";
+const MAX_DIGITS = 38;
 
 export function isPlain(type: string): boolean {
   return commonType(type, type) !== undefined;
+}
+
+/** What `create_sort_key` must be given for its keys to be in the order of the values, if anything will do. */
+export function sortedAs({ sql, type }: Typed): string | undefined {
+  // Its key for 25 hours comes before its key for a day.
+  if (type === "INTERVAL") return `normalized_interval(${sql})`;
+  return isPlain(type) && !/\bINTERVAL\b/.test(type) ? sql : undefined;
+}
+
+/**
+ * The equality that `left in (select right)` tests, unless that is in doubt. Unlike `=`, it takes the subquery's local
+ * times for UTC's, and rounds decimals whose digits do not all fit one type.
+ */
+export function membership(left: Typed, right: Typed): Equality | undefined {
+  const equality = { left, right, matchesNulls: false };
+  if (left.type === right.type) return equality;
+  if (left.type === ZONED && INSTANT.test(right.type)) {
+    return { ...equality, right: { ...right, sql: `timezone('UTC', CAST(${right.sql} AS TIMESTAMP))`, type: ZONED } };
+  }
+  const decimals =
+    `${left.type} ${right.type}`.match(/DECIMAL\(\d+,\d+\)/g)?.flatMap((type) => digitsOf(type) ?? []) ?? [];
+  const isRounded = decimals.some(({ whole }) => decimals.some(({ scale }) => whole + scale > MAX_DIGITS));
+  return isRounded || /TIME ZONE|TIMESTAMPTZ/.test(left.type) ? undefined : equality;
 }
 
 /** A type in which the values of two are equal whenever DuckDB finds them so. What overflows it is hashed as null. */
@@ -55,6 +79,8 @@ function commonOf(a: SqlType, b: SqlType): SqlType | undefined {
 function commonLeaf(a: string, b: string): string | undefined {
   if (!PLAIN.test(a) || !PLAIN.test(b)) return undefined;
   const isInteger = (type: string): boolean => type in INTEGER_DIGITS;
+  // No integer type holds both.
+  if (a !== b && [a, b].every((type) => type.endsWith("HUGEINT"))) return "DOUBLE";
   if (isInteger(a) && isInteger(b)) return "BIGINT";
   if (a === b) return a;
   if (a === "JSON" || b === "JSON") return undefined;
@@ -62,8 +88,7 @@ function commonLeaf(a: string, b: string): string | undefined {
   if (isText && isOtherText) return "VARCHAR";
   // DuckDB casts text to the other's type.
   if (isText || isOtherText) return isText ? commonLeaf(b, b) : commonLeaf(a, a);
-  // A local time that a change of clocks skips equals an instant that has another.
-  if (INSTANT.test(a) && INSTANT.test(b)) return a === ZONED || b === ZONED ? ZONED : "TIMESTAMP";
+  if (INSTANT.test(a) && INSTANT.test(b)) return commonInstant([a, b]);
   const [x, y] = [a, b].map((type) => digitsOf(type === "BOOLEAN" ? "TINYINT" : type));
   if (!x || !y) {
     const float = ["DOUBLE", "FLOAT"].find((type) => type === a || type === b);
@@ -71,6 +96,13 @@ function commonLeaf(a: string, b: string): string | undefined {
   }
   const scale = Math.max(x.scale, y.scale);
   return scale === 0 ? "BIGINT" : `DECIMAL(38,${scale})`;
+}
+
+/** Where clocks change, local times and instants do not pair off. So this must be the side that DuckDB casts to. */
+function commonInstant(types: readonly string[]): string {
+  const zoned = ["TIMESTAMPTZ_NS", ZONED].find((type) => types.includes(type));
+  if (!zoned) return "TIMESTAMP";
+  return types.includes("TIMESTAMP_NS") ? "TIMESTAMP_NS" : zoned;
 }
 
 function digitsOf(type: string): { whole: number; scale: number } | undefined {

@@ -2,7 +2,7 @@ import { quoteText } from "../../../data/sql/sql-text.ts";
 import { BYTES_PER_VALUE } from "./estimates.ts";
 import type { Exchanges } from "./exchanges.ts";
 import { asWhole, BY_PLACE, type Fragment, isWhole, numbered, PLACE, selectFrom, wrapped } from "./fragment.ts";
-import { isPlain } from "./hash-keys.ts";
+import { sortedAs } from "./hash-keys.ts";
 import { together } from "./joins.ts";
 import type { Sort, SortKey } from "./relation.ts";
 
@@ -57,15 +57,15 @@ export function ranged(
   { why, keepsRange }: { readonly why: string; readonly keepsRange?: boolean },
 ): Fragment {
   // The leading keys are enough to keep the ranges in order.
-  const unusable = exchanges.typed(keys.map(({ id }) => id)).findIndex(({ type }) => !isPlain(type));
-  const leading = unusable === -1 ? keys : keys.slice(0, unusable);
+  const values = exchanges.typed(keys.map(({ id }) => id)).map(sortedAs);
+  const leading = values.includes(undefined) ? keys.slice(0, values.indexOf(undefined)) : keys;
   if (leading.length === 0 || exchanges.buckets === 1) return exchanges.gathered(input, why);
   const rows = exchanges.settled(exchanges.cut(input, { description: "kept, to be sampled for a sort" }));
   if (isWhole(rows)) return rows;
 
   // With text at its end, a sort key is always bytes.
-  const parts = [...leading.map(({ id, direction }) => `${id}, ${quoteText(direction)}`), "'', 'ASC NULLS LAST'"];
-  const key = `create_sort_key(${parts.join(", ")})`;
+  const parts = leading.map(({ direction }, index) => `${values[index]}, ${quoteText(direction)}`);
+  const key = `create_sort_key(${parts.join(", ")}, '', 'ASC NULLS LAST')`;
   exchanges.types.sampled = "BLOB";
   const sampling = `${selectFrom(rows, [`${key} AS sampled`])} USING SAMPLE reservoir(${SAMPLED_ROWS} ROWS) REPEATABLE (1)`;
   const sample = exchanges.gathered({ ...wrapped(rows, sampling, ["sampled"]), isVolatile: true }, "as a sample");

@@ -13,6 +13,7 @@ import {
   selectFrom,
   wrapped,
 } from "./fragment.ts";
+import { membership } from "./hash-keys.ts";
 import { meet, together } from "./joins.ts";
 import type { Planner } from "./planner.ts";
 import {
@@ -97,7 +98,7 @@ function tieOf(apply: Apply, planner: Planner): Tie | undefined {
   // Only a plain `in` that filters: `not in` must see every null, and whether there is any row at all.
   if (use.as !== "filter" || !use.members || !readsOnly(use.before, input.columns)) return undefined;
   const rights = planner.exchanges.typed(selected);
-  const equalities = use.members.map((left, index) => ({ left, right: known(rights[index]), matchesNulls: false }));
+  const equalities = use.members.flatMap((left, index) => membership(left, known(rights[index])) ?? []);
   return { table: subquery, equalities };
 }
 
