@@ -29,6 +29,7 @@ test("a path's format comes from its files", async () => {
     "from '@photo.jpg'": expect.stringMatching(/Cannot tell the format/),
     "from '@none'": expect.stringMatching(/There is no table at/),
     "from read_csv('@mixed/a.csv')": expect.stringMatching(/is refused/),
+    "explain analyze from '@p'": expect.stringMatching(/is refused.*flintwork status/),
   };
   const answers = await runSql(async (db) => {
     const all = [];

@@ -62,6 +62,12 @@ test.each([
   ],
   ["select quantile_cont(price, [0.123, 0.9]), quantile_cont(seen, 0.3) from t", 2],
   ["select l.id from t l join t r on l.seen::timestamp_ns = r.seen", 2],
+  ["select l.id from t l join t r on l.seen::timestamptz::timestamptz_ns = r.seen::timestamptz", 2],
+  ["select seen::timestamptz::timestamptz_ns, count(*) from t group by all"],
+  ["select id from t where seen::timestamptz in (select seen from t)", 2],
+  ["select mode() within group (order by n desc) from t"],
+  ["select id, n from t order by columns('^(n|id)$') limit 5"],
+  ["select bin, count from histogram_values(t, flag, technique := 'sample')"],
 ])("%s", async (query, tables = 1) => {
   const sql = `select count(*) as n, sum(hash(*columns(*)))::varchar as digest from (${query})`;
   const expected = [];

@@ -106,7 +106,13 @@ const ANY_ORDER = `
   from (values ((select max(k) from a), 1), (2, (select count(*) from b))) t(p, q)
   select histogram(s), histogram(k, [0, 2]), histogram_exact(s, ['a']), histogram(k) filter (k > 9), mode(s) from a
   select j, any_value(k), first(s), last(d), first(k) filter (k > 9) from a group by j
-  select j, first(k), last(k), count(distinct s) from (from a order by k) group by j`;
+  select j, first(k), last(k), count(distinct s) from (from a order by k) group by j
+  select quantile_disc(k, 1e-7), quantile_cont(k, [0.00001::double])::float[], quantile_disc(k, -1e-7) from a
+  select median(n) from (select *, if(row_number() over () <= 3, 1234567890123456.77, null) n from a)
+  select mode() within group (order by j), mode() within group (order by j desc), mode() within group (order by s) filter (k > 1) from a
+  with t as (select if(j < 2, '', if(j < 3, 'x', s || j)) s, (255 - j // 2)::utinyint n from a) from histogram_values(t, s, bin_count := 2) union all from histogram_values(t, n, technique := 'equi-height', bin_count := 1)
+  select k, rank() over w, dense_rank() over w from a window w as (order by if(j % 2 = 0, to_days(k), to_hours(k * 24)))
+  select k from a where k::decimal(38, 0) in (select v from a)`;
 
 const IN_ORDER = `
   select k from a order by k desc nulls first
@@ -122,6 +128,13 @@ const IN_ORDER = `
   from histogram(a, k + 1, 3)
   select k, row_number() over (), sum(k) over (rows unbounded preceding), ntile(7) over () from a
   select {k: k, s: s} p from a order by p desc
+  select epoch(i) from (select if(j % 2 = 0, to_days(k), to_hours(k * 31)) i from a) order by i
+  select epoch(i[1]) from (select [if(j % 2 = 0, to_days(k), to_hours(k * 31))] i from a) order by i
+  select -k as k, j from a order by columns('^[kj]$') desc
+  select j, k from a order by columns(a.*) desc
+  select j, k from (select k, j from a) order by columns(* replace (-k as k))
+  select j, k from (select s, k, j from a) t order by columns(* exclude (t.s))
+  select distinct on (columns('^[js]$')) j, s, k from a order by columns('^[js]$'), k
   from generate_series((select min(d) from a), (select max(d) from a), interval 1 day)`;
 
 const casesOf = (text: string, isOrdered: boolean) =>

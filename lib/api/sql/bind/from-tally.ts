@@ -26,7 +26,9 @@ export class Tallies {
     const orders = call.order_bys?.orders ?? [];
     const given = (call.arguments ?? []).map(({ expression }) => expression);
     // `percentile_cont(0.9) within group (order by x)` has its value in the order.
-    const isWithin = name.startsWith("quantile_") && given.length === 1 && orders.length === 1;
+    const isWithin =
+      orders.length === 1 &&
+      (name === "mode" ? given.length === 0 : name.startsWith("quantile_") && given.length === 1);
     const [argument, ...rest] = isWithin ? [known(orders[0]).expression, ...given] : given;
     const isKnown = call.distinct || QUANTILES.test(name) || (/^(mode|histogram)$/.test(name) && rest.length === 0);
     if (!argument || !isKnown || call.export_state || (orders.length > 0 && !isWithin && !call.distinct))
@@ -36,14 +38,12 @@ export class Tallies {
     const tallied = await this.#tallied(argument, call.filter ?? undefined, QUANTILES.test(name) && !call.distinct);
     if (!tallied) return undefined;
 
+    const isDescending = orders[0]?.type === "DESCENDING";
     let recipe: Recipe | undefined;
     if (call.distinct) recipe = isWithin ? undefined : await this.#distinct(call, argument, tallied);
-    else if (name === "mode") recipe = this.#mode(tallied);
+    else if (name === "mode") recipe = isWithin ? this.#modeInOrder(tallied, isDescending) : this.#mode(tallied);
     else if (name === "histogram") recipe = this.#histogram(tallied);
-    else {
-      const isDescending = orders[0]?.type === "DESCENDING";
-      recipe = await quantileOf(this.binder, { name, fractions: rest[0], isDescending, type }, tallied.value);
-    }
+    else recipe = await quantileOf(this.binder, { name, fractions: rest[0], isDescending, type }, tallied.value);
     return (
       recipe && { ...tallied, ...recipe, isDistinct: Boolean(call.distinct), sql: `CAST(${recipe.sql} AS ${type})` }
     );
@@ -106,6 +106,16 @@ export class Tallies {
       parts: [{ id, type, uses: [value.id, times, seenAt], ...mergedBy("min", best, type) }],
       sql: `${id}.value`,
     };
+  }
+
+  /** With `within group`, it sees the values in their order. */
+  #modeInOrder({ value }: Tallied, isDescending: boolean): Recipe {
+    const { times } = tallyColumns(value.id);
+    const id = this.binder.newName("part");
+    const [pick, sign] = isDescending ? ["max", ""] : ["min", "-"];
+    const best = `${pick}({times: ${sign}${times}, value: ${value.id}}) FILTER (WHERE ${value.id} IS NOT NULL)`;
+    const type = `STRUCT(times BIGINT, "value" ${value.type})`;
+    return { parts: [{ id, type, uses: [value.id, times], ...mergedBy(pick, best, type) }], sql: `${id}.value` };
   }
 
   #histogram({ value }: Tallied): Recipe {

@@ -48,7 +48,7 @@ function countIn(expression: Expression): number {
   return count >= 0 && count < 2 ** 50 ? count : notUnderstood("a limit that is not a number");
 }
 
-/** `order by all` is written out as positions. */
+/** `order by all` is written out as positions. DuckDB takes a lone `columns(*)` or `columns(t.*)` for the same. */
 export function ordersOf(
   { orders }: Modifiers,
   items: readonly unknown[],
@@ -56,8 +56,9 @@ export function ordersOf(
   return orders.flatMap((order) => {
     const { expression } = order;
     const direction = directionOf(order);
-    const isAll = expression.class === "STAR" && expression.columns && !expression.expr && orders.length === 1;
-    if (!isAll || expression.exclude_list?.length || expression.relation_name) return [{ expression, direction }];
+    const { columns, expr, exclude_list, qualified_exclude_list, replace_list } = expression;
+    const isChanged = expr || [exclude_list, qualified_exclude_list, replace_list].some((list) => list?.length);
+    if (expression.class !== "STAR" || !columns || isChanged || orders.length > 1) return [{ expression, direction }];
     return items.map((_, index) => ({ expression: constant("INTEGER", String(index + 1)), direction }));
   });
 }

@@ -32,11 +32,9 @@ export async function quantileOf(
     return least(`min(${value.id}) FILTER (WHERE ${upTo} > ${below})`, value.type);
   };
   if (!fractions) {
-    return {
-      parts,
-      fractions: [0.5],
-      sql: `list_median([${valueAt(`(${total} - 1) // 2`, false)}, ${valueAt(`${total} // 2`, false)}])`,
-    };
+    // An odd count has no second value. Halfway between a value and itself, DuckDB would round it to a double.
+    const middle = [`(${total} - 1) // 2`, `CASE WHEN ${total} % 2 = 0 THEN ${total} // 2 END`];
+    return { parts, fractions: [0.5], sql: `list_median([${middle.map((rank) => valueAt(rank, false)).join(", ")}])` };
   }
 
   const given = known((await binder.typed([fractions]))[0]);
@@ -49,7 +47,7 @@ export async function quantileOf(
   const results = texts.map(([text]) => {
     const isFromTop = isDescending !== text.startsWith("-");
     fromBottom.push(isFromTop ? 1 - Math.abs(Number(text)) : Math.abs(Number(text)));
-    const exact = `CAST(${quoteText(text.replace("-", ""))} AS ${given.type.replace(/\[\d*\]$/, "")})`;
+    const exact = `CAST(${quoteText(text.replace(/^-/, ""))} AS ${given.type.replace(/\[\d*\]$/, "")})`;
     if (name !== "quantile_cont") {
       const fraction = given.type.startsWith("DECIMAL") ? exact : `CAST(${exact} AS DOUBLE)`;
       return valueAt(`greatest(1, ${total} - floor(${total} - ${total} * ${fraction})) - 1`, isFromTop);

@@ -123,7 +123,7 @@ function membersOf(binder: Binder, owner: string | undefined, scope: Scope): Mem
 }
 
 /** The expression once for each column of its `columns(…)`, or just once. */
-async function expandColumns(
+export async function expandColumns(
   binder: Binder,
   written: Expression,
   scope: Scope,

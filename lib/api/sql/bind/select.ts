@@ -1,4 +1,5 @@
 import { known } from "../../../core/known.ts";
+import type { SortKey } from "../plan/relation.ts";
 import type { Binder, Bound } from "./binder.ts";
 import { SelectBlock } from "./block.ts";
 import { bindFrom } from "./from.ts";
@@ -7,7 +8,7 @@ import { bindGroups, resolveHaving } from "./groups.ts";
 import { bindDistinct, bindSort, itemAt, modifiersOf, ordersOf } from "./modifiers.ts";
 import { sampled } from "./sample.ts";
 import { resolve, type Scope, type SelectItem } from "./scope.ts";
-import { resolveCondition, resolveItems } from "./select-list.ts";
+import { expandColumns, resolveCondition, resolveItems } from "./select-list.ts";
 import { contains, type Expression, notUnderstood, printExpressions, type QueryNode, spelling } from "./syntax.ts";
 import { bindWindows } from "./windows.ts";
 
@@ -24,18 +25,23 @@ export async function bindSelect(binder: Binder, node: QueryNode, outer: Scope |
 
   // What the rows are ordered by, or made distinct on, is computed beside the select list.
   const modifiers = modifiersOf(node);
-  const orders = ordersOf(modifiers, items);
   const selected = items.map(({ expression }) => expression);
-  const placeOf = (written: Expression): number => {
-    const position = itemAt(written, items);
-    if (position !== undefined) return position;
-    const expression = resolve(written, scope, items);
+  const placeOf = (expression: Expression): number => {
     const same = selected.findIndex((each) => spelling(each) === spelling(expression));
     if (same === -1 && contains(expression, isUnnest)) notUnderstood("unnest in ORDER BY");
     return same === -1 ? selected.push(expression) - 1 : same;
   };
-  const orderPlaces = orders.map(({ expression }) => placeOf(expression));
-  const distinctPlaces = modifiers.distinctOn.map(placeOf);
+  const placesOf = async (written: Expression): Promise<number[]> => {
+    const position = itemAt(written, items);
+    if (position !== undefined) return [position];
+    return (await expandColumns(binder, written, scope, items)).map(({ expression }) => placeOf(expression));
+  };
+  const orders: { place: number; direction: SortKey["direction"] }[] = [];
+  for (const { expression, direction } of ordersOf(modifiers, items)) {
+    orders.push(...(await placesOf(expression)).map((place) => ({ place, direction })));
+  }
+  const distinctPlaces: number[] = [];
+  for (const expression of modifiers.distinctOn) distinctPlaces.push(...(await placesOf(expression)));
   if (modifiers.isDistinct && selected.length > items.length) notUnderstood("DISTINCT ordered by what it leaves out");
 
   let later = [node.qualify ? resolve(node.qualify, scope, items) : TRUE, ...selected];
@@ -51,7 +57,7 @@ export async function bindSelect(binder: Binder, node: QueryNode, outer: Scope |
 
   const names = await namesOf(binder, items);
   const ids = await block.define(expressions, names);
-  const keys = orders.map(({ direction }, index) => ({ id: known(ids[known(orderPlaces[index])]), direction }));
+  const keys = orders.map(({ place, direction }) => ({ id: known(ids[place]), direction }));
   const distinctOn = distinctPlaces.map((place) => known(ids[place]));
   const distinct = bindDistinct(binder, block.relation, modifiers.isDistinct ? ids : [], distinctOn, keys);
   return {

@@ -50,8 +50,22 @@ async function bodyOf(db: DuckDb, call: Expression): Promise<QueryNode> {
     `SELECT macro_definition FROM duckdb_functions() WHERE function_type = 'table_macro' AND function_name = ${quoteText(name)}`,
   );
   // The macro's own names must not hide the user's.
-  const own = sql
+  const own = withOtherBinApart(sql)
     .replaceAll('query_table(CAST("source" AS VARCHAR))', "macro_input")
     .replace(/\b(bins|x)\b(?! <)/g, "macro_$1");
   return template(db, own, { ...(given as Record<string, Expression>), macro_input: tableRef(table) });
+}
+
+/**
+ * DuckDB counts the values that are in no bin under a key such as '' or 255, which a bin may have too. Tasks' counts
+ * cannot be merged into a map that has a key twice, so this counts those values in a map of their own.
+ */
+function withOtherBinApart(sql: string): string {
+  const entries = (bins: string, not: string): string =>
+    `map_entries(histogram_exact(col_name, ${bins}) FILTER (WHERE ${not} list_contains(bins, col_name)))`;
+  return sql
+    .replace("histogram(col_name, bins)", "map_entries($&)")
+    .replace("histogram_exact(col_name, bins)", `list_concat(${entries("bins", "")}, ${entries("bins[:0]", "NOT")})`)
+    .replace("unnest(map_keys(histogram))", "struct_extract(unnest(histogram), 'key')")
+    .replace("unnest(map_values(histogram))", "struct_extract(unnest(histogram), 'value')");
 }

@@ -24,6 +24,11 @@ const BEGINS_QUERY = /^(\(|--|\/\*|(select|from|with|values|table|(un)?pivot|sum
 export async function answer(db: SqlContext, state: ProgramState, { sql, asJson, limit }: Question): Promise<Answer> {
   const [head = "", word = ""] = COMMAND.exec(sql) ?? [];
   const [command, rest] = [word.toLowerCase(), sql.slice(head.length)];
+  if (command === "explain" && /^analy[sz]e\s/i.test(rest)) {
+    throw new FlintworkError(
+      "EXPLAIN ANALYZE is refused. Run the query, and flintwork status gives each stage's time and rows.",
+    );
+  }
   const inner = !command || BEGINS_QUERY.test(rest) ? rest : `from ${rest}`;
   const text = command === "summarize" ? `summarize ${inner}` : inner;
 
