@@ -25,7 +25,7 @@ export const DEFAULT_MASTER = "local[*]";
 
 const FORMS = "local, local[N], local[*], local[N,maxFailures], local-cluster[executors,cores,MiB] or aws://STACK";
 
-/** Each core is a thread and each executor a process, so a slip of the finger could stall the machine. */
+/** Each core is a thread and each executor a process, so a typo could stall the machine. */
 export const MAX_LOCAL_CORES = 1024;
 
 /** Lambda's smallest function. */

@@ -17,7 +17,10 @@ export interface Platform {
   readonly monitor: Monitor;
   /** How long a finished run's records are kept. Unset, 30. */
   readonly retentionDays?: number;
-  /** Unset, it is kept in `table` and `blobs`. A local run has those to itself, and so needs another place. */
+  /**
+   * Defaults to a store in `table` and `blobs`. Each local run has its own of those, so local runs need a separate
+   * store.
+   */
   readonly shared?: SharedStore;
 }
 
@@ -30,7 +33,7 @@ export interface Item extends ItemKey {
   readonly body: Uint8Array;
   readonly version?: number;
   readonly writer?: string;
-  /** Epoch milliseconds after which the table may drop the item, at its leisure. */
+  /** Epoch milliseconds after which the table may delete the item. It need not do so promptly. */
   readonly expiresAt?: number;
 }
 
@@ -84,10 +87,13 @@ export interface BlobPage {
   readonly more: boolean;
 }
 
-/** Told of each billed request that a call makes beyond its one write, such as those for the parts of a large object. */
+/** Called for each extra billed request that a call makes, such as those for the parts of a multipart upload. */
 export type OnRequest = (unit: "blobReads" | "blobWrites") => void;
 
-/** An object appears whole or not at all. Bytes change owner with `get` and `put`, so that threads need not copy them. */
+/**
+ * An object appears whole or not at all. `get` and `put` transfer ownership of the bytes, so that threads need not copy
+ * them.
+ */
 export interface Blobs {
   get(key: string, read?: BlobRead): Promise<Uint8Array | undefined>;
   head(key: string): Promise<BlobInfo | undefined>;
@@ -97,7 +103,7 @@ export interface Blobs {
    */
   list(prefix: string, after?: string, shallow?: boolean): Promise<BlobPage>;
   put(key: string, bytes: Uint8Array, onRequest?: OnRequest): Promise<void>;
-  /** Says whether it wrote. `false` may also mean that an earlier try of this very call did. */
+  /** Returns whether it wrote. `false` may also mean that an earlier try of this same call did. */
   putIfAbsent(key: string, bytes: Uint8Array): Promise<boolean>;
   /** Stores a local file of any size without holding it in memory, and removes the file. */
   upload(key: string, file: string, onRequest?: OnRequest): Promise<void>;
@@ -126,7 +132,7 @@ export interface CatalogReply {
 /** Reaches the catalogs of Iceberg tables. A request may be sent more than once. */
 export interface CatalogService {
   send(request: CatalogRequest): Promise<CatalogReply>;
-  /** Whose credentials sign the requests, and for where. */
+  /** The account, partition and region of the credentials that sign requests. */
   caller(): Promise<{ readonly partition: string; readonly region: string; readonly account: string }>;
 }
 
@@ -159,7 +165,7 @@ export interface Capacity {
 export interface Launcher {
   /** Starts an executor without waiting for it. It may start late, twice or never. */
   launch(payload: string): Promise<void>;
-  /** Called every round, so implementations remember what is costly to find out. */
+  /** Called every round, so implementations should cache anything that is slow to look up. */
   capacity(): Promise<Capacity>;
 }
 
@@ -186,7 +192,7 @@ export interface RunEndedEvent {
 export interface Monitor {
   log(level: "info" | "error", message: string, fields?: Readonly<Record<string, string | number>>): void;
   count(metric: Metric): void;
-  /** At least once for every ending. */
+  /** Called at least once for every run that ends. */
   runEnded(event: RunEndedEvent): Promise<void>;
 }
 

@@ -7,7 +7,9 @@ interface RetryToken {
   getRetryDelay(): number;
 }
 
-/** The retry policy, as the SDK takes it. Its own backs off from a second, and can spend half a minute on a throttle. */
+/**
+ * Adapts the retry policy to the SDK. The SDK's own starts at one second, and can spend half a minute on throttling.
+ */
 export class RetryStrategy {
   constructor(private readonly maxTries = Infinity) {}
 

@@ -4,7 +4,7 @@ import type { AccumulatorValues, TaskSuccess } from "./tasks.ts";
 /** A job or a step, as a retry knows it. `lib/engine/driver/retry/work-keys.ts` says how it is recognised. */
 export interface Work {
   readonly commits?: Commit;
-  /** What its result is worth no more than: objects in the run's scratch, or files in `folder`. */
+  /** What its result points to, and is useless without: objects in the run's scratch folder, or files in `folder`. */
   readonly holds?: "scratch" | "files";
   /** The temporary folder of its action. */
   readonly folder?: string;
@@ -38,7 +38,7 @@ export interface WorkOutcome {
   readonly runId: string;
   readonly position: number;
   readonly failed: boolean;
-  /** Stands for the outcome in keys. It stays the same for as long as retries have the same outcome. */
+  /** Represents the outcome in later keys. It stays the same as long as retries get the same outcome. */
   readonly token: string;
 }
 
@@ -52,7 +52,7 @@ export type FinishedTask = Pick<TaskSuccess, "executorId" | "host" | "accumulato
   readonly value?: TaskSuccess["value"];
 };
 
-/** All that a run and those that it continues have done, by key. */
+/** Everything that a run and the runs that it retries have done, by key. */
 export interface DoneWork {
   readonly work: Map<string, Work>;
   /** By partition: the maps of each shuffle, and the result tasks of each job that has given no result. */
@@ -78,7 +78,10 @@ export interface Ledger extends DoneWork {
   readonly pending: Map<string, string>;
   /** Where in `tasks` each shuffle's maps go, by shuffle id. */
   readonly shuffles: Map<number, string>;
-  /** The same by stage id, until the stage's job succeeds: the scheduler tells of a stopped stage's tasks late. */
+  /**
+   * The same by stage id, kept until the stage's job succeeds, because the scheduler reports a stopped stage's tasks
+   * late.
+   */
   readonly stages: Map<number, string>;
   /** The keys of earlier runs' commits that this run has not asked for yet. */
   readonly unmetCommits: Set<string>;

@@ -12,11 +12,11 @@ const OPTIONS: Readonly<Record<string, string>> = {
   enable_external_file_cache: "false",
   temp_directory: "",
   threads: "1",
-  // A query spins while it waits for one of these, and so takes the core that they need. Its files are local anyway.
+  // A query busy-waits for these threads, and so takes the core that they need. Its files are local anyway.
   async_threads: "0",
 };
 
-/** Errors that another attempt, or another executor, may not meet. */
+/** Errors that may be transient, so that another attempt is worthwhile. */
 const PASSING = /^(IO|Out of Memory|INTERRUPT|FATAL|INTERNAL) Error/i;
 
 /** Starting a database costs more than a small task does, so each is used again, by one caller at a time. */
@@ -41,7 +41,7 @@ export function duckdbApi(): typeof Api {
 
 /** A database that holds nothing, and a connection to it. Whatever it creates must be temporary. */
 export class DuckDb {
-  /** Cleared by whatever leaves the database unfit for the next caller. */
+  /** Set to false by anything that leaves the database unfit for the next caller. */
   isReusable = true;
   onClose: (() => void) | undefined;
   /** How many of its calls are under way. */

@@ -9,7 +9,7 @@ import { noteWork } from "./retry/work-keys.ts";
 import { outcomeIndex, type RunRound, type RunState, submit } from "./run-state.ts";
 import { recordWarnings } from "./warnings.ts";
 
-/** A program that takes its whole function down with it is given up on after this many tries. */
+/** The run fails after this many turns in a row that kill the driver function. */
 export const MAX_UNFINISHED_TURNS = 3;
 
 /** What the program is given next. Its first turn settles nothing. */
@@ -41,7 +41,7 @@ export function endTurn(round: RunRound, turn: Turn): void {
   if (turn.ignoresInput) round.record({ type: "InputIgnored" });
   if (logs.length > 0) round.record({ type: "ProgramLogged", lines: logs });
   if (exit && "error" in exit) failRun(round, exit.error);
-  // A cancellation that came while the last output was being published came too late.
+  // The program returned, so it succeeds even if a cancellation came while its last output was being published.
   if (exit && "result" in exit && state.ending?.status !== "failed") {
     round.record({ type: "EndingChosen", ending: { status: "succeeded", result: exit.result } });
   }
@@ -49,7 +49,7 @@ export function endTurn(round: RunRound, turn: Turn): void {
   else for (const request of requests) handleRequest(round, request);
 }
 
-/** The first cause stands. */
+/** Only the first cause of failure is recorded. */
 export function failRun(round: RunRound, error: ErrorInfo): void {
   if (!round.state.ending) round.record({ type: "EndingChosen", ending: { status: "failed", error } });
 }

@@ -92,7 +92,7 @@ export class ExecutorBackend {
     // The first beat claims the id, in case one launch has started two functions.
     await this.persist(() => this.beat());
     if (!this.isStopped) await this.persist(() => this.poll());
-    // Before it has registered, an assignment can only be a dismissal, even one that it cannot read.
+    // Before it has registered, any assignment must be a dismissal, even one that it cannot read.
     if (this.outdated.signal.aborted) this.dismiss();
     if (!this.isStopped) {
       const { host, rack, cores, memoryMb, deadline = Infinity } = this.environment;
@@ -111,7 +111,7 @@ export class ExecutorBackend {
     if (isLeaving)
       this.reporter.add({ type: "Leave", ...(this.makingRoom.signal.aborted && { toMakeRoom: true }) }, true);
     await (isLeaving ? this.reporter.flush() : this.reporter.abandon());
-    // The scheduler has deleted it, but a last beat may have come after.
+    // The scheduler has deleted the heartbeat, but a last beat may have written it again.
     if (this.dismissed) await this.platform.table.delete([this.heartbeatKey]).catch(() => {});
     return { fault: this.fault, outdated: this.outdated.signal.reason };
   }
@@ -135,7 +135,10 @@ export class ExecutorBackend {
     this.alarms.beat.ring();
   }
 
-  /** An executor that could beat but not read or report would look alive, and hold its tasks for ever. */
+  /**
+   * Retries a call, and gives up the executor if it keeps failing. One that could send heartbeats but not read or
+   * report would look alive, and hold its tasks for ever.
+   */
   private async persist(call: () => Promise<unknown>): Promise<boolean> {
     for (let failures = 1; this.fault === undefined && !this.dismissed; failures++) {
       try {
@@ -164,7 +167,8 @@ export class ExecutorBackend {
   }
 
   private async keepBeating(): Promise<void> {
-    // Memory can run out between two beats, and the last beat is all that will tell why the executor died.
+    // Send a heartbeat when memory grows. Memory can run out between two, and the last one is the only clue to why the
+    // executor died.
     let hasGrown = false;
     const onGrowth = (): void => {
       hasGrown = true;
@@ -244,7 +248,7 @@ export class ExecutorBackend {
   }
 
   private async watchScheduler(): Promise<void> {
-    // Only a function takes a place in the account, or is billed for waiting.
+    // Only a Lambda function uses the account's concurrency, or is billed for waiting.
     if (this.environment.deadline === undefined) return;
     const isIdle = (): boolean => this.tasks?.isIdle ?? true;
     if (await schedulerFallsSilent(this.platform, isIdle, this.stopped.signal)) this.makingRoom.abort("silence");

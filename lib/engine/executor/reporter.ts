@@ -33,7 +33,7 @@ export class Reporter {
 
   /** An urgent report goes at once, and rings the scheduler. */
   add(report: Report, urgent: boolean): void {
-    // An end tells when the task began.
+    // A `TaskEnd` includes the start time, so an unsent `TaskStart` can be dropped.
     if (report.type === "TaskEnd") {
       this.waiting = this.waiting.filter((each) => each.type !== "TaskStart" || each.taskId !== report.taskId);
     }

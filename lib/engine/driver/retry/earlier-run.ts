@@ -25,7 +25,7 @@ export interface Inheritance {
   readonly spec: RunSpec;
   /** The retry's own. */
   readonly origin: Origin;
-  /** Why it is to fail at once, and pass all this on. */
+  /** Why the retry must fail at once. It still passes all this work on to the next retry. */
   readonly declined?: string | undefined;
   readonly done: DoneWork;
   /** What was done under an older engine. */
@@ -38,7 +38,7 @@ export interface Inheritance {
 
 export type EarlierRun = Inheritance | { readonly error: ErrorInfo };
 
-/** Reads the run that `request` retries. Rejects on a fault that another try may not meet. */
+/** Reads the run that `request` retries. Rejects on a transient fault. */
 export async function readEarlierRun(platform: Platform, request: RunRequest): Promise<EarlierRun> {
   try {
     const failed = await readFailed(platform, request);
@@ -109,7 +109,7 @@ function checkRetriable(state: RunState, request: Pick<RunRequest, "id" | "retri
   return spec;
 }
 
-/** Stores a bundle and its archives afresh, so that they outlive the retry. */
+/** Stores a bundle and its archives again, so that they do not expire during the retry. */
 async function renewProgram(platform: Platform, bundle: string): Promise<void> {
   const code = await requireBlob(platform.blobs, objects.bundle(bundle));
   await platform.blobs.put(objects.bundle(bundle), code);
@@ -121,7 +121,7 @@ function nothingDone(): DoneWork {
   return { work: new Map(), tasks: new Map() };
 }
 
-/** The ledger, less the results that point to objects or files that are gone, or may go at any moment. */
+/** The ledger, without results that point to objects or files that are gone or about to expire. */
 async function whatRemains({ blobs, files }: Platform, state: RunState, isKept: boolean): Promise<DoneWork> {
   const { work, tasks, shuffles } = state.ledger;
   for (const [shuffleId, key] of shuffles) {
@@ -139,7 +139,7 @@ async function whatRemains({ blobs, files }: Platform, state: RunState, isKept: 
     return !isKept || (await files.list(known(folder))).blobs.length === 0;
   };
   for (const [key, each] of work) {
-    // A save that stopped short of its commit has lost its turn, and must look at its destination afresh.
+    // A save that stopped before its commit has lost its claim, and must check its destination again.
     if (each.atomic && each.folder !== undefined && !published.has(each.folder)) work.delete(key);
     if (!(await holdsLostData(each))) continue;
     if (!each.outcome?.failed) work.delete(key);
