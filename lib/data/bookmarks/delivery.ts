@@ -51,7 +51,7 @@ export function tablesFedBy(holdings: Holdings, batch: HeldBatch): string[] {
 
 function verdictOf(holdings: Holdings, batch: HeldBatch): Verdict {
   const uses = usesOf(holdings, batch);
-  const failed = unmendedWrite(holdings, batch, uses);
+  const failed = writeToRedo(holdings, batch, uses);
   if (failed) return leftOpen(`${failed} failed`);
   const done = uses.filter(({ hasFailed }) => !hasFailed);
   const hasFailure = done.length < uses.length;
@@ -93,16 +93,16 @@ function verdictOf(holdings: Holdings, batch: HeldBatch): Verdict {
  * one with every row, since a different filter may have kept different rows. An append that failed while publishing
  * counts too, because its rows may still arrive.
  */
-function unmendedWrite({ saves }: Holdings, batch: HeldBatch, uses: readonly EndedUse[]): string | undefined {
+function writeToRedo({ saves }: Holdings, batch: HeldBatch, uses: readonly EndedUse[]): string | undefined {
   const placeOf = ({ purpose }: EndedUse): string | undefined =>
     purpose.type === "save" ? purpose.to?.destination : undefined;
   let failed: EndedUse[] = [];
   for (const use of uses.filter(({ purpose }) => purpose.type === "save" || purpose.type === "effect")) {
-    const mends = (earlier: EndedUse): boolean =>
+    const redoes = (earlier: EndedUse): boolean =>
       earlier.purpose.type === use.purpose.type &&
       (placeOf(earlier) ?? placeOf(use)) === placeOf(use) &&
       (earlier.subject === use.subject || use.reads.some(isAll));
-    failed = use.hasFailed ? [...failed, use] : failed.filter((earlier) => !mends(earlier));
+    failed = use.hasFailed ? [...failed, use] : failed.filter((earlier) => !redoes(earlier));
   }
   const [first] = failed;
   if (first?.purpose.type === "effect") return "a foreach of it";

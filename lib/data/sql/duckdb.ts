@@ -23,15 +23,15 @@ const PASSING = /^(IO|Out of Memory|INTERRUPT|FATAL|INTERNAL) Error/i;
 const idle: { readonly instance: Api.DuckDBInstance; readonly kind: string }[] = [];
 const MAX_IDLE = 8;
 
-let mended: typeof Api | undefined;
+let prepared: typeof Api | undefined;
 
 const settings = new WeakMap<Api.DuckDBInstance, typeof OPTIONS>();
 
 export function duckdbApi(): typeof Api {
   try {
     const api: typeof Api = requirePackage("@duckdb/node-api");
-    if (api !== mended) replaceTextReader(api);
-    mended = api;
+    if (api !== prepared) replaceTextReader(api);
+    prepared = api;
     return api;
   } catch (error) {
     if ((error as NodeJS.ErrnoException).code !== "MODULE_NOT_FOUND") throw error;

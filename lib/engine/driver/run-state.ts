@@ -24,7 +24,6 @@ export type RunCommand =
 
 export type RunRound = Round<RunState, RunFact, RunCommand>;
 
-/** All that a driver knows of its run. It is stored as it is in snapshots, so it is plain data. */
 export interface DelayedStep {
   readonly name: string;
   readonly dueAt: number;
@@ -33,6 +32,7 @@ export interface DelayedStep {
   readonly untilFree?: string | undefined;
 }
 
+/** All that a driver knows of its run. It is stored as it is in snapshots, so it is plain data. */
 export interface RunState {
   spec: RunSpec | undefined;
   startedAt: number | undefined;
