@@ -74,6 +74,17 @@ export function parseMaster(url: string = DEFAULT_MASTER): Master {
   return refuse(`use ${FORMS}`);
 }
 
+export function urlOf(master: Master): string {
+  switch (master.type) {
+    case "local":
+      return `local[${master.cores}${master.maxFailures > 1 ? `,${master.maxFailures}` : ""}]`;
+    case "local-cluster":
+      return `local-cluster[${master.executors},${master.cores},${master.memoryMb}]`;
+    case "aws":
+      return `aws://${master.stack}`;
+  }
+}
+
 /** The settings that a master implies. They go beneath the user's own. */
 export function masterConf(master: Master): Record<string, string> {
   switch (master.type) {

@@ -5,6 +5,7 @@ import type { Blobs, CatalogService, Clock, SharedStore } from "./ports.ts";
 import type { KeptSave, SaveAsked } from "./protocol/carried-work.ts";
 
 import type { CancelTarget, JobGraph } from "./protocol/graph.ts";
+import type { Contested } from "./protocol/runs.ts";
 import type { BlockId, MapOutput, TaskMetrics } from "./protocol/tasks.ts";
 import type { Transfer } from "./protocol/transfers.ts";
 import type { Commit, Replaced } from "./protocol/work.ts";
@@ -138,6 +139,8 @@ export interface StepOptions {
   readonly delaySeconds?: number;
   /** A bookmark's name. The delay then goes on for as long as another run is working on that bookmark. */
   readonly untilFree?: string | undefined;
+  /** What the delay is for, to be shown. */
+  readonly waitsFor?: Contested | undefined;
 }
 
 export interface StepIo {

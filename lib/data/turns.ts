@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import type { Clock } from "../core/ports.ts";
-import { LONGEST_PAUSE_SECONDS } from "../core/runtime.ts";
+import { LONGEST_PAUSE_SECONDS, type StepOptions } from "../core/runtime.ts";
 
 /** Hexadecimal digits that no other call returns. */
 export function newToken(clock: Pick<Clock, "uniqueId">, length = 16): string {
@@ -24,6 +24,11 @@ export class Waiting {
     this.delaySeconds =
       most - (Number.parseInt(this.seed.charAt(this.tries % this.seed.length), 16) % Math.ceil(most / 2));
     this.waitedSeconds += this.delaySeconds;
+  }
+
+  /** The options of the next step, in a wait for a table, a folder or a file. */
+  for(name: string): Pick<StepOptions, "delaySeconds" | "waitsFor"> {
+    return { delaySeconds: this.delaySeconds, waitsFor: { type: "table", name } };
   }
 
   goOn(): void {

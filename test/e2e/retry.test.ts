@@ -25,9 +25,7 @@ function failingProject() {
 test("a failed run's last line is the command that goes on from it, with mended code and on another master", async () => {
   const { user, options, scratchOf } = failingProject();
   const failed = await user.flintwork("run", "main.ts", ...options);
-  expect(failed.stderr).toMatch(
-    /\nA retry can reuse the finished tasks until .*\nTo retry: flintwork retry sums --master "local\[1\]"\n$/,
-  );
+  expect(failed.stderr).toMatch(/\nA retry can reuse the finished tasks until .*\nTo retry: flintwork retry sums\n$/);
 
   expect((await user.flintwork("status", "sums")).stdout).toMatch(/\nTo retry: flintwork retry sums\n$/);
 

@@ -38,6 +38,7 @@ export interface NodeSpec<T> {
   readonly preferredLocations?: readonly (readonly string[])[];
   /** The SQL of a query's stage, for display only. */
   readonly sql?: string;
+  readonly sqlInputs?: Readonly<Record<string, number>>;
   /** The scans that its records come from. Unset, those of the RDDs that it was made from. */
   reads?: readonly Read[];
   /** For a node that reads files. */

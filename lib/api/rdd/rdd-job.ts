@@ -171,7 +171,7 @@ function edgesOf(node: Node): Node["edges"] {
 }
 
 function describe(node: Node): RddInfo {
-  const { id, name, callSite, numPartitions, marks, preferredLocations, sql } = node;
+  const { id, name, callSite, numPartitions, marks, preferredLocations, sql, sqlInputs } = node;
   return {
     id,
     name: marks.name ?? name,
@@ -181,6 +181,7 @@ function describe(node: Node): RddInfo {
     persisted: marks.storage !== undefined,
     ...(sql !== undefined && {
       sql: withoutCredentials(sql.length > MAX_SQL_SHOWN ? `${sql.slice(0, MAX_SQL_SHOWN)}…` : sql),
+      sqlInputs,
     }),
     ...(preferredLocations && !marks.checkpoint && { preferredLocations }),
   };

@@ -42,7 +42,7 @@ export async function writeCached<T>(
     frames.push(frame);
     room -= frame.length;
     if (room >= 0) return;
-    file ??= new SpillFile(task);
+    file ??= new SpillFile(task, level === "DISK_ONLY");
     for (const held of frames.splice(0)) file.append(held);
   });
   const useDisk = level !== "MEMORY_ONLY";

@@ -105,7 +105,12 @@ export class StageNodes {
     return this.b.node({
       numPartitions: stage.tasks.length,
       edges: [...new Set(edges)],
-      sql: withLegend(stage),
+      sql: stage.sql,
+      sqlInputs: Object.fromEntries(
+        stage.inputs.flatMap(({ name, stage: id }) =>
+          id === undefined ? [] : [[name, known(this.#shuffles.get(id)).edge.shuffleId]],
+        ),
+      ),
       reads: this.reads,
       compute,
     });
@@ -130,12 +135,6 @@ export class StageNodes {
     const sizes = await this.b.action.runJob(node, MEASURING, { measures: true });
     return edges.map(({ shuffleId }) => known(sizes.get(shuffleId)));
   }
-}
-
-/** The planner numbers its stages apart from the scheduler, so their names could mislead. */
-function withLegend({ inputs, sql }: QueryStage): string {
-  const earlier = inputs.filter(({ stage }) => stage !== undefined);
-  return [...earlier.map(({ name }) => `-- ${name} is what an earlier stage wrote`), sql].join("\n");
 }
 
 function bytesOf(shuffleId: number, task: TaskScope): number {

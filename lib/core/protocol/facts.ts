@@ -3,12 +3,12 @@ import type { ErrorInfo } from "../errors.ts";
 import type { BookmarkHold } from "../holdings.ts";
 import type { JobProperties, RddInfo } from "./graph.ts";
 import type { ExecutorInfo, Heartbeat, TaskEnd } from "./letters.ts";
-import type { Interruption, LogLine, RequestId, RunEnding, RunSpec } from "./runs.ts";
+import type { Contested, Interruption, LogLine, RequestId, RunEnding, RunSpec } from "./runs.ts";
 import type { AccumulatorValues, Locality, LossCause, Payload, TaskSet, TaskSetEnding, TaskSuccess } from "./tasks.ts";
 import type { Transfer } from "./transfers.ts";
 import type { Usage } from "./usage.ts";
 import type { RunWarning } from "./warnings.ts";
-import type { AskedWork, DoneWork, Kept, WorkOutcome } from "./work.ts";
+import type { AskedWork, DoneWork, Kept, KeptStage, WorkOutcome } from "./work.ts";
 
 type Fact<Type extends string, Fields = unknown> = Readonly<{ type: Type } & Fields>;
 
@@ -76,18 +76,32 @@ export type RunFact =
   /** A kept job brings the updates of its result tasks, and by shuffle those of its maps whose output is gone. */
   | Fact<
       "WorkKept",
-      { kept: Kept; added?: AccumulatorValues; counted?: ReadonlyMap<number, ReadonlyMap<number, AccumulatorValues>> }
+      {
+        kept: Kept;
+        stages?: readonly KeptStage[];
+        added?: AccumulatorValues;
+        counted?: ReadonlyMap<number, ReadonlyMap<number, AccumulatorValues>>;
+      }
     >
   | Fact<"ProgramLogged", { lines: readonly LogLine[] }>
   | Fact<"Warned", RunWarning>
   /** A save has begun that is to replace all of this folder. */
   | Fact<"OverwriteBegan", { folder: string }>
-  | Fact<"Transferred", { transfer: Transfer }>
+  /** One that `isKept` was made by an earlier run, and this retry has not made it again. */
+  | Fact<"Transferred", { transfer: Transfer; isKept?: boolean }>
   | Fact<"StepRequested", { stepId: number; name: string; atomic: boolean }>
   /** The step is requested once `dueAt` has passed. */
   | Fact<
       "StepDelayed",
-      { stepId: number; name: string; dueAt: number; delaySeconds: number; untilFree?: string | undefined }
+      {
+        stepId: number;
+        name: string;
+        dueAt: number;
+        delaySeconds: number;
+        untilFree?: string | undefined;
+        /** To be shown. It is absent when the same step is delayed again. */
+        waitsFor?: Contested | undefined;
+      }
     >
   /** The run has nothing to do but wait for this bookmark. If `bookmark` is absent, the run has resumed. */
   | Fact<"Parked", { bookmark?: string | undefined }>

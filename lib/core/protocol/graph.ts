@@ -11,6 +11,8 @@ export interface RddInfo {
   readonly persisted: boolean;
   /** What its tasks run, for a stage of a query. */
   readonly sql?: string;
+  /** The tables of that SQL that earlier stages wrote, each with its shuffle's id. */
+  readonly sqlInputs?: Readonly<Record<string, number>>;
   /** Location strings by partition, for an RDD with preferences of its own. */
   readonly preferredLocations?: readonly (readonly string[])[];
 }

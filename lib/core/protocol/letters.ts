@@ -67,6 +67,8 @@ export interface TaskEnd {
   /** Absent for a task that never began. */
   readonly ran?: { readonly startedAt: number; readonly finishedAt: number };
   readonly metrics?: Partial<TaskMetrics>;
+  /** For a task whose thread stopped before it could give its metrics. */
+  readonly rowsSoFar?: number | undefined;
   readonly output?: TaskOutput;
 }
 

@@ -15,9 +15,19 @@ export function originOf({ origin, id, submittedAt }: RunSpec): Origin {
 /** A run has only one retry id, so two requests made at once start the same run. */
 export function retryIdOf(spec: RunSpec): string {
   const { id, retries } = originOf(spec);
+  return nthRetryId(id, retries + 1);
+}
+
+/** The same from a run's id alone. It is wrong for a first run that was named as if it were a retry. */
+export function nextRetryId(runId: string): string {
+  const stem = stemOf(runId);
+  return nthRetryId(stem, Number(runId.slice(`${stem}.retry`.length)) + 1);
+}
+
+function nthRetryId(id: string, number: number): string {
   const digest = createHash("sha256").update(id).digest("hex").slice(0, 8);
   const stem = id.length > MAX_STEM_LENGTH ? `${id.slice(0, MAX_STEM_LENGTH - 9)}-${digest}` : id;
-  return `${stem}.retry${retries + 1}`;
+  return `${stem}.retry${number}`;
 }
 
 /** What a run's id has in common with those of its retries, unless it is too long to be kept whole. */

@@ -10,6 +10,8 @@ export interface RunRequest {
   readonly program: string;
   /** For a local run, the program's file as it was given, from `cwd`. */
   readonly entry?: string;
+  /** For a local run, its master's URL. A retry or a resume uses it, unless it is given another. */
+  readonly master?: string;
   /** The hash of the program's bundle. */
   readonly bundle: string;
   readonly args: Readonly<Record<string, string>>;
@@ -103,6 +105,12 @@ export interface Interruption {
 export interface RequestId {
   readonly type: "job" | "step";
   readonly id: number;
+}
+
+/** What a step has to wait for, because another run has it. A `table` is an Iceberg table, a folder or a file. */
+export interface Contested {
+  readonly type: "bookmark" | "table";
+  readonly name: string;
 }
 
 /** How a request ended. Every replay is given the same outcomes in the same order. */

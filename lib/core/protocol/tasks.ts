@@ -66,6 +66,9 @@ export function bytesIn(metrics: Partial<TaskMetrics> = {}): number {
   return (metrics.bytesRead ?? 0) + (metrics.cacheBytesRead ?? 0) + (metrics.shuffleBytesRead ?? 0);
 }
 
+/** The input that tasks left out. */
+export type Skipped = Pick<TaskMetrics, "recordsSkipped" | "filesSkipped">;
+
 /** Amounts by accumulator id. */
 export type AccumulatorValues = ReadonlyMap<number, number>;
 
@@ -74,6 +77,8 @@ export interface TaskOutput {
   readonly value: { readonly type: "result"; readonly payload: Payload } | ({ readonly type: "map" } & MapOutput);
   readonly accumulators?: AccumulatorValues;
   readonly warnings?: readonly RunWarning[];
+  /** Repeated from its metrics, which the driver does not see, so that a retry can report it. */
+  readonly skipped?: Skipped;
   readonly cached?: readonly BlockId[];
   readonly evicted?: readonly BlockId[];
 }

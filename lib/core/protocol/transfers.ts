@@ -7,11 +7,15 @@ export type Transfer =
       readonly files: number;
       readonly bytes: number;
       readonly takenFrom?: string;
+      /** That of the run's hold on the batch. Absent if it holds none. */
+      readonly token?: string;
       /** Its reader does not ask for every new file. */
       readonly isLimited?: true;
     }
   /** The run succeeded, and left the batch for the next. */
   | { readonly type: "open batch"; readonly bookmark: string; readonly why: string }
+  /** It deleted what these saves had written to these folders, because their batch never closed. */
+  | { readonly type: "take back"; readonly saves: readonly string[]; readonly paths: readonly string[] }
   /** A commit to an Iceberg table that did more than add rows or replace them all. */
   | {
       readonly type: "change";
@@ -21,6 +25,8 @@ export type Transfer =
       readonly deleted: number;
       /** How many files compaction replaced. */
       readonly compacted: number;
+      /** The last snapshot that the commit made. It is text, as the id has 64 bits. */
+      readonly snapshotId?: string;
       readonly isDryRun?: boolean;
     }
   /** What `expireSnapshots` dropped and deleted. */
@@ -34,6 +40,10 @@ export type Transfer =
       readonly bytes: number;
       /** How many `partitionBy` folders were written to. */
       readonly folders: number;
+      /** For a folder: the save's own id, by which it may be taken back. */
+      readonly id?: string;
+      /** For an Iceberg table. */
+      readonly snapshotId?: string;
       /** Nothing was published. */
       readonly isDryRun?: boolean;
     };

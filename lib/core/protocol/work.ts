@@ -1,5 +1,5 @@
 import type { RequestId } from "./runs.ts";
-import type { AccumulatorValues, TaskSuccess } from "./tasks.ts";
+import type { AccumulatorValues, Skipped, TaskSuccess } from "./tasks.ts";
 
 /** A job or a step, as a retry knows it. `lib/engine/driver/retry/work-keys.ts` says how it is recognised. */
 export interface Work {
@@ -18,7 +18,11 @@ export interface Work {
   readonly outcome?: WorkOutcome;
   /** What a finished job's result tasks added. */
   readonly added?: AccumulatorValues;
+  readonly remarks?: Remarks;
 }
+
+/** What tasks said of their input. A retry that keeps the tasks says it again. */
+export type Remarks = Pick<TaskSuccess, "warnings" | "skipped">;
 
 /** Marks the step that is a save's point of no return. */
 export interface Commit {
@@ -48,7 +52,7 @@ export interface AskedWork extends Work {
 }
 
 /** A map has no `value` while the run's shuffle holds it, or once its object is gone. */
-export type FinishedTask = Pick<TaskSuccess, "executorId" | "host" | "accumulators"> & {
+export type FinishedTask = Pick<TaskSuccess, "executorId" | "host" | "accumulators" | keyof Remarks> & {
   readonly value?: TaskSuccess["value"];
 };
 
@@ -66,6 +70,13 @@ export interface Kept {
   readonly callSite: string;
   /** For `tasks`: how many of the stage's. */
   readonly tasks?: { readonly kept: number; readonly total: number };
+}
+
+/** The part of one of a retry's stages that it did not run. */
+export interface KeptStage {
+  readonly stageId: number;
+  readonly tasks: number;
+  readonly skipped?: Skipped | undefined;
 }
 
 /** Every run keeps one, for a retry to begin with. So a retry's also holds what it has not asked for yet. */

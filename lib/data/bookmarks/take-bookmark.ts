@@ -24,7 +24,11 @@ export async function takeBookmark(
   const others = heldBatches(steps.holdings);
   for (const waiting = new Waiting(); ; waiting.pause()) {
     // A run that holds other bookmarks has to look for itself, to find a deadlock.
-    const wait = { delaySeconds: waiting.delaySeconds, untilFree: others.length === 0 ? name : undefined };
+    const wait = {
+      delaySeconds: waiting.delaySeconds,
+      untilFree: others.length === 0 ? name : undefined,
+      waitsFor: { type: "bookmark", name },
+    } as const;
     const free = await steps.step("wait for bookmark", [name], (io) => look(io, steps.runId, name, others), wait);
     if (free && "plan" in free) {
       await onSealed(free);

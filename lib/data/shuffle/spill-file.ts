@@ -7,7 +7,11 @@ export class SpillFile<T> {
   readonly path: string;
   size = 0;
 
-  constructor(readonly task: TaskScope) {
+  /** A file that `isChosen` was asked for by the program, so it is no sign of too little memory. */
+  constructor(
+    readonly task: TaskScope,
+    private readonly isChosen = false,
+  ) {
     this.path = task.scratchFile();
   }
 
@@ -19,7 +23,7 @@ export class SpillFile<T> {
       throw new Error("The executor's disk filled up while spilling. Use more partitions or a larger disk.", { cause });
     }
     this.size += frames.length;
-    this.task.metrics.bytesSpilled += frames.length;
+    if (!this.isChosen) this.task.metrics.bytesSpilled += frames.length;
   }
 
   write(batches: Iterable<readonly T[]>): this {

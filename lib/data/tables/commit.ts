@@ -135,7 +135,7 @@ async function conclude(steps: Steps, verdicts: Verdicts): Promise<AfterCommit> 
   if (failure) throw failure.error;
   if (steps.conf["run.dryRun"]) {
     for (const { table } of pending) rehearsed.add(table.address.name);
-    return reportChanges(steps, pending);
+    return reportRehearsal(steps, pending);
   }
   const staying = new Set(stayingAppends(holdings, verdicts).keys());
   const isDelivered = (batch: HeldBatch): boolean => verdicts.get(batch)?.type === "delivered";
@@ -150,7 +150,6 @@ async function conclude(steps: Steps, verdicts: Verdicts): Promise<AfterCommit> 
   const batches = held.filter(isDelivered);
   const outcome = pending.length > 0 ? await commitTables(steps, pending, { batches, closing }) : undefined;
   if (outcome?.type === "conflict") return afterConflict(steps, outcome, batches.length > 0);
-  reportChanges(steps, pending);
   const close = async (io: StepIo): Promise<void> => {
     await closeBatches(io, closing, outcome?.plan);
     for (const batch of held.filter((each) => !isDelivered(each))) {
@@ -166,9 +165,9 @@ async function conclude(steps: Steps, verdicts: Verdicts): Promise<AfterCommit> 
   return undefined;
 }
 
-function reportChanges(steps: Steps, pending: readonly PendingChange[]): undefined {
+function reportRehearsal(steps: Steps, pending: readonly PendingChange[]): undefined {
   for (const { table, change } of pending)
-    if (!change.isCompanion) steps.transferred(transferOf(table.address.name, change, steps.conf["run.dryRun"]));
+    if (!change.isCompanion) steps.transferred(transferOf(table.address.name, change, true));
 }
 
 async function afterConflict(

@@ -1,3 +1,4 @@
+import type { Contested } from "../../core/protocol/runs.ts";
 import { LONGEST_PAUSE_SECONDS } from "../../core/runtime.ts";
 import { type DelayedStep, type RunRound, type RunState, submit } from "./run-state.ts";
 
@@ -5,10 +6,23 @@ import { type DelayedStep, type RunRound, type RunState, submit } from "./run-st
 const EARLY_MS = 500;
 
 /** No function waits: a delayed message wakes the driver, and so does the scheduler now and then. */
-export function delayStep(round: RunRound, stepId: number, step: Omit<DelayedStep, "dueAt">): void {
+export function delayStep(
+  round: RunRound,
+  stepId: number,
+  step: Omit<DelayedStep, "dueAt">,
+  waitsFor?: Contested,
+): void {
   if (round.state.ending) return;
   const { name, delaySeconds, untilFree } = step;
-  round.record({ type: "StepDelayed", stepId, name, dueAt: round.at + delaySeconds * 1000, delaySeconds, untilFree });
+  round.record({
+    type: "StepDelayed",
+    stepId,
+    name,
+    dueAt: round.at + delaySeconds * 1000,
+    delaySeconds,
+    untilFree,
+    waitsFor,
+  });
   round.send({ type: "WakeLater", delaySeconds });
 }
 

@@ -35,6 +35,7 @@ export function nextTurn(state: RunState): NextTurn | undefined {
 export function endTurn(round: RunRound, turn: Turn): void {
   const { state } = round;
   const { outcome, fingerprint, logs, requests, exit } = turn;
+  const isKept = (outcome && earlierOutcome(state, outcome.request)?.keep) ?? false;
   const refusal = noteWork(round, turn);
   if (outcome) round.send({ type: "StoreOutcome", position: outcomeIndex(state), outcome });
   round.record({ type: "TurnEnded", settled: outcome?.request, fingerprint });
@@ -46,7 +47,7 @@ export function endTurn(round: RunRound, turn: Turn): void {
     round.record({ type: "EndingChosen", ending: { status: "succeeded", result: exit.result } });
   }
   if (refusal) failRun(round, refusal);
-  else for (const request of requests) handleRequest(round, request);
+  else for (const request of requests) handleRequest(round, request, isKept);
 }
 
 /** Only the first cause of failure is recorded. */
@@ -54,7 +55,8 @@ export function failRun(round: RunRound, error: ErrorInfo): void {
   if (!round.state.ending) round.record({ type: "EndingChosen", ending: { status: "failed", error } });
 }
 
-function handleRequest(round: RunRound, request: ProgramRequest): void {
+/** `isKept` says that the outcome which the program had just been given was an earlier run's. */
+function handleRequest(round: RunRound, request: ProgramRequest, isKept: boolean): void {
   switch (request.type) {
     case "job":
       if (round.state.ending) break;
@@ -66,7 +68,8 @@ function handleRequest(round: RunRound, request: ProgramRequest): void {
       break;
     case "delayedStep":
       // What a retry keeps has been waited for already.
-      if (!earlierOutcome(round.state, { type: "step", id: request.id })?.keep) delayStep(round, request.id, request);
+      if (!earlierOutcome(round.state, { type: "step", id: request.id })?.keep)
+        delayStep(round, request.id, request, request.waitsFor);
       else round.record({ type: "StepRequested", stepId: request.id, name: request.name, atomic: false });
       break;
     case "backgroundStep": {
@@ -101,7 +104,7 @@ function handleRequest(round: RunRound, request: ProgramRequest): void {
       recordWarnings(round, [request]);
       break;
     case "transfer":
-      round.record({ type: "Transferred", transfer: request.transfer });
+      round.record({ type: "Transferred", transfer: request.transfer, ...(isKept && { isKept }) });
       break;
     case "temporary":
       round.record({ type: "TemporaryDeclared", folder: request.folder });

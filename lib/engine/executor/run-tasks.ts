@@ -150,7 +150,7 @@ export class RunTasks {
       scratchDir: join(this.folder, `task-${taskId}`),
     };
     // If this task is what kills executors, the scheduler has to know that it began.
-    let { reason, metrics, output } = await slot.run(request, task.announce ? reporter.flush() : undefined);
+    let { reason, output, ...counts } = await slot.run(request, task.announce ? reporter.flush() : undefined);
     // The error has crossed from another thread, so only its name is left.
     if (reason.type === "ExceptionFailure" && reason.error.name === NewerFormatError.name) {
       this.parts.onOutdated(`${OLDER} ${reason.error.message}`);
@@ -165,7 +165,7 @@ export class RunTasks {
     }
 
     const ran = { startedAt, finishedAt: platform.clock.now() };
-    const end = { taskId, reason, metrics, ran, output: output && { ...output, ...this.blocks.takeChanges() } };
+    const end = { taskId, reason, ...counts, ran, output: output && { ...output, ...this.blocks.takeChanges() } };
     // With more queued, the scheduler need not hear of a success at once.
     const runsLow = this.queue.length === this.refillAt || this.queue.length <= this.slots.length;
     this.report(end, reason.type !== "Success" || runsLow);

@@ -1,6 +1,7 @@
 import { existsSync, rmSync } from "node:fs";
 import { messageOf, RAISE_MEMORY } from "../../core/errors.ts";
 import type { Clock } from "../../core/ports.ts";
+import type { TaskEnd } from "../../core/protocol/letters.ts";
 import type { TaskEndReason } from "../../core/protocol/tasks.ts";
 import {
   type Sandbox,
@@ -47,7 +48,7 @@ export class TaskSlot {
   }
 
   /** Takes the slot at once, and begins the task when `ready` resolves. Never rejects. */
-  async run(request: TaskRequest, ready: Promise<void> | undefined): Promise<TaskResult> {
+  async run(request: TaskRequest, ready: Promise<void> | undefined): Promise<TaskResult & Pick<TaskEnd, "rowsSoFar">> {
     const running: Running = { taskId: request.task.taskId, recordsRead: 0, stopped: undefined, cutOff() {} };
     const cutOff = new Promise<undefined>((resolve) => {
       running.cutOff = () => resolve(undefined);
@@ -60,10 +61,12 @@ export class TaskSlot {
     // thread's next task.
     if (result && result.reason.type !== "Success") this.close(result.reason);
     removeQuietly(request.scratchDir);
-    if (result && (result.reason.type === "Success" || !running.stopped)) return result;
+    const progress = !result?.metrics && { rowsSoFar: running.recordsRead };
+    if (result && (result.reason.type === "Success" || !running.stopped)) return { ...result, ...progress };
     return {
       reason: running.stopped ?? { type: "TaskKilled", why: "its thread was stopped" },
       metrics: result?.metrics,
+      ...progress,
     };
   }
 

@@ -62,6 +62,9 @@ import type { SharedThread } from "./shared-thread.ts";
 import { isInPackage } from "./source-frames.ts";
 import { DRAW_ONCE, TopLevelRandom } from "./top-level-random.ts";
 
+/** Fields that are left out of the fingerprint. A call site must be: how many frames a stack shows differs between threads. */
+const ONLY_SHOWN = new Set(["callSite", "sql", "sqlInputs", "waitsFor"]);
+
 export type Exit = { readonly value: unknown } | { readonly error: ErrorInfo };
 export type StepBody = (io: StepIo) => unknown;
 
@@ -346,10 +349,10 @@ export class Replay implements Runtime, BodyWorld {
   ): Promise<T> {
     if (inputs.length > 0) this.mention({ about: inputs });
     const [kind, first] = this.sections.isInside ? (["innerStep", FIRST_INNER_ID] as const) : (["step", 0] as const);
-    const [id, { atomic = false, delaySeconds = 0, untilFree }] = [first + this.views.peekId(kind), options];
+    const [id, { atomic = false, delaySeconds = 0, untilFree, waitsFor }] = [first + this.views.peekId(kind), options];
     const request: ProgramRequest =
       delaySeconds > 0
-        ? { type: "delayedStep", id, name, delaySeconds, untilFree }
+        ? { type: "delayedStep", id, name, delaySeconds, untilFree, waitsFor }
         : { type: "step", id, name, atomic };
     this.ask(name, request, () => request);
     return wait(this.steps, first + this.views.nextId(kind), fn, this.callSite());
@@ -494,8 +497,7 @@ export class Replay implements Runtime, BodyWorld {
     if (!this.isInBody) {
       throw new PermanentError(`${what} can be used in the program's body, but not inside a task or sc.once`);
     }
-    // Call sites are left out: how many frames a stack shows differs between threads. SQL is there only to be shown.
-    const text = JSON.stringify(content, (key, value) => (key === "callSite" || key === "sql" ? undefined : value));
+    const text = JSON.stringify(content, (key, value) => (ONLY_SHOWN.has(key) ? undefined : value));
     const hash = createHash("sha256").update(this.fingerprint).update(text);
     if (!this.sections.isInside) this.fingerprint = hash.digest("base64url").slice(0, 16);
     if (request) this.requests.push({ ...request(), action: currentAction() });

@@ -2,7 +2,7 @@ import { type ErrorInfo, FlintworkError } from "../../core/errors.ts";
 import type { Blobs, CatalogService, SharedStore } from "../../core/ports.ts";
 import type { CancelTarget, JobGraph } from "../../core/protocol/graph.ts";
 import type { AssignedTask, TaskEnd } from "../../core/protocol/letters.ts";
-import type { LogLine, Outcome, RequestId } from "../../core/protocol/runs.ts";
+import type { Contested, LogLine, Outcome, RequestId } from "../../core/protocol/runs.ts";
 import type { AccumulatorValues, Payload } from "../../core/protocol/tasks.ts";
 import type { Transfer } from "../../core/protocol/transfers.ts";
 import type { BlockStore, Mention } from "../../core/runtime.ts";
@@ -102,6 +102,7 @@ type Request =
       readonly name: string;
       readonly delaySeconds: number;
       readonly untilFree?: string | undefined;
+      readonly waitsFor?: Contested | undefined;
     }
   | {
       readonly type: "backgroundStep";

@@ -25,6 +25,8 @@ import { TaskWaits } from "./task-waits.ts";
 import type { ThreadFaults } from "./thread-faults.ts";
 
 const PROGRESS_INTERVAL_MS = 250;
+/** A task may read its rows in a moment and then stall. So growth by this factor is published at once, from 1,000 rows. */
+const PROGRESS_GROWTH = 1.25;
 
 export interface TaskTools {
   readonly host: SandboxHost;
@@ -59,6 +61,7 @@ export class TaskAttempt implements TaskScope {
   private readonly filesRead = new Set<string>();
   private scratchFiles = 0;
   private publishedAt = 0;
+  private publishedRows = 0;
 
   constructor(
     private readonly request: TaskRequest,
@@ -104,10 +107,12 @@ export class TaskAttempt implements TaskScope {
       const { faults } = this.tools;
       const fault = faults && (faults.ignoredTimeZone() ?? (await faults.unawaitedRejection()));
       if (fault) throw fault;
+      const { recordsSkipped, filesSkipped } = this.metrics;
       const output = {
         value,
         ...(this.accumulators.size > 0 && { accumulators: this.accumulators }),
         ...(this.warnings.length > 0 && { warnings: this.warnings }),
+        ...(recordsSkipped + filesSkipped > 0 && { skipped: { recordsSkipped, filesSkipped } }),
       };
       return { reason: { type: "Success" }, metrics: this.counted(), output };
     } catch (error) {
@@ -136,10 +141,11 @@ export class TaskAttempt implements TaskScope {
 
   progress(): void {
     this.context.signal.throwIfAborted();
-    const now = this.clock.now();
-    if (now - this.publishedAt < PROGRESS_INTERVAL_MS) return;
-    this.publishedAt = now;
-    this.tools.host.events.progress(rowsIn(this.metrics));
+    const [now, rows] = [this.clock.now(), rowsIn(this.metrics)];
+    if (now - this.publishedAt < PROGRESS_INTERVAL_MS && rows < Math.max(1000, this.publishedRows * PROGRESS_GROWTH))
+      return;
+    [this.publishedAt, this.publishedRows] = [now, rows];
+    this.tools.host.events.progress(rows);
   }
 
   warn(topic: string, message: string): void {

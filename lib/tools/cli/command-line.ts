@@ -1,5 +1,6 @@
 import { createRequire } from "node:module";
 import { DEFAULT_MASTER, type Master, parseMaster } from "../../backends/master.ts";
+import type { Place } from "../client/runs.ts";
 import { type Options, parseArguments } from "./arguments.ts";
 import { print } from "./output.ts";
 import { type CommandName, commandHelp, generalHelp } from "./usage.ts";
@@ -11,6 +12,7 @@ export interface CommandInput {
   readonly third?: string | undefined;
   readonly options: Options;
   readonly master: Master;
+  readonly place: Place;
   readonly masterUrl: string;
 }
 
@@ -45,7 +47,15 @@ export async function runCommandLine(args: string[]): Promise<void> {
       const masterUrl = options.master ?? (process.env.FLINTWORK_MASTER || DEFAULT_MASTER);
       const master = parseMaster(masterUrl);
       const command = await COMMANDS[name]();
-      return command({ operand, second, third, options, master, masterUrl });
+      return command({
+        operand,
+        second,
+        third,
+        options,
+        master,
+        masterUrl,
+        place: { master, isDefault: options.master === undefined },
+      });
     }
   }
 }

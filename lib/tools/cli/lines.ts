@@ -16,7 +16,7 @@ export function logLine({ task, text }: LogLine): string {
 export function stageLine(stage: StageReport): string {
   const { done, total } = stage.tasks;
   const state = stage.status === "succeeded" ? "done" : stage.status;
-  const counts = `${formatCount(done)}/${plural(total, "task")}${troubles(stage)}`;
+  const counts = `${formatCount(done)}/${plural(total, "task")}${notes(stage)}`;
   return `Stage ${stage.id} ${state}: ${plainLine(stage.name)}, ${counts}, ${formatDuration(stage.durationMs ?? 0)}`;
 }
 
@@ -30,13 +30,15 @@ export function stageBar(stage: StageReport): string {
     bar.padEnd(BAR_WIDTH, "░"),
     `${formatCount(done)}/${formatCount(total)}`.padStart(7),
     formatDuration(stage.durationMs ?? 0).padStart(7),
-    ` ${plainLine(stage.name)}${troubles(stage)}${state}`,
+    ` ${plainLine(stage.name)}${notes(stage)}${state}`,
   ].join(" ");
 }
 
-function troubles({ attempts, tasks }: StageReport): string {
+function notes({ attempts, tasks, reusedTasks }: StageReport): string {
   return (
-    (tasks.failed > 0 ? `, ${plural(tasks.failed, "failure")}` : "") + (attempts > 1 ? `, attempt ${attempts}` : "")
+    (reusedTasks ? `, ${formatCount(reusedTasks)} reused` : "") +
+    (tasks.failed > 0 ? `, ${plural(tasks.failed, "failure")}` : "") +
+    (attempts > 1 ? `, attempt ${attempts}` : "")
   );
 }
 

@@ -3,8 +3,10 @@ import type { LogLine } from "../../core/protocol/runs.ts";
 import { reportOnStage, type StageReport } from "../client/run-report.ts";
 import { describeReason, REMOVALS } from "../history/describe-reason.ts";
 import type { RunView } from "../history/run-view.ts";
+import { textOf } from "../history/sentence.ts";
 import { skippedBy } from "../history/stage-stats.ts";
 import type { StageView } from "../history/stage-view.ts";
+import { describeQueue, describeWait } from "../history/waits.ts";
 import { logLine } from "./lines.ts";
 import { plainLine } from "./plain-text.ts";
 import type { Screen } from "./screen.ts";
@@ -13,11 +15,14 @@ import type { Screen } from "./screen.ts";
 const MAX_FAILURES_SHOWN = 3;
 /** Thousands of stages may be submitted at once. The rest are shown as these end. */
 const MAX_RUNNING_SHOWN = 20;
+/** A wait that ends sooner is not worth a line. */
+const NOTICEABLE_WAIT_MS = 5000;
 
 /** Tells a run's story as it happens: its stages, its warnings and its logs. */
 export class Progress {
   readonly #running = new Set<StageView>();
   readonly #failuresShown = new Map<number, number>();
+  #wait?: { readonly line: string; dueAt: number };
   #logs: readonly LogLine[] = [];
 
   constructor(
@@ -37,6 +42,12 @@ export class Progress {
     for (const event of events) {
       const stage = event.type === "StageSubmitted" && this.view.stages.get(event.stageId);
       if (stage) this.#running.add(stage);
+      for (const { stageId } of (event.type === "WorkKept" && event.stages) || []) {
+        const kept = this.view.stages.get(stageId);
+        // One that still has tasks to run is summed up when it ends.
+        if (kept?.status !== "reused") continue;
+        for (const skipped of skippedBy(kept)) story.push({ at: event.at, text: `Warning: ${skipped}` });
+      }
       const warning = this.#warningFor(event);
       if (warning) story.push({ at: event.at, text: `Warning: ${plainLine(warning)}` });
     }
@@ -48,11 +59,24 @@ export class Progress {
       for (const skipped of skippedBy(stage)) story.push({ at, text: `Warning: ${skipped}` });
     }
     const lines = story.sort((a, b) => a.at - b.at).map(({ text }) => text);
-    this.#show(lines);
+    this.#show([...lines, ...this.#longWait()]);
   };
 
   say(line: string): void {
     this.#show([line]);
+  }
+
+  /** Gives the oldest wait once it has lasted. A wait for another run is many short steps, so it is timed here. */
+  #longWait(): string[] {
+    const { view } = this;
+    const [oldest] = view.waits.values();
+    const wait = view.spec && view.status === "waiting" ? describeQueue(view) : oldest && describeWait(oldest);
+    if (!wait || view.endedAt !== undefined) return [];
+    const line = plainLine(textOf(wait));
+    if (this.#wait?.line !== line) this.#wait = { line, dueAt: Date.now() + NOTICEABLE_WAIT_MS };
+    if (Date.now() < this.#wait.dueAt) return [];
+    this.#wait.dueAt = Infinity;
+    return [line];
   }
 
   #mayHaveEnded(event: HistoryEvent): StageView[] {

@@ -4,12 +4,13 @@ import { openCatalog } from "../../backends/open-backend.ts";
 import { checkArgument } from "../../core/checks.ts";
 import { parseConf } from "../../core/conf/parse-conf.ts";
 import { FlintworkError, UsageError } from "../../core/errors.ts";
-import { noHoldings } from "../../core/holdings.ts";
+import { type BookmarkHold, noHoldings } from "../../core/holdings.ts";
 import type { Blobs, SharedStore } from "../../core/ports.ts";
 import type { Steps } from "../../core/runtime.ts";
 import { systemClock } from "../../core/system-clock.ts";
 import { filesOf } from "../../data/bookmarks/batch-files.ts";
 import { type Bookmark, bookmarkIn, readBookmark } from "../../data/bookmarks/bookmark.ts";
+import { hasClosed } from "../../data/bookmarks/close-batches.ts";
 import { bookmarkName } from "../../data/bookmarks/options.ts";
 import { type Command, forget, markRead, reset, takeOver } from "../../data/tables/folder/feeding/repairs.ts";
 import type { Place } from "./runs.ts";
@@ -58,6 +59,18 @@ export class Bookmarks {
     const bookmark = await this.find(name);
     const files = await filesOf(this.shared, name, bookmark.open ? bookmark.open.batch : bookmark.closed);
     return { ...(await this.infoOf(name, bookmark)), paths: files.map(({ key }) => key) };
+  }
+
+  /** The run that is working on the bookmark, if one is. */
+  async holderOf(name: string): Promise<string | undefined> {
+    const { openBatch } = await this.infoOf(name, await readBookmark(this.shared, name));
+    return openBatch?.running ? openBatch.runId : undefined;
+  }
+
+  /** Whether the hold has ended without its batch closing, so that a retry would fail. */
+  async isLost(hold: BookmarkHold): Promise<boolean> {
+    const { open } = await readBookmark(this.shared, hold.name);
+    return open?.token !== hold.token && !(await hasClosed({ shared: this.shared, clock: systemClock }, hold));
   }
 
   /** Forgets every file, and returns the bookmark as it was. What its runs have saved stays. */

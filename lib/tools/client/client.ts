@@ -29,7 +29,7 @@ export class FlintworkClient {
   readonly #place: Place;
 
   constructor({ master, home }: ClientOptions = {}) {
-    this.#place = { master: parseMaster(master), home: home && resolve(home) };
+    this.#place = { master: parseMaster(master), isDefault: master === undefined, home: home && resolve(home) };
   }
 
   /**
@@ -42,7 +42,7 @@ export class FlintworkClient {
   }
 
   /**
-   * Goes on from a run that failed, was cancelled or timed out, keeping what it had finished, and gives the program's
+   * Retries a run that failed, was cancelled or timed out, reusing what it had finished, and gives the program's
    * return value. It rejects as `run` does.
    */
   async retry(runId: string, options: RetryOptions & { readonly signal?: AbortSignal } = {}): Promise<unknown> {
@@ -61,12 +61,7 @@ export class FlintworkClient {
   }
 
   status(runId: string): Promise<RunReport> {
-    return Runs.using(this.#place, async (runs) => {
-      const run = await runs.find(runId);
-      const info = await runs.info(run);
-      await run.refresh();
-      return reportOn(info, run.view, !run.access.remote, await loadPrices());
-    });
+    return Runs.using(this.#place, async (runs) => reportOn(runs, await runs.find(runId), await loadPrices()));
   }
 
   /** Waits for a run to end, and gives its return value. Rejects with `RunFailedError` if it has none. */

@@ -1,5 +1,6 @@
 import { type ConfInput, mergeConf, withChanges } from "../../core/conf/parse-conf.ts";
 import { readPools } from "../../core/conf/pools.ts";
+import type { ConfKey } from "../../core/conf/settings.ts";
 import { UsageError } from "../../core/errors.ts";
 import { known } from "../../core/known.ts";
 import { retryIdOf } from "../../core/protocol/retries.ts";
@@ -8,14 +9,17 @@ import { readFailed } from "../../engine/driver/retry/earlier-run.ts";
 import { refuseChoice } from "../../engine/driver/retry/refusals.ts";
 import { contentHash } from "../../state/records.ts";
 import { findNewerOutput } from "../history/newer-output.ts";
+import { textOf } from "../history/sentence.ts";
+import { findTakeovers } from "../history/takeovers.ts";
 import type { ShippingOptions } from "./bundle.ts";
 import { wasInterrupted } from "./resume-command.ts";
 import { planRun, type RunPlan } from "./run-plan.ts";
 import { type Place, Runs } from "./runs.ts";
+import { onOwnMaster } from "./start-run.ts";
 
 export interface RetryOptions extends ShippingOptions {
   /**
-   * Mended code: a file, or on a stack the name of the run's deployed program, for the version deployed now.
+   * Fixed code: a file, or on a stack the name of the run's deployed program, for the version deployed now.
    * @default the code that the run had
    */
   readonly program?: string;
@@ -35,7 +39,7 @@ export function planRetry(place: Place, runId: string, options: RetryOptions, wa
     if (![undefined, "keep", "redo"].includes(options.earlierWork))
       throw new UsageError('earlierWork must be "keep" or "redo".');
     const earlier = await latestFailure(runs, runId);
-    const plan = await planAfter(place, earlier, options, warn);
+    const plan = await planAfter(onOwnMaster(place, earlier), earlier, options, warn);
     // One that exists is joined.
     if (!(await runs.lookUp(plan.id))) await checkRetry(runs, earlier, plan);
     return plan;
@@ -46,8 +50,10 @@ export function planRetry(place: Place, runId: string, options: RetryOptions, wa
 async function checkRetry(runs: Runs, earlier: RunSpec, plan: RunPlan): Promise<void> {
   const run = await runs.find(earlier.id);
   await run.refresh();
-  const newer = await findNewerOutput(runs, run.view);
-  if (newer) throw new UsageError(`Run ${earlier.id} cannot be retried. ${newer}`);
+  // With `redo` it takes a batch of its own.
+  const loss = plan.retries?.earlierWork === "redo" ? undefined : (await findTakeovers(runs, run.view)).loss;
+  const why = loss ?? (await findNewerOutput(runs, run.view));
+  if (why) throw new UsageError(`Run ${earlier.id} cannot be retried. ${textOf(why)} Start a new run.`);
   const { platform } = run.access;
   // Only the stack knows a deployed program's code.
   const bundle = plan.packed ? contentHash((await plan.packed()).code) : plan.retries?.bundle;
@@ -67,7 +73,15 @@ async function planAfter(
   const conf = withChanges(earlier.conf, written);
   const [id, cwd] = [retryIdOf(earlier), process.cwd()];
   const pools = "scheduler.allocation.file" in written ? readPools(conf, cwd, warn) : undefined;
-  const inherited = { id, named: true, args: earlier.args, written, conf, pools };
+  const inherited = {
+    id,
+    named: true,
+    args: earlier.args,
+    written,
+    chosen: Object.keys(written) as ConfKey[],
+    conf,
+    pools,
+  };
   if (program === undefined) {
     if (shipping.assets?.length || shipping.nodeModules?.length)
       throw new UsageError("To change a retry's assets or packages, name the program's file too.");

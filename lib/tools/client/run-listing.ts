@@ -1,4 +1,5 @@
 import { inParallel } from "../../core/in-parallel.ts";
+import { withRetries } from "../history/aftermath.ts";
 import type { RunInfo, Runs } from "./runs.ts";
 
 /** Nothing tells of a run that has been removed from a stack, so all are read now and then. */
@@ -24,7 +25,7 @@ export class RunListing {
       await this.#readChanges();
     }
     this.#readAt = now;
-    return [...this.#known.values()].sort((a, b) => b.submittedAt - a.submittedAt);
+    return withRetries([...this.#known.values()].sort((a, b) => b.submittedAt - a.submittedAt));
   }
 
   async #readChanges(): Promise<void> {

@@ -3,7 +3,7 @@ import { basename, resolve } from "node:path";
 import { masterConf } from "../../backends/master.ts";
 import { type ConfInput, mergeConf, parseConf } from "../../core/conf/parse-conf.ts";
 import { readPools } from "../../core/conf/pools.ts";
-import type { Conf, PoolSpec } from "../../core/conf/settings.ts";
+import type { Conf, ConfKey, PoolSpec } from "../../core/conf/settings.ts";
 import { ENGINE_VERSION } from "../../core/engine-version.ts";
 import { UsageError } from "../../core/errors.ts";
 import { checkRunId, type EarlierWork, type RunSpec } from "../../core/protocol/runs.ts";
@@ -46,6 +46,8 @@ export interface RunPlan extends Place {
   readonly args: Readonly<Record<string, string>>;
   /** The master's settings and the user's, as written. */
   readonly written: Readonly<Record<string, string>>;
+  /** The settings that the user gave, or that come with a master that the user named. */
+  readonly chosen: readonly ConfKey[];
   readonly conf: Conf;
   readonly pools?: readonly PoolSpec[];
   readonly cwd: string;
@@ -60,7 +62,18 @@ export function planRun(place: Place, program: string, options: RunOptions, warn
   const conf = parseConf(written);
   const id = options.id ?? newRunId(program);
   checkRunId(id);
-  const plan = { ...place, id, named: options.id !== undefined, args: options.args ?? {}, written, conf, cwd, warn };
+  const chosen = Object.keys(place.isDefault ? mergeConf(options.conf) : written) as ConfKey[];
+  const plan = {
+    ...place,
+    id,
+    named: options.id !== undefined,
+    args: options.args ?? {},
+    written,
+    chosen,
+    conf,
+    cwd,
+    warn,
+  };
   const namesShipment = Boolean(options.assets?.length || options.nodeModules?.length);
   if (place.master.type === "aws" && !isProgramFile(program)) {
     if (!namesShipment) return { ...plan, program };

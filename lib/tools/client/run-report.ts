@@ -1,17 +1,20 @@
 import { shownArgs } from "../../core/credentials.ts";
-import type { Transfer } from "../../core/protocol/transfers.ts";
 import type { Usage } from "../../core/protocol/usage.ts";
 import { adviceFor } from "../history/advice.ts";
+import { aftermathOf } from "../history/aftermath.ts";
 import { costOf, type Prices } from "../history/cost.ts";
 import { describeReason } from "../history/describe-reason.ts";
 import { failuresOf } from "../history/failures.ts";
 import { shownAs } from "../history/run-clock.ts";
 import type { RetryView, RunView } from "../history/run-view.ts";
+import { textOf } from "../history/sentence.ts";
 import { sqlOf } from "../history/stage-sql.ts";
 import { elapsed, warningsOf } from "../history/stage-stats.ts";
 import type { StageView } from "../history/stage-view.ts";
-import { type JobView, type StageStatus, titleOf } from "../history/views.ts";
-import type { RunInfo } from "./runs.ts";
+import { type JobView, type StageStatus, type TransferView, titleOf } from "../history/views.ts";
+import { waitsOf } from "../history/waits.ts";
+import type { RunInfo, Runs } from "./runs.ts";
+import type { StoredRun } from "./stored-run.ts";
 
 export interface JobReport {
   readonly id: number;
@@ -21,6 +24,10 @@ export interface JobReport {
   readonly group?: string;
   readonly pool?: string;
   readonly stageIds: readonly number[];
+  /** What it is for, if its name would mislead. */
+  readonly purpose?: string;
+  /** A retry took its result from an earlier run. */
+  readonly isReused?: boolean;
 }
 
 export interface StageReport {
@@ -31,6 +38,8 @@ export interface StageReport {
   readonly durationMs?: number;
   /** `total` and `done` count partitions, and `failed` counts attempts. */
   readonly tasks: { readonly total: number; readonly done: number; readonly running: number; readonly failed: number };
+  /** How many of those that are done a retry took from an earlier run. */
+  readonly reusedTasks?: number;
 }
 
 /** Failed attempts that were thrown from the same line, and say the same. */
@@ -47,8 +56,16 @@ export interface RunReport extends RunInfo {
   readonly args: Readonly<Record<string, string>>;
   /** Present if the run is a retry. */
   readonly retry?: RetryView;
-  /** The batches that it took from bookmarks, and what its saves wrote. */
-  readonly transfers: readonly Transfer[];
+  /** For a local run. */
+  readonly master?: string;
+  /** Whether `flintwork retry` is the next step. */
+  readonly canRetry: boolean;
+  /** Why it can no longer be retried or resumed, if a later run is the reason. */
+  readonly noRetry?: string;
+  /** What it is waiting for besides its jobs, or was when it stopped. */
+  readonly waits: readonly string[];
+  /** The batches that it took from bookmarks, what its saves wrote, and its commits. */
+  readonly transfers: readonly TransferView[];
   readonly jobs: readonly JobReport[];
   readonly stages: readonly (StageReport & { readonly sql?: string })[];
   readonly failures: readonly FailureReport[];
@@ -61,26 +78,37 @@ export interface RunReport extends RunInfo {
   readonly cost: { readonly dollars: number; readonly estimate: boolean; readonly usage: Readonly<Usage> };
 }
 
-export function reportOn(info: RunInfo, view: RunView, estimate: boolean, prices?: Prices): RunReport {
+/** It brings the run's view up to date. */
+export async function reportOn(runs: Runs, run: StoredRun, prices?: Prices): Promise<RunReport> {
+  const info = await runs.info(run);
+  await run.refresh();
+  const { view } = run;
   const now = info.status === "running" ? Date.now() : view.updatedAt;
   const isInterrupted = info.status === "interrupted";
   const stages = [...view.stages.values()].sort((a, b) => a.id - b.id);
+  const { noRetry, ...aftermath } = await aftermathOf(runs, view, isInterrupted);
   return {
     ...info,
+    ...aftermath,
+    noRetry: noRetry && textOf(noRetry),
+    master: view.spec?.master,
+    waits: (await waitsOf(runs, view, isInterrupted)).map(textOf),
     args: shownArgs(view.spec?.args ?? {}),
     ...(view.retry && { retry: view.retry }),
-    transfers: view.transfers,
     jobs: [...view.jobs.values()].map((job) => {
       const { group, pool } = job.properties;
-      const { id, status, stageIds } = shownAs(job, isInterrupted);
-      return { id, name: titleOf(job), status, group, pool, stageIds };
+      const { id, status, stageIds, purpose, isReused } = shownAs(job, isInterrupted);
+      return { id, name: titleOf(job), status, group, pool, stageIds, purpose, isReused };
     }),
-    stages: stages.map((stage) => ({ ...reportOnStage(view, stage, now, isInterrupted), sql: sqlOf(view, stage) })),
+    stages: stages.map((stage) => {
+      const sql = sqlOf(view, stage);
+      return { ...reportOnStage(view, stage, now, isInterrupted), sql: sql && textOf(sql) };
+    }),
     failures: stages.flatMap(reportOnFailures),
     executors: view.executors.size,
     warnings: warningsOf(view),
     advice: adviceFor(view, now, isInterrupted).map(({ stageId, finding, remedy }) => ({ stageId, finding, remedy })),
-    cost: { dollars: costOf(view.usage, prices).dollars, estimate, usage: view.usage },
+    cost: { dollars: costOf(view.usage, prices).dollars, estimate: !run.access.remote, usage: view.usage },
   };
 }
 
@@ -94,10 +122,11 @@ export function reportOnStage(run: RunView, stage: StageView, now: number, isInt
     attempts: attempts.length,
     durationMs: attempts[0] && elapsed(run, stage, now),
     tasks: { total: stage.numTasks, done: stage.done, running, failed: counts.failed },
+    reusedTasks: stage.reused.tasks || undefined,
   };
 }
 
-function reportOnFailures(stage: StageView): FailureReport[] {
+export function reportOnFailures(stage: StageView): FailureReport[] {
   return failuresOf(stage).map(({ count, isFatal, example, reason }) => ({
     stageId: stage.id,
     count,

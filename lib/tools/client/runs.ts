@@ -8,6 +8,8 @@ import { checkRunId, type RunStatus, type RunSummary } from "../../core/protocol
 import { HistoryReader } from "../../state/journal/history-reader.ts";
 import { runStream } from "../../state/layout.ts";
 import { RunStore } from "../../state/run-store.ts";
+import { type RetryOutcome, withRetries } from "../history/aftermath.ts";
+import type { OtherRuns } from "../history/other-runs.ts";
 import { Bookmarks } from "./bookmarks.ts";
 import { wasInterrupted } from "./resume-command.ts";
 import { hasEnded, StoredRun } from "./stored-run.ts";
@@ -15,6 +17,8 @@ import { hasEnded, StoredRun } from "./stored-run.ts";
 /** Where runs are. */
 export interface Place {
   readonly master: Master;
+  /** The user named no master, so a local run that is retried or resumed goes back to its own. */
+  readonly isDefault?: boolean;
   /** Unset, `flintworkHome()`. */
   readonly home?: string;
 }
@@ -22,10 +26,12 @@ export interface Place {
 export interface RunInfo extends Omit<RunSummary, "status"> {
   /** An `interrupted` run is a local one whose process died. Running it again under its id resumes it. */
   readonly status: RunStatus | "interrupted";
+  /** The latest retry of a run that did not succeed. */
+  readonly retriedAs?: RetryOutcome | undefined;
 }
 
 /** The runs that a master already has. */
-export class Runs {
+export class Runs implements OtherRuns {
   private constructor(
     private readonly catalog: RunCatalog,
     readonly place: Place,
@@ -47,7 +53,7 @@ export class Runs {
 
   /** Newest first. */
   async list(): Promise<RunInfo[]> {
-    return inParallel(await this.summaries(), (summary) => this.infoOf(summary));
+    return withRetries(await inParallel(await this.summaries(), (summary) => this.infoOf(summary)));
   }
 
   idsSince(at: number): Promise<string[]> {

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Backend, BackendOptions } from "../../backends/backend.ts";
+import { parseMaster, urlOf } from "../../backends/master.ts";
 import { openBackend } from "../../backends/open-backend.ts";
-import type { ConfKey } from "../../core/conf/settings.ts";
 import { shownArgs } from "../../core/credentials.ts";
 import { RunOwnedError, UsageError } from "../../core/errors.ts";
 import type { RunSpec } from "../../core/protocol/runs.ts";
@@ -40,7 +40,8 @@ async function withNamedRun<T>(
     const spec = await known?.store.spec(plan.id);
     if (known && spec) {
       const interrupted = !hasEnded(await known.store.summary(plan.id)) && (await runs.isOrphaned(plan.id));
-      if (interrupted) plan = await planToResume(asked, spec, (await known.store.reader(plan.id).program()).code);
+      if (interrupted)
+        plan = await planToResume(onOwnMaster(asked, spec), spec, (await known.store.reader(plan.id).program()).code);
       await checkSameRun(plan, spec);
       if (!interrupted) return use(known, "attached");
     }
@@ -63,13 +64,19 @@ async function withNamedRun<T>(
 }
 
 /** Works on an interrupted local run again, until `use` returns. */
-export async function withResumedRun<T>(place: Place, spec: RunSpec, use: (run: StoredRun) => Promise<T>): Promise<T> {
+export async function withResumedRun<T>(asked: Place, spec: RunSpec, use: (run: StoredRun) => Promise<T>): Promise<T> {
+  const place = onOwnMaster(asked, spec);
   const backend = await openBackend(place.master, backendOptions(spec, place));
   try {
     return await use(runOn(backend, spec.id, place));
   } finally {
     await backend.close();
   }
+}
+
+/** Where to go on with a run: on the local master that it had, unless the user has named one. */
+export function onOwnMaster<P extends Place>(place: P, { master }: RunSpec): P {
+  return place.isDefault && master !== undefined ? { ...place, master: parseMaster(master) } : place;
 }
 
 async function withNewRun<T>(
@@ -113,14 +120,14 @@ async function submit(plan: RunPlan, backend: Backend): Promise<void> {
     pools,
     retries,
     earlierWork,
-    ...(plan.master.type !== "aws" && { cwd: plan.cwd, entry: plan.entry }),
+    ...(plan.master.type !== "aws" && { cwd: plan.cwd, entry: plan.entry, master: urlOf(plan.master) }),
   });
 }
 
 /** Two submissions may race for one id, and only the recorded run tells which won. */
 async function checkWhenRecorded(plan: RunPlan, run: StoredRun): Promise<void> {
   const spec = (await run.recorded(plan.warn)) ? await run.store.spec(run.id) : undefined;
-  if (spec) await checkSameRun({ ...plan, written: {} }, spec);
+  if (spec) await checkSameRun({ ...plan, chosen: [] }, spec);
 }
 
 async function checkSameRun(plan: RunPlan, spec: RunSpec): Promise<void> {
@@ -139,7 +146,7 @@ async function checkSameRun(plan: RunPlan, spec: RunSpec): Promise<void> {
   }
   if (!isDeepStrictEqual({ ...plan.args }, { ...spec.args }))
     refuse(`other arguments: ${JSON.stringify(shownArgs(spec.args))}`);
-  const changed = (Object.keys(plan.written) as ConfKey[]).filter((key) => plan.conf[key] !== spec.conf[key]);
+  const changed = plan.chosen.filter((key) => plan.conf[key] !== spec.conf[key]);
   if (changed.length > 0)
     plan.warn(`Run ${spec.id} keeps the settings that it began with. Ignoring: ${changed.join(", ")}`);
 }

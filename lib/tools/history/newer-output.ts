@@ -1,20 +1,14 @@
-import type { HistoryEvent } from "../../core/protocol/facts.ts";
 import { originOf } from "../../core/protocol/retries.ts";
-import type { RunSummary } from "../../core/protocol/runs.ts";
 import { asFolder } from "../../data/paths.ts";
+import type { OtherRuns } from "./other-runs.ts";
 import type { RunView } from "./run-view.ts";
+import type { Sentence } from "./sentence.ts";
 
 /** Each costs the reading of a history. What this misses, the retry finds before it publishes. */
 const MAX_RUNS_READ = 10;
 
-export interface RunHistories {
-  /** Newest first. */
-  summaries(): Promise<readonly Pick<RunSummary, "id" | "program" | "submittedAt">[]>;
-  historyOf(runId: string): Promise<readonly HistoryEvent[]>;
-}
-
 /** Says so if a later run of the same program has published to a folder that a retry of this one would replace whole. */
-export async function findNewerOutput(runs: RunHistories, view: RunView): Promise<string | undefined> {
+export async function findNewerOutput(runs: OtherRuns, view: RunView): Promise<Sentence | undefined> {
   const { spec, overwriting, transfers } = view;
   const owed = [...overwriting].filter(
     (folder) => !transfers.some((each) => each.type === "save" && asFolder(each.path) === folder),
@@ -29,7 +23,11 @@ export async function findNewerOutput(runs: RunHistories, view: RunView): Promis
     for (const event of await runs.historyOf(id)) {
       const saved = event.type === "Transferred" && event.transfer.type === "save" ? event.transfer : undefined;
       if (saved && !saved.isDryRun && saved.files > 0 && owed.some((folder) => asFolder(saved.path).startsWith(folder)))
-        return `Run ${id} has since saved to ${saved.path}, and a retry would overwrite that with older rows. Start a new run.`;
+        return [
+          "Run ",
+          { runId: id },
+          ` has since saved to ${saved.path}, and a retry would overwrite that with older rows.`,
+        ];
     }
   }
   return undefined;

@@ -4,16 +4,24 @@ import type { HistoryEvent, RemovalCause } from "../../core/protocol/facts.ts";
 import type { RddInfo } from "../../core/protocol/graph.ts";
 import type { ExecutorInfo } from "../../core/protocol/letters.ts";
 import type { Interruption, LogLine, RunSpec, RunStatus } from "../../core/protocol/runs.ts";
-import type { Transfer } from "../../core/protocol/transfers.ts";
 import { addUsage, noUsage } from "../../core/protocol/usage.ts";
-import type { Kept } from "../../core/protocol/work.ts";
+import type { Kept, KeptStage } from "../../core/protocol/work.ts";
 import { StageView } from "./stage-view.ts";
 import { TaskFold } from "./task-fold.ts";
-import { type EventOf, type ExecutorView, type JobView, noTasks, type TaskView, type Warning } from "./views.ts";
+import {
+  type EventOf,
+  type ExecutorView,
+  type JobView,
+  noTasks,
+  type TaskView,
+  type TransferView,
+  type Wait,
+  type Warning,
+} from "./views.ts";
 
 const LOSSES: readonly RemovalCause[] = ["timeout", "memory", "crash", "neverStarted", "restart"];
 
-/** What a retry took from the run that it goes on from. */
+/** What a retry reused from the run that it retries. */
 export interface RetryView {
   /** That run's id. */
   readonly of: string;
@@ -50,13 +58,16 @@ export class RunView {
   readonly executors = new Map<string, ExecutorView>();
   readonly pools = new Map<string, PoolSpec>();
   readonly warnings: Warning[] = [];
-  readonly transfers: Transfer[] = [];
+  readonly transfers: TransferView[] = [];
+  /** By step. Those that are left when the run has ended were never over. */
+  readonly waits = new Map<number, Wait>();
   /** The folders that it has begun to replace whole. */
   readonly overwriting = new Set<string>();
   /** What the program's body printed. */
   readonly logs: LogLine[] = [];
   readonly usage = noUsage();
   readonly interruptions: Interruption[] = [];
+  readonly #reusedShuffles = new Set<number>();
   readonly #taskFold = new TaskFold(this, (id) => this.#stage(id));
 
   constructor(events: Iterable<HistoryEvent> = []) {
@@ -78,6 +89,19 @@ export class RunView {
         break;
       case "RunRestarted":
         this.spec = event.spec;
+        this.waits.clear();
+        break;
+      case "StepDelayed":
+        if (event.waitsFor) this.waits.set(event.stepId, event.waitsFor);
+        break;
+      case "BackgroundStepRequested":
+        this.waits.set(event.stepId, { type: "once", name: event.name, callSite: event.callSite });
+        break;
+      case "StepEnded":
+        this.waits.delete(event.stepId);
+        break;
+      case "TurnEnded":
+        if (event.settled?.type === "step") this.waits.delete(event.settled.id);
         break;
       case "OverwriteBegan":
         this.overwriting.add(event.folder);
@@ -94,6 +118,7 @@ export class RunView {
         break;
       case "WorkKept":
         this.retry?.kept.push(event.kept);
+        for (const kept of event.stages ?? []) this.#stageKept(kept);
         break;
       case "RunEnded":
         this.#runEnded(event);
@@ -108,7 +133,7 @@ export class RunView {
         this.warnings.push({ at: event.at, topic: event.topic, message: event.message });
         break;
       case "Transferred":
-        this.transfers.push(event.transfer);
+        this.transfers.push({ ...event.transfer, ...(event.isKept && { isReused: true }) });
         break;
       case "PoolCreated":
         this.pools.set(event.pool.name, event.pool);
@@ -160,18 +185,30 @@ export class RunView {
 
   #jobStarted({ job, rdds, stages, at }: EventOf<"JobStarted">): void {
     const { id, name, callSite, properties, stageIds } = job;
-    this.jobs.set(id, { id, name, callSite, properties, stageIds, startedAt: at, status: "running" });
+    const purpose = job.measured && "Runs part of the query, to plan the rest from its size";
+    this.jobs.set(id, { id, name, callSite, properties, stageIds, purpose, startedAt: at, status: "running" });
     for (const rdd of rdds) this.rdds.set(rdd.id, rdd);
     for (const info of stages) this.#stage(info.id).describe(info);
   }
 
-  #jobEnded({ jobId, error, cancelled, at }: EventOf<"JobEnded">): void {
+  /** Once a shuffle's output has expired, each kept job that needed it names it again. */
+  #stageKept({ stageId, ...reused }: KeptStage): void {
+    const stage = this.#stage(stageId);
+    if (stage.shuffleId !== undefined && this.#reusedShuffles.has(stage.shuffleId)) return;
+    if (stage.shuffleId !== undefined && reused.tasks >= stage.numTasks) this.#reusedShuffles.add(stage.shuffleId);
+    stage.reuse(reused);
+  }
+
+  #jobEnded({ jobId, error, cancelled, kept, at }: EventOf<"JobEnded">): void {
     const job = this.jobs.get(jobId);
     if (!job) return;
     job.status = cancelled ? "cancelled" : error ? "failed" : "succeeded";
     job.endedAt = at;
     job.error = error && withoutDetails(error);
+    job.isReused = kept;
     for (const stage of job.stageIds.map((id) => this.#stage(id))) {
+      // Older histories do not list a kept job's stages.
+      if (kept && stage.status === "pending" && stage.shuffleId === undefined) stage.reuse({ tasks: stage.numTasks });
       const unfinished = stage.status === "pending" || stage.status === "running";
       if (unfinished && !this.#isNeeded(stage)) {
         stage.status = job.status !== "succeeded" ? "cancelled" : stage.status === "pending" ? "skipped" : "succeeded";

@@ -1,5 +1,5 @@
 import type { StageInfo } from "../../core/protocol/facts.ts";
-import { emptyMetrics, type TaskMetrics } from "../../core/protocol/tasks.ts";
+import { emptyMetrics, type Skipped, type TaskMetrics } from "../../core/protocol/tasks.ts";
 import { noTasks, type StageAttemptView, type StageStatus, type TaskView } from "./views.ts";
 
 /** A stage over all its attempts. It has no name until the driver's word of it arrives. */
@@ -20,6 +20,8 @@ export class StageView {
   readonly winners = new Map<number, TaskView>();
   /** The winners' totals, so that a retry's rows are not counted twice. */
   readonly metrics = emptyMetrics();
+  /** The tasks that a retry took from an earlier run, and the input that those left out. */
+  reused: { readonly tasks: number; readonly skipped?: Skipped | undefined } = { tasks: 0 };
   /** The attempt whose failure failed the stage. */
   fatalTask?: TaskView;
   /** What the newest task set has yet to compute. */
@@ -31,7 +33,7 @@ export class StageView {
   /** Partitions that need no more work, out of `numTasks`. */
   get done(): number {
     if (this.status === "succeeded") return this.numTasks;
-    return this.#missing ? this.numTasks - this.#missing.size : 0;
+    return this.#missing ? this.numTasks - this.#missing.size : this.reused.tasks;
   }
 
   describe(info: StageInfo): void {
@@ -41,6 +43,11 @@ export class StageView {
     this.parentIds = info.parentIds;
     this.rddId = info.rddId;
     this.shuffleId = info.shuffleId;
+  }
+
+  reuse(reused: StageView["reused"]): void {
+    this.reused = reused;
+    if (reused.tasks >= this.numTasks) this.status = "reused";
   }
 
   expect(partitions: readonly number[]): void {

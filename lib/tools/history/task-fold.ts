@@ -93,6 +93,7 @@ export class TaskFold {
     const hadCoreAt = this.#queueOf(task).remove(task, isLost ? undefined : task.endedAt);
     task.startedAt = ran?.startedAt ?? task.startedAt ?? (isLost ? hadCoreAt : undefined);
     task.metrics = event.metrics;
+    task.rowsSoFar = event.rowsSoFar ?? task.rowsSoFar;
     if (event.counted) this.#lastFailure = task;
     this.#move(task, statusAfter(event, task));
     this.stage(task.stageId).taskEnded(task);
@@ -108,7 +109,9 @@ export class TaskFold {
   #heartbeatSeen({ executorId, running }: Heartbeat): void {
     for (const { taskId, recordsRead } of running) {
       const task = this.run.tasks.get(taskId);
-      if (task?.executorId === executorId) task.rowsSoFar = recordsRead;
+      if (task?.executorId !== executorId || task.reason) continue;
+      task.rowsSoFar = recordsRead;
+      task.revision = this.run.revision;
     }
   }
 

@@ -2,7 +2,9 @@ import type { ErrorInfo } from "../../core/errors.ts";
 import type { HistoryEvent, RemovalCause } from "../../core/protocol/facts.ts";
 import type { JobProperties } from "../../core/protocol/graph.ts";
 import type { ExecutorInfo } from "../../core/protocol/letters.ts";
+import type { Contested, LogLine } from "../../core/protocol/runs.ts";
 import type { Locality, TaskEndReason, TaskMetrics } from "../../core/protocol/tasks.ts";
+import type { Transfer } from "../../core/protocol/transfers.ts";
 
 export type EventOf<Type> = Extract<HistoryEvent, { type: Type }>;
 
@@ -17,10 +19,17 @@ export interface JobView {
   status: "running" | "succeeded" | "failed" | "cancelled";
   endedAt?: number;
   error?: ErrorInfo;
+  /** What it is for, if the action that it is named after would mislead. */
+  readonly purpose?: string | undefined;
+  /** A retry took its result from an earlier run. */
+  isReused?: boolean;
 }
 
-/** A `skipped` stage's output was already there. A `cancelled` one's job ended before it could finish. */
-export type StageStatus = "pending" | "running" | "succeeded" | "failed" | "skipped" | "cancelled";
+/**
+ * A `skipped` stage's output was already there, and a `reused` one's came from the run that this one retries.
+ * A `cancelled` one's job ended before it could finish.
+ */
+export type StageStatus = "pending" | "running" | "succeeded" | "failed" | "skipped" | "reused" | "cancelled";
 
 export interface StageAttemptView {
   readonly attempt: number;
@@ -69,7 +78,7 @@ export interface TaskView {
   endedAt?: number;
   reason?: TaskEndReason;
   metrics?: Partial<TaskMetrics>;
-  /** What its executor's last heartbeat said that it had read. */
+  /** What it had read when its executor last said. It stands in for the `metrics` of a task that has given none. */
   rowsSoFar?: number;
   /** The run's `revision` when this last changed. */
   revision: number;
@@ -90,6 +99,16 @@ export interface ExecutorView {
   rssMb?: number;
 }
 
+export type TransferView = Transfer & {
+  /** An earlier run made it, and this retry did not make it again. */
+  readonly isReused?: boolean;
+  /** The run that has since taken this batch over, or removed this save's rows. */
+  readonly undoneBy?: string | undefined;
+};
+
+/** Something other than a job that the program is waiting for. */
+export type Wait = Contested | { readonly type: "once"; readonly name: string; readonly callSite: string };
+
 export interface Warning {
   readonly at: number;
   readonly topic: string;
@@ -107,6 +126,11 @@ export function placeOf(task: Pick<TaskView, "stageId" | "stageAttempt" | "parti
   const { stageId, stageAttempt, partition, attempt } = task;
   const stage = stageAttempt > 0 ? `${stageId}.${stageAttempt}` : stageId;
   return `stage ${stage} partition ${partition}${attempt > 0 ? ` attempt ${attempt}` : ""}`;
+}
+
+/** Where a line of the logs came from. */
+export function tagOf({ task }: Pick<LogLine, "task">): string {
+  return task ? placeOf(task) : "program";
 }
 
 /** `reduceByKey at word-count.ts:8`, as Spark names jobs and stages. */

@@ -5,13 +5,15 @@ import type { ErrorInfo } from "../../core/errors.ts";
 import type { Interruption, LogLine, RunSummary } from "../../core/protocol/runs.ts";
 import type { Locality } from "../../core/protocol/tasks.ts";
 import type { Advice } from "../history/advice.ts";
+import type { RetryOutcome } from "../history/aftermath.ts";
 import type { Cost } from "../history/cost.ts";
 import type { Interruptible } from "../history/run-clock.ts";
+import type { Sentence } from "../history/sentence.ts";
 import type { Quartiles } from "../history/stage-stats.ts";
 import type { StageView } from "../history/stage-view.ts";
 import type { ExecutorView, JobView, TaskCounts, TaskView } from "../history/views.ts";
 
-export type ListedRun = Interruptible<RunSummary>;
+export type ListedRun = Interruptible<RunSummary> & { readonly retriedAs?: RetryOutcome | undefined };
 
 export type JobRow = Interruptible<JobView> & { readonly durationMs: number };
 
@@ -52,6 +54,10 @@ export type StageRow = Pick<
 > & {
   /** The methods that its tasks run, in order. */
   readonly steps: readonly string[];
+  /** For a skipped stage, the one whose output stands in for its own. */
+  readonly doneBy?: number | undefined;
+  /** How many of its tasks a retry took from an earlier run. */
+  readonly reused: number;
   readonly durationMs: number;
   readonly durations: Quartiles;
   readonly failures: readonly FailureRow[];
@@ -60,13 +66,15 @@ export type StageRow = Pick<
 };
 
 export interface StageDetail {
-  readonly sql?: string;
+  readonly sql?: Sentence;
   readonly spreads: readonly { label: string; unit: "time" | "count" | "bytes"; quartiles: Quartiles }[];
   readonly locality: Partial<Record<Locality, number>>;
 }
 
 export interface RunUpdate extends ListedRun {
   readonly master: string;
+  /** A local run's own master. */
+  readonly ranOn?: string | undefined;
   readonly now: number;
   /** When it ended or was interrupted, or else the present. */
   readonly until: number;
@@ -77,10 +85,12 @@ export interface RunUpdate extends ListedRun {
   /** The attempt whose failure the run ended with. */
   readonly fatalTask?: TaskRow;
   readonly args: Readonly<Record<string, string>>;
-  /** For a retry: the run that it goes on from, and what it kept. */
+  /** For a retry: the run that it retries, and what it reused. */
   readonly retry?: { readonly of: string; readonly kept: readonly string[] };
-  /** What it took from bookmarks and what its saves wrote, as sentences. */
-  readonly transfers: readonly string[];
+  /** What it is waiting for besides its jobs, or was when it stopped. */
+  readonly waits: readonly Sentence[];
+  /** How many transfers it has made. Its outcome describes them. */
+  readonly transfers: number;
   readonly counts: TaskCounts;
   readonly jobs: readonly JobRow[];
   readonly stages: readonly StageRow[];
@@ -98,14 +108,20 @@ export interface RunUpdate extends ListedRun {
   readonly whole: boolean;
 }
 
-/** What is known of a run once it has ended. */
+/** What has come of a run. Later runs can change it, so it may take reading their histories. */
 export interface RunOutcome {
   /** The start of what it returned, as the command prints it. */
-  readonly result?: string;
-  /** The id of its retry, if it has had one. */
-  readonly retriedAs?: string;
-  /** Why it can no longer be retried. */
-  readonly noRetry?: string;
+  readonly result?: string | undefined;
+  /** What it took from bookmarks, and what its saves to folders wrote. */
+  readonly files: readonly Sentence[];
+  /** What it did to Iceberg tables. */
+  readonly commits: readonly Sentence[];
+  readonly retriedAs?: RetryOutcome | undefined;
+  /** Why it can no longer be retried or resumed. */
+  readonly noRetry?: Sentence | undefined;
+  readonly canRetry: boolean;
+  /** No other run can change it any more. */
+  readonly isFinal: boolean;
 }
 
 export const LOG_PAGE_LINES = 2000;

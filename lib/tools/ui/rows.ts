@@ -1,11 +1,11 @@
 import { stripVTControlCharacters as withoutColours } from "node:util";
 import type { ErrorInfo } from "../../core/errors.ts";
-import { bytesIn, rowsIn } from "../../core/protocol/tasks.ts";
+import { bytesIn } from "../../core/protocol/tasks.ts";
 import { describeReason } from "../history/describe-reason.ts";
 import { failuresOf } from "../history/failures.ts";
 import type { RunView } from "../history/run-view.ts";
 import { sqlOf } from "../history/stage-sql.ts";
-import { elapsed, localityOf, rddsOf, spreadOf } from "../history/stage-stats.ts";
+import { durationsOf, elapsed, localityOf, rddsOf, rowsOf, spreadOf, totalsOf } from "../history/stage-stats.ts";
 import type { StageView } from "../history/stage-view.ts";
 import type { TaskView } from "../history/views.ts";
 import type { FailureRow, StageDetail, StageRow, TaskRow } from "./api.ts";
@@ -14,7 +14,6 @@ const MAX_FAILURE_KINDS = 20;
 const MAX_REASON_LENGTH = 300;
 
 const MEASURES = [
-  ["duration", "Duration", "time"],
   ["recordsRead", "Rows read", "count"],
   ["bytesRead", "Bytes read", "bytes"],
   ["cacheRecordsRead", "Cached rows read", "count"],
@@ -41,7 +40,7 @@ export function taskRow(task: TaskView): TaskRow {
     startedAt,
     endedAt,
     copy: task.speculative ? "speculative" : task.retry ? "retry" : undefined,
-    rows: rowsIn(metrics),
+    rows: rowsOf(task),
     bytes: bytesIn(metrics),
     why: whyOf(task),
   };
@@ -60,11 +59,13 @@ export function plainError({ name, message, stack, cause }: ErrorInfo): ErrorInf
 
 export function stageRow(run: RunView, stage: StageView, now: number): StageRow {
   const failures = failuresOf(stage);
-  const { id, name, callSite, numTasks, done, parentIds, pool, status, attempts, counts, metrics } = stage;
+  const { id, name, callSite, numTasks, done, parentIds, pool, status, attempts, counts } = stage;
   return {
-    ...{ id, name, callSite, numTasks, done, parentIds, pool, status, attempts, counts, metrics },
+    ...{ id, name, callSite, numTasks, done, parentIds, pool, status, attempts, counts },
+    metrics: totalsOf(stage),
+    reused: stage.reused.tasks,
     steps: stepsOf(run, stage),
-    durations: spreadOf(stage, "duration"),
+    durations: durationsOf(stage, now),
     durationMs: elapsed(run, stage, now),
     failuresLeftOut: Math.max(0, failures.length - MAX_FAILURE_KINDS),
     failures: failures.slice(0, MAX_FAILURE_KINDS).map(({ example, reason, ...group }): FailureRow => {
@@ -75,10 +76,13 @@ export function stageRow(run: RunView, stage: StageView, now: number): StageRow 
   };
 }
 
-export function stageDetail(run: RunView, stage: StageView): StageDetail {
+export function stageDetail(run: RunView, stage: StageView, now: number): StageDetail {
   const spreads = MEASURES.map(([measure, label, unit]) => ({ label, unit, quartiles: spreadOf(stage, measure) }));
   return {
-    spreads: spreads.filter(({ unit, quartiles }) => unit === "time" || quartiles[4] > 0),
+    spreads: [
+      { label: "Duration", unit: "time", quartiles: durationsOf(stage, now) },
+      ...spreads.filter(({ quartiles }) => quartiles[4] > 0),
+    ],
     sql: sqlOf(run, stage),
     locality: localityOf(stage),
   };

@@ -102,7 +102,7 @@ class Routes {
       return refusal(403, 'Open the address that "flintwork ui" printed, with its token. It is new at each start.');
     }
     if (pathname === "/api/runs") return json(await this.#list(searchParams.has("afresh")));
-    if (pathname === "/api/bookmarks") return json(await this.source.bookmarks());
+    if (pathname === "/api/bookmarks") return json(await this.source.bookmarks.list());
     if (runId === undefined) return refusal(404, "There is no such page.");
     const run = await this.#watch(runId);
     if (!run) return refusal(404, `There is no run ${runId} on ${this.setting.master}.`);
@@ -116,9 +116,9 @@ class Routes {
     const whole = (name: string): number | undefined => (/^\d+$/.test(param(name)) ? Number(param(name)) : undefined);
     if (part === "logs") return json(await run.logs(param("from"), param("text"), whole("start"), whole("count")));
     if (part === "outcome") return json(await run.outcome());
-    if (part === "") return json(run.report(param("since"), this.setting));
+    if (part === "") return json(await run.report(param("since"), this.setting));
     const stage = run.view.stages.get(Number(param("id")));
-    return stage ? json(stageDetail(run.view, stage)) : refusal(404, "There is no such stage.");
+    return stage ? json(stageDetail(run.view, stage, run.until(Date.now()))) : refusal(404, "There is no such stage.");
   }
 
   async #list(afresh: boolean): Promise<RunList> {

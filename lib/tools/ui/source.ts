@@ -1,13 +1,14 @@
 import type { HistoryEvent } from "../../core/protocol/facts.ts";
 import type { LogLine } from "../../core/protocol/runs.ts";
 import type { BookmarkInfo } from "../client/bookmarks.ts";
+import type { OtherRuns } from "../history/other-runs.ts";
 import type { ListedRun } from "./api.ts";
 
 /** All that the UI needs from a master. */
 export interface UiSource {
   /** Newest first. Unless it is read `afresh`, a stack's may still have runs that were removed a few minutes ago. */
   list(afresh: boolean): Promise<readonly ListedRun[]>;
-  bookmarks(): Promise<readonly BookmarkInfo[]>;
+  readonly bookmarks: OtherRuns["bookmarks"] & { list(): Promise<readonly BookmarkInfo[]> };
   /** Nothing for a run that does not exist. */
   summary(runId: string): Promise<ListedRun | undefined>;
   /** A new reader, whose `read` gives the events since its last call. */

@@ -1,17 +1,19 @@
 import { randomUUID } from "node:crypto";
 import { stripVTControlCharacters as withoutColours } from "node:util";
 import { shownArgs } from "../../core/credentials.ts";
-import { retryIdOf } from "../../core/protocol/retries.ts";
 import type { LogLine } from "../../core/protocol/runs.ts";
 import { resumeCommand } from "../client/resume-command.ts";
 import { adviceFor } from "../history/advice.ts";
+import { aftermathOf } from "../history/aftermath.ts";
 import { costOf, type Prices } from "../history/cost.ts";
-import { describeKept, describeTransfer } from "../history/describe-work.ts";
+import { describeKept, describeTransfer, isCommit } from "../history/describe-work.ts";
 import { fatalTaskOf } from "../history/failures.ts";
-import { findNewerOutput } from "../history/newer-output.ts";
+import type { OtherRuns } from "../history/other-runs.ts";
 import { type Interruptible, shownAs, timeBetween } from "../history/run-clock.ts";
 import { RunView } from "../history/run-view.ts";
-import { warningsOf } from "../history/stage-stats.ts";
+import { warningsOf, writersOf } from "../history/stage-stats.ts";
+import { durationOf, tagOf } from "../history/views.ts";
+import { waitsOf } from "../history/waits.ts";
 import { type ListedRun, LOG_PAGE_LINES, type LogPage, type RunOutcome, type RunUpdate, type TaskRow } from "./api.ts";
 import { plainError, stageRow, taskRow } from "./rows.ts";
 import type { UiSource } from "./source.ts";
@@ -34,6 +36,7 @@ export class WatchedRun {
   readonly #history: ReturnType<UiSource["history"]>;
   readonly #taskLines: LogLine[] = [];
   readonly #seenLogs = new Set<string>();
+  readonly #others: OtherRuns;
   #reading: Promise<unknown> = Promise.resolve();
 
   constructor(
@@ -41,25 +44,45 @@ export class WatchedRun {
     public summary: ListedRun,
   ) {
     this.#history = source.history(summary.id);
+    this.#others = {
+      summaries: () => source.list(false),
+      lookUp: (id) => source.summary(id),
+      historyOf: (id) => source.history(id).read(),
+      bookmarks: source.bookmarks,
+    };
+  }
+
+  get #isInterrupted(): boolean {
+    return this.summary.status === "interrupted" && this.view.endedAt === undefined;
+  }
+
+  /** When it ended or was interrupted, or else `now`. */
+  until(now: number): number {
+    return this.view.endedAt ?? (this.#isInterrupted ? this.view.updatedAt : now);
   }
 
   refresh(): Promise<void> {
     return this.#inTurn(async () => this.view.applyAll(await this.#history.read()));
   }
 
-  report(since: string, { master, prices, estimate }: ReportContext): RunUpdate {
+  async report(since: string, { master, prices, estimate }: ReportContext): Promise<RunUpdate> {
     const { view } = this;
+    const waits = await waitsOf(this.#others, view, this.#isInterrupted);
     const now = Date.now();
-    const interrupted = this.summary.status === "interrupted" && view.endedAt === undefined;
-    const until = view.endedAt ?? (interrupted ? view.updatedAt : now);
+    const [interrupted, until] = [this.#isInterrupted, this.until(now)];
     const halted = <T extends { status: string }>(part: T): Interruptible<T> => shownAs(part, interrupted);
     const timeSince = (start: number, end = until): number => timeBetween(start, end, view.interruptions);
     // An interruption changes tasks with no event.
     const epoch = `${this.#epoch}/${interrupted}:`;
     const known = since.startsWith(epoch) ? Number(since.slice(epoch.length)) : 0;
     const tasks: TaskRow[] = [];
-    for (const task of view.tasks.values()) if (task.revision > known) tasks.push(halted(taskRow(task)));
-    const fatalTask = fatalTaskOf(view);
+    const runningMs = new Map<string, number>();
+    for (const task of view.tasks.values()) {
+      if (task.revision > known) tasks.push(halted(taskRow(task)));
+      if (task.status === "running")
+        runningMs.set(task.executorId, (runningMs.get(task.executorId) ?? 0) + (durationOf(task, until) ?? 0));
+    }
+    const [fatalTask, writers] = [fatalTaskOf(view), writersOf(view)];
     return {
       id: this.summary.id,
       program: this.summary.program,
@@ -69,6 +92,7 @@ export class WatchedRun {
       endedAt: view.endedAt,
       error: view.error && plainError(view.error),
       master,
+      ranOn: view.spec?.master,
       now,
       until,
       durationMs: timeSince(this.summary.submittedAt),
@@ -77,7 +101,8 @@ export class WatchedRun {
       fatalTask: fatalTask && taskRow(fatalTask),
       args: shownArgs(view.spec?.args ?? {}),
       retry: view.retry && { of: view.retry.of, kept: describeKept(view.retry) },
-      transfers: view.transfers.map(describeTransfer),
+      waits,
+      transfers: view.transfers.length,
       counts: view.counts,
       jobs: [...view.jobs.values()].map((job) => ({
         ...halted(job),
@@ -86,8 +111,15 @@ export class WatchedRun {
       })),
       stages: [...view.stages.values()]
         .sort((a, b) => a.id - b.id)
-        .map((stage) => halted(stageRow(view, stage, until))),
-      executors: [...view.executors.values()].sort((a, b) => BY_NUMBER.compare(a.id, b.id)).map(halted),
+        .map((stage) =>
+          halted({
+            ...stageRow(view, stage, until),
+            doneBy: stage.status === "skipped" ? writers.get(stage.shuffleId)?.id : undefined,
+          }),
+        ),
+      executors: [...view.executors.values()]
+        .sort((a, b) => BY_NUMBER.compare(a.id, b.id))
+        .map((each) => halted({ ...each, taskMs: each.taskMs + (runningMs.get(each.id) ?? 0) })),
       mode: view.spec?.conf["scheduler.mode"],
       pools: [...view.pools.values()],
       warnings: warningsOf(view).map(withoutColours),
@@ -104,16 +136,20 @@ export class WatchedRun {
   }
 
   async outcome(): Promise<RunOutcome> {
-    const { id, status } = this.summary;
-    if (status === "succeeded") return { result: await this.source.result(id) };
-    const { spec } = this.view;
-    const retriedAs = spec && (await this.source.summary(retryIdOf(spec)))?.id;
-    if (retriedAs) return { retriedAs };
-    const runs = {
-      summaries: () => this.source.list(false),
-      historyOf: (id: string) => this.source.history(id).read(),
+    const { view } = this;
+    const { transfers, ...aftermath } = await aftermathOf(this.#others, view, this.#isInterrupted);
+    // The result is stored before the summary says so, which is after the history does.
+    const hasResult = this.summary.status === "succeeded" && view.status === "succeeded";
+    const isUndone = transfers.some(({ undoneBy }) => undoneBy);
+    const holdsBatch = transfers.some(({ type }) => type === (view.error ? "batch" : "open batch")) && !isUndone;
+    const isOver = hasResult || aftermath.noRetry !== undefined;
+    return {
+      ...aftermath,
+      result: hasResult ? await this.source.result(this.summary.id) : undefined,
+      files: transfers.filter((each) => !isCommit(each)).map(describeTransfer),
+      commits: transfers.filter(isCommit).map(describeTransfer),
+      isFinal: aftermath.retriedAs?.status === "succeeded" || (isOver && !holdsBatch),
     };
-    return { noRetry: await findNewerOutput(runs, this.view) };
   }
 
   /** `from` is `driver`, `stage-N`, `task-N`, or empty for every line. Without a `start` it gives the newest that match. */
@@ -127,7 +163,9 @@ export class WatchedRun {
     const lines = [...this.view.logs, ...this.#taskLines]
       .filter((line) => from === "" || origins(line).includes(from))
       .map((line) => ({ ...line, text: withoutColours(line.text) }))
-      .filter((line) => line.text.toLowerCase().includes(wanted))
+      .filter((line) =>
+        [`${tagOf(line)} `, `[${tagOf(line)}] `].some((tag) => (tag + line.text).toLowerCase().includes(wanted)),
+      )
       .sort((a, b) => a.at - b.at);
     const before = start ?? Math.max(0, lines.length - LOG_PAGE_LINES);
     return { lines: lines.slice(before, before + Math.min(count, LOG_PAGE_LINES)), before, matching: lines.length };

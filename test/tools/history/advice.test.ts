@@ -29,9 +29,9 @@ test("a slow reducer with most of the rows is skew", () => {
       stageId: 0,
       taskId: 3,
       finding:
-        "In stage 0 (collect at main.ts:3), partition 3 took 8.0 s against a median of 200 ms, " +
-        "and read 90,000 rows against 100.",
-      remedy: expect.stringContaining("reduceByKey"),
+        "In stage 0 (collect at main.ts:3), partition 3 took 8.0 s, against a median of 200 ms. " +
+        "It read 90,000 rows, against a median of 100.",
+      remedy: expect.stringContaining("A few keys hold most rows"),
     },
   ]);
 });
@@ -115,7 +115,7 @@ test("spill is totalled", () => {
 test.each<[string, TaskEndReason, string]>([
   ["a timeout", { type: "TaskTimedOut" }, "ends sooner"],
   ["missing output", { type: "FetchFailed", shuffleId: 0, mapIndex: 0, message: "" }, "bucket"],
-  ["an error", thrown("429"), "ratePerSecond"],
+  ["an error", thrown("429"), "runs the whole task again"],
 ])("a second failure from %s brings its own remedy", (_, reason, remedy) => {
   const story = new Story().job({ 0: 2 }).submit(0).task(0, 1, { reason });
   expect(adviceFor(story.view)).toEqual([]);
@@ -133,8 +133,8 @@ test("failures that ended the stage point to the data, and quote one line of the
 });
 
 test.each([
-  ["memory", "more memory"],
-  ["crash", "network.timeout, here 20.0 s"],
+  ["memory", "executor.memory"],
+  ["crash", "in CloudWatch. If it was only slow, raise network.timeout, which is 20.0 s"],
 ] as const)("one executor lost to %s is pointed out", (cause, remedy) => {
   const story = new Story()
     .job({ 0: 2 })
@@ -149,7 +149,7 @@ test("a failure that was not retried says why not", () => {
   expect(remedyFor(thrown("bad"), { "task.maxFailures": 1 })).toMatch(
     /^Tasks are not retried.*--conf task.maxFailures=4/,
   );
-  expect(remedyFor({ ...thrown("bad"), permanent: true })).toContain("so the task was not retried");
+  expect(remedyFor({ ...thrown("bad"), permanent: true })).toContain("The task was not retried");
 });
 
 test("a failure is called the commonest only if it is", () => {
@@ -159,4 +159,71 @@ test("a failure is called the commonest only if it is", () => {
   expect(adviceFor(story.task(0, 2, { reason: thrown("reset") }).view)[0].finding).toContain(
     "Most often: TypeError: reset",
   );
+});
+
+/** Stage 1 reads what `method` shuffled, and its partition 3 is the odd one. */
+function afterShuffle(method: string, rdd: object, odd: object) {
+  const story = new Story().job({ 0: 1, 1: 5 });
+  const started = story.events.at(-1);
+  started.stages[0].name = method;
+  started.rdds.push({ id: 1, name: method, dependencies: [], ...rdd });
+  story.stage(0).stage(1, (partition) => (partition === 3 ? odd : { metrics: { shuffleRecordsRead: 10 } }));
+  return story;
+}
+
+test.each([
+  ["groupByKey", undefined, /use reduceByKey/, /broadcastJoin|sql\./],
+  ["join", undefined, /use broadcastJoin/, /reduceByKey|sql\./],
+  ["fullOuterJoin", undefined, /filter those keys out/, /reduceByKey|broadcastJoin/],
+  ["reduceByKey", undefined, /filter those keys out/, /reduceByKey/],
+  ["sortBy", undefined, /sort key/, /reduceByKey/],
+  ["collect", "SELECT list(a) FROM stage_1 GROUP BY b", /placeholder keys/, /reduceByKey|Join/],
+  [
+    "collect",
+    "SELECT a FROM stage_1 INNER JOIN stage_2 ON a = b",
+    /sql.autoBroadcastJoinThreshold/,
+    /reduceByKey|broadcastJoin/,
+  ],
+])("skew after %s %s gets advice that it can follow", (method, sql, fitting, unfitting) => {
+  const [{ remedy }] = adviceFor(
+    afterShuffle(method, { sql }, { ms: 8000, metrics: { shuffleRecordsRead: 9000 } }).view,
+  );
+  expect(remedy).toMatch(fitting);
+  expect(remedy).not.toMatch(unfitting);
+});
+
+test("a query that spills is told of its own setting", () => {
+  const { view } = afterShuffle("collect", { sql: "SELECT 1" }, { metrics: { bytesSpilled: 9 } });
+  expect(adviceFor(view)[0].remedy).toMatch(/^Raise sql.shuffle.partitions above 5,/);
+});
+
+test("only a stage with mapAsync is told to retry its calls", () => {
+  const remedyAfter = (name: string) =>
+    adviceFor(afterShuffle("join", { name }, { reason: thrown("no") }).task(1, 3, { reason: thrown("no") }).view)[0]
+      .remedy;
+  expect(remedyAfter("mapAsync")).toContain("ratePerSecond");
+  expect(remedyAfter("map")).not.toMatch(/mapAsync|service/);
+});
+
+test("a lost executor of a local run is looked up in the run's own folder", () => {
+  const story = new Story()
+    .job({ 0: 2 })
+    .submit(0)
+    .task(0, 1, { reason: { type: "ExecutorLostFailure", cause: "crash" } });
+  story.events[0].spec.cwd = "/project";
+  expect(adviceFor(story.view)[0].remedy).toContain("runs/run-1/functions.log");
+});
+
+test("the time until a loss was noticed makes no slow task, and a copy that was quick clears the data", () => {
+  const stage = () =>
+    new Story()
+      .job({ 0: 3 })
+      .submit(0)
+      .task(0, 0, { metrics: { recordsRead: 9 } })
+      .task(0, 1);
+  const topicsAfter = (reason: TaskEndReason) => adviceFor(stage().task(0, 2, { ms: 20_000, reason }).task(0, 2).view);
+  expect(topicsAfter({ type: "ExecutorLostFailure", cause: "crash" })).toMatchObject([{ topic: "failures" }]);
+  expect(topicsAfter({ type: "TaskKilled", why: "another attempt succeeded" })).toMatchObject([
+    { finding: expect.stringContaining("was stopped after 20.0 s"), remedy: expect.stringContaining("took 100 ms") },
+  ]);
 });

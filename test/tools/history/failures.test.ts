@@ -1,8 +1,9 @@
 import { expect, test } from "vitest";
 import type { TaskEndReason } from "../../../lib/core/protocol/tasks.ts";
-import { reportOn } from "../../../lib/tools/client/run-report.ts";
+import { reportOnFailures } from "../../../lib/tools/client/run-report.ts";
+import { adviceFor } from "../../../lib/tools/history/advice.ts";
 import { failuresOf, fatalTaskOf } from "../../../lib/tools/history/failures.ts";
-import { START, Story, thrown } from "./story.ts";
+import { Story, thrown } from "./story.ts";
 
 function failing(...reasons: TaskEndReason[]) {
   const story = new Story().job({ 0: reasons.length }).submit(0);
@@ -37,7 +38,7 @@ test("the failure that ended the run comes before commoner ones that were mended
   for (const partition of [0, 1, 2]) story.task(0, partition, { reason: thrown("HTTP 429") }).task(0, partition);
   story.task(0, 3, { reason: thrown("HTTP 404", 9) }).task(0, 3, { reason: thrown("HTTP 404", 9) });
   const { view } = story.abort(0, "Partition 3 failed: HTTP 404");
-  const { failures, advice } = reportOn({ id: "r", program: "", status: "failed", submittedAt: START }, view, true);
+  const [failures, advice] = [reportOnFailures(view.stages.get(0)), adviceFor(view)];
   expect(failures).toEqual([
     { stageId: 0, count: 2, fatal: true, partition: 3, message: "TypeError: HTTP 404" },
     { stageId: 0, count: 3, fatal: false, partition: 0, message: "TypeError: HTTP 429" },

@@ -15,8 +15,8 @@ beforeAll(async () => {
 afterAll(() => browser?.close());
 
 /** Starts `flintwork ui` in a project. */
-export async function serveUi(project: Project) {
-  const command = project.start("ui");
+export async function serveUi(project: Project, ...options: string[]) {
+  const command = project.start("ui", ...options);
   await vi.waitFor(() => expect(command.stdout, command.stderr).toMatch(/^http.*\n/), PATIENTLY);
   return { url: command.stdout.trim(), command };
 }
@@ -76,6 +76,12 @@ export async function inspect(page: Page, name: string) {
     )
     .toEqual([]);
   expect.soft(await page.evaluate("document.documentElement.scrollWidth - innerWidth"), name).toBeLessThanOrEqual(0);
+  const cellsOffScreen = await page
+    .locator("td")
+    .evaluateAll((cells) =>
+      cells.filter((cell) => cell.getBoundingClientRect().right > innerWidth).map((cell) => cell.dataset.label),
+    );
+  expect.soft(cellsOffScreen, name).toEqual([]);
 }
 
 /** The share of the timeline's pixels that have one of the theme's colours, such as `failed`. */

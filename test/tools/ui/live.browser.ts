@@ -27,7 +27,7 @@ async function gatedRun() {
 test("a run appears in an empty list, and is followed to its end without a reload", async () => {
   const here = project({ "gated.ts": GATED });
   const page = await open((await serveUi(here)).url);
-  await textOf(page.locator(".empty")).toContain(`No runs yet This page watches ${here.path(".flintwork")}`);
+  await textOf(page.locator(".empty")).toContain(`No runs yet Run flintwork run PROGRAM in ${here.folder}, and`);
   await inspect(page, "no-runs");
 
   here.start("run", "gated.ts", "--master", "local[3]");

@@ -145,6 +145,30 @@ describe("while a run is live", () => {
       await page.getByRole("button", { name }).click();
       await textOf(page.locator(".pager")).toContain(`Lines ${lines} of`);
     }
+
+    await expect.poll(topLine).toMatch(/^line 27\d\d$/);
+    await page.locator(".logs").evaluate((pane) => pane.scrollTo({ top: 5000 }));
+    await expect.poll(() => page.getByRole("button", { name: "Newest" }).isEnabled()).toBe(true);
+    print(100);
+    await textOf(page.locator(".pager")).toContain("Lines 801 to 2,800 of 2,900");
+    await page.locator(".logs").evaluate((pane) => pane.scrollTo({ top: pane.scrollHeight }));
+    await textOf(page.locator(".pager")).toContain("Lines 901 to 2,900 of 2,900");
+    print(100);
+    await expect.poll(topLine).toMatch(/^line 29\d\d$/);
+  });
+
+  test("the second click of a double click on cancel does not reach what was behind the dialog", async () => {
+    const { page, source } = await show([liveStory().job({ 0: 2 }).submit(0)], "run-1");
+    await page.getByRole("button", { name: "Cancel run" }).click();
+    await page.locator(".node").evaluate((link) => {
+      const cover = Object.assign(document.createElement("a"), { href: link.href });
+      Object.assign(document.body.appendChild(cover).style, { position: "fixed", inset: 0 });
+    });
+    await page.getByRole("button", { name: "Yes, cancel it" }).dblclick();
+    await expect.poll(() => source.cancelled).toEqual(["run-1"]);
+    expect(page.url()).toMatch(/#\/run-1$/);
+    await page.mouse.click(300, 300);
+    await expect.poll(() => page.url()).toMatch(/stages\/0$/);
   });
 });
 
@@ -180,6 +204,38 @@ describe("a task among thousands", () => {
     await textOf(page.locator(".readout")).toContain("partition 1500, attempt 1 (retry)");
     await expect.poll(() => isOnScreen(page)).toBe(true);
     await inspect(page, "jumped");
+  });
+
+  test("stays in sight, after a finding's link, while the page above it loads", async () => {
+    const story = new Story().job({ 0: 5 }).stage(0, (partition) => ({ ms: partition === 3 ? 9000 : 100 }));
+    const { page, source } = await show([story.endJob(0).end()], "run-1/stages/0", {
+      viewport: { width: 1280, height: 500 },
+    });
+    const link = page.getByRole("link", { name: "On the timeline" });
+    const isInSight = () =>
+      page.locator("canvas").evaluate(async (part) => {
+        for (const _ of [1, 2, 3]) await new Promise(requestAnimationFrame);
+        const { top, bottom } = part.getBoundingClientRect();
+        return top >= 0 && bottom <= innerHeight;
+      });
+    const pending = [];
+    source.result = () => new Promise((resolve) => pending.push(resolve));
+    await page.reload();
+    await link.click();
+    await textOf(page.locator(".readout")).toContain("partition 3,");
+    await expect.poll(() => pending.length).toBeGreaterThan(0);
+    for (const resolve of pending) resolve("row\n".repeat(50));
+    await textOf(page.locator(".summary")).toContain("Result");
+    expect(await isInSight()).toBe(true);
+
+    // From the overview itself. The second time, the address is the one that the page already has.
+    await page.getByRole("navigation").getByRole("link", { name: "overview" }).click();
+    for (const _ of [1, 2]) {
+      await page.mouse.wheel(0, -2000);
+      await expect.poll(() => scrollOf(page)).toBe(0);
+      await link.click();
+      await expect.poll(isInSight).toBe(true);
+    }
   });
 
   test("gives its details to a touch", async () => {

@@ -181,10 +181,19 @@ test("kinds of failure past the twentieth are counted, the fatal one is never am
 
 test("an ended run has its result, or its retry", async () => {
   const { get, source } = await serve();
-  expect(await get("/run-1/outcome")).toEqual({});
-  source.stories.push(new Story({}, "run-1.retry1").end());
-  expect(await get("/run-1/outcome")).toEqual({ retriedAs: "run-1.retry1" });
-  expect(await get("/run-1.retry1/outcome")).toEqual({ result: "What run-1.retry1 returned" });
+  expect(await get("/run-1/outcome")).toMatchObject({ canRetry: true, isFinal: false });
+  source.stories.push(new Story({}, "run-1.retry1").end("failed"));
+  expect(await get("/run-1/outcome")).toMatchObject({
+    retriedAs: { id: "run-1.retry1", status: "failed" },
+    canRetry: false,
+    isFinal: false,
+  });
+  source.stories.push(new Story({}, "run-1.retry2").end());
+  expect(await get("/run-1/outcome")).toMatchObject({
+    retriedAs: { id: "run-1.retry2", status: "succeeded" },
+    isFinal: true,
+  });
+  expect(await get("/run-1.retry2/outcome")).toMatchObject({ result: "What run-1.retry2 returned", isFinal: true });
 });
 
 test("a retry is no longer offered once a newer run has saved where it would overwrite", async () => {
@@ -204,9 +213,51 @@ test("a retry is no longer offered once a newer run has saved where it would ove
   };
   save("elsewhere", { path: "/mart-2" });
   save("dry", { isDryRun: true });
-  expect(await get("/run-1/outcome")).toEqual({});
+  expect((await get("/run-1/outcome")).canRetry).toBe(true);
   save("morning");
-  expect((await get("/run-1/outcome")).noRetry).toContain("Run morning has since saved to /mart");
+  const { noRetry, canRetry } = await get("/run-1/outcome");
+  expect([canRetry, ...noRetry.slice(1, 3)]).toEqual([
+    false,
+    { runId: "morning" },
+    expect.stringContaining("saved to /mart"),
+  ]);
+});
+
+test.each(["running", "killed", "failed"])("an attempt that is %s counts in its stage's figures", async (status) => {
+  const story = new Story({}, "run-1", Date.now() - 23_000).job({ 0: 3 }).submit(0);
+  for (const partition of [0, 1]) story.task(0, partition, { metrics: { recordsRead: 10 } });
+  const taskId = story.start(0, 2);
+  const { get } = await serve(story);
+  const { cursor } = await get("/run-1");
+  const heartbeats = [{ executorId: "a", beat: 1, rssMb: 80, running: [{ taskId, recordsRead: 54_000 }] }];
+  story.scheduler({ type: "HeartbeatsSeen", heartbeats }).wait(22_000);
+  if (status === "killed") story.finish(taskId, { reason: { type: "TaskKilled", why: "its run has ended" } });
+  if (status === "failed")
+    story.finish(taskId, { reason: thrown("bad"), metrics: { recordsRead: 54_000, bytesWritten: 9 } });
+  if (status !== "running") story.end("cancelled");
+
+  const { tasks, stages, executors, advice } = await get(`/run-1?since=${cursor}`);
+  expect(tasks).toMatchObject([{ status, rows: 54_000 }]);
+  expect(stages[0].metrics).toMatchObject({ recordsRead: 54_020, bytesWritten: 0 });
+  expect(Math.min(stages[0].durations[4], executors[0].taskMs)).toBeGreaterThanOrEqual(22_000);
+  expect(advice).toMatchObject([{ topic: "skew", taskId }]);
+  const { spreads } = await get("/run-1/stage?id=0");
+  expect(spreads[1]).toMatchObject({ label: "Rows read", quartiles: [10, 10, 10, 10, 54_000] });
+});
+
+test("a search of the logs finds a line by the tag that is shown beside it", async () => {
+  const { get, source } = await serve(
+    new Story().driver({ type: "ProgramLogged", lines: [{ at: 1, level: "info", text: "hi" }] }),
+  );
+  for (const partition of [4, 5]) {
+    const task = { taskId: partition, stageId: 2, stageAttempt: 0, partition, attempt: 0, executorId: "a" };
+    source.taskLines.push({ at: 2, level: "info", text: `row ${partition}`, task });
+  }
+  const find = async (text) =>
+    (await get(`/run-1/logs?text=${encodeURIComponent(text)}`)).lines.map((line) => line.text);
+  for (const text of ["Stage 2 partition 5", "[stage 2 partition 5]", "partition 5 row"])
+    expect(await find(text)).toEqual(["row 5"]);
+  expect(await find("program")).toEqual(["hi"]);
 });
 
 test("a new run under a deleted run's id is read afresh", async () => {

@@ -39,9 +39,7 @@ export class StorySource implements UiSource {
     return this.taskLines.filter((_, index) => !seenKeys.has(`${index}`) && seenKeys.add(`${index}`));
   }
 
-  async bookmarks() {
-    return [];
-  }
+  readonly bookmarks = { list: async () => [], holderOf: async () => undefined, isLost: async () => false };
 
   async result(runId: string) {
     return `What ${runId} returned`;

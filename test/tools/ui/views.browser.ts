@@ -53,10 +53,11 @@ const here = project({
     'import { readFileSync } from "node:fs";',
   ),
   "query.ts": program(
-    'const db = sqlContext(sc); return db.query("select sum(n) as total from t", { tables: { t: db.csv("n.csv") } }).collect();',
+    `const db = sqlContext(sc);
+    const t = db.table(sc.range(0, 4, 1, 2).map((n) => ({ n })), { n: "int" });
+    await db.iceberg("totals").append(db.query("select n % 2 as k, sum(n)::int as total from t group by k", { tables: { t } }));`,
     'import { sqlContext } from "flintwork/sql";',
   ),
-  "n.csv": "n\n1\n2\n",
   "in/a.jsonl": '{"n":1}\n{"n":2}\n',
   ...Object.fromEntries([1, 2, 3, 4, 5].map((n) => [`in/broken-${n}.jsonl.gz`, "no gzip"])),
 });
@@ -80,8 +81,8 @@ beforeAll(async () => {
 
 test("the list has every run, newest first, and leads to each", async () => {
   const page = await open(url);
-  expect((await column(card(page, "7 runs"), "Status")).join()).toBe(
-    "succeeded,failed,succeeded,succeeded,succeeded,failed,succeeded",
+  expect((await column(card(page, "7 runs"), "Status")).join().replace(/\s+/g, " ")).toBe(
+    "succeeded,failed,succeeded,succeeded,succeeded,failed retried as ingest.retry1 succeeded,succeeded",
   );
   await page.getByRole("searchbox").fill("REGION=north");
   await card(page, "1 of 7 runs").getByRole("link", { name: "orders" }).click();
@@ -94,20 +95,29 @@ test("a pipeline shows its bookmark, its save, the files that it skipped, and it
   const page = await open(url);
   await textOf(card(page, "Bookmarks")).toContain("orders 6 files, by ingest.retry1");
   await page.goto(`${url}#/ingest`);
-  await page.locator(".summary").getByRole("link", { name: "ingest.retry1" }).click();
+  await textOf(page.locator(".heading")).toContain("retried as ingest.retry1 succeeded");
+  await page.locator(".heading").getByRole("link", { name: "ingest.retry1" }).click();
   await textOf(page.locator(".heading")).toContain("retry of ingest");
   await textOf(page.locator(".summary")).toMatch(
-    /Reused from .* count at .*Took 6 files .* bookmark orders Appended 2 rows to /,
+    /Reused from .* count at .*Done before this retry: took 6 files .* bookmark orders Appended 2 rows to /,
   );
-  await page.getByRole("button", { name: "Show 2 more" }).click();
+  await page.getByRole("button", { name: "Show 3 more" }).click();
   await textOf(page.locator(".findings")).toMatch(/skipped 5 corrupt files.*broken-5/);
+  await card(page, "Jobs").getByRole("link", { name: "count" }).click();
+  await textOf(page.locator(".node")).toMatch(/^Stage 0 reused count .* (\d) \/ \1, \1 reused$/);
 });
 
-test("a query's stage shows its SQL, as `status --json` does", async () => {
+test("a query's stage shows its SQL, as `status --json` does, with a link to the stage that it reads", async () => {
   const { stages } = await here.json("status", "query");
   expect(stages.at(-1).sql).toMatch(/^SELECT .*sum\(.*\n *FROM /s);
   const page = await open(`${url}#/query/stages/${stages.at(-1).id}`);
-  expect(await card(page, "SQL").locator("pre").innerText()).toBe(stages.at(-1).sql);
+  expect(await card(page, /^SQL$/).locator("pre").innerText()).toBe(stages.at(-1).sql);
+  await textOf(card(page, /^SQL$/)).toContain("FROM stage_0");
+  await card(page, /^SQL$/).getByRole("link", { name: "Stage 0" }).click();
+  await textOf(card(page, /^SQL$/)).toContain("FROM rdd");
+  await page.goto(`${url}#/query`);
+  await textOf(card(page, "Jobs")).toContain("Runs part of the query");
+  await textOf(page.locator(".summary")).toMatch(/Commits Appended 2 rows to \S+totals.*, in snapshot \d+/);
 });
 
 describe("where it is, and why it is slow", () => {
@@ -120,6 +130,7 @@ describe("where it is, and why it is slow", () => {
     await textOf(page.locator(".node", { hasText: "Stage 0" })).toContain("2 failed");
     await card(page, "Jobs").getByRole("link", { name: "top" }).click();
     await expect.poll(() => page.locator(".node .status").allInnerTexts()).toEqual(["skipped", "succeeded"]);
+    await textOf(page.locator(".node.skipped")).toContain("done by stage 2");
     await page.getByRole("navigation").getByRole("link", { name: "stages" }).click();
     await textOf(card(page, "Stages")).toContain("3 more skipped");
     expect(await column(card(page, "Stages"), "Stage")).toEqual(["0", "1", "2", "3", "7"]);
@@ -256,6 +267,7 @@ test.each([
     "crash/executors",
     "broken",
     "ingest.retry1",
+    "query",
     "idle",
     "unknown",
   ]) {

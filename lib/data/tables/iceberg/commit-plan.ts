@@ -27,6 +27,7 @@ import { newestReplaced } from "./newest-replaced.ts";
 import { keepWrite } from "./scratch-files.ts";
 import { endTurns, takeTurns } from "./table-turns.ts";
 import { type PendingChange, transactionOf } from "./transaction.ts";
+import { transferOf } from "./transfer.ts";
 
 /** How often a catalog may refuse a commit though no one else has made one. */
 const MAX_REFUSALS = 2;
@@ -58,8 +59,8 @@ export async function commitTables(
   const { runId } = steps;
   const names = pending.map(({ table }) => table.address.name).sort();
   for (const waiting = new Waiting(idOf(known(pending[0]))); ; waiting.pause()) {
-    const { delaySeconds } = waiting;
-    if (await steps.step("take turns", [], (io) => takeTurns(io, runId, names), { delaySeconds })) break;
+    const wait = waiting.for(names.join(" or "));
+    if (await steps.step("take turns", [], (io) => takeTurns(io, runId, names), wait)) break;
   }
   const held = transactionOf(steps.holdings).turnsHeld;
   for (const name of names) held.add(name);
@@ -186,7 +187,9 @@ async function carryOut(
       if (key) await steps.step("give up plan", [], giveUp, { atomic: true });
       return { ...conflict, table: address.name, landed, isClean };
     }
-    if (!isCompanion) landed.push(address.name);
+    if (isCompanion) continue;
+    landed.push(address.name);
+    steps.transferred(transferOf(address.name, commit.change, false));
   }
   return { type: "landed", plan: key };
 }
@@ -200,7 +203,7 @@ async function commitTable(
 ): Promise<Conflict | undefined> {
   let [last, refusals] = [-1, 0];
   for (const waiting = new Waiting(idOf(commit)); refusals < MAX_REFUSALS; waiting.pause()) {
-    const options = { atomic: true, delaySeconds: waiting.delaySeconds };
+    const options = { atomic: true, ...waiting.for(table.address.name) };
     const attempt = await steps.step("commit table", [], (io) => tryCommit(io, table, commit), options);
     if (attempt.type !== "busy") return attempt.type === "landed" ? undefined : attempt;
     [last, refusals] = [attempt.at, attempt.at === last ? refusals + 1 : 0];

@@ -56,8 +56,7 @@ export async function expire(steps: Steps, expiry: PendingExpiry): Promise<void>
   const { name } = table.address;
   const [dropped, waiting] = [{ snapshots: 0, files: 0 }, new Waiting()];
   for (;;) {
-    const { delaySeconds } = waiting;
-    const choice = await steps.step("choose snapshots", [], (io) => choose(io, steps.runId, expiry), { delaySeconds });
+    const choice = await steps.step("choose snapshots", [], (io) => choose(io, steps.runId, expiry), waiting.for(name));
     if (choice.waitsFor.length > 0 && waiting.tries + 1 < LOOKS) {
       waiting.pause();
       continue;

@@ -5,7 +5,8 @@ import { addedBy, sumOf } from "./summary.ts";
 /** What a run's history says of its commit to one table. */
 export function transferOf(path: string, change: Change, isDryRun: boolean): Transfer {
   const sum = (count: (edit: Edit) => number | undefined): number => sumOf(change.edits, count);
-  const [about, inserted] = [{ path, ...(isDryRun && { isDryRun }) }, sum(({ counts }) => counts.inserted)];
+  const about = { path, ...(isDryRun ? { isDryRun } : { snapshotId: change.edits.at(-1)?.snapshotId.toString() }) };
+  const inserted = sum(({ counts }) => counts.inserted);
   if (change.edits.every((edit) => edit.kind === "append" || edit.replacesAll)) {
     const written = {
       rows: inserted,

@@ -19,6 +19,7 @@ import { runMachine } from "../run-machine.ts";
 import type { RunState } from "../run-state.ts";
 import { earlierOutcome } from "./keep.ts";
 import { commitsOf, type Failed, hasOtherCode, isDeadEnd, refuseChoice } from "./refusals.ts";
+import { hasMoreThanOutput } from "./remarks.ts";
 
 /** What a retry begins with. */
 export interface Inheritance {
@@ -149,8 +150,8 @@ async function whatRemains({ blobs, files }: Platform, state: RunState, isKept: 
   for (const [key, finished] of tasks) {
     for (const [partition, task] of finished) {
       if (isKept && isStored(task, stored)) continue;
-      // A map's updates are still wanted if the job that read it is kept.
-      if (task.accumulators && !work.has(key)) finished.set(partition, { ...task, value: undefined });
+      // A map's updates and remarks are still wanted if the job that read it is kept.
+      if (hasMoreThanOutput(task) && !work.has(key)) finished.set(partition, { ...task, value: undefined });
       else finished.delete(partition);
     }
     if (finished.size === 0) tasks.delete(key);

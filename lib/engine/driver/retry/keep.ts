@@ -1,10 +1,12 @@
 import { known } from "../../../core/known.ts";
 import type { RequestId } from "../../../core/protocol/runs.ts";
 import type { AccumulatorValues, TaskSuccess } from "../../../core/protocol/tasks.ts";
-import type { FinishedTask, WorkOutcome } from "../../../core/protocol/work.ts";
+import type { FinishedTask, KeptStage, Remarks, WorkOutcome } from "../../../core/protocol/work.ts";
 import type { Settlement } from "../../replay/sandbox.ts";
 import { isAvailable, missingPartitions, type RunRound, type RunState, type Stage } from "../run-state.ts";
+import { recordWarnings } from "../warnings.ts";
 import { workOf } from "./ledger.ts";
+import { remarksOf } from "./remarks.ts";
 
 // What a retry reuses from its ledger instead of doing the work. An error is never reused, even one that the program
 // caught: the work is tried again. If it fails the same way, the program's history is unchanged, so later work can
@@ -37,9 +39,15 @@ export function keepJob(round: RunRound, jobId: number): void {
   if (!job || !state.spec?.origin) return;
   const isWhole = earlierOutcome(state, { type: "job", id: jobId })?.keep ?? false;
   const counted = new Map<number, Map<number, AccumulatorValues>>();
+  const work = workOf(state.ledger, { type: "job", id: jobId });
+  const stages: KeptStage[] = [];
   for (const stage of job.stageIds.map((id) => known(state.stages.get(id)))) {
     if (stage.runningAttempt !== undefined) continue;
     const tasks = state.ledger.tasks.get(state.ledger.stages.get(stage.id) ?? "") ?? new Map<number, FinishedTask>();
+    if (isWhole && missingPartitions(state, stage).length > 0) {
+      const remarks = stage.shuffleId === undefined ? (work?.remarks ?? {}) : remarksOf(tasks.values());
+      stages.push(keepStage(round, stage, stage.numTasks, remarks));
+    }
     keepTasks(round, stage, tasks, isWhole);
     if (!isWhole || stage.shuffleId === undefined || state.ledger.counted.has(stage.shuffleId)) continue;
     // The job's result counts these maps' updates, though their output has gone.
@@ -50,8 +58,8 @@ export function keepJob(round: RunRound, jobId: number): void {
     if (gone.length > 0) counted.set(stage.shuffleId, new Map(gone));
   }
   if (!isWhole) return;
-  const { added } = known(workOf(state.ledger, { type: "job", id: jobId }));
-  round.record({ type: "WorkKept", kept: { type: "job", name: job.name, callSite: job.callSite }, added, counted });
+  const kept = { type: "job", name: job.name, callSite: job.callSite } as const;
+  round.record({ type: "WorkKept", kept, stages, added: known(work).added, counted });
   round.record({ type: "JobEnded", jobId, kept: true });
 }
 
@@ -69,9 +77,15 @@ function keepTasks(round: RunRound, stage: Stage, tasks: ReadonlyMap<number, Fin
   );
   if (successes.length === 0 || (successes.length < missing.length && !hasItsInput)) return;
   round.record({ type: "TasksSucceeded", stageId: stage.id, successes });
+  if (quietly) return;
   const { name, callSite, numTasks: total } = stage;
   const kept = { type: "tasks", name, callSite, tasks: { kept: successes.length, total } } as const;
-  if (!quietly) round.record({ type: "WorkKept", kept });
+  round.record({ type: "WorkKept", kept, stages: [keepStage(round, stage, successes.length, remarksOf(successes))] });
+}
+
+function keepStage(round: RunRound, stage: Stage, tasks: number, { warnings = [], skipped }: Remarks): KeptStage {
+  recordWarnings(round, warnings);
+  return { stageId: stage.id, tasks, skipped };
 }
 
 /** Tasks that finished in a stage that has since been stopped are of use only to a retry. */

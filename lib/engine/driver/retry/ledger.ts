@@ -4,6 +4,7 @@ import type { RequestId } from "../../../core/protocol/runs.ts";
 import type { AccumulatorValues, TaskSuccess } from "../../../core/protocol/tasks.ts";
 import type { FinishedTask, Ledger, Work } from "../../../core/protocol/work.ts";
 import type { RunState } from "../run-state.ts";
+import { hasMoreThanOutput, remarksOf } from "./remarks.ts";
 
 type FactOf<Type> = Extract<RunFact, { type: Type }>;
 
@@ -76,7 +77,7 @@ function workNoted(ledger: Ledger, { settled, asked, history, actions = new Map(
     const work = { ...ledger.work.get(key), outcome: settled.outcome };
     const tasks = settled.outcome.failed ? undefined : ledger.tasks.get(key);
     if (tasks) ledger.tasks.delete(key);
-    ledger.work.set(key, tasks ? { ...work, added: sumOf(tasks) } : work);
+    ledger.work.set(key, tasks ? { ...work, added: sumOf(tasks), remarks: remarksOf(tasks.values()) } : work);
     ledger.pending.delete(nameOf(settled.request));
   }
   for (const { request, key, ...work } of asked) {
@@ -114,9 +115,9 @@ function tasksSucceeded(state: RunState, { stageId, successes }: FactOf<"TasksSu
   const tasks = tasksOf(ledger, key);
   const counted = ledger.counted.get(shuffleId ?? -1);
   for (const success of successes) {
-    const { partition, accumulators } = success;
+    const { partition } = success;
     if (shuffleId === undefined) tasks.set(partition, finished(success));
-    else if (accumulators) tasks.set(partition, { ...finished(success), value: undefined });
+    else if (hasMoreThanOutput(success)) tasks.set(partition, { ...finished(success), value: undefined });
     else tasks.delete(partition);
     addTo(state.accumulators, counted?.get(partition), -1);
     counted?.delete(partition);
@@ -134,8 +135,8 @@ function tasksOf(ledger: Ledger, key: string): Map<number, FinishedTask> {
   return tasks;
 }
 
-function finished({ value, executorId, host, accumulators }: TaskSuccess): FinishedTask {
-  return { value, executorId, host, accumulators };
+function finished({ value, executorId, host, accumulators, warnings, skipped }: TaskSuccess): FinishedTask {
+  return { value, executorId, host, accumulators, ...(warnings && { warnings }), ...(skipped && { skipped }) };
 }
 
 function sumOf(tasks: ReadonlyMap<number, FinishedTask>): AccumulatorValues {

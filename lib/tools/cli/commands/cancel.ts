@@ -7,9 +7,9 @@ import type { CommandInput } from "../command-line.ts";
 import { toJson } from "../json.ts";
 import { note, print } from "../output.ts";
 
-export async function cancel({ operand: id, options, master }: CommandInput): Promise<void> {
+export async function cancel({ operand: id, options, place }: CommandInput): Promise<void> {
   const target = targetOf(options);
-  await Runs.using({ master }, async (runs) => {
+  await Runs.using(place, async (runs) => {
     await cancelRun(runs, id, target);
     const info = await runs.info(await runs.find(id));
     if (info.status === "cancelled") note(`Run ${id} is cancelled`);

@@ -6,7 +6,7 @@ import { warn } from "../output.ts";
 import { runAndPrint } from "./run.ts";
 
 export async function retry(input: CommandInput): Promise<void> {
-  const { operand, second: program, options, master } = input;
+  const { operand, second: program, options, place } = input;
   if (options["keep-work"] && options.redo) throw new UsageError("Give --keep-work or --redo, not both.");
   const asked: RetryOptions = {
     program,
@@ -15,5 +15,5 @@ export async function retry(input: CommandInput): Promise<void> {
     assets: options.asset,
     nodeModules: options["node-module"],
   };
-  await runAndPrint(await planRetry({ master }, operand, asked, warn), input);
+  await runAndPrint(await planRetry(place, operand, asked, warn), input);
 }

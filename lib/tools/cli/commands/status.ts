@@ -1,14 +1,15 @@
 import { reviveError } from "../../../core/errors.ts";
-import { retryIdOf } from "../../../core/protocol/retries.ts";
-import { emptyMetrics, rowsIn } from "../../../core/protocol/tasks.ts";
+import { known } from "../../../core/known.ts";
+import { rowsIn } from "../../../core/protocol/tasks.ts";
 import { loadPrices } from "../../client/prices.ts";
 import { resumeCommand } from "../../client/resume-command.ts";
 import { type RunReport, reportOn } from "../../client/run-report.ts";
-import { type RunInfo, Runs } from "../../client/runs.ts";
+import { Runs } from "../../client/runs.ts";
 import { costOf, type Prices } from "../../history/cost.ts";
-import { describeTransfer, isWorthRetrying } from "../../history/describe-work.ts";
-import { findNewerOutput } from "../../history/newer-output.ts";
+import { describeTransfer } from "../../history/describe-work.ts";
 import type { RunView } from "../../history/run-view.ts";
+import { textOf } from "../../history/sentence.ts";
+import { totalsOf } from "../../history/stage-stats.ts";
 import { formatBytes, formatCount, formatDollars, formatDuration, plural } from "../../history/units.ts";
 import type { CommandInput } from "../command-line.ts";
 import { toJson } from "../json.ts";
@@ -16,7 +17,7 @@ import { costPhrase, timeOf } from "../lines.ts";
 import { detailsOf, print } from "../output.ts";
 import { plainLine, plainText } from "../plain-text.ts";
 import { previewResult } from "../print-result.ts";
-import { keptLines, retryHint } from "../retry-lines.ts";
+import { keptLines, noRetryLine, retryHint } from "../retry-lines.ts";
 import { table } from "../table.ts";
 import { timeTaken } from "./ls.ts";
 
@@ -29,40 +30,39 @@ export async function status({ operand: id, options, master, masterUrl }: Comman
   const prices = await loadPrices();
   await Runs.using({ master }, async (runs) => {
     const run = await runs.find(id);
-    const info = await runs.info(run);
-    await run.refresh();
-    const report = reportOn(info, run.view, !run.access.remote, prices);
+    const report = await reportOn(runs, run, prices);
     if (options.json) return print(toJson(report));
     const result = report.status === "succeeded" && (await previewResult(run, MAX_RESULT_LINES));
-    const { spec, error } = run.view;
-    const retriedAs = spec && error && (await runs.lookUp(retryIdOf(spec)));
-    const hasRetry = !retriedAs && isWorthRetrying(run.view);
     const sections = [
-      overview(report, run.view, retriedAs),
+      overview(report, run.view),
+      report.waits.map(plainLine).join("\n"),
       result && `Result:\n${result.replace(/^/gm, "  ")}`,
       report.status === "failed" && failure(report),
-      [...keptLines(run.view), ...report.transfers.map(describeTransfer).map(plainLine)].join("\n"),
+      [...keptLines(run.view), ...report.transfers.map(describeTransfer).map(textOf).map(plainLine)].join("\n"),
       jobs(report),
       stages(report, run.view),
       report.status === "running" && runningTasks(run.view),
       failedAttempts(report),
       advice(report),
       cost(report, prices),
-      hasRetry && plainText((await findNewerOutput(runs, run.view)) ?? retryHint(id, run.view, masterUrl)),
+      report.canRetry && plainText(retryHint(id, run.view, masterUrl)),
+      report.noRetry && noRetryLine(report.noRetry, report.status === "interrupted"),
     ];
     return print(sections.filter(Boolean).join("\n\n"));
   });
 }
 
-function overview(report: RunReport, { spec }: RunView, retriedAs: RunInfo | undefined): string {
+function overview(report: RunReport, { spec }: RunView): string {
+  const { retriedAs } = report;
   const args = Object.entries(report.args).map(([key, value]) => `${key}=${value}`);
   const facts = [
     ["Run", report.id],
     ["Program", [report.program, ...args].join(" ")],
     ["Status", report.status],
-    ["To resume it", report.status === "interrupted" && spec ? resumeCommand(spec) : ""],
+    ["To resume it", report.status === "interrupted" && spec && !report.noRetry ? resumeCommand(spec) : ""],
     ["Retry of", report.retry?.of],
     ["Retried as", retriedAs && `${retriedAs.id} (${retriedAs.status})`],
+    ["Master", report.master],
     ["Submitted", timeOf(report.submittedAt)],
     ["Time", timeTaken(report)],
     ["Interrupted for", report.interruptedMs ? formatDuration(report.interruptedMs) : ""],
@@ -76,13 +76,13 @@ function failure({ error }: RunReport): string | undefined {
 }
 
 function jobs(report: RunReport): string | false {
-  const rows = report.jobs.map(({ id, status, stageIds, name, group, pool }) => {
+  const rows = report.jobs.map(({ id, status, stageIds, name, group, pool, purpose, isReused }) => {
     const labels = [name, group && `group ${group}`, pool && `pool ${pool}`];
     return [
       id,
-      status,
+      isReused ? "reused" : status,
       stageIds.length > 5 ? plural(stageIds.length, "stage") : stageIds.join(" "),
-      labels.filter(Boolean).join(", "),
+      labels.filter(Boolean).join(", ") + (purpose ? `. ${purpose}` : ""),
     ];
   });
   return rows.length > 0 && table(rows, ["JOB", "STATUS", "STAGES", "NAME"]);
@@ -92,12 +92,12 @@ function stages(report: RunReport, view: RunView): string | false {
   // An iterating program skips far more stages than it runs.
   const needed = report.stages.filter(({ status }) => status !== "skipped");
   const skipped = report.stages.length - needed.length;
-  const rows = needed.map(({ id, status, tasks, durationMs, name }) => {
-    const metrics = view.stages.get(id)?.metrics ?? emptyMetrics();
+  const rows = needed.map(({ id, status, tasks, reusedTasks, durationMs, name }) => {
+    const metrics = totalsOf(known(view.stages.get(id)));
     return [
       id,
       status,
-      `${formatCount(tasks.done)}/${formatCount(tasks.total)}`,
+      `${formatCount(tasks.done)}/${formatCount(tasks.total)}${reusedTasks && status !== "reused" ? ` (${formatCount(reusedTasks)} reused)` : ""}`,
       tasks.failed || undefined,
       durationMs === undefined ? "" : formatDuration(durationMs),
       rowsIn(metrics) || undefined,

@@ -14,10 +14,10 @@ import { previewResult } from "../print-result.ts";
 
 const MAX_RESULT_LINES = 200;
 
-export async function ui({ options, master, masterUrl }: CommandInput): Promise<void> {
+export async function ui({ options, master, masterUrl, place }: CommandInput): Promise<void> {
   const port = wholeNumber("port", options.port ?? "0", 0, 65_535);
   const prices = await loadPrices();
-  await Runs.using({ master }, async (runs) => {
+  await Runs.using(place, async (runs) => {
     // All local masters share one list of runs, so naming one of them would mislead.
     const about =
       master.type === "aws"
@@ -36,7 +36,7 @@ function sourceOf(runs: Runs): UiSource {
   const listing = new RunListing(runs);
   return {
     list: (afresh) => listing.read(afresh),
-    bookmarks: () => runs.bookmarks.list(),
+    bookmarks: runs.bookmarks,
     summary: (id) => runs.lookUp(id),
     history(id) {
       let reader: HistoryReader | undefined;

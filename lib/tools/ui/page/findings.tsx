@@ -3,7 +3,7 @@ import type { Advice } from "../../history/advice.ts";
 import { formatCount } from "../../history/units.ts";
 import type { StageRow } from "../api.ts";
 import { StageLink } from "./parts.tsx";
-import { linkTo } from "./route.ts";
+import { linkTo, visitAgain } from "./route.ts";
 import type { Run } from "./server-data.ts";
 import { useKept } from "./visit.ts";
 
@@ -34,7 +34,11 @@ export function Findings({ run, stage }: { run: Run; stage?: StageRow }): JSX.El
             {finding} <span>{remedy}</span>
           </p>
           {!stage && <StageLink runId={run.id} stageId={stageId} />}
-          {taskId !== undefined && <a href={linkTo(run.id, "overview", `task-${taskId}`)}>On the timeline</a>}
+          {taskId !== undefined && (
+            <a href={linkTo(run.id, "overview", `task-${taskId}`)} onClick={visitAgain}>
+              On the timeline
+            </a>
+          )}
         </li>
       ))}
       {warnings.map((message) => (

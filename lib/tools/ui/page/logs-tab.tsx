@@ -1,7 +1,7 @@
 import type { JSX } from "preact";
 import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
 import { formatCount } from "../../history/units.ts";
-import { placeOf, titleOf } from "../../history/views.ts";
+import { tagOf, titleOf } from "../../history/views.ts";
 import { LOG_PAGE_LINES, type LogPage } from "../api.ts";
 import { Card, Empty, Search } from "./parts.tsx";
 import { linkTo, replaceRoute } from "./route.ts";
@@ -13,6 +13,11 @@ interface Position {
   readonly start: number;
   readonly count: number;
   readonly scrollTop: number;
+}
+
+interface ShownPage extends LogPage {
+  /** It ended with the newest line when it was loaded, though more may have come since. */
+  readonly wasNewest: boolean;
 }
 
 const BOTTOM = Number.MAX_SAFE_INTEGER;
@@ -28,7 +33,7 @@ export function LogsTab({ run, item: from }: { run: Run; item: string }): JSX.El
     turns.current++;
     setPosition(next);
   };
-  const { data, error } = usePoll<LogPage>(
+  const { data, error } = usePoll<ShownPage>(
     `${turns.current} ${from}`,
     async (previous) => {
       const query = new URLSearchParams({
@@ -39,7 +44,9 @@ export function LogsTab({ run, item: from }: { run: Run; item: string }): JSX.El
       });
       const page = await request<LogPage>(`runs/${run.id}/logs?${query}`);
       // Executors store lines late, so even the same page may have changed.
-      return previous && held.current ? { ...previous, matching: page.matching } : page;
+      return previous && held.current
+        ? { ...previous, matching: page.matching }
+        : { ...page, wasNewest: page.before + page.lines.length === page.matching };
     },
     () => run.settled,
     2000,
@@ -94,32 +101,31 @@ export function LogsTab({ run, item: from }: { run: Run; item: string }): JSX.El
 }
 
 interface LinesProps {
-  readonly page: LogPage;
+  readonly page: ShownPage;
   readonly position: Position | undefined;
   readonly onScroll: (position: Position | undefined) => void;
   readonly onTurn: (position: Position | undefined) => void;
 }
 
-/** It follows the newest line until the reader scrolls up, and then stands still. */
-function Lines({ page: { lines, before, matching }, position, onScroll, onTurn }: LinesProps): JSX.Element {
+/** It follows the newest line until the reader scrolls up, and follows again once the reader is back at the bottom. */
+function Lines({ page: { lines, before, matching, wasNewest }, position, onScroll, onTurn }: LinesProps): JSX.Element {
   const pane = useRef<HTMLDivElement>(null);
   const end = before + lines.length;
   const earlier = Math.min(before, LOG_PAGE_LINES);
   useLayoutEffect(() => {
     pane.current?.scrollTo({ top: Math.min(position?.scrollTop ?? BOTTOM, pane.current.scrollHeight) });
   }, [lines]);
-  const scrolled = ({ scrollTop, scrollHeight, clientHeight }: HTMLElement): void =>
-    onScroll(
-      end === matching && scrollTop + clientHeight >= scrollHeight - 2
-        ? undefined
-        : { start: before, count: lines.length, scrollTop },
-    );
+  const scrolled = ({ scrollTop, scrollHeight, clientHeight }: HTMLElement): void => {
+    const isAtBottom = scrollTop + clientHeight >= scrollHeight - 2;
+    if (!isAtBottom || !wasNewest) onScroll({ start: before, count: lines.length, scrollTop });
+    else if (position) onTurn(undefined);
+  };
   const rows = useMemo(
     () =>
       lines.map(({ at, level, task, text }) => (
         <div class={level}>
           <time>{new Date(at).toLocaleTimeString("en-GB")}</time>
-          <span>{task ? placeOf(task) : "body"}</span>
+          <span>{tagOf({ task })}</span>
           <samp>{text}</samp>
         </div>
       )),

@@ -2,19 +2,20 @@ import type { JSX } from "preact";
 import { useRef } from "preact/hooks";
 import { formatDuration } from "../../history/units.ts";
 import { titleOf } from "../../history/views.ts";
-import type { JobRow, StageRow } from "../api.ts";
+import type { JobRow, RunOutcome, StageRow } from "../api.ts";
 import { RunError } from "./errors-tab.tsx";
 import { Findings } from "./findings.tsx";
 import { Call, Card, Empty, Progress, Status, unskipped } from "./parts.tsx";
 import { linkTo, replaceRoute } from "./route.ts";
 import { RunSummary } from "./run-summary.tsx";
-import type { Run } from "./server-data.ts";
+import type { Polled, Run } from "./server-data.ts";
 import { StageGraph } from "./stage-graph.tsx";
 import { amounts, byId, Table, type TableColumn } from "./table.tsx";
 import { Timeline } from "./timeline/timeline.tsx";
 
 /** `item` is a job's id, or `task-N` for a task on the timeline. */
-export function OverviewTab({ run, item }: { run: Run; item: string }): JSX.Element {
+export function OverviewTab(props: { run: Run; item: string; outcome: Polled<RunOutcome> }): JSX.Element {
+  const { run, item, outcome } = props;
   const wasLive = useRef(run.endedAt === undefined).current;
   const job = run.jobs.find(({ id }) => String(id) === item) ?? mostTelling(run, wasLive);
   const taskId = item.startsWith("task-") ? Number(item.slice("task-".length)) : undefined;
@@ -22,20 +23,24 @@ export function OverviewTab({ run, item }: { run: Run; item: string }): JSX.Elem
     <>
       <RunError run={run} />
       <Findings run={run} />
-      <RunSummary run={run} />
+      <RunSummary run={run} outcome={outcome} />
       {job ? (
         <>
           <Card title="Stage graph" aside={`Job ${job.id}: ${titleOf(job)}`}>
-            <StageGraph run={run} stages={worthDrawing(stagesOf(run, job))} />
+            {job.stageIds.length > 0 ? (
+              <StageGraph run={run} stages={worthDrawing(stagesOf(run, job))} />
+            ) : (
+              <Empty title="No stages">This job had no partitions to compute.</Empty>
+            )}
           </Card>
           {run.jobs.length > 1 && <Jobs run={run} current={job} />}
           <Timeline key="timeline" run={run} taskId={taskId} />
         </>
       ) : (
         <Empty title="No jobs">
-          {run.status === "waiting" && "The run is waiting for its turn to start."}
-          {run.status === "running" && "The program has not reached its first action yet."}
-          {run.endedAt !== undefined && "The run ended before the program called an action."}
+          {run.status === "waiting" && "The run has not started yet."}
+          {run.status === "running" && "The program has not started a job yet."}
+          {run.endedAt !== undefined && "The run ended without starting a job."}
         </Empty>
       )}
     </>
@@ -49,6 +54,10 @@ function mostTelling({ jobs, status }: Run, wasLive: boolean): JobRow | undefine
     jobs.findLast((job) => job.status === "failed" && status === "failed") ??
     (wasLive ? jobs.at(-1) : jobs.toSorted((a, b) => b.durationMs - a.durationMs)[0])
   );
+}
+
+function statusOf({ status, isReused }: JobRow): string {
+  return isReused ? "reused" : status;
 }
 
 function stagesOf(run: Run, job: JobRow): StageRow[] {
@@ -69,13 +78,18 @@ function Jobs({ run, current }: { run: Run; current: JobRow }): JSX.Element {
       event.preventDefault();
       replaceRoute(href);
     };
-    return <Call of={job} href={href} onClick={onClick} />;
+    return (
+      <>
+        <Call of={job} href={href} onClick={onClick} />
+        {job.purpose && <small class="purpose">{job.purpose}</small>}
+      </>
+    );
   };
   const columns: TableColumn<JobRow>[] = [
     { label: "Job", cell: (job) => job.id },
     { label: "Action", cell: choose },
-    { label: "Status", cell: (job) => <Status of={job.status} /> },
-    { label: "Tasks", cell: (job) => <Progress stages={stagesOf(run, job)} status={job.status} /> },
+    { label: "Status", cell: (job) => <Status of={statusOf(job)} /> },
+    { label: "Tasks", cell: (job) => <Progress stages={stagesOf(run, job)} status={statusOf(job)} /> },
     amounts("Duration", (job) => job.durationMs, formatDuration),
   ];
   return (

@@ -1,6 +1,8 @@
 import type { ComponentChildren, JSX } from "preact";
 import { useEffect } from "preact/hooks";
 import type { ErrorInfo } from "../../../core/errors.ts";
+import type { RetryOutcome } from "../../history/aftermath.ts";
+import type { Sentence } from "../../history/sentence.ts";
 import { formatCount } from "../../history/units.ts";
 import type { StageRow } from "../api.ts";
 import { linkTo } from "./route.ts";
@@ -81,11 +83,14 @@ export function progressOf(stages: readonly StageRow[]): { done: number; total: 
 
 export function Progress({ stages, status }: { stages: readonly StageRow[]; status: string }): JSX.Element {
   const { done, total } = progressOf(stages);
-  const isReused = stages.length > 0 && unskipped(stages).length === 0;
+  const isSkipped = stages.length > 0 && unskipped(stages).length === 0;
+  const doneBy = stages.at(-1)?.doneBy;
+  const reused = sum(stages, (stage) => stage.reused);
+  const count = `${formatCount(done)} / ${formatCount(total)}${reused > 0 ? `, ${formatCount(reused)} reused` : ""}`;
   return (
     <span class="progress">
       <Bar share={total && done / total} status={status} />
-      <span>{isReused ? "output reused" : `${formatCount(done)} / ${formatCount(total)}`}</span>
+      <span>{isSkipped ? (doneBy === undefined ? "not needed" : `done by stage ${doneBy}`) : count}</span>
     </span>
   );
 }
@@ -110,6 +115,31 @@ export function StageLink({ runId, stageId }: { runId: string; stageId: number }
 
 export function RunLink({ id }: { id: string }): JSX.Element {
   return <a href={linkTo(id)}>{id}</a>;
+}
+
+export function Linked({ runId, sentence }: { runId: string; sentence: Sentence }): JSX.Element {
+  return (
+    <>
+      {sentence.map((part) => {
+        if (typeof part === "string") return part;
+        if ("runId" in part) return <RunLink id={part.runId} />;
+        return (
+          <a class="stage-number" href={linkTo(runId, "stages", part.stageId)} aria-label={`Stage ${part.stageId}`}>
+            {part.stageId}
+          </a>
+        );
+      })}
+    </>
+  );
+}
+
+/** How a run's latest retry has gone. */
+export function RetriedAs({ retry }: { retry: RetryOutcome }): JSX.Element {
+  return (
+    <span class="retried">
+      retried as <RunLink id={retry.id} /> <Status of={retry.status} />
+    </span>
+  );
 }
 
 /** A filter, whose first choice is to have none. */

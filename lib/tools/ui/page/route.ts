@@ -19,6 +19,14 @@ export function replaceRoute(link: string): void {
   dispatchEvent(new PopStateEvent("popstate"));
 }
 
+/** A browser does nothing for a link to where it already is. This begins a new visit there, as any other link would. */
+export function visitAgain(event: MouseEvent): void {
+  if ((event.currentTarget as HTMLAnchorElement).href !== location.href) return;
+  event.preventDefault();
+  history.replaceState(null, "");
+  dispatchEvent(new PopStateEvent("popstate"));
+}
+
 export function useRoute(): Route {
   const [route, setRoute] = useState(currentRoute);
   useEffect(() => addEventListener("popstate", () => setRoute(currentRoute())), []);

@@ -2,7 +2,7 @@ import type { JSX } from "preact";
 import type { BookmarkInfo } from "../../client/bookmarks.ts";
 import { formatCount, formatDuration, plural } from "../../history/units.ts";
 import type { ListedRun, RunList } from "../api.ts";
-import { Card, Choice, Empty, Frame, RunLink, Search, Status } from "./parts.tsx";
+import { Card, Choice, Empty, Frame, RetriedAs, RunLink, Search, Status } from "./parts.tsx";
 import { linkTo } from "./route.ts";
 import { request, usePoll } from "./server-data.ts";
 import { amounts, byId, Table, type TableColumn } from "./table.tsx";
@@ -29,10 +29,13 @@ export function RunListPage(): JSX.Element {
 }
 
 function NoRuns({ master, folder }: RunList): JSX.Element {
+  // A command finds `.flintwork` in the folder that it is run in. Any other home must be named.
+  const parent = folder && /^(.+)[\\/]\.flintwork$/.exec(folder)?.[1];
   return (
     <Empty title="No runs yet">
-      This page watches <code>{folder ?? master}</code>. Start a run {folder && "there "}with{" "}
-      <code>flintwork run PROGRAM{!folder && ` --master ${master}`}</code> and it will appear here.
+      Run <code>flintwork run PROGRAM{!folder && ` --master ${master}`}</code>
+      {folder && (parent ? " in " : " with FLINTWORK_HOME set to ")}
+      {folder && <code>{parent ?? folder}</code>}, and it will appear here.
     </Empty>
   );
 }
@@ -64,7 +67,14 @@ function Runs({ runs, now }: RunList): JSX.Element {
         </>
       ),
     },
-    { label: "Status", cell: (run) => <Status of={run.status} /> },
+    {
+      label: "Status",
+      cell: (run) => (
+        <>
+          <Status of={run.status} /> {run.retriedAs && <RetriedAs retry={run.retriedAs} />}
+        </>
+      ),
+    },
     amounts("Submitted", (run) => run.submittedAt, formatTime),
     amounts(
       "Duration",

@@ -1,38 +1,28 @@
 import type { ComponentChildren, JSX } from "preact";
-import { isWorthRetrying } from "../../history/describe-work.ts";
+import type { Sentence } from "../../history/sentence.ts";
 import type { RunOutcome } from "../api.ts";
-import { RunLink } from "./parts.tsx";
-import { type Run, request, usePoll } from "./server-data.ts";
+import { Linked } from "./parts.tsx";
+import type { Polled, Run } from "./server-data.ts";
 
 /** What went into a run, and what came of it. */
-export function RunSummary({ run }: { run: Run }): JSX.Element | null {
-  const hasEnded = run.endedAt !== undefined;
-  const { data: outcome, error } = usePoll<RunOutcome>(
-    run.status,
-    async () => (hasEnded ? request(`runs/${run.id}/outcome`) : {}),
-    // A run that did not succeed may be retried at any time.
-    ({ result, retriedAs, noRetry }) => !hasEnded || (result ?? retriedAs ?? noRetry) !== undefined,
-    run.status === "succeeded" ? 1000 : 5000,
-  );
+export function RunSummary({ run, outcome }: { run: Run; outcome: Polled<RunOutcome> }): JSX.Element | null {
+  const { data, error } = outcome;
   const args = Object.entries(run.args);
-  const retry = outcome?.retriedAs ? (
-    <RunLink id={outcome.retriedAs} />
-  ) : (
-    <span>
-      To retry:{" "}
-      <code>
-        flintwork retry {run.id}
-        {!run.estimate && ` --master ${run.master}`}
-      </code>
-      . If you have fixed the code, add its file and <code>--keep-work</code> or <code>--redo</code>.
-    </span>
-  );
+  const lines = (sentences: readonly Sentence[] = []): JSX.Element[] | false =>
+    sentences.length > 0 &&
+    sentences.map((sentence) => (
+      <p>
+        <Linked runId={run.id} sentence={sentence} />
+      </p>
+    ));
   const parts: Record<string, ComponentChildren> = {
     Arguments: args.length > 0 && <pre>{args.map(([name, value]) => `${name}=${value}`).join("\n")}</pre>,
     "Earlier work": run.retry?.kept.join("\n"),
-    Files: run.transfers.join("\n"),
-    Result: run.status === "succeeded" && (error ?? (outcome?.result && <pre>{outcome.result}</pre>)),
-    Retry: isWorthRetrying(run) && outcome && (outcome.noRetry ?? retry),
+    Files: lines(data?.files),
+    Commits: lines(data?.commits),
+    Result: data?.result && <pre>{data.result}</pre>,
+    Retry: data?.canRetry && <RetryCommand run={run} />,
+    Error: error,
   };
   const shown = Object.entries(parts).filter(([, part]) => part);
   if (shown.length === 0) return null;
@@ -46,5 +36,17 @@ export function RunSummary({ run }: { run: Run }): JSX.Element | null {
         </div>
       ))}
     </dl>
+  );
+}
+
+function RetryCommand({ run }: { run: Run }): JSX.Element {
+  return (
+    <>
+      <pre>
+        flintwork retry {run.id}
+        {!run.estimate && ` --master ${run.master}`}
+      </pre>
+      If you have fixed the code, add its file and <code>--keep-work</code> or <code>--redo</code>.
+    </>
   );
 }

@@ -1,6 +1,6 @@
 import { useEffect, useRef, useState } from "preact/hooks";
 import { messageOf } from "../../../core/errors.ts";
-import type { RunUpdate, TaskRow } from "../api.ts";
+import type { RunOutcome, RunUpdate, TaskRow } from "../api.ts";
 
 const POLL_MS = 1000;
 
@@ -70,6 +70,17 @@ export function useRun(runId: string): Polled<Run> {
     };
   }
   return usePoll(runId, load, (run) => run.settled);
+}
+
+/** A live run's outcome changes only with its transfers. Once it has stopped, a retry or a later run can change it. */
+export function useOutcome(run: Run): Polled<RunOutcome> {
+  const isLive = run.status === "running" || run.status === "waiting";
+  return usePoll<RunOutcome>(
+    `${run.status} ${run.transfers}`,
+    () => request(`runs/${run.id}/outcome`),
+    ({ isFinal }) => isLive || isFinal,
+    run.status === "succeeded" ? 2000 : 5000,
+  );
 }
 
 /** Keeps the old array when nothing changed, so that nothing is laid out again. */

@@ -5,7 +5,7 @@ import { titleOf } from "../../history/views.ts";
 import type { StageDetail, StageRow } from "../api.ts";
 import { Failures } from "./errors-tab.tsx";
 import { Findings } from "./findings.tsx";
-import { Call, Card, Empty, Progress, Status, unskipped } from "./parts.tsx";
+import { Call, Card, Empty, Linked, Progress, Status, unskipped } from "./parts.tsx";
 import { linkTo } from "./route.ts";
 import { type Run, request, usePoll } from "./server-data.ts";
 import { amounts, byId, Table, type TableColumn } from "./table.tsx";
@@ -85,12 +85,14 @@ function Stage({ run, stage }: { run: Run; stage: StageRow }): JSX.Element {
       <Findings run={run} stage={stage} />
       {detail?.sql && (
         <Card title="SQL" aside="What each task runs on its share of the input">
-          <pre class="sql">{detail.sql}</pre>
+          <pre class="sql">
+            <Linked runId={run.id} sentence={detail.sql} />
+          </pre>
         </Card>
       )}
       {stage.attempts.length > 1 && <Attempts stage={stage} />}
       <Failures run={run} stage={stage} />
-      {stage.counts.succeeded > 0 && (
+      {(stage.counts.succeeded > 0 || stage.durations[4] > 0) && (
         <Card title="Spread over tasks" aside={error}>
           {detail ? <Spreads detail={detail} /> : <Empty title="Loading…" />}
         </Card>

@@ -79,8 +79,10 @@ export function Table<Row>(props: TableProps<Row>): JSX.Element {
         <tbody ref={body}>
           {shown.map((row) => (
             <tr key={keyOf?.(row)} aria-current={isCurrent?.(row)}>
-              {columns.map(({ cell, value }) => (
-                <td class={value && "number"}>{cell(row)}</td>
+              {columns.map(({ label, cell, value }) => (
+                <td class={value && "number"} data-label={label}>
+                  {cell(row)}
+                </td>
               ))}
             </tr>
           ))}

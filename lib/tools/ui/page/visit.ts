@@ -3,6 +3,14 @@ import { useMemo, useState } from "preact/hooks";
 
 const READER_ACTS = ["wheel", "touchstart", "pointerdown", "keydown"];
 
+/** What a link has asked to see. It is kept in view while the page above it loads, until the reader acts. */
+let target: Element | undefined;
+
+export function keepInView(element: Element): void {
+  target = element;
+  element.scrollIntoView({ block: "nearest" });
+}
+
 export function currentVisit(): string {
   if (typeof history.state !== "string") history.replaceState(crypto.randomUUID(), "");
   return history.state;
@@ -25,6 +33,10 @@ export function keepScrollPosition(): void {
   let visit = "";
   let owed: number | undefined;
   const restore = (): void => {
+    if (target?.isConnected) {
+      owed = undefined;
+      target.scrollIntoView({ block: "nearest" });
+    }
     if (owed === undefined) return;
     scrollTo({ top: owed });
     if (scrollY >= owed - 1) owed = undefined;
@@ -32,6 +44,7 @@ export function keepScrollPosition(): void {
   const arrive = (): void => {
     if (visit === currentVisit()) return;
     visit = currentVisit();
+    target = undefined;
     owed = recall(`${visit}/scroll`, 0);
     // By then the view that was left has gone, and its height with it.
     requestAnimationFrame(restore);
@@ -40,7 +53,7 @@ export function keepScrollPosition(): void {
   addEventListener("scroll", () => owed === undefined && remember(`${visit}/scroll`, scrollY));
   for (const act of READER_ACTS) {
     addEventListener(act, () => {
-      owed = undefined;
+      owed = target = undefined;
     });
   }
   new ResizeObserver(restore).observe(document.body);

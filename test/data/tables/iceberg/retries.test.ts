@@ -1,4 +1,5 @@
 import { mkdirSync, rmdirSync } from "node:fs";
+import { basename } from "node:path";
 import { expect, test } from "vitest";
 import { sqlContext } from "../../../../lib/api/sql/index.ts";
 import { Retries } from "../../../engine/driver/retries.ts";
@@ -77,7 +78,10 @@ test("a retry commits to the table whose catalog refused", async () => {
   });
   expect(first.error).toMatch(/refuses the commit.*Only \S+a got this run's changes/);
   rmdirSync(lake.path("b/metadata/v2.metadata.json"));
-  await stack.retry(first);
+  const commitsOf = ({ view }) =>
+    view.transfers.map(({ path, isReused }) => `${basename(path)} ${isReused ? "reused" : "new"}`);
+  expect(commitsOf(first)).toEqual(["a new"]);
+  expect(commitsOf(await stack.retry(first))).toEqual(["a reused", "b new"]);
   expect([await lake.ids("a"), await lake.ids("b")]).toEqual([
     [1, 2],
     [1, 2],

@@ -74,9 +74,14 @@ export async function readBatch<C extends Choice>(
   const bytes = files.reduce((sum, { size }) => sum + size, 0);
   const takenFrom = !isDryRun && !backfill && bookmark.open?.batch && bookmark.open.runId;
   const isLimited = isDryRun || backfill || options.maxFiles !== undefined;
-  const notes = { ...(takenFrom && { takenFrom }), ...(isLimited && { isLimited }) };
+  const isHeld = !isDryRun && kind !== "empty";
+  const notes = {
+    ...(takenFrom && { takenFrom }),
+    ...(isLimited && { isLimited }),
+    ...(isHeld && { token: hold.token }),
+  };
   steps.transferred({ type: "batch", bookmark: name, files: files.length, bytes, ...notes });
-  if (!isDryRun && kind !== "empty") {
+  if (isHeld) {
     steps.mention({ again: true });
     await steps.step("hold batch", [], (io) => renewHold(io, hold, steps.runId));
   }

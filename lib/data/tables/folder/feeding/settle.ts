@@ -70,7 +70,9 @@ export async function deleteMarks({ files }: StepIo, name: string, appends: read
 export async function takeBack(steps: Steps, name: string, appends: readonly Append[]): Promise<void> {
   for (const append of appends) await outlast(steps, append);
   const ids = new Set<string | undefined>(appends.map(({ id }) => id));
-  for (const folder of new Set(appends.flatMap((append) => (append.isNamed ? [] : append.folder)))) {
+  const unnamed = appends.filter(({ isNamed }) => !isNamed);
+  const paths = [...new Set(unnamed.map(({ folder }) => folder))];
+  for (const folder of paths) {
     await eachPage(
       (fn) => steps.step("take back appends", [], fn),
       folder,
@@ -84,5 +86,6 @@ export async function takeBack(steps: Steps, name: string, appends: readonly App
       },
     );
   }
+  if (paths.length > 0) steps.transferred({ type: "take back", saves: unnamed.map(({ id }) => id), paths });
   if (appends.length > 0) await steps.step("delete open marks", [], (io) => deleteMarks(io, name, appends));
 }

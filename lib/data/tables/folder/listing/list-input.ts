@@ -102,7 +102,7 @@ export async function listAll(
       const [scope, around] = [await scopeOf(io), listing.asFiles ? async () => [] : tablesAround(io.files)];
       return Promise.all(batch.map(({ path, ...pattern }) => find(scope, pattern, path.endsWith("/"), around)));
     };
-    const firsts = await steps.step("find input", [], findAll, { delaySeconds: from === 0 ? listing.delaySeconds : 0 });
+    const firsts = await steps.step("find input", [], findAll, from === 0 ? listing.wait : {});
     for (const [index, first] of firsts.entries()) {
       const { path: _, ...pattern } = known(batch[index]);
       const pages = await followUp(steps, first, scopeOf, limit);

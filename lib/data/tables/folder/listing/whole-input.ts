@@ -3,7 +3,7 @@ import type { InputPattern, Scanned } from "../../../../core/holdings.ts";
 import { inParallel } from "../../../../core/in-parallel.ts";
 import { known } from "../../../../core/known.ts";
 import type { BlobInfo } from "../../../../core/ports.ts";
-import type { StepIo, Steps } from "../../../../core/runtime.ts";
+import type { StepIo, StepOptions, Steps } from "../../../../core/runtime.ts";
 import { readBookmark } from "../../../bookmarks/bookmark.ts";
 import { partitionIdentity } from "../../../hive-partitions.ts";
 import { folderOf, type InputFile } from "../../../paths.ts";
@@ -21,7 +21,7 @@ export type Sieve = (io: StepIo) => Promise<(file: BlobInfo) => boolean>;
 /** How to list an input this time. */
 export interface Attempt {
   readonly sieve?: Sieve | undefined;
-  readonly delaySeconds?: number;
+  readonly wait?: StepOptions;
 }
 
 export interface Listed {
@@ -59,17 +59,19 @@ export async function listSettled(steps: Steps, input: Input, sieve?: Sieve): Pr
   const appended = listed.files.filter(({ key }) => isOthers(appenderOf(key)));
   if (appended.length === 0) return listed;
   const named = new Set(input.patterns.map(({ key }) => key));
-  for (const waiting = new Waiting(); ; ) {
+  const waiting = new Waiting();
+  for (let wait: StepOptions = {}; ; ) {
     const check = async (io: StepIo): Promise<{ hidden: string[]; awaited?: BlobInfo | undefined }> => {
       const unsettled = await unsettledAmong(io, appended);
       const awaited = appended.find(({ key }) => named.has(key) && unsettled.has(appenderOf(key) ?? ""));
       if (awaited) await refuseIfLeft(io, awaited, known(unsettled.get(appenderOf(awaited.key) ?? "")), waiting);
       return { hidden: [...unsettled.keys()], awaited };
     };
-    const { hidden, awaited } = await steps.step("check appends", [], check, { delaySeconds: waiting.delaySeconds });
+    const { hidden, awaited } = await steps.step("check appends", [], check, wait);
     const saves = new Set<string | undefined>(hidden);
     if (!awaited) return { ...listed, files: listed.files.filter(({ key }) => !saves.has(appenderOf(key))) };
     waiting.pause([awaited]);
+    wait = waiting.for(awaited.key);
   }
 }
 
@@ -92,8 +94,9 @@ async function refuseIfLeft(
 
 /** Waits for a publish that is in progress, and throws if one was interrupted. */
 async function listWhole(steps: Steps, input: Input, sieve?: Sieve): Promise<Listed> {
-  for (const waiting = new Waiting(); ; ) {
-    const listed = await input.list({ sieve, delaySeconds: waiting.delaySeconds });
+  const waiting = new Waiting();
+  for (let wait: StepOptions = {}; ; ) {
+    const listed = await input.list({ sieve, wait });
     const { files, marks } = listed;
     const open = marks.filter(({ folder }) => files.some(({ key }) => key.startsWith(folder)));
     if (open.length === 0) return listed;
@@ -107,6 +110,7 @@ async function listWhole(steps: Steps, input: Input, sieve?: Sieve): Promise<Lis
     });
     if (isWhole) return listed;
     waiting.pause(open);
+    wait = waiting.for(known(open[0]).folder);
   }
 }
 

@@ -35,7 +35,7 @@ export function claimFolder(steps: Steps, save: Save, waiting: Waiting): Promise
     await files.put(claim, toStored({ plan: planKey(staging, claim) }));
     return { claim, rivals: await findRivals() };
   };
-  return steps.step("claim output", [], step, delaySeconds > 0 ? { delaySeconds } : { atomic: true });
+  return steps.step("claim output", [], step, delaySeconds > 0 ? waiting.for(folder) : { atomic: true });
 }
 
 /** Withdraws `claim`, clears away the rivals that are dead, and sets how long to wait for the others. */
@@ -57,7 +57,7 @@ export async function outlast(steps: Steps, { id, folder }: Omit<Save, "staging"
   for (const waiting = new Waiting(id); ; ) {
     const find = async ({ files }: StepIo): Promise<Mark[]> =>
       (await marksIn(files, folder)).filter((mark) => mark.save === id);
-    const marks = await steps.step("find earlier append", [], find, { delaySeconds: waiting.delaySeconds });
+    const marks = await steps.step("find earlier append", [], find, waiting.for(folder));
     if (marks.length === 0) return;
     await giveWay(steps, marks, waiting);
   }

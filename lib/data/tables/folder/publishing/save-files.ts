@@ -80,7 +80,7 @@ export async function saveFiles<File extends StagedFile>(
     // A query knows what it reads only once it has been planned.
     refuseMisuse(steps, destination, use.reads);
     const save = { destination, staging, reads: use.reads };
-    return report(steps, destination, await publishStaged(steps, save, known(survey), staged, stager));
+    return report(steps, save, await publishStaged(steps, save, known(survey), staged, stager));
   });
 }
 
@@ -99,7 +99,11 @@ function refuseMisuse({ holdings }: Steps, destination: Destination, reads: read
   );
 }
 
-function report(steps: Steps, destination: Destination, files: readonly StagedFile[]): SaveResult {
+function report(
+  steps: Steps,
+  { destination, staging }: Pick<Publication, "destination" | "staging">,
+  files: readonly StagedFile[],
+): SaveResult {
   const { overwrite, append, partitionBy } = destination;
   const folders = partitionBy.length === 0 ? [] : files.map(({ name }) => posix.dirname(name));
   const partitions = [...new Set(folders)].sort();
@@ -109,8 +113,15 @@ function report(steps: Steps, destination: Destination, files: readonly StagedFi
     bytes: files.reduce((sum, { size }) => sum + size, 0),
   };
   const how = append ? "append" : overwrite ? "overwrite" : "create";
-  const dry = steps.conf["run.dryRun"] && { isDryRun: true };
-  steps.transferred({ type: "save", path: destination.key, mode: how, ...written, folders: partitions.length, ...dry });
+  const fate = steps.conf["run.dryRun"] ? { isDryRun: true } : { id: saveIdOf(staging) };
+  steps.transferred({
+    type: "save",
+    path: destination.key,
+    mode: how,
+    ...written,
+    folders: partitions.length,
+    ...fate,
+  });
   return { ...written, partitions };
 }
 
@@ -121,7 +132,7 @@ async function publishStaged<File extends StagedFile>(
   written: readonly File[],
   stager: Stager<File>,
 ): Promise<readonly File[]> {
-  const id = staging.slice(-18, -1).replace("-", "");
+  const id = saveIdOf(staging);
   const folder = asFolder(destination.key);
   const staged = withDatesAlike(
     written,
@@ -161,6 +172,10 @@ async function publishStaged<File extends StagedFile>(
     listings[index] = read.filter(({ key }) => !key.startsWith(folder));
   }
   return files;
+}
+
+function saveIdOf(staging: string): string {
+  return staging.slice(-18, -1).replace("-", "");
 }
 
 /** Triggers read the run's id from this name, to tell a program's own output from its input. It ends in the save's id. */

@@ -4,7 +4,7 @@ import { timeBetween } from "../../../history/run-clock.ts";
 import { titleOf } from "../../../history/views.ts";
 import { Card } from "../parts.tsx";
 import type { Run } from "../server-data.ts";
-import { useKept } from "../visit.ts";
+import { keepInView, useKept } from "../visit.ts";
 import { Jumps, Readout } from "./around.tsx";
 import {
   executorLanes,
@@ -73,6 +73,7 @@ export function Timeline({ run, taskId }: { run: Run; taskId?: number }): JSX.El
     if (chosenKey !== undefined || taskId === undefined) return;
     choose(placeOfKey(lanes, taskId));
     canvas.current?.focus({ preventScroll: true });
+    if (frame.current) keepInView(frame.current);
   }, []);
 
   function choose(place: SpanPlace | undefined): void {
