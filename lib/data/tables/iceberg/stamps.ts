@@ -15,6 +15,11 @@ export interface Stamp {
   readonly before: string | undefined;
 }
 
+/** A table keeps no copy of its bookmark's list of files, so `take-over` has nothing to read. */
+export const HOW_TO_MOVE =
+  "To move a pipeline that writes to Iceberg, stop the old one and give the bookmark a new name. Then run " +
+  '"flintwork bookmarks mark-read NEW_NAME PATH" for the files that the table already has.';
+
 export function propertyOf({ name }: Pick<HeldBatch, "name">): string {
   return `flintwork.bookmark.${name}`;
 }
@@ -37,7 +42,6 @@ export async function checkFedBy(store: Store, table: string, metadata: Metadata
   const { name } = batch;
   const [token, sequence] = metadata.properties[propertyOf(batch)]?.split(" ") ?? [];
   if (token === undefined) return;
-  const accept = `To continue anyway, remove the table's property ${propertyOf(batch)}.`;
   if (!(await hasClosed(store, { name, token }))) {
     // A table that has been emptied starts afresh.
     const head = currentSnapshot(metadata);
@@ -45,7 +49,7 @@ export async function checkFedBy(store: Store, table: string, metadata: Metadata
     throw new FlintworkError(
       `${table} has rows from another bookmark named ${name}. That one belongs to another stack or ` +
         "FLINTWORK_HOME, or is this one before a reset. The run could repeat those rows, so nothing was committed. " +
-        `Empty the table, or use another. ${accept}`,
+        `To load every file again, empty the table first. ${HOW_TO_MOVE}`,
     );
   }
   // If the history does not reach back to the batch, its snapshot has expired. That is not a rollback.
@@ -54,6 +58,7 @@ export async function checkFedBy(store: Store, table: string, metadata: Metadata
   throw new FlintworkError(
     `${table} was rolled back to before the last batch of the bookmark ${name}. ` +
       "That batch's files will not be read again, so their rows would be missing. Nothing was committed. " +
-      `To read them again, run "flintwork bookmarks forget ${name} PATH". ${accept}`,
+      `To read them again, run "flintwork bookmarks forget ${name} PATH". ` +
+      `To go on without them, remove the table's property ${propertyOf(batch)} with another engine, such as Spark.`,
   );
 }

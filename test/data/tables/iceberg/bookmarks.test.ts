@@ -208,3 +208,16 @@ test("a table that is ahead of the bookmark, or was rolled back, is refused", as
     [1, 2, 3],
   ]);
 });
+
+test("a pipeline moves to another home by the steps that its refusal gives", async () => {
+  const lake = new Lake();
+  upload(lake, 1);
+  await lake.sql(ingest);
+  const other = lake.stranger();
+  await expect(other.sql(ingest)).rejects.toThrow("mark-read NEW_NAME");
+  await expect(other.bookmarks.takeOver("b", "a")).rejects.toThrow("mark-read NEW_NAME");
+  await other.bookmarks.markRead("moved", "inbox");
+  upload(lake, 2);
+  await other.sql((db) => db.iceberg("a").append(inbox(db, "moved")));
+  expect(await lake.ids("a")).toEqual([1, 2]);
+});

@@ -19,6 +19,7 @@ import { linesOf } from "../../../bookmarks/recognise.ts";
 import { takeBookmark } from "../../../bookmarks/take-bookmark.ts";
 import { asFolder, resolvePath, tableOf } from "../../../paths.ts";
 import { dropPlan, finishPlan } from "../../iceberg/commit-plan.ts";
+import { HOW_TO_MOVE } from "../../iceberg/stamps.ts";
 import { matcherOf, patternOf } from "../listing/input-pattern.ts";
 import { listAll } from "../listing/list-input.ts";
 import { marksIn } from "../publishing/marks.ts";
@@ -104,7 +105,7 @@ export async function takeOver(command: Command, name: string, path: string): Pr
   const feederOf = async (table: string): Promise<Feeder | undefined> => (await feedersOf(io.files, table)).get(name);
   if (!(await feederOf(named)))
     throw new FlintworkError(
-      `${named} has not been fed by a bookmark ${name}. Check the bookmark's name and the path.`,
+      `${named} is not a plain folder that was fed by a bookmark ${name}. Check the name and the path. ${HOW_TO_MOVE}`,
     );
   const receiptOf = async (table: string): Promise<Receipt[]> => {
     const [newest] = (await feederOf(table))?.receipts ?? [];
