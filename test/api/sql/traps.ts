@@ -112,7 +112,7 @@ const ANY_ORDER = `
   select mode() within group (order by j), mode() within group (order by j desc), mode() within group (order by s) filter (k > 1) from a
   with t as (select if(j < 2, '', if(j < 3, 'x', s || j)) s, (255 - j // 2)::utinyint n from a) from histogram_values(t, s, bin_count := 2) union all from histogram_values(t, n, technique := 'equi-height', bin_count := 1)
   select k, rank() over w, dense_rank() over w from a window w as (order by if(j % 2 = 0, to_days(k), to_hours(k * 24)))
-  select k from a where k::decimal(38, 0) in (select v from a)`;
+  select k from a where k::decimal(38, 0) in (select v + 0.1 from a)`;
 
 const IN_ORDER = `
   select k from a order by k desc nulls first
