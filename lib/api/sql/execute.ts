@@ -83,15 +83,17 @@ function tablesNamedIn(definition: Definition): Definition[] {
 }
 
 /**
- * If the check fails, another action that is waiting for the table does not get this query's error. It reads the table
- * again.
+ * If this action's query has a mistake, or the action is cancelled, that is no concern of another action that waits for
+ * the table. That one reads the table afresh.
  */
 function storeAfter(checked: Promise<unknown>, b: Builder, table: Definition): void {
   const cache = known(table.cache);
   const forget = (): undefined => {
     cache.stored = undefined;
   };
-  cache.stored = checked.then(() => store(b, table), forget);
+  const unlessCancelled = (error: unknown): Promise<undefined> =>
+    b.action.cancelled ? Promise.resolve(forget()) : Promise.reject(error);
+  cache.stored = checked.then(() => store(b, table).catch(unlessCancelled), forget);
   cache.stored.catch(forget);
 }
 

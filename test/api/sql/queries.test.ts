@@ -207,6 +207,19 @@ describe("a query", () => {
     expect(metrics.recordsRead).toBe(20);
   });
 
+  test("of a cached table goes on when the action that was storing it is cancelled", async () => {
+    const results = await runSql(async (db, sc) => {
+      const cached = db.sql`from ${numbers(db, sc)}`.cache();
+      const counts = ["a", "b"].map((group) => {
+        sc.setJobGroup(group);
+        return cached.count().catch((error) => error.message);
+      });
+      sc.cancelJobGroup("a");
+      return Promise.all(counts);
+    });
+    expect(results).toEqual([expect.stringMatching(/cancelled/), 20]);
+  });
+
   test("spills what does not fit its task", async () => {
     const { result, metrics } = await observeSql(
       (db) =>
