@@ -17,7 +17,9 @@ export type Arguments =
       readonly options: Options;
     };
 
-export function parseArguments(args: string[]): Arguments {
+export function parseArguments(given: string[]): Arguments {
+  // A query may begin with a comment. No option's name has a space, and one in front keeps it from being taken for one.
+  const args = given.map((arg) => (/^--[^=]*\s/.test(arg) ? ` ${arg}` : arg));
   // Not strict, because the checks below can say more than those of `parseArgs`.
   const { values, positionals, tokens } = parseArgs({ args, options: OPTIONS, strict: false, tokens: true });
   if (values.version || values.v) return { type: "version" };

@@ -43,3 +43,8 @@ test("a pair is cut at its first equals sign", () => {
 test.each(["", "-1", "1.5", "65536", "0x10"])('"%s" is not a port', (text) => {
   expect(() => wholeNumber("port", text, 0, 65_535)).toThrow("from 0 to 65535");
 });
+
+test("a query may begin with a comment", () => {
+  const { operand, options } = parseArguments(["sql", "-- a = b\nselect 1", "--conf=a=b c"]);
+  expect([operand.trim(), options.conf]).toEqual(["-- a = b\nselect 1", ["a=b c"]]);
+});

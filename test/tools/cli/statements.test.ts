@@ -6,6 +6,7 @@ test.each([
   [`select ';', "a;", $$;$$, $a$ $$; $a$, e'\\';', 'it''s;' /* ; */ -- ;\n`, [], undefined],
   ["select 'open;\n", [], undefined],
   ["/* open;\n", [], undefined],
+  ["select 1 /* a /* b; */ c; */; /* /* */ ;", ["select 1 /* a /* b; */ c; */"], " /* /* */ ;"],
   [String.raw`select date'\'; ;  -- done`, [String.raw`select date'\'`], ""],
 ])("%j ends its statements only at semicolons that SQL would", (text, statements, rest) => {
   expect(splitStatements(text)).toEqual({ statements, rest: rest ?? text });
