@@ -10,5 +10,6 @@ export default defineConfig({
     reporters: "verbose",
     testTimeout: 300_000,
     hookTimeout: 600_000,
+    expect: { poll: { timeout: 120_000 } },
   },
 });

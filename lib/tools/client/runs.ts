@@ -3,13 +3,14 @@ import type { Master } from "../../backends/master.ts";
 import { flintworkHome, openCatalog } from "../../backends/open-backend.ts";
 import { FlintworkError, UsageError } from "../../core/errors.ts";
 import { inParallel } from "../../core/in-parallel.ts";
-import type { HistoryEvent } from "../../core/protocol/facts.ts";
 import { checkRunId, type RunStatus, type RunSummary } from "../../core/protocol/runs.ts";
 import { HistoryReader } from "../../state/journal/history-reader.ts";
 import { runStream } from "../../state/layout.ts";
 import { RunStore } from "../../state/run-store.ts";
 import { type RetryOutcome, withRetries } from "../history/aftermath.ts";
 import type { OtherRuns } from "../history/other-runs.ts";
+import { RunView } from "../history/run-view.ts";
+import type { TransferView } from "../history/views.ts";
 import { Bookmarks } from "./bookmarks.ts";
 import { wasInterrupted } from "./resume-command.ts";
 import { hasEnded, StoredRun } from "./stored-run.ts";
@@ -93,10 +94,10 @@ export class Runs implements OtherRuns {
     return run;
   }
 
-  /** What a run's driver has recorded. */
-  async historyOf(id: string): Promise<HistoryEvent[]> {
+  async transfersOf(id: string): Promise<TransferView[]> {
     const platform = await this.catalog.platformOf(id);
-    return platform ? new HistoryReader(platform, id, [runStream(id)]).read() : [];
+    // Only the driver records them, so the scheduler's journal is not read.
+    return new RunView(platform && (await new HistoryReader(platform, id, [runStream(id)]).read())).transfers;
   }
 
   get bookmarks(): Bookmarks {

@@ -20,8 +20,8 @@ export async function findNewerOutput(runs: OtherRuns, view: RunView): Promise<S
     (run) => run.program === program && run.submittedAt > began && !run.id.startsWith(`${first}.retry`),
   );
   for (const { id } of later.slice(0, MAX_RUNS_READ)) {
-    for (const event of await runs.historyOf(id)) {
-      const saved = event.type === "Transferred" && event.transfer.type === "save" ? event.transfer : undefined;
+    for (const transfer of await runs.transfersOf(id)) {
+      const saved = transfer.type === "save" ? transfer : undefined;
       if (saved && !saved.isDryRun && saved.files > 0 && owed.some((folder) => asFolder(saved.path).startsWith(folder)))
         return [
           "Run ",

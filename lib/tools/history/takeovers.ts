@@ -54,10 +54,9 @@ export async function findTakeovers(runs: OtherRuns, view: RunView): Promise<Tak
   );
   for (const id of await likelyTakers(runs, view)) {
     if ([...lost, ...suspects].every((batch) => undoneBy.has(batch))) break;
-    const history = await runs.historyOf(id);
     note(
       id,
-      history.flatMap((event) => (event.type === "Transferred" && !event.isKept ? event.transfer : [])),
+      (await runs.transfersOf(id)).filter(({ isReused }) => !isReused),
     );
   }
 

@@ -24,7 +24,7 @@ export async function waitsOf({ bookmarks }: OtherRuns, view: RunView, isInterru
 export function describeWait(wait: Wait, isLive = true, holder?: string): Sentence {
   const waiting = isLive ? "Waiting for " : "When it stopped, it was waiting for ";
   if (wait.type === "once") return [`${waiting}sc.once("${wait.name}") at ${wait.callSite} to return.`];
-  const what = wait.type === "bookmark" ? `the bookmark ${wait.name}` : wait.name;
+  const what = wait.type === "bookmark" ? `the bookmark ${wait.name}` : wait.name.replace(/\/$/, "");
   return [waiting, ...(holder ? ["run ", { runId: holder }] : ["another run"]), ` to finish with ${what}.`];
 }
 

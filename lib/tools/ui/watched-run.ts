@@ -12,7 +12,7 @@ import type { OtherRuns } from "../history/other-runs.ts";
 import { type Interruptible, shownAs, timeBetween } from "../history/run-clock.ts";
 import { RunView } from "../history/run-view.ts";
 import { warningsOf, writersOf } from "../history/stage-stats.ts";
-import { durationOf, tagOf } from "../history/views.ts";
+import { durationOf, type TransferView, tagOf } from "../history/views.ts";
 import { waitsOf } from "../history/waits.ts";
 import { type ListedRun, LOG_PAGE_LINES, type LogPage, type RunOutcome, type RunUpdate, type TaskRow } from "./api.ts";
 import { plainError, stageRow, taskRow } from "./rows.ts";
@@ -36,6 +36,8 @@ export class WatchedRun {
   readonly #history: ReturnType<UiSource["history"]>;
   readonly #taskLines: LogLine[] = [];
   readonly #seenLogs = new Set<string>();
+  /** By id, those of other runs that have ended. The page asks again every few seconds. */
+  readonly #endedTransfers = new Map<string, readonly TransferView[]>();
   readonly #others: OtherRuns;
   #reading: Promise<unknown> = Promise.resolve();
 
@@ -47,7 +49,7 @@ export class WatchedRun {
     this.#others = {
       summaries: () => source.list(false),
       lookUp: (id) => source.summary(id),
-      historyOf: (id) => source.history(id).read(),
+      transfersOf: (id) => this.#transfersOf(id),
       bookmarks: source.bookmarks,
     };
   }
@@ -140,8 +142,9 @@ export class WatchedRun {
     const { transfers, ...aftermath } = await aftermathOf(this.#others, view, this.#isInterrupted);
     // The result is stored before the summary says so, which is after the history does.
     const hasResult = this.summary.status === "succeeded" && view.status === "succeeded";
-    const isUndone = transfers.some(({ undoneBy }) => undoneBy);
-    const holdsBatch = transfers.some(({ type }) => type === (view.error ? "batch" : "open batch")) && !isUndone;
+    // The run that takes a batch over removes its rows first, so once the batch names that run, the saves do too.
+    const isTaken = transfers.some(({ type, undoneBy }) => type === "batch" && undoneBy);
+    const holdsBatch = transfers.some(({ type }) => type === (view.error ? "batch" : "open batch")) && !isTaken;
     const isOver = hasResult || aftermath.noRetry !== undefined;
     return {
       ...aftermath,
@@ -169,6 +172,14 @@ export class WatchedRun {
       .sort((a, b) => a.at - b.at);
     const before = start ?? Math.max(0, lines.length - LOG_PAGE_LINES);
     return { lines: lines.slice(before, before + Math.min(count, LOG_PAGE_LINES)), before, matching: lines.length };
+  }
+
+  async #transfersOf(runId: string): Promise<readonly TransferView[]> {
+    const known = this.#endedTransfers.get(runId);
+    if (known) return known;
+    const { transfers, endedAt } = new RunView(await this.source.history(runId).read());
+    if (endedAt !== undefined) this.#endedTransfers.set(runId, transfers);
+    return transfers;
   }
 
   /** Two requests that read at once would both be given the same news. */

@@ -1,6 +1,7 @@
 import { rmSync } from "node:fs";
 import { expect, test } from "vitest";
 import { FlintworkClient } from "../../../lib/tools/client/index.ts";
+import { gate, homeWith } from "../../data/tables/home.ts";
 import { PATIENTLY, program, project } from "../../e2e/harness.ts";
 
 const FS = 'import { existsSync, readFileSync } from "node:fs";';
@@ -143,6 +144,24 @@ test("a run says which sc.once, or whose bookmark, it waits for", async () => {
   rmSync(user.path("shut"));
   await holder.ended;
   await waitsOf("holder").toEqual([]);
+});
+
+test("a save and a reader both say which folder they wait for", async () => {
+  const home = homeWith("a", "b");
+  const save = (sc) => sc.textFile("in", { minPartitions: 2 }).saveAsTextFile("out", { append: true });
+  const [midway, resumed] = [gate(), gate()];
+  home.atMove(2, () => midway.open() ?? resumed.opened);
+  const first = home.run(save, "first");
+  await midway.opened;
+  const others = [home.run(save, "saver"), home.run((sc) => sc.textFile("out").count(), "reader")];
+  const client = new FlintworkClient({ home: home.home });
+  for (const id of ["saver", "reader"]) {
+    await expect
+      .poll(async () => (await client.status(id)).waits, PATIENTLY)
+      .toEqual([`Waiting for another run to finish with ${home.path("out")}.`]);
+  }
+  resumed.open();
+  await Promise.all([first, ...others]);
 });
 
 test("a query's stages have the run's numbers, and each commit has its rows and its snapshot", async () => {

@@ -223,6 +223,24 @@ test("a retry is no longer offered once a newer run has saved where it would ove
   ]);
 });
 
+test("the page goes on asking about a lost batch until it knows the run that took it", async () => {
+  const batch = { type: "batch", bookmark: "in", files: 1, bytes: 1 };
+  const save = { type: "save", id: "s", path: "/out", mode: "append", rows: 4, files: 1, bytes: 1, folders: 0 };
+  const story = new Story();
+  for (const transfer of [{ ...batch, token: "t" }, save]) story.driver({ type: "Transferred", transfer });
+  const { get, source } = await serve(story.end("failed"));
+  source.bookmarks.isLost = async () => true;
+  const taker = new Story({}, "next", START + 1000);
+  source.stories.push(taker);
+  expect(await get("/run-1/outcome")).toMatchObject({ canRetry: false, isFinal: false });
+  taker.driver({ type: "Transferred", transfer: { type: "take back", saves: ["s"], paths: ["/out/"] } });
+  const { files, isFinal } = await get("/run-1/outcome");
+  expect([files[1][1], isFinal]).toEqual([{ runId: "next" }, false]);
+  taker.driver({ type: "Transferred", transfer: { ...batch, takenFrom: "run-1" } });
+  const outcome = await get("/run-1/outcome");
+  expect([outcome.noRetry[1], outcome.isFinal]).toEqual([{ runId: "next" }, true]);
+});
+
 test.each(["running", "killed", "failed"])("an attempt that is %s counts in its stage's figures", async (status) => {
   const story = new Story({}, "run-1", Date.now() - 23_000).job({ 0: 3 }).submit(0);
   for (const partition of [0, 1]) story.task(0, partition, { metrics: { recordsRead: 10 } });
