@@ -41,8 +41,12 @@ test("a hot key is still pointed out, with its rows, once its run has been cance
       });`),
   });
   const run = user.start("run", "main.ts", "--id", "hot");
-  const findings = async () => (await client.status("hot")).advice.map(({ finding }) => finding).join();
-  await expect.poll(findings, { ...PATIENTLY, interval: 300 }).toMatch(/has run for .* It read/);
+  await expect
+    .poll(() => client.status("hot"), { ...PATIENTLY, interval: 300 })
+    .toMatchObject({
+      stages: [{}, { tasks: { done: 4 } }],
+      advice: expect.arrayContaining([expect.objectContaining({ finding: expect.stringMatching(/has run for .* It read/) })]),
+    });
   await client.cancel("hot");
   await run.ended;
 
