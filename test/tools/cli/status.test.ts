@@ -45,7 +45,9 @@ test("a hot key is still pointed out, with its rows, once its run has been cance
     .poll(() => client.status("hot"), { ...PATIENTLY, interval: 300 })
     .toMatchObject({
       stages: [{}, { tasks: { done: 4 } }],
-      advice: expect.arrayContaining([expect.objectContaining({ finding: expect.stringMatching(/has run for .* It read/) })]),
+      advice: expect.arrayContaining([
+        expect.objectContaining({ finding: expect.stringMatching(/has run for .* It read/) }),
+      ]),
     });
   await client.cancel("hot");
   await run.ended;
