@@ -61,7 +61,7 @@ export class Flintwork extends Construct implements IGrantable, IConnectable {
     }
 
     const retentionDays = (props.retention ?? Duration.days(30)).toDays();
-    const storage = addStorage(this, retentionDays);
+    const storage = addStorage(this, retentionDays, props);
     const programs = (): DeployedProgram[] => [...this.programs.values()].map((program) => program.deployed);
     const functionsProps = { ...props, storage, retentionDays, programs };
     const { driver, scheduler, executor } = addFunctions(this, functionsProps);

@@ -1,5 +1,6 @@
 import type { Duration, IResolvable, Size } from "aws-cdk-lib";
 import type { IAlarmAction } from "aws-cdk-lib/aws-cloudwatch";
+import type { WarmThroughput } from "aws-cdk-lib/aws-dynamodb";
 import type { ISecurityGroup, IVpc, SubnetSelection } from "aws-cdk-lib/aws-ec2";
 import type { IEventBus } from "aws-cdk-lib/aws-events";
 import type { Architecture, ILayerVersion } from "aws-cdk-lib/aws-lambda";
@@ -40,6 +41,11 @@ export interface FlintworkProps {
    * @default 200
    */
   readonly maxExecutors?: number;
+  /**
+   * What the table is to take at once, or `false` to ask for nothing. AWS charges once for each rise, and never lowers it.
+   * @default what `maxExecutors` needs, if that is over 2,000
+   */
+  readonly warmThroughput?: WarmThroughput | false;
   /**
    * Runs beyond this many wait their turn.
    * @default 20

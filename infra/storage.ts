@@ -4,9 +4,11 @@ import { BlockPublicAccess, Bucket, BucketEncryption, type LifecycleRule } from 
 import { Queue, QueueEncryption, type QueueProps } from "aws-cdk-lib/aws-sqs";
 import type { Construct } from "constructs";
 import { MAX_RECEIVE_COUNT, TIMEOUT_SECONDS } from "../lib/backends/aws/environment.ts";
+import { throughputFor } from "../lib/backends/aws/table-throughput.ts";
 import { MAX_KEEP_FOR_RETRY_DAYS } from "../lib/core/conf/value-types.ts";
 import { objects } from "../lib/state/layout.ts";
 import { acknowledge } from "./acknowledge.ts";
+import type { FlintworkProps } from "./props.ts";
 
 export const TIMEOUTS = {
   driver: Duration.seconds(TIMEOUT_SECONDS.driver),
@@ -26,11 +28,16 @@ export interface Storage {
   readonly deadLetterQueue: Queue;
 }
 
-export function addStorage(scope: Construct, retentionDays: number): Storage {
+export function addStorage(
+  scope: Construct,
+  retentionDays: number,
+  { maxExecutors = 0, warmThroughput }: FlintworkProps,
+): Storage {
   const table = new Table(scope, "Table", {
     partitionKey: { name: "pk", type: AttributeType.STRING },
     sortKey: { name: "sk", type: AttributeType.STRING },
     billingMode: BillingMode.PAY_PER_REQUEST,
+    warmThroughput: warmThroughput === false ? undefined : (warmThroughput ?? throughputFor(maxExecutors)),
     timeToLiveAttribute: "expiresAt",
     removalPolicy: RemovalPolicy.DESTROY,
   });

@@ -57,6 +57,8 @@ export interface Table {
   delete(keys: readonly ItemKey[]): Promise<void>;
   /** Resolves after `ms`, on abort, or sooner where the table can tell that the partition was written. Never rejects. */
   changed(pk: string, ms: number, signal?: AbortSignal): Promise<void>;
+  /** How many of this process's requests have been throttled so far. Absent where none can be. */
+  throttles?(): number;
 }
 
 /** Delivers at least once, in any order. */
@@ -158,6 +160,8 @@ export interface SharedStore {
 export interface Capacity {
   /** Executors that may exist at once, counting those still starting. Standalone workers come on top. */
   readonly maxExecutors: number;
+  /** The account's concurrency quota, if that leaves fewer executors than the stack asks for. */
+  readonly bindingQuota?: number;
   readonly executorCores: number;
   readonly maxActiveRuns: number;
 }

@@ -71,6 +71,7 @@ export class Meter {
       putIfNewer: (item) => this.count("tableWriteUnits", units([item], 1024), table.putIfNewer(item)),
       delete: (keys) => this.count("tableWriteUnits", keys.length, table.delete(keys)),
       changed: (pk, ms, signal) => table.changed(pk, ms, signal),
+      throttles: () => table.throttles?.() ?? 0,
     };
   }
 

@@ -162,6 +162,15 @@ test("props reach the functions that they are for", () => {
 });
 
 test.each([
+  [{ maxExecutors: 2000 }, undefined],
+  [{ maxExecutors: 10_000 }, { ReadUnitsPerSecond: 30_000, WriteUnitsPerSecond: 20_000 }],
+  [{ maxExecutors: 10_000, warmThroughput: false }, undefined],
+])("with %j, the table's warm throughput is %j", (props, expected) => {
+  const { Table } = new Synthesised(newStack(() => props).stack).all("DynamoDB::Table");
+  expect(Table.WarmThroughput).toEqual(expected);
+});
+
+test.each([
   [{ executorMemory: Size.gibibytes(11) }, "executorMemory must be a whole number of MiB from 512 to 10240, not 11264"],
   [{ executorTimeout: Duration.minutes(16) }, "executorTimeout must be"],
   [{ retention: Duration.hours(36) }, "retention must be a whole number of days"],

@@ -13,17 +13,19 @@ import { chunk, untilDone } from "./batches.ts";
 import { type Connection, clientOptions } from "./client-options.ts";
 import { type Attributes, fromAttributes, keyAttributes, toAttributes } from "./dynamo-attributes.ts";
 import { nameOf } from "./explain-error.ts";
+import { RetryStrategy } from "./retry-strategy.ts";
 
 const WRITES_PER_BATCH = 25;
 
 export class DynamoTable implements Table {
   private readonly client: DynamoDBClient;
+  private readonly retryStrategy = new RetryStrategy();
 
   constructor(
     private readonly name: string,
     connection: Connection = {},
   ) {
-    this.client = new DynamoDBClient(clientOptions(connection));
+    this.client = new DynamoDBClient({ ...clientOptions(connection), retryStrategy: this.retryStrategy });
   }
 
   async get(key: ItemKey): Promise<Item | undefined> {
@@ -85,6 +87,10 @@ export class DynamoTable implements Table {
 
   changed(_pk: string, ms: number, signal?: AbortSignal): Promise<void> {
     return systemClock.sleep(ms, signal);
+  }
+
+  throttles(): number {
+    return this.retryStrategy.throttles;
   }
 
   private writeAll(batch: WriteRequest[]): Promise<void> {

@@ -1,4 +1,5 @@
 import { FlintworkError } from "../../core/errors.ts";
+import type { Capacity } from "../../core/ports.ts";
 import type { Connection } from "./client-options.ts";
 
 /** What a function, or a client, needs to know of its stack. A function is told only the parts that it uses. */
@@ -84,10 +85,16 @@ export const TIMEOUT_SECONDS = { driver: 120, scheduler: 30 } as const;
 export const MAX_RECEIVE_COUNT = 60;
 
 /** Executors that filled the account would keep the scheduler from running, which alone can give them work. */
-export function executorsWithin(quota: number, wanted: number): number {
+function executorsWithin(quota: number, wanted: number): number {
   const { driver, submit, scheduler } = TRIGGER_CONCURRENCY;
   const drivers = Math.min(driver, Math.max(ROOM_FOR_DRIVERS.least, Math.floor(quota * ROOM_FOR_DRIVERS.shareOfQuota)));
   return Math.max(1, Math.min(quota - drivers - submit - scheduler, wanted));
+}
+
+/** The executors' part of a `Capacity`. */
+export function roomWithin(quota: number, wanted: number): Pick<Capacity, "maxExecutors" | "bindingQuota"> {
+  const maxExecutors = executorsWithin(quota, wanted);
+  return { maxExecutors, ...(maxExecutors < wanted && { bindingQuota: quota }) };
 }
 
 export const METRIC_NAMESPACE = "Flintwork";

@@ -2,7 +2,7 @@ import { GetAccountSettingsCommand, InvokeCommand, LambdaClient } from "@aws-sdk
 import { messageOf } from "../../core/errors.ts";
 import type { Capacity, Launcher, Monitor } from "../../core/ports.ts";
 import { type Connection, clientOptions } from "./client-options.ts";
-import { executorsWithin, ownConnection, required, type StackSettings } from "./environment.ts";
+import { ownConnection, required, roomWithin, type StackSettings } from "./environment.ts";
 import { RetryStrategy } from "./retry-strategy.ts";
 
 /** The quota is shared with the account's other functions, so taking more than this must be asked for. */
@@ -36,20 +36,22 @@ export class LambdaLauncher implements Launcher {
   async capacity(): Promise<Capacity> {
     const { executorCores = 1, maxActiveRuns = DEFAULT_MAX_ACTIVE_RUNS } = this.settings;
     return {
-      maxExecutors: await this.maxExecutors(),
+      ...(await this.room()),
       executorCores: Number(executorCores),
       maxActiveRuns: Number(maxActiveRuns),
     };
   }
 
-  private async maxExecutors(): Promise<number> {
+  private async room(): Promise<Pick<Capacity, "maxExecutors" | "bindingQuota">> {
     const { maxExecutors, emulators } = this.settings;
     // `local-cluster` has no account.
-    if (emulators !== undefined && maxExecutors !== undefined) return Number(maxExecutors);
+    if (emulators !== undefined && maxExecutors !== undefined) return { maxExecutors: Number(maxExecutors) };
     if (Date.now() >= this.quota.until) await this.readQuota();
     // If the quota is unknown, trust a `maxExecutors` that the user has set over a guess.
     const { concurrency = maxExecutors === undefined ? SMALLEST_QUOTA : Infinity } = this.quota;
-    return executorsWithin(concurrency, Number(maxExecutors ?? DEFAULT_MAX_EXECUTORS));
+    const room = roomWithin(concurrency, Number(maxExecutors ?? DEFAULT_MAX_EXECUTORS));
+    // A guess is not named as the cause.
+    return this.quota.concurrency === undefined ? { maxExecutors: room.maxExecutors } : room;
   }
 
   private async readQuota(): Promise<void> {

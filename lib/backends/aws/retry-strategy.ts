@@ -11,6 +11,9 @@ interface RetryToken {
  * Adapts the retry policy to the SDK. The SDK's own starts at one second, and can spend half a minute on throttling.
  */
 export class RetryStrategy {
+  /** How many tries have been throttled. */
+  throttles = 0;
+
   constructor(private readonly maxTries = Infinity) {}
 
   async acquireInitialRetryToken(): Promise<RetryToken> {
@@ -21,6 +24,7 @@ export class RetryStrategy {
   async refreshRetryTokenForRetry(token: RetryToken, { errorType }: { errorType: string }): Promise<RetryToken> {
     const tries = token.getRetryCount() + 1;
     const isThrottled = errorType === "THROTTLING";
+    if (isThrottled) this.throttles++;
     const elapsedMs = systemClock.now() - token.startedAt;
     const pauseMs = pauseBeforeRetry({ tries, elapsedMs, isThrottled }, Math.random());
     const mayPass = isThrottled || errorType === "TRANSIENT";

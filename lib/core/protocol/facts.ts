@@ -137,6 +137,10 @@ export type RunFact =
   /** With `keptUntil`, its scratch data is left for a retry. */
   | Fact<"RunEnded", { ending: RunEnding; keptUntil?: number }>;
 
+export type Bottleneck = "table" | "scheduler";
+/** What holds a run to fewer executors than it could use. */
+export type Limit = Bottleneck | "quota";
+
 export type RemovalCause = LossCause | "idle" | "left" | "excluded" | "restart";
 
 type OfRun<Type extends string, Fields = unknown> = Fact<Type, { runId: string } & Fields>;
@@ -150,6 +154,8 @@ export type SchedulerFact =
   | Fact<"TimerSet", { dueAt?: number }>
   | Fact<"WatchEnded", { creditMs: number }>
   | Fact<"AccountCrowded", { maxExecutors: number }>
+  /** `maxExecutors` is infinite until the overload has lasted. */
+  | Fact<"Overloaded", { bottleneck: Bottleneck; maxExecutors: number }>
   | OfRun<"RunQueued", { conf: Conf; pools?: readonly PoolSpec[]; group?: string | undefined }>
   | OfRun<"RunAdmitted">
   | OfRun<"RunParked", { bookmark?: string | undefined }>
@@ -159,7 +165,7 @@ export type SchedulerFact =
   | OfRun<"DriverRung", { withLetter: boolean }>
   | OfRun<"DriverUsageNoted", { usage: Usage }>
   | OfRun<"UsageRecorded", { usage: Usage }>
-  | OfRun<"Warned", { topic: "starvation" | "pool" | "concurrency"; message: string }>
+  | OfRun<"Warned", { topic: "starvation" | "pool" | "concurrency" | Limit; message: string }>
   | OfRun<"PoolCreated", { pool: PoolSpec }>
   | OfRun<"RddUnpersisted", { rddId: number }>
   | OfRun<"TaskSetAdded", { taskSet: TaskSet }>

@@ -129,6 +129,8 @@ export type Assignment =
       readonly tasks: readonly AssignedTask[];
       /** How many of the run's tasks can be running at once in the whole cluster, at most. */
       readonly slots: number;
+      /** The size of cluster whose pace it is to keep. */
+      readonly executors?: number;
       /** The latest RDDs to be unpersisted, and how many have been in all. */
       readonly unpersisted: { readonly latest: readonly number[]; readonly count: number };
     }

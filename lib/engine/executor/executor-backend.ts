@@ -12,16 +12,11 @@ import { RunStore } from "../../state/run-store.ts";
 import type { SandboxFactory } from "../replay/sandbox.ts";
 import { Alarm } from "./alarm.ts";
 import type { ExecutorEnvironment } from "./environment.ts";
+import { Pace } from "./pace.ts";
 import { Reporter } from "./reporter.ts";
 import { OLDER, OUTDATED, RunTasks } from "./run-tasks.ts";
 import { schedulerFallsSilent } from "./scheduler-watch.ts";
 
-/** DynamoDB cannot push, so the assignment is polled: often just after a slot has come free, and less as it waits. */
-const POLL_MS = { eager: 20, idle: 200, busy: 500 };
-/** When a stage ends, all of a cluster's slots come free at once. Together they poll no more often than this. */
-const EAGER_POLLS_PER_SECOND = 6000;
-/** An executor with a queue writes when that runs low, so a letter in between would only add to the table's load. */
-const LINGER_MS = { without: 500, withQueue: 2500 };
 /** The share of its life after which an executor starts no more tasks. */
 const DRAIN_AFTER = 0.75;
 const MOST_CLOSING_MS = 5000;
@@ -52,6 +47,7 @@ export class ExecutorBackend {
   private readonly platform: Platform;
   private readonly records: Records;
   private readonly reporter: Reporter;
+  private readonly pace: Pace;
   private readonly heartbeatKey: ItemKey;
   private readonly writer: string;
   private readonly stopped = new AbortController();
@@ -63,7 +59,6 @@ export class ExecutorBackend {
   private assignmentVersion = -1;
   private beats = 0;
   private beatWaitMs = 0;
-  private pollMs = POLL_MS.eager;
   private draining = false;
   private dismissed = false;
   private fault: string | undefined;
@@ -79,8 +74,10 @@ export class ExecutorBackend {
     this.records = new Records(this.platform);
     this.heartbeatKey = items.heartbeat(identity.shard, identity.executorId);
     this.writer = base.clock.uniqueId();
+    this.pace = new Pace(base);
     this.reporter = new Reporter(this.platform, identity, {
-      lingerMs: () => (this.tasks?.hasQueue ? LINGER_MS.withQueue : LINGER_MS.without),
+      lingerMs: () => this.pace.lingerMs(this.tasks?.hasQueue ?? false),
+      mustRing: () => this.pace.ringsForRefill || (this.tasks?.hasIdleSlot ?? true),
       attachments: () => this.attachments(),
       persist: (call) => this.persist(call),
     });
@@ -176,7 +173,7 @@ export class ExecutorBackend {
     };
     this.environment.watchMemory?.(this.environment.memoryMb, onGrowth, this.stopped.signal);
     while (!this.isStopped) {
-      this.beatWaitMs = this.conf["executor.heartbeatInterval"];
+      this.beatWaitMs = this.pace.beatMs(this.conf);
       if (!hasGrown) await this.platform.clock.sleep(this.beatWaitMs, this.alarms.beat.arm());
       hasGrown = false;
       if (!this.isStopped) await this.persist(() => this.beat());
@@ -200,8 +197,7 @@ export class ExecutorBackend {
     while (!this.isStopped) {
       const isIdle = this.tasks?.hasIdleSlot ?? true;
       // Begun first, so that a write just after the read is not missed.
-      const changed = this.platform.table.changed(pk, isIdle ? this.pollMs : POLL_MS.busy, this.alarms.poll.arm());
-      this.pollMs = Math.min(POLL_MS.idle, this.pollMs * 1.25);
+      const changed = this.platform.table.changed(pk, this.pace.nextPollMs(isIdle), this.alarms.poll.arm());
       await this.persist(() => this.poll());
       await changed;
     }
@@ -213,9 +209,11 @@ export class ExecutorBackend {
     if (!item || version <= this.assignmentVersion) return;
     const assignment = await this.records.open<Assignment>(item);
     if (assignment.type === "Work") {
-      if (assignment.runId !== this.tasks?.runId) await this.serve(assignment.runId);
+      this.pace.assigned(assignment.executors);
+      const isNewRun = assignment.runId !== this.tasks?.runId;
+      if (isNewRun) await this.serve(assignment.runId);
       // The scheduler already judges its silence by the new run's settings.
-      if (this.conf["executor.heartbeatInterval"] < this.beatWaitMs) this.alarms.beat.ring();
+      if (isNewRun && this.pace.beatMs(this.conf) < this.beatWaitMs) this.alarms.beat.ring();
       if (!this.isStopped) this.tasks?.assign(assignment);
     } else {
       this.dismiss();
@@ -230,8 +228,8 @@ export class ExecutorBackend {
     if (runId === undefined) return;
     // Without its spec a run's tasks fail, and say why.
     const conf = (await new RunStore(platform).spec(runId))?.conf ?? DEFAULT_CONF;
-    const onIdleSlot = (clusterSlots: number): void => {
-      this.pollMs = Math.max(POLL_MS.eager, (1000 * clusterSlots) / EAGER_POLLS_PER_SECOND);
+    const onIdleSlot = (): void => {
+      this.pace.slotFreed();
       this.alarms.poll.ring();
     };
     const parts = { id: this.identity.executorId, platform, createSandbox, environment, reporter, onIdleSlot };

@@ -8,6 +8,8 @@ import { Alarm } from "./alarm.ts";
 export interface ReporterHooks {
   /** How long news that nobody is waiting for may gather. The scheduler's timer then picks it up. */
   lingerMs(): number;
+  /** Whether an urgent letter cannot wait for the scheduler to come by. */
+  mustRing(): boolean;
   /** Reports to add to a letter that is about to go, such as what has been used since the last. */
   attachments(): Promise<Report[]>;
   /** Repeats a call until it works. False if the executor has given up. */
@@ -78,6 +80,7 @@ export class Reporter {
     const letter = { sender: senders.executor(this.address.executorId), number: ++this.sent, news };
     const posted = await this.hooks.persist(() => this.mailbox.post(letter, objects.reports));
     // The scheduler's timer makes up for a ring that is lost.
-    if (posted && urgent) await this.platform.offersQueue.send(encodeMessage({ type: "ReviveOffers" })).catch(() => {});
+    if (posted && urgent && this.hooks.mustRing())
+      await this.platform.offersQueue.send(encodeMessage({ type: "ReviveOffers" })).catch(() => {});
   }
 }

@@ -28,7 +28,7 @@ export interface ExecutorParts {
   readonly environment: ExecutorEnvironment;
   readonly reporter: Reporter;
   /** Called when a slot is left with nothing to run. */
-  onIdleSlot(clusterSlots: number): void;
+  onIdleSlot(): void;
   /** Called when a task has met a record from a later release, or packages built for another machine. */
   onOutdated(message: string): void;
 }
@@ -171,7 +171,7 @@ export class RunTasks {
     this.report(end, reason.type !== "Success" || runsLow);
     this.busy.delete(slot);
     this.fillSlots();
-    if (this.hasIdleSlot) this.parts.onIdleSlot(this.clusterSlots);
+    if (this.hasIdleSlot) this.parts.onIdleSlot();
   }
 
   private report(end: TaskEnd, urgent: boolean): void {

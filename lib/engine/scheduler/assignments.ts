@@ -3,6 +3,7 @@ import type { Capacity } from "../../core/ports.ts";
 import type { AssignedTask, Assignment } from "../../core/protocol/letters.ts";
 import { forRun } from "./blame.ts";
 import { runOf } from "./executors.ts";
+import { paceOf } from "./overload.ts";
 import { type ScheduledRun, type SchedulerRound, type SchedulerState, slotsOn } from "./scheduler-state.ts";
 
 /** An executor that has missed more than this many simply lets eviction do the work. */
@@ -60,6 +61,7 @@ export function assignmentOf(state: SchedulerState, executorId: string, slots: n
     runId: run?.id,
     tasks,
     slots,
+    executors: paceOf(state),
     unpersisted: { latest: unpersisted.slice(-UNPERSISTED_LISTED), count: unpersisted.length },
   };
 }

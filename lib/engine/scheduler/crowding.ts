@@ -1,5 +1,6 @@
 import type { Capacity } from "../../core/ports.ts";
 import { launchedCount, removeExecutor } from "./executors.ts";
+import { isOverloaded } from "./overload.ts";
 import type { SchedulerLetter } from "./read-letters.ts";
 import { activeRuns, isLive, type SchedulerRound } from "./scheduler-state.ts";
 
@@ -26,7 +27,8 @@ const WARNING =
 export function noteCrowding(round: SchedulerRound, letters: readonly SchedulerLetter[], capacity: Capacity): void {
   const { state } = round;
   const left = letters.filter(({ news }) => news?.some((each) => each.type === "Leave" && each.toMakeRoom)).length;
-  if (left === 0 || round.at - (state.crowding?.at ?? -Infinity) < SAME_CROWD_MS) return;
+  // A scheduler that the table holds up looks just as silent.
+  if (left === 0 || isOverloaded(round) || round.at - (state.crowding?.at ?? -Infinity) < SAME_CROWD_MS) return;
   const launched = [...state.executors.values()].filter(({ info }) => !info?.standalone);
   const fitted = Math.min(left + launched.filter(isLive).length, roomFor(round, capacity).maxExecutors);
   const maxExecutors = Math.max(1, fitted - KEPT_FREE);

@@ -4,6 +4,7 @@ import type { Platform, QueueHandler } from "../../core/ports.ts";
 import type { SchedulerFact } from "../../core/protocol/facts.ts";
 import type { DriverRequest, Heartbeat, Report } from "../../core/protocol/letters.ts";
 import { decodeBatch, encodeMessage, type RemindDriver, type ReviveOffers } from "../../core/protocol/messages.ts";
+import { stretchFor } from "../../core/protocol/pace.ts";
 import { DecisionError, deciding, traceOf } from "../../state/journal/decision-error.ts";
 import { Journal } from "../../state/journal/journal.ts";
 import { partitions, SCHEDULER_STREAM } from "../../state/layout.ts";
@@ -14,12 +15,15 @@ import { followReminder } from "../../state/reminders.ts";
 import { carryOut } from "./carry-out.ts";
 import { containedRound } from "./containment.ts";
 import { isWatchDue } from "./liveness.ts";
+import { paceOf, type Strain } from "./overload.ts";
 import { schedulerMachine } from "./scheduler-machine.ts";
 import { schedulerRound } from "./scheduler-round.ts";
 import type { SchedulerCommand, SchedulerState } from "./scheduler-state.ts";
 
 /** While there is news the scheduler keeps going, but not so long that its messages become visible again. */
 const KEEP_GOING_MS = 5000;
+/** A round looks at every executor and every inbox, so in a large cluster news is left to gather for one. */
+const ROUND_MS_PER_EXECUTOR = 0.05;
 
 interface Indexed<Message> {
   readonly index: number;
@@ -70,6 +74,8 @@ export function createScheduler(base: Platform): QueueHandler {
 class Scheduler {
   private readonly platform: Platform;
   private readonly journal: Journal<SchedulerState, SchedulerFact, SchedulerCommand>;
+  private throttlesSeen = 0;
+  private longestRoundMs = 0;
 
   constructor(private readonly meter: Meter) {
     this.platform = meter.platform;
@@ -85,7 +91,13 @@ class Scheduler {
     const session = (decide: typeof schedulerRound): Promise<boolean> =>
       this.journal.session(async () => {
         for (let first = true; first || (!settled && clock.now() < stopAt); first = false) {
-          settled = !(await this.round(decide, first, first ? timerDueAt : undefined));
+          const beganAt = clock.now();
+          settled = !(await this.round(decide, first, first ? timerDueAt : undefined).finally(() => {
+            this.longestRoundMs = Math.max(this.longestRoundMs, clock.now() - beganAt);
+          }));
+          const size = paceOf(this.journal.state);
+          const pauseMs = stretchFor(size) > 1 ? beganAt + size * ROUND_MS_PER_EXECUTOR - clock.now() : 0;
+          if (!settled && pauseMs > 0) await clock.sleep(pauseMs);
         }
       });
     const ran = await session(schedulerRound).catch((error) => {
@@ -123,11 +135,19 @@ class Scheduler {
       // A run that is about to be removed cannot be charged at the next watch.
       const isRunLeaving = letters.some((letter) => letter.news?.some((news) => news.type === "RemoveRun"));
       const overhead = watching || isRunLeaving ? this.meter.take() : undefined;
-      const inputs = { letters, heartbeats, capacity, timerDueAt, overhead };
+      const strain = watching ? this.takeStrain() : undefined;
+      const inputs = { letters, heartbeats, strain, capacity, timerDueAt, overhead };
       await this.journal.round((round) => deciding(() => decide(round, inputs)));
     }
     if (spent.length > 0) await table.delete(spent);
     return letters.length > 0;
+  }
+
+  private takeStrain(): Strain {
+    const throttles = this.platform.table.throttles?.() ?? 0;
+    const strain = { throttles: throttles - this.throttlesSeen, longestRoundMs: this.longestRoundMs };
+    [this.throttlesSeen, this.longestRoundMs] = [throttles, 0];
+    return strain;
   }
 
   private shards(): number[] {

@@ -3,6 +3,7 @@ import type { Heartbeat } from "../../core/protocol/letters.ts";
 import type { LossCause } from "../../core/protocol/tasks.ts";
 import { billExecutors } from "./billing.ts";
 import { removeExecutor, runOf } from "./executors.ts";
+import { isOverloaded } from "./overload.ts";
 import {
   activeRuns,
   type ExecutorState,
@@ -15,6 +16,8 @@ import {
 export const TICK_MS = 1000;
 /** Time for a last report to arrive, and for clocks to differ. */
 const PAST_DEADLINE_MS = 5000;
+/** Beats are late too when the table is overloaded, and to replace their executors would add to its load. */
+const OVERLOAD_PATIENCE = 4;
 const NEARLY_FULL = 0.8;
 
 function watchInterval(state: SchedulerState): number {
@@ -22,15 +25,20 @@ function watchInterval(state: SchedulerState): number {
   return intervals.length > 0 ? Math.min(...intervals) : DEFAULT_CONF["executor.heartbeatInterval"];
 }
 
+export function watchLateMs(state: SchedulerState, now: number): number {
+  return now - state.watchedAt - watchInterval(state);
+}
+
 export function isWatchDue(state: SchedulerState, now: number): boolean {
-  return state.runs.size > 0 && now - state.watchedAt >= watchInterval(state);
+  return state.runs.size > 0 && watchLateMs(state, now) >= 0;
 }
 
 /** Silence counts only while the scheduler is watching: after an outage of its own, every executor would look lost. */
 export function watchHeartbeats(round: SchedulerRound, heartbeats: readonly Heartbeat[]): void {
   const { state } = round;
   for (const run of state.runs.values()) billExecutors(round, run, executorsOf(state, run));
-  round.record({ type: "WatchEnded", creditMs: Math.min(round.at - state.watchedAt, watchInterval(state) + TICK_MS) });
+  const watchedMs = Math.min(round.at - state.watchedAt, watchInterval(state) + TICK_MS);
+  round.record({ type: "WatchEnded", creditMs: isOverloaded(round) ? watchedMs / OVERLOAD_PATIENCE : watchedMs });
 
   const byRun = new Map<string | undefined, Heartbeat[]>();
   for (const heartbeat of heartbeats) {

@@ -34,6 +34,9 @@ export const schedulerMachine: Machine<SchedulerState, SchedulerFact> = {
       case "AccountCrowded":
         state.crowding = { at, maxExecutors: fact.maxExecutors };
         break;
+      case "Overloaded":
+        state.overload = { at, maxExecutors: fact.maxExecutors };
+        break;
 
       case "RunQueued":
         state.runs.set(fact.runId, newRun(fact, at));
@@ -61,6 +64,7 @@ export const schedulerMachine: Machine<SchedulerState, SchedulerFact> = {
         break;
       case "Warned":
         if (fact.topic === "starvation") run(fact).starvingSince = at;
+        run(fact).warnedOf = new Set(run(fact).warnedOf).add(fact.topic);
         break;
       case "PoolCreated":
         run(fact).pools.set(fact.pool.name, fact.pool);

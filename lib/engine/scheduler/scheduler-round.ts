@@ -7,7 +7,8 @@ import { billOverhead } from "./billing.ts";
 import { forRun } from "./blame.ts";
 import { noteCrowding, roomFor } from "./crowding.ts";
 import { isExcludedForRun } from "./exclusion.ts";
-import { TICK_MS, watchHeartbeats } from "./liveness.ts";
+import { TICK_MS, watchHeartbeats, watchLateMs } from "./liveness.ts";
+import { noteOverload, type Strain, shedExecutors, warnOfQuota, withinReach } from "./overload.ts";
 import { forgetSenders, readLetters, type SchedulerLetter } from "./read-letters.ts";
 import { resourceOffers } from "./resource-offers.ts";
 import { advanceRuns } from "./run-lifecycle.ts";
@@ -26,6 +27,7 @@ import { checkUnschedulable } from "./unschedulable.ts";
 // - An executor goes silent, or never starts: it is removed, and its tasks are pending again (liveness.ts).
 // - No executor may take a task: a new one is started, or after a wait the set is aborted (unschedulable.ts).
 // - Other functions leave the account no room: idle executors leave, and fewer are started (crowding.ts).
+// - The table throttles, or rounds grow long: the newest executors are let go (overload.ts).
 // - A driver dies, or its run passes a limit: it is woken again, or the run is failed (run-lifecycle.ts).
 // - The scheduler dies, or its I/O fails: a spare timer wakes the next, and the journal has all that was decided.
 // - A decision throws: nothing is committed, the run concerned fails, and the others go on (containment.ts).
@@ -41,6 +43,8 @@ export interface SchedulerInputs {
   /** Present when a watch was due. */
   readonly heartbeats?: readonly Heartbeat[];
   readonly capacity: Capacity;
+  /** Present with them. */
+  readonly strain?: Strain;
   /** The due time on the timer message that woke the scheduler, if one did. */
   readonly timerDueAt?: number;
   /** What the scheduler has used that no run has been charged for. */
@@ -50,21 +54,23 @@ export interface SchedulerInputs {
 /** Everything that the scheduler decides, in order. */
 export function schedulerRound(
   round: SchedulerRound,
-  { letters, heartbeats, capacity, timerDueAt, overhead }: SchedulerInputs,
+  { letters, heartbeats, strain, capacity, timerDueAt, overhead }: SchedulerInputs,
 ): void {
   readLetters(round, letters);
+  if (strain) noteOverload(round, strain, watchLateMs(round.state, round.at));
   noteCrowding(round, letters, capacity);
   if (overhead) billOverhead(round, overhead);
   if (heartbeats) {
     watchHeartbeats(round, heartbeats);
     forgetSenders(round);
+    warnOfQuota(round, capacity);
   }
   advanceRuns(round, capacity.maxActiveRuns);
 
   const runs = activeRuns(round.state);
   for (const run of runs) forRun(run.id, () => checkSpeculatableTasks(round, run, capacity.executorCores));
-  const room = roomFor(round, capacity);
-  const withheld = allocateExecutors(round, room);
+  const room = withinReach(round, roomFor(round, capacity));
+  const withheld = new Set([...shedExecutors(round), ...allocateExecutors(round, room)]);
   for (const run of runs) forRun(run.id, () => scheduleTasks(round, run, withheld, room));
   retireIdleExecutors(round);
 

@@ -1,6 +1,6 @@
 import type { Conf, PoolSpec } from "../../core/conf/settings.ts";
 import { known } from "../../core/known.ts";
-import type { SchedulerFact } from "../../core/protocol/facts.ts";
+import type { Limit, SchedulerFact } from "../../core/protocol/facts.ts";
 import type { ExecutorInfo, Notice } from "../../core/protocol/letters.ts";
 import type { LossCause } from "../../core/protocol/tasks.ts";
 import type { Usage } from "../../core/protocol/usage.ts";
@@ -41,6 +41,8 @@ export interface SchedulerState {
   watchedAt: number;
   /** When executors last left to make room in the account, and how many then seemed to fit. */
   crowding?: { readonly at: number; readonly maxExecutors: number };
+  /** When the table or the scheduler last fell behind, and how many executors were then allowed. */
+  overload?: { readonly at: number; readonly maxExecutors: number };
 }
 
 export interface ScheduledRun {
@@ -73,6 +75,8 @@ export interface ScheduledRun {
   driverRungAt: number;
   /** When the first task set arrived or the last warning was given, until a task launches. */
   starvingSince: number | undefined;
+  /** The topics of the warnings that it has had. */
+  warnedOf?: ReadonlySet<string>;
   /** The sum of what executors and the scheduler have used for it. */
   readonly usage: Usage;
   /** The driver's own total, as last reported. */
@@ -123,6 +127,10 @@ export function activeRuns(state: SchedulerState): ScheduledRun[] {
 /** How many of a run's tasks fit on this many cores. */
 export function slotsOn(run: ScheduledRun, cores: number): number {
   return Math.floor(cores / run.conf["task.cpus"]);
+}
+
+export function warnOnce(round: SchedulerRound, run: ScheduledRun, topic: Limit, message: string): void {
+  if (!run.warnedOf?.has(topic)) round.record({ type: "Warned", runId: run.id, topic, message });
 }
 
 /** Leaves the driver a numbered letter, and wakes it. */

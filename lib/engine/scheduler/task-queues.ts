@@ -1,5 +1,7 @@
 import { known } from "../../core/known.ts";
+import { stretchFor } from "../../core/protocol/pace.ts";
 import { isExcludedForSet } from "./exclusion.ts";
+import { paceOf } from "./overload.ts";
 import { nextTaskSet } from "./pools.ts";
 import { freeSlots, type WorkerOffer } from "./resource-offers.ts";
 import { executorsOf, isLive, type ScheduledRun, type SchedulerRound, slotsOn } from "./scheduler-state.ts";
@@ -20,7 +22,8 @@ export function fillQueues(round: SchedulerRound, run: ScheduledRun, offers: rea
     open = open.filter((offer) => {
       // Only the set that is next in line may queue tasks. Otherwise later sets would never leave it a free core.
       const set = nextToQueue(run, sets);
-      if (!set || offer.taskIds.size >= queueLimit(run, set, offer) || isExcludedForSet(run, set, offer)) return false;
+      if (!set || offer.taskIds.size >= queueLimit(round, run, set, offer) || isExcludedForSet(run, set, offer))
+        return false;
 
       const fits = (index: number): boolean =>
         known(set.tasks[index]).returns < MAX_RETURNS && canRunOn(run, set, index, offer);
@@ -38,11 +41,15 @@ function nextToQueue(run: ScheduledRun, sets: readonly TaskSetManager[]): TaskSe
   return nextTaskSet(run, waiting);
 }
 
+function queueTime({ state }: SchedulerRound, run: ScheduledRun): number {
+  return run.conf["task.queueTime"] * stretchFor(paceOf(state));
+}
+
 /** `task.queueTime` of work at the set's measured pace, but no more than an even share of what is left. */
-function queueLimit(run: ScheduledRun, set: TaskSetManager, offer: WorkerOffer): number {
+function queueLimit(round: SchedulerRound, run: ScheduledRun, set: TaskSetManager, offer: WorkerOffer): number {
   if (set.durations.length === 0) return 0;
   const meanDuration = Math.max(1, set.totalDuration / set.durations.length);
-  const byTime = slotsOn(run, offer.info.cores) * (1 + Math.round(run.conf["task.queueTime"] / meanDuration));
+  const byTime = slotsOn(run, offer.info.cores) * (1 + Math.round(queueTime(round, run) / meanDuration));
   const evenShare = Math.ceil((set.pendingCount + set.runningCount) / run.executorIds.size);
   return Math.min(byTime, evenShare, MAX_TASKS_PER_EXECUTOR);
 }
@@ -65,7 +72,7 @@ export function recallMisplaced(round: SchedulerRound, run: ScheduledRun, offers
     for (const taskId of [...executor.taskIds].slice(slotsOn(run, executor.info.cores))) {
       const attempt = known(run.attempts.get(taskId));
       const set = known(run.taskSets.get(attempt.taskSetId));
-      const isOverdue = round.at - attempt.launchedAt > OVERDUE_FACTOR * run.conf["task.queueTime"];
+      const isOverdue = round.at - attempt.launchedAt > OVERDUE_FACTOR * queueTime(round, run);
       if (!offered.has(executor) || isExcludedForSet(run, set, executor)) {
         stopAttempt(round, run, attempt, "recall", "its executor is excluded, or needed by another run");
       } else if (isOverdue && isDisplaced(set)) {

@@ -21,12 +21,14 @@ async function failingRead(reply: Reply, { luck = 0.999, replyMs = 5 } = {}) {
     now += replyMs;
     reply(response, request);
   });
-  const error = await new DynamoTable("table", connection).get({ pk: "p", sk: "s" }).catch((error) => error);
-  return { name: error.name, tries: seen.length, ms: now };
+  const table = new DynamoTable("table", connection);
+  const error = await table.get({ pk: "p", sk: "s" }).catch((error) => error);
+  return { name: error.name, tries: seen.length, ms: now, throttles: table.throttles() };
 }
 
 test.each([0, 0.5, 0.999])("A throttled table is tried for seconds, and given up in time (luck %d)", async (luck) => {
-  const { name, ms } = await failingRead(THROTTLED, { luck });
+  const { name, ms, tries, throttles } = await failingRead(THROTTLED, { luck });
+  expect(throttles).toBe(tries);
   expect(name).toBe("ProvisionedThroughputExceededException");
   expect(ms).toBeGreaterThan(7000);
   // Even if the last try meets silence, the next heartbeat is in time, and so is the scheduler's end.

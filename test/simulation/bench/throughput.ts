@@ -1,18 +1,25 @@
+import type { Throughput } from "../../../lib/backends/aws/table-throughput.ts";
 import { addUsage, noUsage } from "../../../lib/core/protocol/usage.ts";
 import { type CostLine, costOf } from "../../../lib/tools/history/cost.ts";
 import { FUNCTIONS } from "../world/deployment.ts";
 import { dollars, type Figure, percent, play } from "./workload.ts";
 
 /** One stage, with `tasksEach` tasks for each executor. */
-export async function throughput(maxExecutors: number, taskMs: number, tasksEach: number): Promise<Figure[]> {
+export async function throughput(
+  maxExecutors: number,
+  taskMs: number,
+  tasksEach: number,
+  throughput?: Throughput,
+): Promise<Figure[]> {
   const tasks = maxExecutors * tasksEach;
   const warnings: string[] = [];
   let [cpuMs, endedAt] = [0, 0];
   const { around, table, blobs, executors, account } = await play({
-    scene: "wide",
+    scene: maxExecutors > 1000 || throughput ? "alike" : "wide",
     size: tasks,
     executors: maxExecutors,
     taskMs,
+    throughput,
     onSchedulerCpu: (ms) => {
       cpuMs += ms;
     },

@@ -1,3 +1,4 @@
+import type { Throughput } from "../../../lib/backends/aws/table-throughput.ts";
 import type { Audit } from "../checks/audit.ts";
 import type { SizedSceneName } from "../programs/scenes.ts";
 import type { PlannedRun } from "../scenario.ts";
@@ -11,6 +12,8 @@ export interface Workload {
   readonly size: number;
   readonly executors: number;
   readonly taskMs: number;
+  /** In place of what the construct asks for. */
+  readonly throughput?: Throughput | undefined;
   readonly cancel?: PlannedRun["cancel"];
   /** Told how much CPU time each of the scheduler's steps really took. */
   onSchedulerCpu?(ms: number): void;
@@ -23,7 +26,13 @@ export type Figure = readonly [name: string, value: string];
 /** Runs one program with default settings and no faults, under all of the simulator's checks. */
 export async function play(workload: Workload): Promise<Cloud> {
   const { scene, size, executors, taskMs, cancel, onSchedulerCpu = () => {}, watch } = workload;
-  const deployment = { ...deploymentFor(executors, { median: taskMs, p99: taskMs }), onSchedulerCpu };
+  const asked = deploymentFor(executors, { median: taskMs, p99: taskMs });
+  const deployment = {
+    ...asked,
+    throughput: workload.throughput ?? asked.throughput,
+    alikeTasks: scene === "alike" ? {} : undefined,
+    onSchedulerCpu,
+  };
   const run = { id: "run", at: [0], args: { scenes: scene, size: String(size) }, conf: {}, cancel };
   const scenario = { seed: 1, deployment, faults: NO_FAULTS, runs: [run], workers: [] };
   const { cloud, violation } = await simulate(scenario, process.env.TRACE ? console.log : undefined, watch);

@@ -223,6 +223,8 @@ export const SCENES = {
 const SIZED_SCENES = {
   wide: (sc, size) => sc.range(0, size, 1, size).fold(0, add),
 
+  alike: (sc, size) => sc.range(0, size, 1, size).count(),
+
   slowOnce: (sc, seconds) => sc.once("slow", () => callSlowService(seconds * 1000)),
 
   deep(sc, size) {

@@ -53,7 +53,7 @@ export class Cloud {
   ) {
     const { skewMs } = deployment;
     this.account = new Account(around, deployment.concurrency);
-    this.table = new TableService(around);
+    this.table = new TableService(around, deployment.throughput);
     this.blobs = new BucketService(around);
     this.files = new BucketService(around);
     this.driverQueue = this.queue("driver", (machine) =>

@@ -4,7 +4,9 @@ import {
   TRIGGER_BATCH_SIZE,
   TRIGGER_CONCURRENCY,
 } from "../../../lib/backends/aws/environment.ts";
+import { type Throughput, throughputFor } from "../../../lib/backends/aws/table-throughput.ts";
 import type { Capacity } from "../../../lib/core/ports.ts";
+import type { TaskResult } from "../../../lib/engine/replay/sandbox.ts";
 import type { Redeploy } from "./build.ts";
 import type { MachineOptions } from "./machine.ts";
 import type { TriggerSpec } from "./queue-service.ts";
@@ -16,11 +18,18 @@ export interface Deployment {
   readonly concurrency: number;
   /** As the stack asks for it. */
   readonly capacity: Capacity;
+  /** What the table takes. Unset, what a new one does. */
+  readonly throughput?: Throughput | undefined;
   readonly executorTimeoutMs: number;
   /** How long a task computes, on top of its requests. */
   readonly taskMs: Latency;
   /** In bytes. A few hundred make small data spill. Unset, what the executor gives a task. */
   readonly taskMemory?: number;
+  /**
+   * For a stage whose tasks all give the same: it keeps the first's result, and the others only make their requests.
+   * Ten thousand replays of a program do not fit in one process.
+   */
+  readonly alikeTasks?: { result?: TaskResult };
   readonly skewMs: number;
   readonly redeploy?: Redeploy;
   readonly onSchedulerCpu?: MachineOptions["onCpu"];
@@ -50,6 +59,7 @@ export function deploymentFor(maxExecutors: number, taskMs: Latency): Deployment
   return {
     concurrency: Object.values(TRIGGER_CONCURRENCY).reduce((sum: number, each) => sum + each, maxExecutors),
     capacity: { maxExecutors, executorCores: 1, maxActiveRuns: 20 },
+    throughput: throughputFor(maxExecutors),
     executorTimeoutMs: FUNCTIONS.executor.timeoutMs,
     taskMs,
     skewMs: 0,

@@ -1,4 +1,4 @@
-import { executorsWithin } from "../../../lib/backends/aws/environment.ts";
+import { roomWithin } from "../../../lib/backends/aws/environment.ts";
 import type { Launcher } from "../../../lib/core/ports.ts";
 import { LATENCY, LIMITS } from "./aws-model.ts";
 import type { Deployment } from "./deployment.ts";
@@ -21,9 +21,9 @@ export class InvokeService {
 
   port(machine: Machine): Launcher {
     const { capacity, concurrency } = this.deployment;
-    const maxExecutors = executorsWithin(concurrency, capacity.maxExecutors);
+    const room = roomWithin(concurrency, capacity.maxExecutors);
     return {
-      capacity: async () => ({ ...capacity, maxExecutors }),
+      capacity: async () => ({ ...capacity, ...room }),
       launch: (payload) => {
         this.around.check(payload.length <= LIMITS.invokePayloadBytes, () => `an Invoke of ${payload.length} bytes`);
         return machine.call({

@@ -33,6 +33,7 @@ export class Machine {
   onDeath: (() => void) | undefined;
   /** When its invocation times out. */
   cutOffAt = Infinity;
+  tableThrottles = 0;
   readonly clock: Clock;
   private holds = 0;
   private held: (() => void)[] = [];
@@ -107,6 +108,7 @@ export class Machine {
       let startedAt = 0;
       const arrive = (tries: number, oneWay: number): void => {
         if (tries <= refusals || !request.admit(usage[this.role])) {
+          if (request.name.startsWith("table.")) this.tableThrottles++;
           const elapsedMs = timeline.now + oneWay - startedAt;
           const pauseMs = pauseBeforeRetry({ tries, elapsedMs, isThrottled: true }, random.next());
           if (pauseMs === undefined) throwAfter(oneWay, "throttled");

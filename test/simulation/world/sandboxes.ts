@@ -26,11 +26,12 @@ export class SimulatedSandbox implements Sandbox {
   private readonly clock: Clock;
   private readonly started: Promise<void>;
   private death: SandboxDiedError | undefined;
+  private loaded: Promise<void> | undefined;
   private readonly calls = new Set<(error: unknown) => void>();
 
   constructor(
     private readonly machine: Machine,
-    host: SandboxHost,
+    private readonly host: SandboxHost,
     private readonly deployment: Deployment,
     private readonly onTask: TaskWatcher,
   ) {
@@ -80,7 +81,7 @@ export class SimulatedSandbox implements Sandbox {
       // Its time passes before or after its requests, and as in a busy loop it is deaf to an interrupt meanwhile.
       const computesFirst = random.chance(0.5);
       if (computesFirst) await this.clock.sleep(ms);
-      const result = await this.runner.runTask({ ...request, memory: this.deployment.taskMemory ?? request.memory });
+      const result = await this.compute(request);
       if (!computesFirst) await this.clock.sleep(ms);
       this.onTask(request, result);
       return result;
@@ -93,6 +94,19 @@ export class SimulatedSandbox implements Sandbox {
 
   close(): void {
     this.die(new this.machine.build.SandboxDiedError("its thread was stopped", "closed"));
+  }
+
+  private async compute(request: TaskRequest): Promise<TaskResult> {
+    const { alikeTasks, taskMemory = request.memory } = this.deployment;
+    if (alikeTasks?.result) {
+      const run = this.cutOff(this.host.run);
+      this.loaded ??= Promise.all([run.program(), run.taskSet(request.task.taskSetId)]).then(() => {});
+      await this.loaded;
+      return alikeTasks.result;
+    }
+    const result = await this.runner.runTask({ ...request, memory: taskMemory });
+    if (alikeTasks) alikeTasks.result = result;
+    return result;
   }
 
   private die(death: SandboxDiedError): void {

@@ -1,3 +1,5 @@
+import type { Throughput } from "../../../lib/backends/aws/table-throughput.ts";
+import { inParallel } from "../../../lib/core/in-parallel.ts";
 import type { Item, ItemKey, Query, Table } from "../../../lib/core/ports.ts";
 import type { Usage } from "../../../lib/core/protocol/usage.ts";
 import { LATENCY, LIMITS } from "./aws-model.ts";
@@ -11,18 +13,23 @@ const DELETES_PER_BATCH = 25;
 
 /** DynamoDB, with its item size, paging, billing and throughput limits. */
 export class TableService {
-  readonly limits = {
-    partitionWrites: new RateLimit(LIMITS.partitionWriteUnitsPerSecond),
-    partitionReads: new RateLimit(LIMITS.partitionReadUnitsPerSecond),
-    tableWrites: new RateLimit(LIMITS.tableWriteUnitsPerSecond),
-    tableReads: new RateLimit(LIMITS.tableReadUnitsPerSecond),
-  };
+  readonly limits: Readonly<Record<`${"partition" | "table"}${"Writes" | "Reads"}`, RateLimit>>;
   largestItem = 0;
   readonly watchers: ((item: Item, old: Item | undefined, by: Machine) => void)[] = [];
   private readonly partitions = new Map<string, SortedMap<Item>>();
   private downUntil = 0;
 
-  constructor(private readonly around: Surroundings) {}
+  constructor(
+    private readonly around: Surroundings,
+    throughput?: Throughput,
+  ) {
+    this.limits = {
+      partitionWrites: new RateLimit(LIMITS.partitionWriteUnitsPerSecond),
+      partitionReads: new RateLimit(LIMITS.partitionReadUnitsPerSecond),
+      tableWrites: new RateLimit(throughput?.writeUnitsPerSecond ?? LIMITS.tableWriteUnitsPerSecond),
+      tableReads: new RateLimit(throughput?.readUnitsPerSecond ?? LIMITS.tableReadUnitsPerSecond),
+    };
+  }
 
   /** Every item, for a look from outside. */
   items(): Item[] {
@@ -45,9 +52,11 @@ export class TableService {
         const batches = Array.from({ length: Math.ceil(keys.length / DELETES_PER_BATCH) }, (_, i) =>
           keys.slice(i * DELETES_PER_BATCH, (i + 1) * DELETES_PER_BATCH),
         );
-        for (const batch of batches) await this.delete(machine, batch);
+        // As `DynamoTable` does.
+        await inParallel(batches, (batch) => this.delete(machine, batch), 4);
       },
       changed: (_pk, ms, signal) => machine.clock.sleep(ms, signal),
+      throttles: () => machine.tableThrottles,
     };
   }
 
