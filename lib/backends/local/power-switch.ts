@@ -27,10 +27,9 @@ export class PowerSwitch {
       }
     };
     return new Proxy(port, {
-      get:
-        (_, name) =>
-        (...args: unknown[]) =>
-          call(Reflect.get(port, name) as () => unknown, args),
+      // A port may lack its optional methods.
+      get: (_, name) =>
+        name in port ? (...args: unknown[]) => call(Reflect.get(port, name) as () => unknown, args) : undefined,
     });
   }
 
