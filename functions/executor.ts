@@ -9,7 +9,7 @@ import { runExecutor } from "../lib/engine/executor/executor.ts";
 import { Sandboxes } from "../lib/engine/replay/sandboxes.ts";
 
 const settings = fromEnvironment();
-const platform = awsPlatform(settings);
+const platform = awsPlatform(settings, { isExecutor: true });
 const machine = {
   host: settings.host ?? `lambda-${platform.clock.uniqueId()}`,
   cores: Number(settings.executorCores ?? 1),

@@ -1,6 +1,7 @@
 /**
  * All that the handlers know of the outside world. Any call may throw, and a write that throws may have been applied.
- * Implementations retry throttling and passing faults themselves, a bounded number of times.
+ * Implementations retry throttling and passing faults themselves, a bounded number of times. An executor's table
+ * leaves throttling to the executor.
  */
 export interface Platform {
   readonly table: Table;

@@ -7,6 +7,8 @@ const DAY = 86_400_000;
 /** A run may wait for a day and run for another, and its first records must outlast that. */
 const LONGEST_RUN_DAYS = 2;
 const MAX_ITEM_BYTES = 100 * 1024;
+/** A read takes a unit for each 4 KB, and one partition of the table serves 3,000 a second. */
+const READS = { bytesPerUnit: 4096, unitsPerSecond: 3000 };
 
 /** What an item holds when its record went to the bucket. */
 interface Overflow {
@@ -16,6 +18,8 @@ interface Overflow {
 export interface WriteOptions {
   /** The start of the object's key, should the record be too large for an item. */
   readonly overflow?: string;
+  /** How many may read it at once. The more, the sooner it overflows. */
+  readonly readers?: number;
   readonly permanent?: boolean;
 }
 
@@ -54,10 +58,11 @@ export class Records {
     return decodeRecord<T>(await requireBlob(this.platform.blobs, value.$object), kind);
   }
 
-  private async item(key: ItemKey, value: unknown, { overflow, permanent }: WriteOptions): Promise<Item> {
+  private async item(key: ItemKey, value: unknown, { overflow, readers = 1, permanent }: WriteOptions): Promise<Item> {
     const { blobs, clock, retentionDays = 30 } = this.platform;
     let body = encodeRecord(value);
-    if (overflow !== undefined && body.length > MAX_ITEM_BYTES) {
+    const unitsEach = Math.max(1, Math.floor(READS.unitsPerSecond / readers));
+    if (overflow !== undefined && body.length > Math.min(MAX_ITEM_BYTES, unitsEach * READS.bytesPerUnit)) {
       const pointer: Overflow = { $object: overflow + contentHash(body) };
       await blobs.put(pointer.$object, body);
       body = encodeRecord(pointer);

@@ -16,7 +16,7 @@ const BUGS: readonly Bug[] = [
     name: "Commands are sent before the commit",
     file: "lib/state/journal/journal.ts",
     replace: "await this.commit(++warm.sequence, entry);",
-    with: "await this.act(entry.commands, warm.state, ++warm.sequence); await this.commit(warm.sequence, entry);",
+    with: "warm.sequence++; this.warm = warm; await this.actOn(entry); await this.commit(warm.sequence, entry);",
   },
   {
     name: "The loser of a commit race goes on",

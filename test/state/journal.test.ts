@@ -50,6 +50,26 @@ test("commands of a function that died after its commit are carried out by the n
   expect([await heir.sum(), await heir.sum(), said]).toEqual([1, 1, ["hello"]]);
 });
 
+test("the next function goes on from the first command that was not carried out", async () => {
+  const { platform } = memoryPlatform();
+  const said: string[] = [];
+  const speaker = (failing?: string) =>
+    new Journal<object, never, string>(platform, STREAM, { initial: () => ({}), apply() {} }, async (...entry) => {
+      const [words, , , progress] = entry;
+      for (const [index, word] of words.entries()) {
+        if (progress.isDone(index) || word === failing) continue;
+        said.push(word);
+        progress.noteDone(index);
+      }
+      if (failing) throw new Error("throttled");
+    });
+  const say = (journal: ReturnType<typeof speaker>, words: string) =>
+    journal.session(() => journal.round((round) => [...words].forEach((word) => void round.send(word))));
+  await expect(say(speaker("c"), "abcd")).rejects.toThrow("throttled");
+  await say(speaker(), "efg");
+  expect(said.join("")).toBe("abd" + "cd" + "efg");
+});
+
 test("a function that finds the lease held does nothing", async () => {
   const { platform } = memoryPlatform();
   const [holder, other] = [counter(platform), counter(platform)];

@@ -15,6 +15,8 @@ export interface AwsPlatformOptions {
   readonly launcher?: Launcher;
   readonly monitor?: Monitor;
   readonly connection?: Connection;
+  /** An executor repeats throttled calls to the table itself, and more slowly. */
+  readonly isExecutor?: boolean;
 }
 
 export function awsPlatform(settings: StackSettings, options: AwsPlatformOptions = {}): Platform {
@@ -22,7 +24,7 @@ export function awsPlatform(settings: StackSettings, options: AwsPlatformOptions
   const [s3, sqs] = [s3Client(connection), sqsClient(connection)];
   const refuse = (): Promise<never> => Promise.reject(new Error("Only the scheduler starts executors"));
   return {
-    table: new DynamoTable(settings.table, connection),
+    table: new DynamoTable(settings.table, connection, !options.isExecutor),
     driverQueue: new SqsQueue(sqs, () => required(settings, "driverQueueUrl")),
     offersQueue: new SqsQueue(sqs, () => required(settings, "offersQueueUrl")),
     blobs: new S3Blobs(s3, settings.bucket),

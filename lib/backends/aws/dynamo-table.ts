@@ -19,12 +19,14 @@ const WRITES_PER_BATCH = 25;
 
 export class DynamoTable implements Table {
   private readonly client: DynamoDBClient;
-  private readonly retryStrategy = new RetryStrategy();
+  private readonly retryStrategy: RetryStrategy;
 
   constructor(
     private readonly name: string,
     connection: Connection = {},
+    repeatsThrottled = true,
   ) {
+    this.retryStrategy = new RetryStrategy({ repeatsThrottled });
     this.client = new DynamoDBClient({ ...clientOptions(connection), retryStrategy: this.retryStrategy });
   }
 
@@ -98,6 +100,7 @@ export class DynamoTable implements Table {
     return untilDone(async () => {
       const reply = await this.client.send(new BatchWriteItemCommand({ RequestItems: { [this.name]: left } }));
       left = reply.UnprocessedItems?.[this.name] ?? [];
+      if (left.length > 0) this.retryStrategy.throttles++;
       return left.length > 0 ? new Error(`DynamoDB left ${left.length} deletes unprocessed`) : undefined;
     });
   }

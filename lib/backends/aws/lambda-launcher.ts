@@ -25,7 +25,7 @@ export class LambdaLauncher implements Launcher {
     connection: Connection = ownConnection(settings),
   ) {
     // The scheduler replaces a launch that never starts, so a round should not be spent retrying one.
-    this.client = new LambdaClient({ ...clientOptions(connection), retryStrategy: new RetryStrategy(2) });
+    this.client = new LambdaClient({ ...clientOptions(connection), retryStrategy: new RetryStrategy({ maxTries: 2 }) });
   }
 
   async launch(payload: string): Promise<void> {

@@ -14,7 +14,7 @@ export class RetryStrategy {
   /** How many tries have been throttled. */
   throttles = 0;
 
-  constructor(private readonly maxTries = Infinity) {}
+  constructor(private readonly limits: { readonly maxTries?: number; readonly repeatsThrottled?: boolean } = {}) {}
 
   async acquireInitialRetryToken(): Promise<RetryToken> {
     return tokenOf(systemClock.now(), 0);
@@ -27,8 +27,9 @@ export class RetryStrategy {
     if (isThrottled) this.throttles++;
     const elapsedMs = systemClock.now() - token.startedAt;
     const pauseMs = pauseBeforeRetry({ tries, elapsedMs, isThrottled }, Math.random());
-    const mayPass = isThrottled || errorType === "TRANSIENT";
-    if (!mayPass || tries >= this.maxTries || pauseMs === undefined) throw new Error("No further try");
+    const { maxTries = Infinity, repeatsThrottled = true } = this.limits;
+    const mayPass = isThrottled ? repeatsThrottled : errorType === "TRANSIENT";
+    if (!mayPass || tries >= maxTries || pauseMs === undefined) throw new Error("No further try");
     await systemClock.sleep(pauseMs);
     return tokenOf(token.startedAt, tries);
   }

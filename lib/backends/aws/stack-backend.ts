@@ -36,7 +36,10 @@ export async function openStackBackend(stackName: string, connection: Connection
 }
 
 export async function readStack(stackName: string, connection: Connection = {}): Promise<Stack> {
-  const client = new CloudFormationClient({ ...clientOptions(connection), retryStrategy: new RetryStrategy(3) });
+  const client = new CloudFormationClient({
+    ...clientOptions(connection),
+    retryStrategy: new RetryStrategy({ maxTries: 3 }),
+  });
   const { Stacks } = await client.send(new DescribeStacksCommand({ StackName: stackName })).catch(async (error) => {
     throw explainSetup(error) ?? explainLookup(error, stackName, await client.config.region());
   });

@@ -22,7 +22,7 @@ export interface WorkerOptions {
 export async function joinStack(stackName: string, options: WorkerOptions, connection?: Connection): Promise<void> {
   const { cores = availableParallelism(), rack, signal, log } = options;
   const monitor: Monitor = { log, count: () => {}, runEnded: async () => {} };
-  const platform = awsPlatform(await readStack(stackName, connection), { connection, monitor });
+  const platform = awsPlatform(await readStack(stackName, connection), { connection, monitor, isExecutor: true });
   const environment = { host: hostname(), rack, cores, memoryMb: spareMemoryMb(), signal, rssMb };
   const scratchDir = makeScratchFolder();
   const sandboxes = new Sandboxes(() => scratchDir);

@@ -51,7 +51,8 @@ export async function carryOut(platform: Platform, commands: readonly RunCommand
     if (command.type === "Submit" && command.submission.type === "SubmitTaskSet") {
       const { taskSet } = command.submission;
       if (!state.stages.has(taskSet.stageId)) return;
-      await records.put(items.taskSet(spec.id, taskSet.id), taskSetRecord(state, taskSet), { overflow });
+      const readers = taskSet.partitions.length;
+      await records.put(items.taskSet(spec.id, taskSet.id), taskSetRecord(state, taskSet), { overflow, readers });
     }
   });
 

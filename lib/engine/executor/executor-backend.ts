@@ -7,6 +7,7 @@ import type { Assignment, Heartbeat, Report } from "../../core/protocol/letters.
 import { NewerFormatError } from "../../core/protocol/messages.ts";
 import { items } from "../../state/layout.ts";
 import { Meter } from "../../state/meter.ts";
+import { patientTable } from "../../state/patient-table.ts";
 import { Records } from "../../state/records.ts";
 import { RunStore } from "../../state/run-store.ts";
 import type { SandboxFactory } from "../replay/sandbox.ts";
@@ -20,6 +21,8 @@ import { schedulerFallsSilent } from "./scheduler-watch.ts";
 /** The share of its life after which an executor starts no more tasks. */
 const DRAIN_AFTER = 0.75;
 const MOST_CLOSING_MS = 5000;
+/** How long a call may be throttled before the executor gives up, in multiples of `network.timeout`. */
+const THROTTLED_FOR = { idle: 2, busy: 15 };
 /** Keeps a heartbeat under 1 KB. */
 const TASKS_IN_A_BEAT = 16;
 
@@ -35,6 +38,7 @@ export interface Identity {
  *
  * - A task throws, runs out of memory or exits: that attempt is reported as failed, and its thread is replaced.
  * - The table cannot be reached: calls are repeated, and after `executor.heartbeat.maxFailures` it stops silently.
+ * - The table throttles it: it waits, ever longer. If that goes on it stops silently, and soon if it has no task.
  * - It dies: the scheduler misses its heartbeats and gives its tasks to others. Only its cache is lost.
  * - It has been declared lost but lives: its reports are ignored, and its assignment tells it to go.
  * - Its deadline nears: it hands back the tasks that have not begun, and at last cuts off those that have.
@@ -69,7 +73,13 @@ export class ExecutorBackend {
     private readonly identity: Identity,
     private readonly environment: ExecutorEnvironment,
   ) {
-    this.meter = new Meter(base);
+    // Its tasks read through this too, so a throttle is never their failure.
+    const table = patientTable(base, {
+      pauseMs: (tries, luck) => this.pace.throttledMs(this.conf, tries, luck),
+      goesOn: (refusedForMs, error) => this.outlastsThrottle(refusedForMs, error),
+      signal: this.stopped.signal,
+    });
+    this.meter = new Meter({ ...base, table });
     this.platform = this.meter.platform;
     this.records = new Records(this.platform);
     this.heartbeatKey = items.heartbeat(identity.shard, identity.executorId);
@@ -146,6 +156,7 @@ export class ExecutorBackend {
           this.outdated.abort(`${OLDER} ${error.message}`);
           return false;
         }
+        if (this.fault !== undefined) break;
         if (failures >= this.conf["executor.heartbeat.maxFailures"]) this.giveUp(messageOf(error));
         else
           await this.platform.clock.sleep(
@@ -154,6 +165,15 @@ export class ExecutorBackend {
       }
     }
     return false;
+  }
+
+  /** An idle executor that cannot be heard is billed for nothing, and keeps others from being heard. */
+  private outlastsThrottle(refusedForMs: number, error: unknown): boolean {
+    if (this.isStopped) return false;
+    const hasWork = this.tasks && (!this.tasks.isIdle || this.reporter.hasNews);
+    if (refusedForMs > THROTTLED_FOR[hasWork ? "busy" : "idle"] * this.conf["network.timeout"])
+      this.giveUp(messageOf(error));
+    return !this.isStopped;
   }
 
   private giveUp(fault: string): void {
@@ -249,7 +269,8 @@ export class ExecutorBackend {
     // Only a Lambda function uses the account's concurrency, or is billed for waiting.
     if (this.environment.deadline === undefined) return;
     const isIdle = (): boolean => this.tasks?.isIdle ?? true;
-    if (await schedulerFallsSilent(this.platform, isIdle, this.stopped.signal)) this.makingRoom.abort("silence");
+    if (await schedulerFallsSilent(this.platform, this.pace, isIdle, this.stopped.signal))
+      this.makingRoom.abort("silence");
   }
 
   private async leaveInTime(startedAt: number, deadline: number): Promise<void> {

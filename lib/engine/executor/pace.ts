@@ -1,3 +1,4 @@
+import { backoffMs } from "../../core/backoff.ts";
 import type { Conf } from "../../core/conf/settings.ts";
 import type { Platform } from "../../core/ports.ts";
 import { stretchFor } from "../../core/protocol/pace.ts";
@@ -10,6 +11,7 @@ const POLLS_PER_SECOND = { eager: 6000, idle: 2000 };
 const LINGER_MS = { without: 500, withQueue: 2500 };
 /** Each throttle doubles the pauses, up to `most` times their length. */
 const BACKING_OFF = { most: 8, halfLifeMs: 10_000 };
+const FIRST_THROTTLED_MS = 125;
 
 /** How often an executor uses the table: less in a large cluster, and less again while the table refuses requests. */
 export class Pace {
@@ -53,7 +55,13 @@ export class Pace {
     return Math.max(asked, Math.min(Math.min(asked * this.stretch, timeout / 4) * this.backoff(), timeout / 2.5));
   }
 
-  private get stretch(): number {
+  /** Before a throttled call is made again. The scheduler waits far less, as only it can end an overload. */
+  throttledMs(conf: Conf, tries: number, luck: number): number {
+    const pauses = { first: FIRST_THROTTLED_MS * this.backoff(), longest: 0.75 * conf["network.timeout"] };
+    return backoffMs(tries, pauses, luck);
+  }
+
+  get stretch(): number {
     return stretchFor(this.executors ?? 1);
   }
 

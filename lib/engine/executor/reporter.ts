@@ -33,6 +33,10 @@ export class Reporter {
     this.mailbox = new Mailbox(platform, partitions.inbox(address.shard));
   }
 
+  get hasNews(): boolean {
+    return this.sending !== undefined;
+  }
+
   /** An urgent report goes at once, and rings the scheduler. */
   add(report: Report, urgent: boolean): void {
     // A `TaskEnd` includes the start time, so an unsent `TaskStart` can be dropped.

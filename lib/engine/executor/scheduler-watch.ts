@@ -2,7 +2,9 @@ import type { Platform } from "../../core/ports.ts";
 import { encodeMessage } from "../../core/protocol/messages.ts";
 import { leaseKey } from "../../state/journal/lease.ts";
 import { SCHEDULER_STREAM } from "../../state/layout.ts";
+import type { Pace } from "./pace.ts";
 
+/** In a small cluster. All look at one item, which can be read 3,000 times a second. */
 const LOOK_EVERY_MS = 2500;
 /** Together these checks outlast a dead scheduler's lease. After that, a wake-up message is sure to be answered. */
 const SILENT_LOOKS = 3;
@@ -13,6 +15,7 @@ const SILENT_LOOKS = 3;
  */
 export async function schedulerFallsSilent(
   { table, offersQueue, clock }: Platform,
+  pace: Pick<Pace, "stretch">,
   isIdle: () => boolean,
   stop: AbortSignal,
 ): Promise<boolean> {
@@ -23,7 +26,7 @@ export async function schedulerFallsSilent(
   };
   let seen: string | undefined;
   for (let silentLooks = 0; ; ) {
-    await clock.sleep(LOOK_EVERY_MS, stop);
+    await clock.sleep(LOOK_EVERY_MS * pace.stretch, stop);
     if (stop.aborted) return false;
     const before = seen;
     seen = isIdle() ? await look() : undefined;

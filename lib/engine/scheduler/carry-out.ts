@@ -2,21 +2,28 @@ import { inParallel } from "../../core/in-parallel.ts";
 import type { Platform } from "../../core/ports.ts";
 import { type Assignment, type Notice, SCHEDULER_ID } from "../../core/protocol/letters.ts";
 import { encodeMessage } from "../../core/protocol/messages.ts";
+import type { Progress } from "../../state/journal/journal.ts";
 import { items, objects, partitions } from "../../state/layout.ts";
 import { Mailbox } from "../../state/mailbox.ts";
+import { type Patience, patientTable } from "../../state/patient-table.ts";
 import { Records } from "../../state/records.ts";
 import { sendReminder } from "../../state/reminders.ts";
 import { assignmentOf } from "./assignments.ts";
 import { TICK_MS } from "./liveness.ts";
 import type { SchedulerCommand, SchedulerState } from "./scheduler-state.ts";
 
+/** Among thousands of calls to a busy table, some are unlucky for longer than its client tries. */
+const PATIENCE: Patience = { pauseMs: () => 0, goesOn: (refusedForMs) => refusedForMs < 20_000 };
+
 /** Does what a committed round decided. Each command is safe to repeat, even late. */
 export async function carryOut(
-  platform: Platform,
+  base: Platform,
   commands: readonly SchedulerCommand[],
   state: SchedulerState,
   sequence: number,
+  progress: Progress,
 ): Promise<void> {
+  const platform = { ...base, table: patientTable(base, PATIENCE) };
   const { table, launcher, monitor, driverQueue, offersQueue } = platform;
   // The sequence keeps a paused scheduler from overwriting a newer assignment.
   const assign = (executorId: string, assignment: Assignment): Promise<boolean> =>
@@ -27,7 +34,7 @@ export async function carryOut(
   const wake = (runId: string): Promise<void> => driverQueue.send(encodeMessage({ type: "WakeDriver", runId }));
   const notified = new Set<string>();
 
-  await inParallel(commands, async (command) => {
+  const act = async (command: SchedulerCommand): Promise<unknown> => {
     switch (command.type) {
       case "StartExecutor":
         // A refused launch is only logged. Like one that never starts, it is handled by the launch timeout.
@@ -59,6 +66,11 @@ export async function carryOut(
       case "ArmSpareTimer":
         return offersQueue.send(encodeMessage({ type: "ReviveOffers" }), command.delaySeconds);
     }
+  };
+  await inParallel([...commands.entries()], async ([index, command]) => {
+    // A notice is not done with until its driver has been woken.
+    if (command.type === "Notify" || !progress.isDone(index)) await act(command);
+    progress.noteDone(index);
   });
   await inParallel([...notified], wake);
 }

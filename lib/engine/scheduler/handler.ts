@@ -79,8 +79,8 @@ class Scheduler {
 
   constructor(private readonly meter: Meter) {
     this.platform = meter.platform;
-    this.journal = new Journal(this.platform, SCHEDULER_STREAM, schedulerMachine, (commands, state, sequence) =>
-      carryOut(this.platform, commands, state, sequence),
+    this.journal = new Journal(this.platform, SCHEDULER_STREAM, schedulerMachine, (...entry) =>
+      carryOut(this.platform, ...entry),
     );
   }
 

@@ -1,3 +1,4 @@
+import { known } from "../../core/known.ts";
 import type { Platform } from "../../core/ports.ts";
 import { padded, type Stream } from "../layout.ts";
 import { decodeRecord } from "../record-format.ts";
@@ -13,7 +14,18 @@ const ENTRY_WEIGHT = 1024;
 const FACT_WEIGHT = 16;
 
 /** Carries out an entry's commands. It may be called again for the same entry, by any function. */
-export type Act<State, Command> = (commands: readonly Command[], state: State, sequence: number) => Promise<void>;
+export type Act<State, Command> = (
+  commands: readonly Command[],
+  state: State,
+  sequence: number,
+  progress: Progress,
+) => Promise<void>;
+
+/** Lets a later try go on from an earlier one's: a throttled table may never take thousands of commands in one go. */
+export interface Progress {
+  isDone(index: number): boolean;
+  noteDone(index: number): void;
+}
 
 class RaceLost extends Error {}
 
@@ -102,8 +114,18 @@ export class Journal<State, Fact, Command> {
 
   private async actOn({ commands }: Entry<Fact, Command>): Promise<void> {
     const { state, sequence } = this.loaded;
-    if (commands.length > 0) await this.act(commands, state, sequence);
-    if (this.lease) this.lease.actedThrough = sequence;
+    const lease = known(this.lease);
+    // Every earlier entry's commands were carried out before this one was committed.
+    if (lease.actedThrough !== sequence - 1) [lease.actedThrough, lease.commandsDone] = [sequence - 1, 0];
+    const ahead = new Set<number>();
+    const progress: Progress = {
+      isDone: (index) => index < lease.commandsDone,
+      noteDone(index) {
+        for (ahead.add(index); ahead.delete(lease.commandsDone); ) lease.commandsDone++;
+      },
+    };
+    if (commands.length > 0) await this.act(commands, state, sequence, progress);
+    [lease.actedThrough, lease.commandsDone] = [sequence, 0];
   }
 
   /** Brings the state up to date, and returns the last entry. */

@@ -8,6 +8,8 @@ interface LeaseRecord {
   readonly until: number;
   /** The last entry whose commands are known to have been carried out. */
   readonly actedThrough: number;
+  /** How many of the next entry's commands, from its first, are too. */
+  readonly commandsDone?: number;
 }
 
 /**
@@ -23,6 +25,7 @@ export class Lease {
     private readonly stream: Stream,
     private readonly claim: { readonly version: number; readonly writer: string },
     public actedThrough: number,
+    public commandsDone: number,
   ) {}
 
   static async acquire(platform: Platform, stream: Stream): Promise<Lease | undefined> {
@@ -30,7 +33,7 @@ export class Lease {
     const held = item && (await new Records(platform).open<LeaseRecord>(item));
     if (held && held.until > platform.clock.now()) return undefined;
     const claim = { version: (item?.version ?? 0) + 1, writer: platform.clock.uniqueId() };
-    const lease = new Lease(platform, stream, claim, held?.actedThrough ?? 0);
+    const lease = new Lease(platform, stream, claim, held?.actedThrough ?? 0, held?.commandsDone ?? 0);
     if (!(await lease.write(platform.clock.now() + LEASE_MS))) return undefined;
     lease.renewing = lease.renew();
     return lease;
@@ -53,7 +56,7 @@ export class Lease {
   }
 
   private write(until: number): Promise<boolean> {
-    const record: LeaseRecord = { until, actedThrough: this.actedThrough };
+    const record: LeaseRecord = { until, actedThrough: this.actedThrough, commandsDone: this.commandsDone };
     const permanent = this.stream.name === "cluster";
     return new Records(this.platform).putIfNewer(leaseKey(this.stream), record, { ...this.claim, permanent });
   }

@@ -9,7 +9,7 @@ import { json, type Reply, stubService } from "./stub-service.ts";
 const THROTTLED = json({ __type: "com.amazonaws.dynamodb.v20120810#ProvisionedThroughputExceededException" }, 400);
 
 /** Reads through the real SDK, on a clock that only its pauses and `replyMs` move. */
-async function failingRead(reply: Reply, { luck = 0.999, replyMs = 5 } = {}) {
+async function failingRead(reply: Reply, { luck = 0.999, replyMs = 5, repeatsThrottled = true } = {}) {
   let now = 0;
   onTestFinished(() => void vi.restoreAllMocks());
   vi.spyOn(Math, "random").mockReturnValue(luck);
@@ -21,7 +21,7 @@ async function failingRead(reply: Reply, { luck = 0.999, replyMs = 5 } = {}) {
     now += replyMs;
     reply(response, request);
   });
-  const table = new DynamoTable("table", connection);
+  const table = new DynamoTable("table", connection, repeatsThrottled);
   const error = await table.get({ pk: "p", sk: "s" }).catch((error) => error);
   return { name: error.name, tries: seen.length, ms: now, throttles: table.throttles() };
 }
@@ -34,6 +34,11 @@ test.each([0, 0.5, 0.999])("A throttled table is tried for seconds, and given up
   // Even if the last try meets silence, the next heartbeat is in time, and so is the scheduler's end.
   expect(ms + SILENCE_MS + DEFAULT_CONF["executor.heartbeatInterval"]).toBeLessThan(DEFAULT_CONF["network.timeout"]);
   expect(ms + SILENCE_MS).toBeLessThan(FUNCTIONS.scheduler.timeoutMs);
+});
+
+test("An executor's table leaves a throttle to its caller, and still repeats after a server's error", async () => {
+  expect(await failingRead(THROTTLED, { repeatsThrottled: false })).toMatchObject({ tries: 1, throttles: 1 });
+  expect(await failingRead(json({}, 500), { repeatsThrottled: false })).toMatchObject({ tries: 6, throttles: 0 });
 });
 
 test.each([

@@ -108,10 +108,11 @@ export class Machine {
       let startedAt = 0;
       const arrive = (tries: number, oneWay: number): void => {
         if (tries <= refusals || !request.admit(usage[this.role])) {
-          if (request.name.startsWith("table.")) this.tableThrottles++;
+          const isTable = request.name.startsWith("table.");
+          if (isTable) this.tableThrottles++;
           const elapsedMs = timeline.now + oneWay - startedAt;
           const pauseMs = pauseBeforeRetry({ tries, elapsedMs, isThrottled: true }, random.next());
-          if (pauseMs === undefined) throwAfter(oneWay, "throttled");
+          if (pauseMs === undefined || (isTable && this.role === "executor")) throwAfter(oneWay, "throttled");
           else this.after(oneWay + pauseMs, () => send(tries + 1));
           return;
         }

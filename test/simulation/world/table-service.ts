@@ -142,15 +142,22 @@ export class TableService {
   }
 
   private delete(machine: Machine, keys: readonly ItemKey[]): Promise<void> {
+    const remove = ({ pk, sk }: ItemKey): void => this.partitions.get(pk)?.delete(sk);
+    let left = keys;
     return machine.call({
       name: "table.delete",
       key: `${keys[0]?.pk} ${keys[0]?.sk}`,
       writes: true,
       latency: LATENCY.tableWrite,
-      admit: (usage) => keys.every((key) => this.admitWrite(usage, key, 1)),
-      apply: () => {
-        for (const { pk, sk } of keys) this.partitions.get(pk)?.delete(sk);
+      // A batch is taken as far as there is room, and only the rest is sent again.
+      admit: (usage) => {
+        const refused = left.findIndex((key) => !this.admitWrite(usage, key, 1));
+        if (refused === -1) return true;
+        left.slice(0, refused).forEach(remove);
+        left = left.slice(refused);
+        return false;
       },
+      apply: () => left.forEach(remove),
     });
   }
 
