@@ -27,3 +27,9 @@ export async function inParallel<T, R>(
   if (errors.length > 0) throw errors[0];
   return results;
 }
+
+/** Like `Promise.all`, but it settles only when all have, and then with the error of the first in order that has one. */
+export async function together<T extends readonly unknown[]>(...calls: T): Promise<{ [K in keyof T]: Awaited<T[K]> }> {
+  for (const each of await Promise.allSettled(calls)) if (each.status === "rejected") throw each.reason;
+  return Promise.all(calls);
+}

@@ -1,3 +1,5 @@
+import type { Recent } from "./recent.ts";
+
 /**
  * All that the handlers know of the outside world. Any call may throw, and a write that throws may have been applied.
  * Implementations retry throttling and passing faults themselves, a bounded number of times. An executor's table
@@ -23,6 +25,8 @@ export interface Platform {
    * store.
    */
   readonly shared?: SharedStore;
+  /** What this process remembers of bundles from one run to the next, by hash. */
+  readonly bundles?: Recent<{ code?: string; storedAt?: number }>;
 }
 
 export interface ItemKey {

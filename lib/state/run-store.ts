@@ -23,6 +23,9 @@ import { sendReminder } from "./reminders.ts";
 const MAX_REQUEST_KIB = 200;
 /** About half of the driver queue's visibility timeout. */
 const SECOND_START_SECONDS = 45;
+/** A bundle's life has days to spare, so one that was stored this lately need not be again. */
+const FRESH_BUNDLE_MS = 5 * 60_000;
+export const BUNDLES_REMEMBERED = 4;
 
 /** What a sandbox reads of the run that it replays. */
 export interface RunReader {
@@ -40,13 +43,14 @@ export class RunStore {
     this.records = new Records(platform);
   }
 
-  /**
-   * Stores a bundle under its hash. It is written every time, to restart its expiry for the run that is about to use
-   * it.
-   */
+  /** Stores a bundle under its hash. Writing it again restarts its expiry, for the run that is about to use it. */
   async putBundle(code: string): Promise<string> {
     const hash = contentHash(code);
-    await this.platform.blobs.put(objects.bundle(hash), Buffer.from(code));
+    const { blobs, bundles, clock } = this.platform;
+    const [remembered, now] = [bundles?.get(hash, () => ({})) ?? {}, clock.now()];
+    if (now - (remembered.storedAt ?? -Infinity) < FRESH_BUNDLE_MS) return hash;
+    await blobs.put(objects.bundle(hash), Buffer.from(code));
+    remembered.storedAt = now;
     return hash;
   }
 
@@ -137,11 +141,13 @@ export class RunStore {
   }
 
   reader(runId: string): RunReader {
-    const { blobs, table } = this.platform;
+    const { blobs, bundles, table } = this.platform;
     return {
       program: async () => {
         const spec = await this.records.require<RunSpec>(items.spec(runId), "spec");
-        return { spec, code: new TextDecoder().decode(await requireBlob(blobs, objects.bundle(spec.bundle))) };
+        const remembered = bundles?.get(spec.bundle, () => ({})) ?? {};
+        remembered.code ??= new TextDecoder().decode(await requireBlob(blobs, objects.bundle(spec.bundle)));
+        return { spec, code: remembered.code };
       },
       outcomes: async (from, to) => {
         const found = await table.query(partitions.outcomes(runId), { from: padded(from), limit: to - from });

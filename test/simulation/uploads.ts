@@ -6,7 +6,8 @@ import type { Progress } from "./checks/progress.ts";
 import { objectCreated } from "./triggers.ts";
 import type { Cloud } from "./world/cloud.ts";
 
-const [INBOX, TABLE] = ["s3://uploads/inbox", "s3://shop/orders"];
+const INBOX = "s3://uploads/inbox";
+export const TABLE = "s3://shop/orders";
 const PROGRAM = "ingest";
 
 let ingestCode: string | undefined;
@@ -17,7 +18,7 @@ export interface UploadPlan {
   readonly maxFiles?: number;
   /** In place of `programs/ingest.ts`. */
   readonly code?: string;
-  /** That program appends nothing. */
+  /** That program appends nothing to the folder. */
   readonly isUnread?: boolean;
 }
 
@@ -25,6 +26,8 @@ export interface UploadPlan {
 export class Uploads {
   /** By upload, the time until its batch closed. */
   readonly waitsMs = new Map<number, number>();
+  /** When each batch closed. */
+  readonly closedAt: number[] = [];
   /** In the order in which they were submitted. */
   readonly runIds = new Set<string>();
   private lastError: string | undefined;
@@ -55,12 +58,11 @@ export class Uploads {
       this.runIds.add(id);
       if (endedAt !== undefined) this.lastError = error?.message;
     });
-    let batches = 0;
     cloud.table.watchers.push(({ pk, version, body }) => {
       if (pk !== partitions.bookmarks || !version) return;
       const closed = Number(/"batches":(\d+)/.exec(Buffer.from(body).toString())?.[1]);
-      if (!(closed > batches)) return;
-      batches = closed;
+      if (!(closed > this.closedAt.length)) return;
+      this.closedAt.push(timeline.now);
       reached.add("a burst of uploads");
       for (const id of this.idsInTable())
         if (!this.waitsMs.has(id)) this.waitsMs.set(id, timeline.now - (plan.at[id] ?? NaN));

@@ -1,5 +1,7 @@
 import type { Launcher, Monitor, Platform } from "../../core/ports.ts";
+import { Recent } from "../../core/recent.ts";
 import { systemClock } from "../../core/system-clock.ts";
+import { BUNDLES_REMEMBERED } from "../../state/run-store.ts";
 import { catalogClient } from "../catalog-client.ts";
 import { DiskBlobs } from "../disk-blobs.ts";
 import { Files } from "../files.ts";
@@ -36,6 +38,7 @@ export function awsPlatform(settings: StackSettings, options: AwsPlatformOptions
     launcher: options.launcher ?? { launch: refuse, capacity: refuse },
     clock: systemClock,
     monitor,
+    bundles: new Recent(BUNDLES_REMEMBERED),
     retentionDays: settings.retentionDays === undefined ? undefined : Number(settings.retentionDays),
   };
 }

@@ -1,9 +1,9 @@
 import { createHash } from "node:crypto";
 import { PermanentError } from "../../core/errors.ts";
-import { inParallel } from "../../core/in-parallel.ts";
+import { inParallel, together } from "../../core/in-parallel.ts";
 import { MIB } from "../../core/machine.ts";
 import type { BlobInfo, Blobs } from "../../core/ports.ts";
-import type { Steps } from "../../core/runtime.ts";
+import type { StepIo, Steps } from "../../core/runtime.ts";
 
 /** Identifies a file's content, for when its key or ETag has changed. An unknown hash is `""`. */
 export interface Fingerprint {
@@ -38,6 +38,7 @@ export async function fingerprintsOf(
   steps: Pick<Steps, "step">,
   files: readonly BlobInfo[],
   readWhole: ReadonlySet<string>,
+  meanwhile?: (io: StepIo) => Promise<unknown>,
 ): Promise<Fingerprint[]> {
   const pages: BlobInfo[][] = [];
   let room = -1;
@@ -53,7 +54,11 @@ export async function fingerprintsOf(
   const found: string[][] = [];
   for (const page of pages) {
     const read = (file: BlobInfo, blobs: Blobs): Promise<string> => hashesOf(blobs, file, readWhole.has(file.key));
-    found.push(await steps.step("fingerprint files", [], (io) => inParallel(page, (file) => read(file, io.files))));
+    const step = async (io: StepIo): Promise<string[]> => {
+      const hashes = inParallel(page, (file) => read(file, io.files));
+      return (await together(hashes, meanwhile?.(io)))[0];
+    };
+    found.push(await steps.step("fingerprint files", [], step));
   }
   return found.flat().map((hashes) => {
     const [sample = "", whole = sample] = hashes.split(" ");

@@ -39,7 +39,8 @@ export async function recognise(
   earlier: readonly Recognised[] = [],
 ): Promise<Recognised[]> {
   if (files.length === 0) return [];
-  const lines = await linesOf(steps, files);
+  // The look-up needs the log next.
+  const lines = await linesOf(steps, files, async (io) => (await list(io)).bytes(io.shared));
   // All empty files have the same content, so they are never treated as moved.
   const movable = lines.filter(({ sample }, index) => sample !== "" && files[index]?.size !== 0);
   const related = await steps.step("look up files", [], async (io) => lookUp(io, await list(io), lines, movable));
@@ -68,8 +69,12 @@ export async function recognise(
   return classify(lines, byKey, twins.filter(hasLeft));
 }
 
-export async function linesOf(steps: Steps, files: readonly BlobInfo[]): Promise<Logged[]> {
-  const prints = await fingerprintsOf(steps, files, affordable(files));
+export async function linesOf(
+  steps: Steps,
+  files: readonly BlobInfo[],
+  meanwhile?: (io: StepIo) => Promise<unknown>,
+): Promise<Logged[]> {
+  const prints = await fingerprintsOf(steps, files, affordable(files), meanwhile);
   return files.map(({ key, etag }, index) => ({ key, etag, ...(prints[index] ?? UNKNOWN) }));
 }
 

@@ -26,7 +26,8 @@ export class Answers {
     cloud.files.set(`${INPUT}/a.txt`, Buffer.from(LINES.slice(0, 3).join("\n")));
     cloud.files.set(`${INPUT}/b.txt`, Buffer.from(LINES.slice(3).join("\n")));
     cloud.files.watchers.push((key, _, by) => {
-      if (key.includes("/_temporary")) return;
+      // An Iceberg table's data files are written in place, and count only once they are committed.
+      if (key.includes("/_temporary") || /\/data\/[\da-f-]{36}\//.test(key)) return;
       cloud.around.check(by.role === "driver", () => `${by.name} changed published output: ${key}`);
       const folder = key.slice(0, key.lastIndexOf("/"));
       if (key.startsWith("s3://data/") && cloud.files.find(`${folder}/_SUCCESS`)) this.checkFolder(folder);

@@ -67,7 +67,7 @@ export const PIPELINE_BUGS: readonly Bug[] = [
   {
     name: "An append's open mark outlives its batch",
     file: `${FOLDER}/feeding/settle.ts`,
-    replace: "await deleteMarks(io, name, owed.appends);",
+    replace: "deleteMarks(io, name, owed.appends),",
     with: "",
   },
   {

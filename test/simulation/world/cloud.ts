@@ -4,12 +4,13 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { Platform, QueueHandler, RunEndedEvent } from "../../../lib/core/ports.ts";
 import type { LaunchExecutor } from "../../../lib/core/protocol/messages.ts";
+import { Recent } from "../../../lib/core/recent.ts";
 import type { ExecutorEnvironment } from "../../../lib/engine/executor/executor.ts";
 import type { SandboxFactory, TaskRequest, TaskResult } from "../../../lib/engine/replay/sandbox.ts";
 import type { DeployedProgram, DeployedPrograms } from "../../../lib/engine/triggers/deployed-programs.ts";
 import { items, objects } from "../../../lib/state/layout.ts";
 import { contentHash } from "../../../lib/state/records.ts";
-import type { RunStore } from "../../../lib/state/run-store.ts";
+import { BUNDLES_REMEMBERED, type RunStore } from "../../../lib/state/run-store.ts";
 import { LATENCY } from "./aws-model.ts";
 import { BucketService } from "./bucket-service.ts";
 import { type Build, THIS_BUILD } from "./build.ts";
@@ -183,6 +184,7 @@ export class Cloud {
       files: this.files.port(machine),
       launcher: this.invokes.port(machine),
       clock: machine.clock,
+      bundles: new Recent(BUNDLES_REMEMBERED),
       monitor: {
         log: (level, message, fields) => {
           this.around.trace?.(machine.name, `logs: ${message} ${JSON.stringify(fields)}`);

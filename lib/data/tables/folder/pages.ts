@@ -32,7 +32,7 @@ export type Step = <T>(fn: (io: StepIo) => Promise<T>) => Promise<T>;
 export async function eachPage<T>(
   step: Step,
   prefix: string,
-  use: (blobs: readonly BlobInfo[], at: StepIo & { isFirst: boolean }) => T | Promise<T>,
+  use: (blobs: readonly BlobInfo[], io: StepIo) => T | Promise<T>,
   isEnough: (result: T) => boolean = () => false,
 ): Promise<T[]> {
   const results: T[] = [];
@@ -41,7 +41,7 @@ export async function eachPage<T>(
     const start = from;
     const { result, after } = await step(async (io) => {
       const { blobs, after } = await pageOf(io.files, prefix, start);
-      return { result: await use(blobs, { ...io, isFirst: start === undefined }), after };
+      return { result: await use(blobs, io), after };
     });
     results.push(result);
     from = isEnough(result) ? undefined : after;

@@ -45,6 +45,10 @@ export function openMarkKey(table: string, name: string, save: string): string {
   return `${table}${PREFIX}${name}.open-${save}-${shortHash(table)}`;
 }
 
+export function feedersPrefix(table: string): string {
+  return table + PREFIX;
+}
+
 export function isFeederFile(key: string): boolean {
   return FILE.test(key);
 }
@@ -52,7 +56,7 @@ export function isFeederFile(key: string): boolean {
 /** By the bookmark's name. */
 export async function feedersOf(files: Blobs, table: string): Promise<Map<string, Feeder>> {
   const feeders = new Map<string, Feeder>();
-  for await (const blobs of pagesOf(files, table + PREFIX)) {
+  for await (const blobs of pagesOf(files, feedersPrefix(table))) {
     for (const { key } of blobs) {
       const [, name, number, token = "", save = ""] = FILE.exec(key) ?? [];
       if (name === undefined) continue;

@@ -1,6 +1,7 @@
 // A batch's appends become permanent when it closes. If it never closes, the next holder deletes them.
 
 import { isDeepStrictEqual } from "node:util";
+import { inParallel, together } from "../../../../core/in-parallel.ts";
 import { known } from "../../../../core/known.ts";
 import type { StepIo, Steps } from "../../../../core/runtime.ts";
 import { type Append, type Bookmark, dropObjects, readBookmark, updateBookmark } from "../../../bookmarks/bookmark.ts";
@@ -22,40 +23,50 @@ export async function settle(io: StepIo, name: string): Promise<void> {
     await closeFollower(io, follower);
     await settle(io, follower.name);
   }
+  let outdated: string[];
   try {
-    await writeReceipts(io, name, bookmark, owed.appends);
+    outdated = await writeReceipts(io, name, bookmark, owed.appends);
   } catch (error) {
     // If `owed` has changed, another run has done this cleanup and replaced the list.
     if (isDeepStrictEqual((await readBookmark(io.shared, name)).owed, owed)) throw error;
     return;
   }
-  await deleteMarks(io, name, owed.appends);
-  await dropObjects(io.shared, owed.litter);
+  await together(
+    outdated.length > 0 && io.files.delete(outdated),
+    deleteMarks(io, name, owed.appends),
+    dropObjects(io.shared, owed.litter),
+  );
   await updateBookmark(io, name, (now) =>
     isDeepStrictEqual(now.owed, owed) ? { ...now, owed: undefined } : undefined,
   );
 }
 
+/** Returns the keys of the receipts that these outdate. */
 async function writeReceipts(
   { files, shared }: StepIo,
   name: string,
   { batches, tables, outputs, read, closed }: Bookmark,
   appends: readonly Append[],
-): Promise<void> {
+): Promise<string[]> {
   const numbers = new Map(
     appends.flatMap(({ table, receipt }) => (table && receipt ? [[table, receipt] as const] : [])),
   );
-  if (numbers.size === 0) return;
+  if (numbers.size === 0) return [];
   const { token, input = [] } = known(closed);
-  const list = await (await ReadList.load(shared, name, read)).bytes(shared);
-  for (const [table, number] of numbers) {
-    const { receipts = [] } = (await feedersOf(files, table)).get(name) ?? {};
+  const [list, feeders] = await together(
+    ReadList.load(shared, name, read).then((loaded) => loaded.bytes(shared)),
+    inParallel([...numbers.keys()], (table) => feedersOf(files, table)),
+  );
+  const outdated: string[] = [];
+  for (const [index, [table, number]] of [...numbers].entries()) {
+    const { receipts = [] } = feeders[index]?.get(name) ?? {};
     // Another home has taken the bookmark over meanwhile, and has taken back this batch's appends.
     if (receipts.some((each) => each.number >= number && each.token !== token)) continue;
     const header = { batches, tables, outputs, input, files: known(read).files };
     await files.put(receiptKey(table, name, number, token), receiptBytes(header, list));
-    await files.delete(receipts.flatMap((each) => (each.number < number ? each.key : [])));
+    outdated.push(...receipts.flatMap((each) => (each.number < number ? each.key : [])));
   }
+  return outdated;
 }
 
 export async function deleteMarks({ files }: StepIo, name: string, appends: readonly Append[]): Promise<void> {

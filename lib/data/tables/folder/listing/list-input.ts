@@ -23,7 +23,7 @@ export interface Listing {
   readonly asFiles?: boolean;
 }
 
-type ScopeOf = (io: StepIo) => Promise<SearchScope>;
+type ScopeOf = (io: StepIo) => SearchScope;
 
 const PATHS_PER_STEP = 32;
 const FOLDERS_PER_STEP = 96;
@@ -80,14 +80,11 @@ export async function listAll(
   if (paths.length === 0 && !options.allowEmpty) throw noMatch("an empty array of paths");
   const base = options.basePath === undefined ? undefined : asFolder(resolvePath(options.basePath, steps.cwd));
   const filter = filterOf(options.partitionFilter, listing.filter);
-  const scopeOf: ScopeOf = async (io) => {
-    return {
-      files: io.files,
-      base,
-      filter,
-      asFiles: listing.asFiles,
-      keeps: (await listing.sieve?.(io)) ?? (() => true),
-    };
+  const scopeOf: ScopeOf = (io) => {
+    const keeps = listing.sieve?.(io) ?? Promise.resolve(() => true);
+    // It loads beside the first page, and whoever has that page meets its error.
+    keeps.catch(() => {});
+    return { files: io.files, base, filter, asFiles: listing.asFiles, keeps };
   };
   const limit = listingLimit(steps, paths);
   const marks = new Map<string, Mark>();
@@ -99,7 +96,7 @@ export async function listAll(
     const outside = batch.find(({ key }) => !asFolder(key).startsWith(base ?? ""));
     if (outside) throw new FlintworkError(`${outside.key} is not inside basePath, ${base}`);
     const findAll = async (io: StepIo): Promise<Found[]> => {
-      const [scope, around] = [await scopeOf(io), listing.asFiles ? async () => [] : tablesAround(io.files)];
+      const [scope, around] = [scopeOf(io), listing.asFiles ? async () => [] : tablesAround(io.files)];
       return Promise.all(batch.map(({ path, ...pattern }) => find(scope, pattern, path.endsWith("/"), around)));
     };
     const firsts = await steps.step("find input", [], findAll, from === 0 ? listing.wait : {});
@@ -169,17 +166,21 @@ async function find(
     };
   }
 
-  const file = /^s3:\/\/[^/]*$|\/$/.test(key) || isFolder ? undefined : await scope.files.head(key);
+  const head = /^s3:\/\/[^/]*$|\/$/.test(key) || isFolder ? undefined : scope.files.head(key);
+  // A name with no extension is seldom a file's, so the listing does not wait to find out.
+  const early = isS3(key) && !glob && !/\.[^/]*$/.test(key) ? search(asFolder(key)) : undefined;
+  await Promise.allSettled([head, early]);
+  const file = await head;
   // On S3, some tools mark the folder `t/` with an empty object `t`.
   if (!file || (file.size === 0 && isS3(key))) {
-    const inFolder = await search(asFolder(key));
+    const inFolder = await (early ?? search(asFolder(key)));
     if (inFolder.matched || inFolder.rest || inFolder.inner) return inFolder;
     if (!file) return glob ? search(glob.folder, glob.pattern) : inFolder;
   }
   const rootLength = (scope.base ?? key).length;
   const kept = await keptOf([key], rootLength, scope.filter);
   const named = kept(key) ? [{ ...file, rootLength }] : [];
-  return named.every(scope.keeps) ? { files: named, matched: true } : { files: [], sieved: named, matched: true };
+  return named.every(await scope.keeps) ? { files: named, matched: true } : { files: [], sieved: named, matched: true };
 }
 
 /** All that one path leads to. */
@@ -192,13 +193,13 @@ async function followUp(steps: Steps, first: Found, scopeOf: ScopeOf, limit: Lis
   add(first);
   for (let rest = first.rest; rest; rest = pages.at(-1)?.rest) {
     const search = rest;
-    add(await steps.step("list input", [], async (io) => searchFolder(await scopeOf(io), search, PAGES_PER_STEP)));
+    add(await steps.step("list input", [], (io) => searchFolder(scopeOf(io), search, PAGES_PER_STEP)));
   }
   const waiting = pages.flatMap((page) => page.inner ?? []);
   while (waiting.length > 0) {
     const batch = waiting.splice(0, FOLDERS_PER_STEP);
     const found = await steps.step("list partitions", [], async (io) => {
-      const scope = await scopeOf(io);
+      const scope = scopeOf(io);
       return inParallel(batch, (search) => searchFolder(scope, search, Math.ceil(PAGES_PER_STEP / batch.length)));
     });
     for (const page of found) {

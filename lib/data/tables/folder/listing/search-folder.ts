@@ -41,7 +41,7 @@ export interface SearchScope {
   readonly base: string | undefined;
   readonly filter: PartitionFilter | undefined;
   /** Leaves files out before they are recorded, as a bookmark does those that it has read. */
-  readonly keeps: (file: BlobInfo) => boolean;
+  readonly keeps: Promise<(file: BlobInfo) => boolean>;
   /** Files of any kind are wanted. */
   readonly asFiles: boolean | undefined;
 }
@@ -93,7 +93,7 @@ async function searchPage({ files, base, filter, keeps, asFiles }: SearchScope, 
   const kept = await keptOf([...found.map(({ key }) => key), ...open], rootLength, filter);
 
   const chosen = found.filter(({ key }) => kept(key)).map((blob) => ({ ...blob, rootLength }));
-  const isKept = chosen.map(keeps);
+  const isKept = chosen.map(await keeps);
 
   const last = blobs.at(-1)?.key.slice(folder.length) ?? "";
   return {

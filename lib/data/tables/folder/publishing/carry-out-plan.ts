@@ -6,7 +6,7 @@
  */
 import { rmdir } from "node:fs/promises";
 import { FlintworkError, messageOf } from "../../../../core/errors.ts";
-import { inParallel } from "../../../../core/in-parallel.ts";
+import { inParallel, together } from "../../../../core/in-parallel.ts";
 import type { Blobs } from "../../../../core/ports.ts";
 import type { StepIo, Steps } from "../../../../core/runtime.ts";
 import { folderOf, isS3 } from "../../../paths.ts";
@@ -88,13 +88,14 @@ async function nextPart(io: StepIo, plan: PublishPlan, done: number, budgetMs: n
   const { folder, staging, moves, stale } = plan;
   const until = clock.now() + budgetMs;
   const mark = openKeyOf(plan.claim);
-  const isOpen = await files.head(mark);
+  const hasOldSuccess = done === 0 && plan.success !== undefined;
+  const [isOpen, isSuccessDue] = await together(files.head(mark), hasOldSuccess && files.head(staging + SUCCESS));
 
   if (done > 0 && done >= moves.length + stale.length) return close(files, plan, Boolean(isOpen));
   if (!isOpen) return "gone";
   if (done === 0) {
-    await removeSuccess(files, plan);
-    for (const { key, to } of plan.notes ?? []) await moveIfThere(files, key, to);
+    const notes = inParallel(plan.notes ?? [], ({ key, to }) => moveIfThere(files, key, to));
+    await together(isSuccessDue && removeSuccess(files, plan), notes);
   }
   if (done >= moves.length) {
     const batch = stale.slice(done - moves.length).slice(0, FILES_PER_STEP);
@@ -113,7 +114,8 @@ async function nextPart(io: StepIo, plan: PublishPlan, done: number, budgetMs: n
     const isStagingThere = async (): Promise<boolean> => Boolean(await files.head(planKey(staging, plan.claim)));
     if (!(await hasArrived(files, folder, move, isStagingThere))) lost.push(move.name);
   });
-  if (lost.length === 0) return done + begun;
+  const isAllDone = done + begun >= moves.length + stale.length;
+  if (lost.length === 0) return isAllDone && clock.now() <= until ? close(files, plan, true) : done + begun;
   if (!(await files.head(mark))) return "gone";
   throw lostFiles(parseMark(mark) as Mark, lost.sort()[0]);
 }
@@ -153,9 +155,8 @@ async function hasArrived(
 }
 
 /** On S3 every `_SUCCESS` has the same ETag. So a late deletion can remove the new one, and must then put it back. */
-async function removeSuccess(files: Blobs, { folder, staging, success }: PublishPlan): Promise<void> {
+async function removeSuccess(files: Blobs, { folder, staging, success = "" }: PublishPlan): Promise<void> {
   const isDue = (): Promise<unknown> => files.head(staging + SUCCESS);
-  if (success === undefined || !(await isDue())) return;
   try {
     await files.delete([folder + SUCCESS], [success]);
   } finally {

@@ -1,4 +1,5 @@
 import { FlintworkError } from "../../../../core/errors.ts";
+import { together } from "../../../../core/in-parallel.ts";
 import type { BlobInfo } from "../../../../core/ports.ts";
 import type { StepIo, Steps } from "../../../../core/runtime.ts";
 import type { Overwrite } from "../../../formats/options.ts";
@@ -73,14 +74,16 @@ export async function surveyDestination(
     throw new FlintworkError(`${key} is a file. Output is a folder of part files, so choose another path.`);
   };
   const step: Step = (fn) => steps.step("check output", [], fn);
+  let stepsTaken = 0;
+  const checkingStep: Step = (fn) =>
+    stepsTaken++ > 0 ? step(fn) : step(async (io) => (await together(refuseFile(io), fn(io)))[1]);
   const pages =
     typeof wanted === "function"
       ? await somePages(step, asFolder(key), wanted, (blobs) => surveyPage(destination, blobs))
       : await eachPage(
-          step,
+          checkingStep,
           asFolder(key),
-          async (blobs, io): Promise<Survey> => {
-            if (io.isFirst) await refuseFile(io);
+          (blobs): Survey => {
             const found = surveyPage(destination, blobs);
             return wanted === "all" ? found : { ...found, existing: sampleOf(found.existing) };
           },

@@ -5,17 +5,19 @@
 
 import { FlintworkError } from "../../../../core/errors.ts";
 import { heldBatches } from "../../../../core/holdings.ts";
+import { together } from "../../../../core/in-parallel.ts";
 import { known } from "../../../../core/known.ts";
 import type { BlobInfo } from "../../../../core/ports.ts";
 import type { Replaced } from "../../../../core/protocol/work.ts";
 import type { StepIo, Steps } from "../../../../core/runtime.ts";
 import { stepsWith } from "../../../../core/steps-with.ts";
-import { folderOf } from "../../../paths.ts";
+import { folderOf, tableOf } from "../../../paths.ts";
 import { toStored } from "../../../stored.ts";
 import { Waiting } from "../../../turns.ts";
-import { unsettledAmong } from "../feeding/feeders.ts";
+import { feedersPrefix, unsettledAmong } from "../feeding/feeders.ts";
 import { noteAfter, REWRITES } from "../feeding/rewrites.ts";
-import { askTable, type BatchSave, type Consent, joinBatches } from "../feeding/save-batch.ts";
+import { askTable, type BatchSave, type Consent, carriedBy, joinBatches } from "../feeding/save-batch.ts";
+import { listingAhead } from "../list-ahead.ts";
 import { eachPage } from "../pages.ts";
 import { carryOutPlan, confirm, cutShort, removeEmptyFolders, SUCCESS } from "./carry-out-plan.ts";
 import { appenderOf, type Survey, surveyDestination } from "./destination.ts";
@@ -37,12 +39,13 @@ export async function publish(steps: Steps, publication: Publication): Promise<v
     let plan: PublishPlan | undefined;
     try {
       if (rivals.length === 0) {
-        const survey = await surveyFor(atomic(steps), publication);
+        const held = listingAhead(atomic(steps), checkedPrefixes(publication));
+        const survey = await surveyFor(held, publication);
         // Those of saves to a partition's own folder.
         rivals.push(
           ...survey.marks.filter((mark) => mark.save !== publication.id && mark.folder !== publication.folder),
         );
-        if (rivals.length === 0) plan = await prepare(atomic(steps), publication, survey, claim);
+        if (rivals.length === 0) plan = await prepare(held, publication, survey, claim);
       }
     } catch (error) {
       await withdraw(steps, publication, claim);
@@ -57,6 +60,11 @@ export async function publish(steps: Steps, publication: Publication): Promise<v
 /** For a dry run: makes the checks that publishing would, and changes nothing. */
 export async function rehearse(steps: Steps, publication: Publication): Promise<void> {
   await approve(steps, publication, await surveyFor(steps, publication));
+}
+
+/** What is listed after the survey. */
+function checkedPrefixes({ folder, staging, reads }: Publication): string[] {
+  return [staging, ...(carriedBy(reads).length > 0 ? [feedersPrefix(tableOf(folder))] : [])];
 }
 
 function surveyFor(steps: Steps, { destination, folder, files, reads }: Publication): Promise<Survey> {
@@ -108,12 +116,15 @@ async function prepare(steps: Steps, publication: Publication, survey: Survey, c
       contents.set(folder + REWRITES, await noteAfter(io.files, publication, going));
     }
     const notes = [...contents.keys()].map((to, index) => ({ key: `${staging}_note-${index}`, to }));
-    await Promise.all(notes.map(({ key, to }) => io.files.put(key, known(contents.get(to)))));
     // An append lists only a sample of the folder, which may not include `_SUCCESS`.
     const success = survey.success ?? (await io.files.head(folder + SUCCESS))?.etag;
-    await io.files.put(staging + SUCCESS, new Uint8Array());
     const plan: PublishPlan = { folder, staging, claim, success, notes, moves, stale };
-    await io.files.put(planKey(staging, claim), toStored(plan));
+    // Nobody follows the plan until the mark is open, so these need no order.
+    await together(
+      ...notes.map(({ key, to }) => io.files.put(key, known(contents.get(to)))),
+      io.files.put(staging + SUCCESS, new Uint8Array()),
+      io.files.put(planKey(staging, claim), toStored(plan)),
+    );
     return { success, notes };
   });
   if (destination.overwrite) {

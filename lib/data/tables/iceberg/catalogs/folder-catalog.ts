@@ -4,6 +4,7 @@
  */
 import { gzipSync } from "node:zlib";
 import { FlintworkError } from "../../../../core/errors.ts";
+import { together } from "../../../../core/in-parallel.ts";
 import type { Blobs } from "../../../../core/ports.ts";
 import { isHidden, isS3 } from "../../../paths.ts";
 import { keyOf, parseMetadata, readFile, toJson } from "../metadata.ts";
@@ -28,8 +29,9 @@ export class FolderCatalog implements Catalog {
   }
 
   async load(): Promise<Loaded | undefined> {
-    const file = isMetadataFile(this.folder) ? this.folder : await this.latest();
-    return file === undefined ? undefined : { file, metadata: parseMetadata(await readFile(this.files, file), file) };
+    const { file, bytes } = isMetadataFile(this.folder) ? { file: this.folder } : await this.latest();
+    if (file === undefined) return undefined;
+    return { file, metadata: parseMetadata(bytes ?? (await readFile(this.files, file)), file) };
   }
 
   /** A table needs a folder of its own, because cleaning up a table deletes files that it does not know. */
@@ -58,13 +60,19 @@ export class FolderCatalog implements Catalog {
     return true;
   }
 
-  private async latest(): Promise<string | undefined> {
+  private async latest(): Promise<{ file: string | undefined; bytes?: Uint8Array | undefined }> {
     const hint = bufferOf((await this.files.get(this.prefix + HINT)) ?? new Uint8Array())
       .toString()
       .trim();
-    let file = (/^\d+$/.test(hint) && (await this.fileOf(Number(hint)))) || (await this.highest());
+    // The hint is nearly always right, so its version is read while that is checked.
+    const likely = `${this.prefix}v${Number(hint)}.metadata.json`;
+    const [hinted, later, bytes] = /^\d+$/.test(hint)
+      ? await together(this.fileOf(Number(hint)), this.fileOf(Number(hint) + 1), this.files.get(likely))
+      : [];
+    if (hinted && !later) return { file: hinted, bytes: hinted === likely ? bytes : undefined };
+    let file = later ?? (await this.highest());
     for (let next = file; next !== undefined; next = await this.fileOf(this.versionOf(file) + 1)) file = next;
-    return file;
+    return { file };
   }
 
   /** One listing finds it under any of its names. */
