@@ -14,7 +14,7 @@ const QUICK = [
   "engine/{replay/{once,replay},triggers/*}",
   "tools/{cli/*,history/run-view}",
   "project/{imports,older-saves}",
-  "simulation/look-back",
+  "simulation/{busy,look-back}",
   "e2e/client",
 ];
 

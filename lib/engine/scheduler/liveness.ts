@@ -16,9 +16,13 @@ import {
 export const TICK_MS = 1000;
 /** Time for a last report to arrive, and for clocks to differ. */
 const PAST_DEADLINE_MS = 5000;
-/** Beats are late too when the table is overloaded, and to replace their executors would add to its load. */
+/** Beats and first letters are late too when the table is overloaded, and to replace their executors would add to its load. */
 const OVERLOAD_PATIENCE = 4;
 const NEARLY_FULL = 0.8;
+
+function patienceOf(round: SchedulerRound): number {
+  return isOverloaded(round) ? OVERLOAD_PATIENCE : 1;
+}
 
 function watchInterval(state: SchedulerState): number {
   const intervals = activeRuns(state).map((run) => run.conf["executor.heartbeatInterval"]);
@@ -38,7 +42,7 @@ export function watchHeartbeats(round: SchedulerRound, heartbeats: readonly Hear
   const { state } = round;
   for (const run of state.runs.values()) billExecutors(round, run, executorsOf(state, run));
   const watchedMs = Math.min(round.at - state.watchedAt, watchInterval(state) + TICK_MS);
-  round.record({ type: "WatchEnded", creditMs: isOverloaded(round) ? watchedMs / OVERLOAD_PATIENCE : watchedMs });
+  round.record({ type: "WatchEnded", creditMs: watchedMs / patienceOf(round) });
 
   const byRun = new Map<string | undefined, Heartbeat[]>();
   for (const heartbeat of heartbeats) {
@@ -51,16 +55,18 @@ export function watchHeartbeats(round: SchedulerRound, heartbeats: readonly Hear
   for (const [runId, seen] of byRun) round.record({ type: "HeartbeatsSeen", runId, heartbeats: seen });
 
   for (const executor of [...state.executors.values()]) {
-    const cause = lossCause(state, executor, round.at);
+    const cause = lossCause(round, executor);
     if (cause) removeExecutor(round, executor, cause);
   }
 }
 
 /** Lambda does not say why a function died, so the cause is read from its deadline and its last heartbeat. */
-function lossCause(state: SchedulerState, executor: ExecutorState, now: number): LossCause | undefined {
+function lossCause(round: SchedulerRound, executor: ExecutorState): LossCause | undefined {
+  const { state, at: now } = round;
   const conf = runOf(state, executor)?.conf ?? DEFAULT_CONF;
   const { info, silentMs } = executor;
-  if (!info) return now - executor.requestedAt > conf["executor.launchTimeout"] ? "neverStarted" : undefined;
+  const launchMs = conf["executor.launchTimeout"] * patienceOf(round);
+  if (!info) return now - executor.requestedAt > launchMs ? "neverStarted" : undefined;
   if (silentMs <= conf["network.timeout"] && now <= info.deadline + PAST_DEADLINE_MS) return undefined;
   if (executor.rssMb >= NEARLY_FULL * info.memoryMb) return "memory";
   return now >= info.deadline ? "timeout" : "crash";
