@@ -171,8 +171,9 @@ export class ExecutorBackend {
   private outlastsThrottle(refusedForMs: number, error: unknown): boolean {
     if (this.isStopped) return false;
     const hasWork = this.tasks && (!this.tasks.isIdle || this.reporter.hasNews);
-    if (refusedForMs > THROTTLED_FOR[hasWork ? "busy" : "idle"] * this.conf["network.timeout"])
-      this.giveUp(messageOf(error));
+    // Nothing would start a worker again.
+    const timeouts = hasWork || this.identity.standalone ? THROTTLED_FOR.busy : THROTTLED_FOR.idle;
+    if (refusedForMs > timeouts * this.conf["network.timeout"]) this.giveUp(messageOf(error));
     return !this.isStopped;
   }
 
