@@ -53,7 +53,7 @@ export function noteOverload(round: SchedulerRound, { throttles, longestRoundMs 
   const limit = limitOf({ state, at: state.watchedAt });
   const isStalled = isTable && lateMs >= STALLED_MS;
   // Executors with long tasks are slow to go, and cuts would pile up meanwhile.
-  if (!isStalled && (sinceMs > LASTING_MS || launched > limit)) {
+  if (!isStalled && (!isOverloaded(round) || launched > limit)) {
     round.record({ type: "Overloaded", bottleneck, maxExecutors: limit });
     return;
   }

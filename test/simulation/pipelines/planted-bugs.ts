@@ -80,8 +80,8 @@ export const PIPELINE_BUGS: readonly Bug[] = [
     name: "A run that only peeks uses up its batch",
     needs: /"peek"/,
     file: "lib/data/bookmarks/delivery.ts",
-    replace: "const failed = unmendedWrite(holdings, batch, uses);",
-    with: 'if (uses.some(({ purpose }) => purpose.type === "peek")) return { type: "delivered" }; const failed = unmendedWrite(holdings, batch, uses);',
+    replace: "const failed = writeToRedo(holdings, batch, uses);",
+    with: 'if (uses.some(({ purpose }) => purpose.type === "peek")) return { type: "delivered" }; const failed = writeToRedo(holdings, batch, uses);',
   },
   {
     name: "A caught error of a save leaves the batch delivered",
