@@ -26,7 +26,7 @@ const THROTTLED = { status: "succeeded", failures: 0, warnings: [expect.stringCo
 
 test("a table that is too small slows a run, costs it executors, and is named", { timeout: 120_000 }, async () => {
   const throughput = { readUnitsPerSecond: 400, writeUnitsPerSecond: 100 };
-  const { executorsAtLast, ...rest } = await playWith(3000, { throughput });
+  const { executorsAtLast, ...rest } = await playWith(4000, { throughput });
   expect(rest).toEqual({ ...THROTTLED, lost: [] });
   expect(executorsAtLast).toBeLessThan(130);
 });

@@ -20,6 +20,8 @@ const SETTLE_MS = 4000;
 /** With a watch this late, one sign is enough. */
 const STALLED_MS = 10_000;
 const CUT_TO = { slowed: 0.75, stalled: 0.5 };
+/** A cut counts as done this close to its limit, as its last few executors may be slow to hear of it. */
+const NEARLY_CUT = 1.1;
 const GROWTH = { factor: 1.1, everyMs: 15_000 };
 const FORGET_AFTER_MS = 10 * 60_000;
 /** A short run is not told of a quota that cost it next to nothing. */
@@ -53,7 +55,7 @@ export function noteOverload(round: SchedulerRound, { throttles, longestRoundMs 
   const limit = limitOf({ state, at: state.watchedAt });
   const isStalled = isTable && lateMs >= STALLED_MS;
   // Executors with long tasks are slow to go, and cuts would pile up meanwhile.
-  if (!isStalled && (!isOverloaded(round) || launched > limit)) {
+  if (!isStalled && (!isOverloaded(round) || launched > limit * NEARLY_CUT)) {
     round.record({ type: "Overloaded", bottleneck, maxExecutors: limit });
     return;
   }
