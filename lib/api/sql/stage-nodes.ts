@@ -92,7 +92,8 @@ export class StageNodes {
       } catch (error) {
         reader.task.context.signal.throwIfAborted();
         const { task } = reader;
-        throw withAdvice(calls.causeOf(error), { memory: task.memory, isAlone: stage.tasks.length === 1 }, () =>
+        const failed = { memory: task.memory, isAlone: stage.tasks.length === 1, holdsGroups: stage.holdsGroups };
+        throw withAdvice(calls.causeOf(error), failed, () =>
           whole.map(({ stage: { exchange }, edge }) => {
             return { description: exchange?.description ?? "", bytes: bytesOf(edge.shuffleId, task) };
           }),

@@ -8,12 +8,11 @@ export interface WholeInput {
   readonly bytes: number;
 }
 
+const QUANTILE = /the aggregate (median|quantile)/;
+
 /** By the reason that an exchange's description ends with. */
 const ADVICE: readonly (readonly [reason: RegExp, advice: string])[] = [
-  [
-    /the aggregate (median|quantile)/,
-    "Use approx_quantile, or compute the quantile in a query of its own, or add a group by.",
-  ],
+  [QUANTILE, "Use approx_quantile, or compute the quantile in a query of its own, or add a group by."],
   [/the aggregate/, "Give it a group by, or aggregate in a subquery first."],
   [/window/, "Give the window a partition by, or aggregate in a subquery first."],
   [/keep their order/, "Move the order by from the subquery into the aggregate or the window that needs it."],
@@ -33,7 +32,7 @@ const BLAMED_SHARE = 1 / 16;
 /** Replaces an out-of-memory or out-of-disk error with one that gives advice. `wholeInputs` is called only then. */
 export function withAdvice(
   error: unknown,
-  task: { readonly memory: number; readonly isAlone: boolean },
+  task: { readonly memory: number; readonly isAlone: boolean; readonly holdsGroups?: string | undefined },
   wholeInputs: () => readonly WholeInput[],
 ): unknown {
   const message = messageOf(error);
@@ -43,11 +42,19 @@ export function withAdvice(
     .filter(({ description }) => /^(gathered|copied)/.test(description))
     .sort((a, b) => b.bytes - a.bytes);
   if (!largest || !(task.isAlone || largest.bytes > task.memory * BLAMED_SHARE)) {
-    const advice =
-      "Raise sql.shuffle.partitions or executor.memory. A list or a quantile holds all of its group in memory.";
+    if (task.holdsGroups) return new PermanentError(`${groupAdvice(task.holdsGroups)} (${cause})`);
+    const advice = "Raise sql.shuffle.partitions or executor.memory.";
     return new Error(`A task's share of the query is too large. ${advice} (${cause})`);
   }
   // Permanent, because every attempt would be given the same rows.
   const advice = ADVICE.find(([reason]) => reason.test(largest.description))?.[1] ?? OTHERWISE;
   return new PermanentError(`Too many rows are ${largest.description}. ${advice} (${cause})`);
+}
+
+/** More tasks make no group smaller. */
+function groupAdvice(why: string): string {
+  const instead = QUANTILE.test(why)
+    ? "Use approx_quantile, or give each large group a query of its own, with a where and no group by."
+    : `Add a key to its ${why.includes("the window") ? "partition by" : "group by"}, or filter or aggregate in a subquery first.`;
+  return `A task ran out of room ${why}, which needs all of a group's rows at once. ${instead} If no group is large, raise sql.shuffle.partitions.`;
 }

@@ -95,7 +95,11 @@ test("sort keys are in the order of their values, and equal for equal ones", asy
     ...FAMILIES,
     ["DOUBLE|FLOAT", ["nan", "inf", "-inf", "-0.0", "0", "-1"]],
     ["INTERVAL", ["25 hours", "1 day 30 minutes", "45 days", "1 month", "-25 hours", "1 month -31 days"]],
-    ["INTERVAL[]", ["[25 hours]", "[1 day]"]],
+    ["INTERVAL[]|INTERVAL[1]", ["[25 hours]", "[1 day]", "[24 hours]", "[NULL]", "[]"]],
+    [
+      "STRUCT(i INTERVAL[], n INTEGER)",
+      ["{i: [25 hours], n: 1}", "{i: [1 day], n: 2}", "{i: [24 hours], n: 3}", "{i: NULL, n: NULL}", "none"],
+    ],
   ] as const;
   await DuckDb.use(async (db) => {
     const misplaced: unknown[] = [];

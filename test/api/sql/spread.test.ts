@@ -66,6 +66,14 @@ test.each([
   ["select seen::timestamptz::timestamptz_ns, count(*) from t group by all"],
   ["select id from t where seen::timestamptz in (select seen from t)", 2],
   ["select mode() within group (order by n desc) from t"],
+  [
+    "select first(name order by n desc, id), last(pair order by seen) filter (flag = 1), arbitrary(id order by -id) from t",
+  ],
+  [
+    "select avg(to_seconds(n)), arg_max(name, (n, id)), arg_min(name, to_days(id::int)), arg_max(id::hugeint, id::hugeint) from t",
+  ],
+  ["select id, rank() over (order by {wait: [if(flag = 0, to_days(n), to_hours(n))]}) from t"],
+  ["select flag > 5, mode(id // 3 * (id > 9)::int), histogram(n % 3) from t group by 1"],
   ["select id, n from t order by columns('^(n|id)$') limit 5"],
   ["select bin, count from histogram_values(t, flag, technique := 'sample')"],
 ])("%s", async (query, tables = 1) => {
@@ -75,6 +83,14 @@ test.each([
   const { rows, heaviest } = await spread(sql);
   expect(rows).toEqual(expected);
   expect(heaviest).toBeLessThan(tables * ROWS * 0.55);
+});
+
+test("a histogram that would have one key twice says what to change", async () => {
+  await expect(spread("select histogram(name, ['', 'name 5']) from t")).rejects.toThrow(
+    "under the key '', which is one of its bins too. Leave that bin out",
+  );
+  const { rows } = await spread("select histogram(name, ['', 'z']) as counts from t");
+  expect(rows).toEqual([{ counts: { "": 0n, z: BigInt(ROWS) } }]);
 });
 
 test("a window that cannot be spread does send every row through one task", async () => {
@@ -127,5 +143,25 @@ describe("through files and the scheduler", () => {
     );
     expect(result).toMatch(/Too many rows are gathered in one task for the aggregate list\. Give it a group by/);
     expect([failures.length, result.includes("SET ")]).toEqual([1, false]);
+  });
+
+  test.each([
+    ["select len(median(text)) from t group by k", /for the aggregate median, .* Use approx_quantile/],
+    ["select len(list(text)) from t group by k", /for the aggregate list, .* Add a key to its group by/],
+    ["select len(list(text) over (partition by k)) from t", /for the window list, .* Add a key to its partition by/],
+  ])("so does a group that is too large: %s", async (query, advice) => {
+    const rows = "select 1 as k, n from range(1000) r(n)";
+    const path = await folderOf({ "0.parquet": rows, "1.parquet": rows });
+    const sql = query.replace("text", "repeat(n::varchar, 30000)");
+    const { result, failures } = await observeSql(
+      (db) =>
+        db
+          .query(sql, { tables: { t: db.parquet(path("")) } })
+          .collect()
+          .catch((error) => error.message),
+      { conf: FORCED, memory: 64 * 2 ** 20 },
+    );
+    expect(result).toMatch(advice);
+    expect(failures).toHaveLength(1);
   });
 });

@@ -14,6 +14,8 @@ export type Recipe = Pick<FromTally, "parts" | "sql" | "fractions">;
 
 const QUANTILES = /^(median|quantile|quantile_cont|quantile_disc)$/;
 const SKIP_NULLS = /^(count|sum|avg|mean)$/;
+/** A sum or a mean casts these to a coarser type, and only then drops duplicates. */
+const ROUNDED_FIRST = /_NS$|^UHUGEINT$/;
 
 /** For the calls of one aggregate, which share the tallies that they can. */
 export class Tallies {
@@ -44,9 +46,7 @@ export class Tallies {
     else if (name === "mode") recipe = isWithin ? this.#modeInOrder(tallied, isDescending) : this.#mode(tallied);
     else if (name === "histogram") recipe = this.#histogram(tallied);
     else recipe = await quantileOf(this.binder, { name, fractions: rest[0], isDescending, type }, tallied.value);
-    return (
-      recipe && { ...tallied, ...recipe, isDistinct: Boolean(call.distinct), sql: `CAST(${recipe.sql} AS ${type})` }
-    );
+    return recipe && { ...tallied, ...recipe, sql: `CAST(${recipe.sql} AS ${type})` };
   }
 
   async #tallied(
@@ -80,16 +80,17 @@ export class Tallies {
       return { ...order, expression: rewrite(order.expression, replace) };
     });
     if (orders.some(({ expression }) => binder.uses(expression).some((id) => id !== value.id))) return undefined;
+    const staysDistinct = name !== "count" && (!SKIP_NULLS.test(name) || ROUNDED_FIRST.test(value.type));
     const plain: Expression = {
       ...call,
-      distinct: false,
+      distinct: staysDistinct,
       filter: null,
       arguments: [{ ...known(first), expression: columnRef(value.id) }, ...rest],
       order_bys: { type: "ORDER_MODIFIER", orders },
     };
     const printed = known((await binder.typed([plain], "count(*)"))[0]);
     const id = binder.newName("part");
-    const twoSteps = SKIP_NULLS.test(name) ? await twoStepsOf(binder, plain, printed, value.type) : undefined;
+    const twoSteps = staysDistinct ? undefined : await twoStepsOf(binder, plain, printed, value.type);
     if (twoSteps) return { parts: [{ ...printed, id, twoSteps }], sql: id };
     // The group's values come together in a list, and no other tally's do.
     const all = collected(id, { sql: value.id, type: value.type, uses: [value.id, times] }, times);

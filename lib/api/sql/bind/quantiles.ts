@@ -19,6 +19,8 @@ export async function quantileOf(
   { name, fractions, isDescending, type }: Quantile,
   value: FromTally["value"],
 ): Promise<Pick<FromTally, "parts" | "sql" | "fractions"> | undefined> {
+  // DuckDB's quantiles order the intervals in a list or a struct otherwise than its `order by` does.
+  if (/.\bINTERVAL\b|\bINTERVAL\b./.test(value.type)) return undefined;
   const { upTo, total } = tallyColumns(value.id);
   const parts: FromTally["parts"][number][] = [];
   const least = (sql: string, partType: string): string => {

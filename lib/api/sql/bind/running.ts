@@ -10,12 +10,13 @@ import { callOf, type Expression } from "./syntax.ts";
 const RANKS = /^WINDOW_(ROW_NUMBER|RANK|RANK_DENSE|PERCENT_RANK|CUME_DIST|NTILE)$/;
 
 /** For each aggregate, how its results for two sets of rows make that of both. Either may be null. */
-const COMBINED: Readonly<Record<string, (a: string, b: string) => string>> = {
+const COMBINED: Readonly<Record<string, (a: string, b: string, type: string) => string>> = {
   sum: (a, b) => `coalesce(${a} + ${b}, ${a}, ${b})`,
   count: (a, b) => `(${a} + ${b})`,
   count_star: (a, b) => `(${a} + ${b})`,
-  min: (a, b) => `least(${a}, ${b})`,
-  max: (a, b) => `greatest(${a}, ${b})`,
+  // `least` and `greatest` take 25 hours for less than a day.
+  min: (a, b, type) => (type.includes("INTERVAL") ? `list_min([${a}, ${b}])` : `least(${a}, ${b})`),
+  max: (a, b, type) => (type.includes("INTERVAL") ? `list_max([${a}, ${b}])` : `greatest(${a}, ${b})`),
 };
 
 function startsAtFirstRow({
@@ -109,7 +110,9 @@ async function aggregateOf(block: SelectBlock, window: Expression, own: Typed): 
     twoSteps ? [{ id, of: "earlier", steps: twoSteps }] : [],
   );
   if (carried.length < calls.length) return undefined;
-  const results = names.map((each, index) => known(COMBINED[each])(known(calls[index]).id, known(locals[index]).sql));
+  const results = names.map((each, index) =>
+    known(COMBINED[each])(known(calls[index]).id, known(locals[index]).sql, own.type),
+  );
   return {
     carried,
     sql: name === "avg" ? `CAST(${results[0]} AS DOUBLE) / nullif(${results[1]}, 0)` : known(results[0]),

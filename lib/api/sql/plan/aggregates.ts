@@ -14,20 +14,24 @@ export const MAX_SET_KEYS = 62;
 export function placeAggregate(exchanges: Exchanges, aggregate: Grouping, placed: Fragment): Fragment {
   const { calls } = aggregate;
   const input = exchanges.settled(placed);
-  if (isInPlace(exchanges, aggregate, input)) return grouped(input, aggregate);
+  const whole = calls.find(({ twoSteps, isGrouping }) => !twoSteps && !isGrouping);
+  const why = `for the aggregate ${/\w+/.exec(whole?.sql ?? "")?.[0] ?? "of so many keys"}`;
+  const inOneStep = (rows: Fragment): Fragment => ({
+    ...grouped(rows, aggregate),
+    ...(whole && aggregate.keys.length > 0 && { holdsGroups: why }),
+  });
+  if (isInPlace(exchanges, aggregate, input)) return inOneStep(input);
 
   // Hashing shuffles a group's rows, which `first` and `list` would show.
   const inOnePlace = (rows: Fragment, keys: readonly Typed[], why: string): Fragment =>
     reliesOnOrder(input, calls) ? exchanges.gathered(rows, "to keep their order") : exchanges.grouped(rows, keys, why);
-  const whole = calls.find(({ twoSteps, isGrouping }) => !twoSteps && !isGrouping);
   if (!whole && (!aggregate.sets || aggregate.keys.length <= MAX_SET_KEYS)) {
     return inTwoSteps(exchanges, aggregate, input, (states, keys) => inOnePlace(states, keys, "for an aggregate"));
   }
   const read = [...new Set([...aggregate.keys, ...calls.flatMap(({ uses }) => uses)])];
   const distinct = { keys: read, calls: [], columns: read };
   const rows = calls.every((call) => call.ignoresDuplicates) ? grouped(input, distinct) : input;
-  const why = `for the aggregate ${/\w+/.exec(whole?.sql ?? "")?.[0] ?? "of so many keys"}`;
-  return grouped(inOnePlace(rows, commonKeys(exchanges, aggregate), why), aggregate);
+  return inOneStep(inOnePlace(rows, commonKeys(exchanges, aggregate), why));
 }
 
 /** With grouping sets, only the keys that are in every set keep a group together. */

@@ -148,6 +148,7 @@ export class Exchanges implements Layout {
       isOrdered: fragment.isOrdered && !bucket,
       isRepeatable: true,
       isVolatile: false,
+      holdsGroups: undefined,
       reads: measured ?? Infinity,
       bytes: measured ?? fragment.bytes,
     };
@@ -181,6 +182,7 @@ export class Exchanges implements Layout {
       tasks: sharesOf(fragment.spreads, this),
       exchange,
       isVolatile: fragment.isVolatile,
+      holdsGroups: fragment.holdsGroups,
       sieves: fragment.sieves,
     };
   }

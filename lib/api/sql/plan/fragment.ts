@@ -21,6 +21,8 @@ export interface Fragment {
   /** Every task that ran it would get the same rows, at little more than the cost of reading them. */
   readonly isRepeatable: boolean;
   readonly isVolatile: boolean;
+  /** Why it needs all the rows of a group at once, if it does. */
+  readonly holdsGroups?: string | undefined;
   /** The bytes of its inputs. Infinite until they are known. */
   readonly reads: number;
   /** Estimates: the bytes of its rows, and the share of its table's rows that filters have left. */
@@ -117,6 +119,7 @@ export function combined(parts: readonly Fragment[], from: string, columns: read
     isOrdered: false,
     isRepeatable: parts.every(({ isRepeatable }) => isRepeatable),
     isVolatile: parts.some(({ isVolatile }) => isVolatile),
+    holdsGroups: parts.find(({ holdsGroups }) => holdsGroups)?.holdsGroups,
     reads: sum(parts.map(({ reads }) => reads)),
     bytes: sum(parts.map(({ bytes }) => bytes)),
     kept: 1,

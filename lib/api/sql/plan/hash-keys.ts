@@ -32,9 +32,19 @@ export function isPlain(type: string): boolean {
 
 /** What `create_sort_key` must be given for its keys to be in the order of the values, if anything will do. */
 export function sortedAs({ sql, type }: Typed): string | undefined {
-  // Its key for 25 hours comes before its key for a day.
-  if (type === "INTERVAL") return `normalized_interval(${sql})`;
-  return isPlain(type) && !/\bINTERVAL\b/.test(type) ? sql : undefined;
+  return isPlain(type) ? withIntervalsNormalized(sql, parseType(tuplesAsStructs(type))) : undefined;
+}
+
+/** The sort key for 25 hours comes before that for a day. */
+function withIntervalsNormalized(sql: string, type: SqlType): string {
+  if (!typeText(type).includes("INTERVAL")) return sql;
+  if (typeof type === "string") return type === "INTERVAL" ? `normalized_interval(${sql})` : sql;
+  if ("list" in type) return `list_transform(${sql}, lambda item: ${withIntervalsNormalized("item", type.list)})`;
+  if (!("fields" in type)) return sql;
+  const fields = type.fields.map((field, index) =>
+    withIntervalsNormalized(`struct_extract_at(${sql}, ${index + 1})`, field.type),
+  );
+  return `CASE WHEN ${sql} IS NOT NULL THEN row(${fields.join(", ")}) END`;
 }
 
 /**
@@ -47,10 +57,13 @@ export function membership(left: Typed, right: Typed): Equality | undefined {
   if (left.type === ZONED && INSTANT.test(right.type)) {
     return { ...equality, right: { ...right, sql: `timezone('UTC', CAST(${right.sql} AS TIMESTAMP))`, type: ZONED } };
   }
-  const decimals =
-    `${left.type} ${right.type}`.match(/DECIMAL\(\d+,\d+\)/g)?.flatMap((type) => digitsOf(type) ?? []) ?? [];
-  const isRounded = decimals.some(({ whole }) => decimals.some(({ scale }) => whole + scale > MAX_DIGITS));
-  return isRounded || /TIME ZONE|TIMESTAMPTZ/.test(left.type) ? undefined : equality;
+  return areTooWide(left.type, right.type) || /TIME ZONE|TIMESTAMPTZ/.test(left.type) ? undefined : equality;
+}
+
+/** Whether no one decimal has room for the digits of all those in two types. */
+function areTooWide(a: string, b: string): boolean {
+  const decimals = `${a} ${b}`.match(/DECIMAL\(\d+,\d+\)/g)?.flatMap((type) => digitsOf(type) ?? []) ?? [];
+  return decimals.some(({ whole }) => decimals.some(({ scale }) => whole + scale > MAX_DIGITS));
 }
 
 /** A type in which the values of two are equal whenever DuckDB finds them so. What overflows it is hashed as null. */
@@ -64,16 +77,21 @@ function commonOf(a: SqlType, b: SqlType): SqlType | undefined {
     return typeof a === "string" && typeof b === "string" ? commonLeaf(a, b) : undefined;
   }
   if ("list" in a && "list" in b) {
-    const list = commonOf(a.list, b.list);
+    const list = commonPart(a.list, b.list);
     return list && { list };
   }
   if (!("fields" in a && "fields" in b) || a.fields.length !== b.fields.length) return undefined;
   const fields = a.fields.flatMap(({ name, type }, index) => {
     const other = known(b.fields[index]);
-    const common = other.name === name ? commonOf(type, other.type) : undefined;
+    const common = other.name === name ? commonPart(type, other.type) : undefined;
     return common ? [{ name, type: common }] : [];
   });
   return fields.length === a.fields.length ? { fields } : undefined;
+}
+
+/** Inside a list or a struct, even `=` rounds decimals that are too wide. */
+function commonPart(a: SqlType, b: SqlType): SqlType | undefined {
+  return typeof a === "string" && typeof b === "string" && areTooWide(a, b) ? undefined : commonOf(a, b);
 }
 
 function commonLeaf(a: string, b: string): string | undefined {

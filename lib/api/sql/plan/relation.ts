@@ -140,8 +140,8 @@ export interface TwoSteps {
   /** An aggregate of some of a group's rows, and the type that it is stored as. */
   readonly partial: string;
   readonly type: string;
-  /** The SQL before and after a column of those, which together aggregate them, in any order, into the result. */
-  readonly merge: readonly [before: string, after: string];
+  /** Joined by a column of those, this SQL aggregates them, in any order, into the result. */
+  readonly merge: readonly string[];
   /** It is such as `first`, so they must after all be in the order of the rows. */
   readonly needsOrder?: boolean;
 }
@@ -151,7 +151,6 @@ export interface FromTally {
   /** Calls that have the same value and filter share its id, after which `tallyColumns` names the tally's others. */
   readonly value: NamedExpr & Typed;
   readonly filter?: Expr | undefined;
-  readonly isDistinct: boolean;
   /** For a quantile, how far up the sorted values it looks. Its tally is shared only with other quantiles. */
   readonly fractions?: readonly number[];
   /** Aggregates of the tally, and the SQL that makes the result of them. */

@@ -16,6 +16,8 @@ export interface QueryStage {
   readonly exchange?: Exchange;
   /** Its rows could differ if it ran again. */
   readonly isVolatile: boolean;
+  /** Why a task needs all the rows of a group at once, if it does. For an error. */
+  readonly holdsGroups?: string | undefined;
   readonly sieves?: readonly Sieve[] | undefined;
 }
 

@@ -52,12 +52,12 @@ export function placeTallied(exchanges: Exchanges, aggregate: Grouping, placed: 
   });
 }
 
-/** Quantiles and the like are left to their groups' tasks, where there are keys to share those out by. */
+/** Quantiles are left to their groups' tasks, where there are keys to share those out by. A tally would go there too. */
 function wantsTally(exchanges: Exchanges, aggregate: Grouping, input: Fragment): boolean {
   const { calls, keys } = aggregate;
   const hasKeys = hashKeys(commonKeys(exchanges, aggregate)).length > 0;
   return (
-    calls.some(({ fromTally }) => fromTally && (!hasKeys || fromTally.isDistinct)) &&
+    calls.some(({ fromTally }) => fromTally && (!hasKeys || !fromTally.fractions)) &&
     calls.every(({ twoSteps, fromTally, isGrouping }) => twoSteps || fromTally || isGrouping) &&
     keys.length + talliesOf(calls).length <= MAX_SET_KEYS &&
     !isInPlace(exchanges, aggregate, input) &&
@@ -143,7 +143,8 @@ function ranked(
   });
   const columns = [...tally.columns, ...idsOf(definitions)];
   if (keys.length === 0) return placeRunning(exchanges, { definitions, order, columns }, tally);
-  return projected(exchanges.grouped(tally, exchanges.typed(keys), "for a quantile"), columns, definitions);
+  const groups = exchanges.grouped(tally, exchanges.typed(keys), "for a quantile");
+  return { ...projected(groups, columns, definitions), holdsGroups: "for the aggregate quantile" };
 }
 
 function idsOf(all: readonly { readonly id: string }[]): string[] {

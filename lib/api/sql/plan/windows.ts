@@ -20,7 +20,9 @@ export function placeWindow(exchanges: Exchanges, window: Window, placed: Fragme
     placed.isOrdered && !definitions.every(hasOwnOrder)
       ? exchanges.gathered(placed, "to keep their order")
       : exchanges.grouped(placed, keys, why);
-  return { ...projected(input, columns, definitions), isRepeatable: false };
+  const holdsGroups =
+    keys.length > 0 ? `for the window ${/\w+/.exec(known(definitions[0]).sql)?.[0]}` : input.holdsGroups;
+  return { ...projected(input, columns, definitions), isRepeatable: false, holdsGroups };
 }
 
 /** The rows are read twice: once for their totals, and once to be given them. */
