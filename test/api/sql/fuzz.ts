@@ -1,15 +1,17 @@
 // Long runs of the differential test:
-//   npm run fuzz:sql -- whole|planner FIRST_SEED COUNT [MODE...]
+//   npm run fuzz:sql -- whole|planner FIRST_SEED COUNT [MODE...] [--rare] [--zone Europe/Oslo]
 //   npm run fuzz:sql -- traps|planted
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { parseArgs } from "node:util";
 import {
   type Case,
   compare,
   MODES,
   type Mode,
   plannerAlone,
+  RARE_EVERY,
   randomCases,
   wholeEngine,
   writeTables,
@@ -19,13 +21,18 @@ import { TRAPS } from "./traps.ts";
 
 const PER_RUN = 100;
 
-const [what = "whole", first = "0", count = "1000", ...chosen] = process.argv.slice(2);
+const { values, positionals } = parseArgs({
+  options: { rare: { type: "boolean" }, zone: { type: "string" } },
+  allowPositionals: true,
+});
+const [what = "whole", first = "0", count = "1000", ...chosen] = positionals;
+const step = values.rare ? RARE_EVERY : 1;
 const modes = (chosen.length > 0 ? chosen : Object.keys(MODES)) as Mode[];
 const folder = mkdtempSync(join(tmpdir(), "flintwork-fuzz-"));
 const totals = { tried: 0, compared: 0, withRows: 0, differing: 0 };
 
 async function check(cases: readonly Case[]) {
-  const tables = await writeTables(folder);
+  const tables = await writeTables(folder, values.zone);
   // On tables this small, DuckDB takes longer to optimize a stage than to run it.
   if (what === "planner") await tables.db.run("PRAGMA disable_optimizer");
   const { compared, withRows, differences } = await compare(
@@ -55,7 +62,8 @@ try {
     if (seed === undefined) process.exitCode = 1;
   }
   while (/whole|planner/.test(what) && totals.tried < Number(count)) {
-    await check(randomCases(Number(first) + totals.tried, Math.min(PER_RUN, Number(count) - totals.tried)));
+    const seed = (Math.ceil(Number(first) / step) + totals.tried) * step;
+    await check(randomCases(seed, Math.min(PER_RUN, Number(count) - totals.tried), step));
   }
 } finally {
   rmSync(folder, { recursive: true });

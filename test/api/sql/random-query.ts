@@ -1,7 +1,8 @@
 // Seeded random queries over the tables of `differential.ts`. Each has one right answer, whatever order rows are read in.
 import { seededRandom } from "../../../lib/engine/replay/seeded-random.ts";
+import { RARE, type RareKind } from "./rare-kinds.ts";
 
-export type Kind = "int" | "num" | "text" | "date";
+export type Kind = "int" | "num" | "text" | "date" | RareKind;
 
 export interface Field {
   readonly sql: string;
@@ -26,6 +27,8 @@ export function randomQuery(seed: number, catalog: Catalog): { sql: string; isOr
   const body = isOrdered ? `from (${sql}) ${writer.totalOrder(fields)}${writer.limit(0.4)}` : sql;
   return { sql: ctes.length > 0 ? `with recursive ${ctes.join(", ")} ${body}` : body, isOrdered };
 }
+
+const asText = ({ sql, kind }: Field) => RARE[kind]?.text?.(sql) ?? `${sql}::varchar`;
 
 class Writer {
   #aliases = 0;
@@ -170,7 +173,13 @@ class Writer {
         `median(${value})`,
       ],
       date: [`median(${value})`],
-    }[kind];
+    }[kind] ?? [
+      ...(RARE[kind].aggregates?.(value) ?? []),
+      `arg_min(${value}, ${value})`,
+      `arg_max(${value}, (${any}, ${value}))`,
+      `last(${value} order by ${any}${this.direction()}, ${value})`,
+      `mode(${value} order by ${value})`,
+    ];
     // Which value these pick may be a tie, so they give only what is true of any.
     if (kind === "int" && this.chance(0.15)) {
       return this.pick([
@@ -218,10 +227,8 @@ class Writer {
       num: [
         `floor(${this.pick(["percent_rank()", "cume_dist()", `avg(${value})`])} over (${order}) * 4 + 0.123456) / 4`,
       ],
-      text: [],
-      date: [],
     }[kind];
-    return this.pick([...calls, `quantile_disc(${value}, 0.5) over ()`, `min(${value}) over (${order})`]);
+    return this.pick([...(calls ?? []), `quantile_disc(${value}, 0.5) over ()`, `min(${value}) over (${order})`]);
   }
 
   partition(own: readonly Field[]) {
@@ -325,12 +332,12 @@ class Writer {
     const isNumber = ({ kind }: Field) => kind === "int" || kind === "num";
     const matches = (a: Field) => right.filter((b) => a.kind === b.kind || (isNumber(a) && isNumber(b)));
     const field = this.pick(left.filter((each) => matches(each).length > 0));
-    if (!field) return `${this.pick(left).sql}::varchar = ${this.pick(right).sql}::varchar`;
+    if (!field) return `${asText(this.pick(left))} = ${asText(this.pick(right))}`;
     const other = this.pick(matches(field));
-    const asText = field.kind === "int" && other.kind === "int" && this.chance(0.1);
+    const isCast = field.kind === "int" && other.kind === "int" && this.chance(0.1);
     const otherType = { int: "float", date: "timestamp_ns" }[field.kind];
     if (otherType && this.chance(0.1)) return `${field.sql}::${otherType} = ${other.sql}`;
-    const sql = asText ? `${field.sql}::varchar` : this.chance(0.85) ? field.sql : this.value([field], field.kind);
+    const sql = isCast ? asText(field) : this.chance(0.85) ? field.sql : this.value([field], field.kind);
     return `${sql} ${this.chance(0.85) ? "=" : "is not distinct from"} ${other.sql}`;
   }
 
@@ -374,7 +381,8 @@ class Writer {
   value(fields: readonly Field[], kind: Kind): string {
     const { sql } = this.pick(fields.filter((field) => field.kind === kind)) ?? {};
     if (!sql) {
-      const length = `length(${this.pick(fields).sql}::varchar)`;
+      const length = `length(${asText(this.pick(fields))})`;
+      if (RARE[kind]) return RARE[kind].from(length);
       return {
         int: length,
         num: `${length} * 0.5`,
@@ -383,12 +391,14 @@ class Writer {
       }[kind];
     }
     if (this.chance(0.7)) return sql;
-    const computed = {
-      int: `(${sql} % 3)`,
-      num: `(${sql} * 2)`,
-      text: this.chance(0.5) ? `upper(${sql})` : `${sql}.upper()`,
-      date: `date_trunc('week', ${sql})`,
-    }[kind];
+    const computed = RARE[kind]
+      ? this.pick(RARE[kind].computed(sql))
+      : {
+          int: `(${sql} % 3)`,
+          num: `(${sql} * 2)`,
+          text: this.chance(0.5) ? `upper(${sql})` : `${sql}.upper()`,
+          date: `date_trunc('week', ${sql})`,
+        }[kind];
     return this.pick([
       computed,
       computed,
@@ -398,6 +408,7 @@ class Writer {
   }
 
   constant(kind: Kind) {
+    if (RARE[kind]) return this.pick(RARE[kind].constants);
     const n = this.upTo(6) - 1;
     return { int: `${n - 1}`, num: `${n * 0.5}`, text: `'${"abcdeé"[n]}'`, date: `date '2024-01-0${n + 1}'` }[kind];
   }

@@ -14,6 +14,7 @@ import type { DuckDb } from "../../../lib/data/sql/duckdb.ts";
 import { streamRows } from "../../../lib/data/sql/js-values.ts";
 import { selectList } from "../../../lib/data/sql/sql-text.ts";
 import type { Description } from "../../../lib/data/sql/table-source.ts";
+import { UTC } from "../../../lib/data/sql/time-zone.ts";
 
 const BYTES_PER_ROW = 100;
 
@@ -23,7 +24,11 @@ export type Sources = ReadonlyMap<string, Description & { readonly partitions: n
 /** Binds a query once, and returns what runs it under some settings. */
 export async function bindInMemory(db: DuckDb, sql: string, sources: Sources, pivotValues: string[][] = []) {
   const tables = new Map([...sources.keys()].map((name) => [name, name]));
-  const bound = await bindQuery([{ name: "query", text: sql, tables, params: new Map(), pivotValues }], sources);
+  const zone = db.timeZone !== UTC && { timeZone: db.timeZone };
+  const bound = await bindQuery(
+    [{ name: "query", text: sql, tables, params: new Map(), pivotValues, ...zone }],
+    sources,
+  );
   if ("message" in bound) throw new Error(bound.message);
   const scans = Object.fromEntries(
     Object.entries(bound.scans).map(([name, { source }]) => {

@@ -112,6 +112,16 @@ const ANY_ORDER = `
   select mode() within group (order by j), mode() within group (order by j desc), mode() within group (order by s) filter (k > 1) from a
   with t as (select if(j < 2, '', if(j < 3, 'x', s || j)) s, (255 - j // 2)::utinyint n from a) from histogram_values(t, s, bin_count := 2) union all from histogram_values(t, n, technique := 'equi-height', bin_count := 1)
   select k, rank() over w, dense_rank() over w from a window w as (order by if(j % 2 = 0, to_days(k), to_hours(k * 24)))
+  select first(s order by s collate nocase desc, s desc), last(null order by k), first(k order by k nulls first), last(s order by k, s) filter (k > 9) from a
+  select first(t order by t, j, k) from (select s collate nocase as t, j, k from a where s ilike 'b' or s = 'c')
+  select k, avg(p), arg_max(p, p), arg_min(h, (p, h)), arg_max_null(r, r), first(l order by r desc, l), len(approx_top_k(p, 9)) from f group by rollup (k)
+  select arg_max(h, h), arg_min_nulls_last([h], [h]), approx_count_distinct(h), len(approx_top_k(h, 9)), approx_quantile(h, 0) is null, max_by(z, z) from (select h, (k % 2)::varchar::enum('1', '0') as z from f)
+  select p, min(p) over w, max(p) over w, min([p]) over w, max({i: p}) over w from f window w as (order by p desc)
+  select p, max(p) over (order by p) from f
+  select avg(distinct n), sum(distinct h::uhugeint), skewness(distinct h)::float from f
+  select median([p]), quantile_disc({i: p}, 0.4), median(p) from f
+  select count(*) from f join g on [f.w] = [g.w]
+  select count(*) from f join g on {k: f.k, w: f.w} = {k: g.k, w: g.w}
   select k from a where k::decimal(38, 0) in (select v + 0.1 from a)`;
 
 const IN_ORDER = `
