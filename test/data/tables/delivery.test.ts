@@ -202,7 +202,9 @@ test("another home is refused until it takes the bookmark over, and the first is
   await expect(home.run(ingest)).rejects.toThrow("take-over");
   await other.run(ingest);
   expect([home.lines("out"), home.openMarks("out")]).toEqual([[line(1), line(2)], []]);
-  await expect(other.bookmarks.takeOver("b", "in")).rejects.toThrow("has not been fed by a bookmark b");
+  await expect(other.bookmarks.takeOver("b", "in")).rejects.toThrow(
+    "is not a plain folder that was fed by a bookmark b",
+  );
 });
 
 test("a take-over goes by the table that was fed last", async () => {

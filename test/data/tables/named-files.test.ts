@@ -12,7 +12,7 @@ test("each record becomes a file, and a losing attempt leaves none", async () =>
 test.each([
   ...["../x", "/x", "a//b", "a/", "", "a/./b", "s3://b/k"].map((name) => [[name], "inside the destination"]),
   [["a\\b"], "backslash"],
-  [["_SUCCESS"], "markers"],
+  [["_SUCCESS"], "Readers skip such files as hidden"],
   [["x".repeat(256)], "too long"],
   [["a", "b", "a"], 'two records have the name "a"'],
   [["a/b/c", "a/b"], "also a folder"],
