@@ -297,7 +297,7 @@ describe("a folder's column", () => {
         [`m=02/a.${format}`]: fileOf({ v: 2, M: "02" }),
         [`top.${format}`]: fileOf({ v: 4, M: "02" }),
       };
-      expect(await ask(format, files, ["select m from t", "select sum(v) from t where m = '02'"])).toEqual([
+      expect(await ask(format, files, ["select M from t", "select sum(v) from t where m = '02'"])).toEqual([
         "01; 02; 02",
         "6",
       ]);

@@ -109,7 +109,10 @@ export function wantsOtherFields(query: LogicalPlan): boolean {
 /** SQL ignores letter case, so it would read `T` as `t` and silently give the wrong column's values. */
 export function mistakenName(root: QueryNode, sources: Sources): string | undefined {
   const fields = [...sources.values()].flatMap(({ fields = [] }) => fieldsWithin({ fields }));
-  const renamed = fields.filter(({ name, spellings }) => spellings?.[0] && !spellings.includes(name));
+  // A file's copy of a folder's column takes the folder's spelling, and is still the same column.
+  const renamed = fields.filter(
+    ({ name, spellings }) => spellings?.[0] && spellings[0].toLowerCase() !== name.toLowerCase(),
+  );
   if (renamed.length === 0) return undefined;
   const parts = everythingIn(root);
   const aliases = new Set(parts.flatMap((part) => (part.class ? [] : [part.alias])));
