@@ -160,3 +160,7 @@ function narrowestType(values: readonly number[]): number {
   }
   return bits >>> 8 === 0 ? NUMBERS.uint8 : NUMBERS.int32;
 }
+
+export function bufferOf(bytes: Uint8Array): Buffer {
+  return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
+}

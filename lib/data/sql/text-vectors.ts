@@ -1,6 +1,7 @@
 // How text is read from DuckDB's vectors. The package's own way drops a byte order mark from the start of a string, and
 // makes a slow native call for each long one.
 import type * as Api from "@duckdb/node-api";
+import { bufferOf, viewOf } from "../codec/bytes.ts";
 
 /** The layout of `duckdb_string_t` in DuckDB's C API: a length, then the text if it is short, or else its address. */
 const ENTRY_BYTES = 16;
@@ -33,7 +34,7 @@ export function replaceTextReader({ DuckDBVarCharVector, DuckDBBlobVector }: typ
 
 /** Decodes the string at `first` and those that follow it, as far as one call can fetch them. */
 function readFrom({ dataView, validity, itemCount, itemCache }: Vector, first: number, readBytes: ReadBytes): void {
-  const entries = bufferOf(dataView);
+  const entries = Buffer.from(dataView.buffer, dataView.byteOffset, dataView.byteLength);
   const run: [index: number, start: number, end: number][] = [];
   let [base, size] = [0, 0];
   for (let index = first; index < itemCount && size < MAX_RUN_BYTES; index++) {
@@ -52,13 +53,9 @@ function readFrom({ dataView, validity, itemCount, itemCache }: Vector, first: n
   }
   if (!run[0]) return;
   // A copy of the first entry, with the length of the whole run.
-  const whole = new DataView(new ArrayBuffer(ENTRY_BYTES));
-  entries.copy(bufferOf(whole), 0, run[0][0] * ENTRY_BYTES);
-  whole.setUint32(0, size, true);
-  const bytes = bufferOf(readBytes.call({ dataView: whole, validity: { itemValid: () => true } }, 0));
+  const whole = Buffer.alloc(ENTRY_BYTES);
+  entries.copy(whole, 0, run[0][0] * ENTRY_BYTES);
+  whole.writeUInt32LE(size);
+  const bytes = bufferOf(readBytes.call({ dataView: viewOf(whole), validity: { itemValid: () => true } }, 0));
   for (const [index, start, end] of run) itemCache[index] = bytes.toString("utf8", start, end);
-}
-
-function bufferOf({ buffer, byteOffset, byteLength }: ArrayBufferView): Buffer {
-  return Buffer.from(buffer, byteOffset, byteLength);
 }

@@ -1,7 +1,8 @@
 // Iceberg's types and values in DuckDB's SQL.
 import { PermanentError } from "../../../core/errors.ts";
+import { bufferOf } from "../../codec/bytes.ts";
 import { digitsOf, fieldsOf, kindOf, type Type } from "../../tables/iceberg/schema.ts";
-import { bufferOf, holdsBytes, isFloat, textOf, type Value } from "../../tables/iceberg/values.ts";
+import { holdsBytes, isFloat, textOf, type Value } from "../../tables/iceberg/values.ts";
 import { quoteName, quoteText } from "../sql-text.ts";
 
 const PRIMITIVES: Readonly<Record<string, string>> = {

@@ -5,8 +5,8 @@ import { deflateRawSync, inflateRawSync } from "node:zlib";
 import type avsc from "avsc";
 import { FlintworkError, messageOf } from "../../../core/errors.ts";
 import { Recent } from "../../../core/recent.ts";
+import { bufferOf } from "../../codec/bytes.ts";
 import { FIRST_PARTITION_ID } from "./metadata.ts";
-import { bufferOf } from "./values.ts";
 
 export type AvroType = string | readonly AvroType[] | AvroObject;
 

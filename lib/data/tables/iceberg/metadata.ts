@@ -4,8 +4,8 @@ import { parse, stringify } from "lossless-json";
 import { FlintworkError, messageOf, PermanentError } from "../../../core/errors.ts";
 import { known } from "../../../core/known.ts";
 import type { Blobs } from "../../../core/ports.ts";
+import { bufferOf } from "../../codec/bytes.ts";
 import { type Field, pathsOf, type Schema } from "./schema.ts";
-import { bufferOf } from "./values.ts";
 
 /** Ids have 64 bits. One is a bigint only if a number cannot hold it, so equal ids are `===`. */
 export type SnapshotId = number | bigint;

@@ -2,12 +2,13 @@
 import { FlintworkError } from "../../../core/errors.ts";
 import { inParallel } from "../../../core/in-parallel.ts";
 import type { Blobs } from "../../../core/ports.ts";
+import { bufferOf } from "../../codec/bytes.ts";
 import { ADDED, type ContentFile, DATA, EQUALITY_DELETES, type Manifest, valueFor } from "./manifest-schemas.ts";
 import { allPathsOf, type Metadata } from "./metadata.ts";
 import { type Partitioner, partitionersOf } from "./partitioning.ts";
 import { fileMayMatch, type Limit, manifestMayMatch } from "./pruning.ts";
 import { PARALLEL_MANIFESTS, readManifest, refuseEncrypted } from "./read-manifests.ts";
-import { bufferOf, textOf, type Value } from "./values.ts";
+import { textOf, type Value } from "./values.ts";
 
 /** The fields of a file of position deletes. */
 export const DELETED_PATH_ID = 2147483546;

@@ -1,12 +1,13 @@
 import { FlintworkError } from "../../../core/errors.ts";
 import { inParallel } from "../../../core/in-parallel.ts";
 import type { Blobs } from "../../../core/ports.ts";
+import { bufferOf } from "../../codec/bytes.ts";
 import { readAvro } from "./avro.ts";
 import { type ContentFile, DATA, DELETED, type Entry, FIELD_NAMES, type Manifest } from "./manifest-schemas.ts";
 import { readFile, type Snapshot } from "./metadata.ts";
 import type { Partitioner } from "./partitioning.ts";
 import { kindOf, type Type } from "./schema.ts";
-import { bufferOf, fromBigEndian, isFloat, type Value } from "./values.ts";
+import { fromBigEndian, isFloat, type Value } from "./values.ts";
 
 /** Each holds up to thousands of entries while it is read. */
 export const PARALLEL_MANIFESTS = 12;

@@ -1,4 +1,6 @@
 // Single values, as partitions and bounds hold them.
+
+import { bufferOf } from "../../codec/bytes.ts";
 import { kindOf, type Type } from "./schema.ts";
 
 /**
@@ -26,10 +28,6 @@ export function compare(a: Value, b: Value): number {
 /** Equal for equal values only. */
 export function textOf(value: Value | null): string {
   return value instanceof Uint8Array ? `x${bufferOf(value).toString("hex")}` : Object.is(value, -0) ? "-0" : `${value}`;
-}
-
-export function bufferOf(bytes: Uint8Array): Buffer {
-  return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
 }
 
 /** A column that was widened keeps the shorter bounds of its older files. */

@@ -2,6 +2,7 @@ import { FlintworkError } from "../../../core/errors.ts";
 import { inParallel } from "../../../core/in-parallel.ts";
 import { known } from "../../../core/known.ts";
 import type { Blobs } from "../../../core/ports.ts";
+import { bufferOf } from "../../codec/bytes.ts";
 import { type AvroType, writeAvro } from "./avro.ts";
 import {
   ADDED,
@@ -19,7 +20,7 @@ import {
 import { keyOf, type Metadata, type Snapshot, type SnapshotId, schemaOf, specOf, toJson } from "./metadata.ts";
 import { type Partitioner, partitionersOf } from "./partitioning.ts";
 import { digitsOf, kindOf, pathsOf, type Type } from "./schema.ts";
-import { bufferOf, compare, toBigEndian, toBound, type Value } from "./values.ts";
+import { compare, toBigEndian, toBound, type Value } from "./values.ts";
 
 /** The sequence number of what has yet to be committed. No delete file is as new. */
 export const PENDING = Number.MAX_SAFE_INTEGER;

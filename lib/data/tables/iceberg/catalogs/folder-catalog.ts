@@ -6,9 +6,9 @@ import { gzipSync } from "node:zlib";
 import { FlintworkError } from "../../../../core/errors.ts";
 import { together } from "../../../../core/in-parallel.ts";
 import type { Blobs } from "../../../../core/ports.ts";
+import { bufferOf } from "../../../codec/bytes.ts";
 import { isHidden, isS3 } from "../../../paths.ts";
 import { keyOf, parseMetadata, readFile, toJson } from "../metadata.ts";
-import { bufferOf } from "../values.ts";
 import { type Catalog, type Loaded, type Update, updated } from "./catalog.ts";
 
 const HINT = "version-hint.text";
