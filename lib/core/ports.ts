@@ -1,3 +1,4 @@
+import type { Signal } from "./alarm.ts";
 import type { Recent } from "./recent.ts";
 
 /**
@@ -61,7 +62,7 @@ export interface Table {
   putIfNewer(item: Item & { readonly version: number; readonly writer: string }): Promise<boolean>;
   delete(keys: readonly ItemKey[]): Promise<void>;
   /** Resolves after `ms`, on abort, or sooner where the table can tell that the partition was written. Never rejects. */
-  changed(pk: string, ms: number, signal?: AbortSignal): Promise<void>;
+  changed(pk: string, ms: number, signal?: Signal): Promise<void>;
   /** How many of this process's requests have been throttled so far. Absent where none can be. */
   throttles?(): number;
 }
@@ -182,7 +183,7 @@ export interface Clock {
   /** Epoch milliseconds. */
   now(): number;
   /** Resolves after `ms` or on abort. Never rejects. */
-  sleep(ms: number, signal?: AbortSignal): Promise<void>;
+  sleep(ms: number, signal?: Signal): Promise<void>;
   /** A short string of letters and digits that no other call, in any process, returns. */
   uniqueId(): string;
 }

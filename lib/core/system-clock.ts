@@ -1,4 +1,4 @@
-import { randomBytes } from "node:crypto";
+import { randomInt } from "node:crypto";
 import type { Clock } from "./ports.ts";
 
 /** `setTimeout` fires at once for a delay longer than this. */
@@ -22,7 +22,8 @@ export function clockOn(timers: Timers, now: () => number): Clock {
         signal?.addEventListener("abort", wake);
       }),
 
-    uniqueId: () => randomBytes(8).readBigUInt64BE().toString(36).padStart(13, "0"),
+    // Node draws these in bulk, while each call of `randomBytes` asks the system.
+    uniqueId: () => ((BigInt(randomInt(2 ** 32)) << 32n) | BigInt(randomInt(2 ** 32))).toString(36).padStart(13, "0"),
   };
 }
 

@@ -15,13 +15,15 @@ const PLAIN = 0;
 const DEFLATED = 1;
 /** DynamoDB bills by the kilobyte, so there is nothing to gain below one. */
 const DEFLATE_ABOVE = 900;
+/** Node takes buffers this small from a pool. With its default, making one is half the cost of a usual record. */
+const CHUNK_BYTES = 4000;
 
 /** A stored record is its format version, a byte that says whether it is deflated, and MessagePack. */
 export function encodeRecord(value: unknown): Uint8Array {
   const packed = packr.pack(value);
   const deflate = packed.length > DEFLATE_ABOVE;
   const header = Uint8Array.of(FORMAT_VERSION, deflate ? DEFLATED : PLAIN);
-  return Buffer.concat([header, deflate ? deflateRawSync(packed, { level: 1 }) : packed]);
+  return Buffer.concat([header, deflate ? deflateRawSync(packed, { level: 1, chunkSize: CHUNK_BYTES }) : packed]);
 }
 
 /** Given its `kind`, the record comes back in the current format. Only a shape that has never changed needs none. */
@@ -35,7 +37,7 @@ export function decodeRecord<T>(bytes: Uint8Array, kind?: RecordKind): T {
 
 function unpack<T>(body: Uint8Array, packing: number | undefined): T {
   try {
-    return packr.unpack(packing === DEFLATED ? inflateRawSync(body) : body);
+    return packr.unpack(packing === DEFLATED ? inflateRawSync(body, { chunkSize: CHUNK_BYTES }) : body);
   } catch (cause) {
     throw new UnreadableRecordError("A record in Flintwork's storage is corrupt.", { cause });
   }

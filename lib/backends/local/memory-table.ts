@@ -1,3 +1,4 @@
+import { Alarm, type Signal } from "../../core/alarm.ts";
 import type { Clock, Item, ItemKey, Query, Table } from "../../core/ports.ts";
 import { systemClock } from "../../core/system-clock.ts";
 import { checkItemSize, compareKeys } from "../limits.ts";
@@ -37,14 +38,14 @@ export class MemoryTable implements Table {
     for (const key of keys) if (this.find(key)) this.remove(key);
   }
 
-  changed(pk: string, ms: number, signal?: AbortSignal): Promise<void> {
+  changed(pk: string, ms: number, signal?: Signal): Promise<void> {
     if (signal?.aborted) return Promise.resolve();
     const watchers = this.watchers.get(pk) ?? new Set();
-    const sleeping = new AbortController();
-    const wake = (): void => sleeping.abort("woken");
+    const sleeping = new Alarm();
+    const wake = (): void => sleeping.ring();
     this.watchers.set(pk, watchers.add(wake));
     signal?.addEventListener("abort", wake);
-    return this.clock.sleep(ms, sleeping.signal).then(() => {
+    return this.clock.sleep(ms, sleeping).then(() => {
       signal?.removeEventListener("abort", wake);
       watchers.delete(wake);
       if (watchers.size === 0) this.watchers.delete(pk);

@@ -1,3 +1,4 @@
+import { Alarm, type Signal } from "../../core/alarm.ts";
 import type { Clock } from "../../core/ports.ts";
 import { systemClock } from "../../core/system-clock.ts";
 
@@ -38,14 +39,14 @@ export class PowerSwitch {
     for (const wake of this.sleepers) wake();
   }
 
-  private sleep(ms: number, signal?: AbortSignal): Promise<void> {
+  private sleep(ms: number, signal?: Signal): Promise<void> {
     if (this.isOff) return never();
     if (signal?.aborted) return Promise.resolve();
-    const sleeping = new AbortController();
-    const wake = (): void => sleeping.abort("woken");
+    const sleeping = new Alarm();
+    const wake = (): void => sleeping.ring();
     this.sleepers.add(wake);
     signal?.addEventListener("abort", wake);
-    return this.base.sleep(ms, sleeping.signal).then(() => {
+    return this.base.sleep(ms, sleeping).then(() => {
       this.sleepers.delete(wake);
       signal?.removeEventListener("abort", wake);
       return this.isOff ? never() : undefined;

@@ -1,8 +1,7 @@
 import { placed } from "../../api/rdd/call-site.ts";
-import type { Conf } from "../../core/conf/settings.ts";
+import { Alarm } from "../../core/alarm.ts";
 import { type ErrorInfo, FlintworkError, messageOf } from "../../core/errors.ts";
 import { known } from "../../core/known.ts";
-import { MIB } from "../../core/machine.ts";
 import type { Invocation, Platform } from "../../core/ports.ts";
 import { NewerFormatError } from "../../core/protocol/messages.ts";
 import { objects } from "../../state/layout.ts";
@@ -16,13 +15,12 @@ import {
   type StepRequest,
 } from "../replay/sandbox.ts";
 import type { StepResult } from "./background-steps.ts";
+import { driverHeapMb } from "./driver-heap.ts";
 import type { DriverNews, TurnResult } from "./driver-round.ts";
 import { loadEarlier } from "./retry/earlier-run.ts";
 import { confOf, type RunState } from "./run-state.ts";
 import { MAX_UNFINISHED_TURNS, type NextTurn } from "./turns.ts";
 
-/** How much of the driver function's memory the program's heap may take. */
-export const DRIVER_HEAP_SHARE = 0.8;
 /** Left at the end of an invocation, to record that a turn took too long. */
 const CLOSING_MS = 5000;
 /** Publishing cannot be undone, so a slow copy gets this long even if `driver.timeout` is short. */
@@ -35,10 +33,6 @@ export interface DriverCall extends Invocation {
    * steps.
    */
   readonly lastTurnAt: number;
-}
-
-export function driverHeapMb(conf: Conf, memoryMb: number): number {
-  return Math.round(Math.min(conf["driver.memory"] / MIB, memoryMb * DRIVER_HEAP_SHARE));
 }
 
 /** The body runs no tasks, so it has no cache, and its turns carry what it prints. */
@@ -54,11 +48,11 @@ export function bodyHost(
 export class DriverProgram {
   private sandbox: Sandbox | undefined;
   /** The background steps under way, each with the means to end its watch. */
-  private readonly running = new Map<number, AbortController>();
+  private readonly running = new Map<number, Alarm>();
   private ended: StepResult[] = [];
   /** A transient fault that a step hit. */
   private fault: { readonly error: unknown } | undefined;
-  private stepEnded = new AbortController();
+  private readonly stepEnded = new Alarm();
 
   constructor(
     private readonly platform: Platform,
@@ -81,7 +75,7 @@ export class DriverProgram {
     call: DriverCall,
     shouldStop: () => Promise<boolean>,
   ): Promise<TurnResult> {
-    const done = new AbortController();
+    const done = new Alarm();
     try {
       const earlier =
         state.spec?.origin && next.settle && (await loadEarlier(this.platform, state, next.settle.request));
@@ -92,7 +86,7 @@ export class DriverProgram {
         accumulators: new Map(state.accumulators),
         now: this.platform.clock.now(),
       });
-      const watch = this.watch(state, next, call, shouldStop, done.signal);
+      const watch = this.watch(state, next, call, shouldStop, done);
       const result = await Promise.race([turn.then((turn) => ({ turn })), watch]);
       if (!result || "error" in result) this.discard();
       return result;
@@ -100,15 +94,15 @@ export class DriverProgram {
       this.discard();
       return { error: explain(error, state.unfinishedTurns >= MAX_UNFINISHED_TURNS) };
     } finally {
-      done.abort("done");
+      done.ring();
     }
   }
 
   /** Begins a background step, whose result `takeStepNews` will give. */
   startStep(state: RunState, stepId: number, call: DriverCall): void {
     const { name, callSite, starts } = known(state.backgroundSteps.get(stepId));
-    const [allowed, done] = [this.allowedMs(state, call), new AbortController()];
-    const overdue = this.platform.clock.sleep(allowed, done.signal).then(() => {
+    const [allowed, done] = [this.allowedMs(state, call), new Alarm()];
+    const overdue = this.platform.clock.sleep(allowed, done).then(() => {
       const advice = "Await actions before the step and not inside it, and move long work into tasks.";
       return { stepId, error: placed(tooLong(`The step "${name}"`, allowed, advice), callSite) };
     });
@@ -121,11 +115,11 @@ export class DriverProgram {
     };
     const finish = (note: () => void): void => {
       // The step was discarded with its sandbox.
-      if (done.signal.aborted) return;
-      done.abort("done");
+      if (done.aborted) return;
+      done.ring();
       this.running.delete(stepId);
       note();
-      this.stepEnded.abort("ended");
+      this.stepEnded.ring();
     };
     this.running.set(stepId, done);
     Promise.race([run(), overdue]).then(
@@ -140,18 +134,18 @@ export class DriverProgram {
     this.fault = undefined;
     if (fault) throw fault.error;
     this.ended = [];
-    this.stepEnded = new AbortController();
+    this.stepEnded.arm();
     return { stepResults: ended, runningSteps: new Set(this.running.keys()) };
   }
 
   /** Sleeps, but not past the end of a step. */
   waitForSteps(ms: number): Promise<void> {
-    return this.platform.clock.sleep(ms, this.stepEnded.signal);
+    return this.platform.clock.sleep(ms, this.stepEnded);
   }
 
   /** Drops the sandbox and its running steps, since the program may have gone further than what is recorded. */
   discard(): void {
-    for (const done of this.running.values()) done.abort("discarded");
+    for (const done of this.running.values()) done.ring();
     this.running.clear();
     this.sandbox?.close();
     this.sandbox = undefined;
@@ -189,7 +183,7 @@ export class DriverProgram {
     { settle, atomic }: NextTurn,
     call: DriverCall,
     shouldStop: () => Promise<boolean>,
-    done: AbortSignal,
+    done: Alarm,
   ): Promise<TurnResult> {
     const { clock } = this.platform;
     const [began, allowed] = [clock.now(), this.allowedMs(state, call, atomic ? ATOMIC_TURN_MS : 0)];

@@ -1,3 +1,4 @@
+import { Alarm } from "../../core/alarm.ts";
 import { backoffMs } from "../../core/backoff.ts";
 import { DEFAULT_CONF } from "../../core/conf/parse-conf.ts";
 import type { Conf } from "../../core/conf/settings.ts";
@@ -11,7 +12,6 @@ import { patientTable } from "../../state/patient-table.ts";
 import { Records } from "../../state/records.ts";
 import { RunStore } from "../../state/run-store.ts";
 import type { SandboxFactory } from "../replay/sandbox.ts";
-import { Alarm } from "./alarm.ts";
 import type { ExecutorEnvironment } from "./environment.ts";
 import { Pace } from "./pace.ts";
 import { Reporter } from "./reporter.ts";

@@ -1,9 +1,9 @@
+import { Alarm } from "../../core/alarm.ts";
 import type { Platform } from "../../core/ports.ts";
 import { type Report, senders } from "../../core/protocol/letters.ts";
 import { encodeMessage } from "../../core/protocol/messages.ts";
 import { objects, partitions } from "../../state/layout.ts";
 import { Mailbox } from "../../state/mailbox.ts";
-import { Alarm } from "./alarm.ts";
 
 export interface ReporterHooks {
   /** How long news that nobody is waiting for may gather. The scheduler's timer then picks it up. */

@@ -1,3 +1,4 @@
+import { Alarm, type Signal } from "../../core/alarm.ts";
 import type { Clock } from "../../core/ports.ts";
 import { realClock } from "../../core/real-time.ts";
 import { systemClock } from "../../core/system-clock.ts";
@@ -74,13 +75,13 @@ export class InThreadSandbox implements Sandbox {
   }
 
   /** Ends on either clock: a test may advance its fake timers to shorten the wait, but does not have to. */
-  private async sleep(ms: number, signal?: AbortSignal): Promise<void> {
+  private async sleep(ms: number, signal?: Signal): Promise<void> {
     if (this.death || signal?.aborted) return;
-    const sleeping = new AbortController();
-    const wake = (): void => sleeping.abort("woken");
+    const sleeping = new Alarm();
+    const wake = (): void => sleeping.ring();
     this.sleepers.add(wake);
     signal?.addEventListener("abort", wake);
-    await Promise.race([systemClock, realClock].map((clock) => clock.sleep(ms, sleeping.signal)));
+    await Promise.race([systemClock, realClock].map((clock) => clock.sleep(ms, sleeping)));
     wake();
     this.sleepers.delete(wake);
     signal?.removeEventListener("abort", wake);

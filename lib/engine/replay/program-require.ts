@@ -1,7 +1,7 @@
 import { createRequire } from "node:module";
 import * as flintwork from "../../api/index.ts";
-import * as sql from "../../api/sql/index.ts";
 import { UsageError } from "../../core/errors.ts";
+import { known } from "../../core/known.ts";
 import { loadedPackages, requirePackage } from "../../core/require-package.ts";
 import { isOutput } from "./program-console.ts";
 import { drawn, inBody, refused } from "./stand-ins.ts";
@@ -28,10 +28,17 @@ const UNREPEATABLE = new Map<string, RegExp>([
 /** Each function has one stand-in, so that it is the same wherever it is imported. */
 const guarded = new WeakMap<object, unknown>();
 
+let sql: object | undefined;
+
+/** Call it before loading a program that imports `flintwork/sql`. Other programs start sooner without it. */
+export async function loadSql(): Promise<void> {
+  sql ??= await import("../../api/sql/index.ts");
+}
+
 /** The `require` of a program's bundle, which holds all that it imports but Flintwork, Node's modules and shipped packages. */
 export function programRequire(id: string): unknown {
   if (id === "flintwork") return flintwork;
-  if (id === "flintwork/sql") return sql;
+  if (id === "flintwork/sql") return known(sql);
   if (id.startsWith("flintwork/"))
     throw new UsageError(`A program can import "flintwork" and "flintwork/sql", but not "${id}"`);
   if (loadedPackages.has(id)) return requirePackage(id);

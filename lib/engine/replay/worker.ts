@@ -6,6 +6,7 @@ import { loadProgram } from "./loaded-program.ts";
 import { connectToParent } from "./parent-process.ts";
 import { captureOutput } from "./program-console.ts";
 import { loadAhead, loadShipment } from "./program-modules.ts";
+import { loadSql } from "./program-require.ts";
 import { ProgramRunner } from "./program-runner.ts";
 import type { PlacedProgram } from "./sandboxes.ts";
 import { keepStandIns } from "./stand-ins.ts";
@@ -20,6 +21,7 @@ const run = channel.remote<RunReader>("run");
 
 async function program(): Promise<PlacedProgram> {
   const placed: PlacedProgram = await run.program();
+  if (placed.code.includes("flintwork/sql")) await loadSql();
   if (placed.shipped) await loadShipment(placed.shipped.shipment, placed.shipped.cwd, channel.oneWay("loader"));
   return placed;
 }
@@ -43,4 +45,7 @@ keepStandIns();
 captureOutput(sandbox.log);
 
 const [name, importer] = parentPort ? [] : process.argv.splice(3);
-if (name && importer) loadAhead({ name, importer });
+if (name && importer) {
+  void loadSql();
+  loadAhead({ name, importer });
+}

@@ -1,10 +1,16 @@
 import { inParallel } from "../../core/in-parallel.ts";
-import type { ItemKey, Platform } from "../../core/ports.ts";
+import type { Item, ItemKey, Platform } from "../../core/ports.ts";
 import { padded, type Stream } from "../layout.ts";
 import { Records } from "../records.ts";
 import type { Entry } from "./round.ts";
 
 export interface StoredEntry<Fact, Command = unknown> extends Entry<Fact, Command> {
+  readonly sequence: number;
+}
+
+/** An entry that has not been decoded yet. */
+interface FoundEntry {
+  readonly item: Item;
   readonly sequence: number;
 }
 
@@ -29,11 +35,22 @@ export async function readEntries<Fact, Command = unknown>(
   stream: Stream,
   from: number,
 ): Promise<StoredEntry<Fact, Command>[]> {
+  return openEntries(platform, await findEntries(platform, stream, from));
+}
+
+export async function findEntries({ table }: Platform, stream: Stream, from: number): Promise<FoundEntry[]> {
+  const items = await table.query(stream.entries, { from: padded(from) });
+  return items.map((item) => ({ item, sequence: Number(item.sk) }));
+}
+
+export function openEntries<Fact, Command>(
+  platform: Platform,
+  found: readonly FoundEntry[],
+): Promise<StoredEntry<Fact, Command>[]> {
   const records = new Records(platform);
-  const items = await platform.table.query(stream.entries, { from: padded(from) });
-  return inParallel(items, async (item) => ({
+  return inParallel(found, async ({ item, sequence }) => ({
     ...(await records.open<Entry<Fact, Command>>(item, "entry")),
-    sequence: Number(item.sk),
+    sequence,
   }));
 }
 

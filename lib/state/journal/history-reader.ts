@@ -1,7 +1,7 @@
 import { inParallel } from "../../core/in-parallel.ts";
 import type { Platform } from "../../core/ports.ts";
 import type { HistoryEvent, RunFact, SchedulerFact } from "../../core/protocol/facts.ts";
-import { objects, runStream, SCHEDULER_STREAM, type Stream } from "../layout.ts";
+import { objects, partitions, runStream, SCHEDULER_STREAM, type Stream } from "../layout.ts";
 import { decodeRecord } from "../record-format.ts";
 import { listKeys, Records, requireBlob } from "../records.ts";
 import { isUnbroken, readEntries, type SnapshotPointer, snapshotKey } from "./entries.ts";
@@ -33,9 +33,9 @@ export class HistoryReader {
     return mergeByTime(driver, scheduler);
   }
 
-  /** Waits `ms`, or less where the table can tell that the driver has recorded something. */
+  /** Waits `ms`, or less where the table can tell that a run has started or ended. */
   changed(ms: number, signal?: AbortSignal): Promise<void> {
-    return this.platform.table.changed(runStream(this.runId).entries, ms, signal);
+    return this.platform.table.changed(partitions.runs, ms, signal);
   }
 
   private async readStream(stream: Stream, cursor?: number): Promise<Reading> {

@@ -4,7 +4,15 @@ import { padded, type Stream } from "../layout.ts";
 import { decodeRecord } from "../record-format.ts";
 import { missing, Records, requireBlob } from "../records.ts";
 import { compact } from "./compaction.ts";
-import { entryKey, isUnbroken, readEntries, type SnapshotPointer, type StoredEntry, snapshotKey } from "./entries.ts";
+import {
+  entryKey,
+  findEntries,
+  isUnbroken,
+  openEntries,
+  type SnapshotPointer,
+  type StoredEntry,
+  snapshotKey,
+} from "./entries.ts";
 import { Lease } from "./lease.ts";
 import { type Entry, type Machine, Round } from "./round.ts";
 
@@ -60,8 +68,8 @@ export class Journal<State, Fact, Command> {
     if (!lease) return false;
     this.lease = lease;
     try {
-      const last = await this.load();
-      if (last && last.sequence > lease.actedThrough) await this.actOn(last);
+      const last = await this.load(lease.actedThrough);
+      if (last) await this.actOn(last);
       await work();
     } catch (error) {
       if (error instanceof RaceLost) return false;
@@ -75,7 +83,7 @@ export class Journal<State, Fact, Command> {
 
   /** The latest state, for a look at a journal that nobody writes to any more. It takes no lease. */
   async read(): Promise<State> {
-    await this.load();
+    await this.load(Infinity);
     return this.state;
   }
 
@@ -128,24 +136,27 @@ export class Journal<State, Fact, Command> {
     [lease.actedThrough, lease.commandsDone] = [sequence, 0];
   }
 
-  /** Brings the state up to date, and returns the last entry. */
-  private async load(): Promise<StoredEntry<Fact, Command> | undefined> {
+  /** Brings the state up to date. Returns the last entry, if it is later than `actedThrough`. */
+  private async load(actedThrough: number): Promise<StoredEntry<Fact, Command> | undefined> {
     const wasWarm = this.warm !== undefined;
     const base = this.warm ?? (await this.readSnapshot());
     this.warm = undefined;
     // Reading from the last entry inclusive shows whether entries were dropped while this function was away.
     const from = Math.max(1, base.sequence);
-    const entries = await readEntries<Fact, Command>(this.platform, this.stream, from);
-    if (!isUnbroken(entries, from) || (base.sequence > 0 && entries.length === 0)) {
-      if (wasWarm) return this.load();
+    const items = await findEntries(this.platform, this.stream, from);
+    if (!isUnbroken(items, from) || (base.sequence > 0 && items.length === 0)) {
+      if (wasWarm) return this.load(actedThrough);
       throw missing(`Part of the journal ${this.stream.entries}`);
     }
+    const needed = items.filter(({ sequence }) => sequence > Math.min(base.sequence, actedThrough));
+    const entries = await openEntries<Fact, Command>(this.platform, needed);
     for (const entry of entries.filter(({ sequence }) => sequence > base.sequence)) {
       for (const fact of entry.facts) this.machine.apply(base.state, fact, entry.at);
       this.weigh(entry);
     }
-    this.warm = { state: base.state, sequence: entries.at(-1)?.sequence ?? 0 };
-    return entries.at(-1);
+    const sequence = items.at(-1)?.sequence ?? 0;
+    this.warm = { state: base.state, sequence };
+    return sequence > actedThrough ? entries.at(-1) : undefined;
   }
 
   private async readSnapshot(): Promise<{ readonly state: State; sequence: number }> {

@@ -1,3 +1,4 @@
+import { Alarm } from "../../core/alarm.ts";
 import type { ItemKey, Platform } from "../../core/ports.ts";
 import type { Stream } from "../layout.ts";
 import { Records } from "../records.ts";
@@ -17,7 +18,7 @@ interface LeaseRecord {
  * commit, which fails for a holder that another function has overtaken.
  */
 export class Lease {
-  private readonly released = new AbortController();
+  private readonly released = new Alarm();
   private renewing: Promise<void> | undefined;
 
   private constructor(
@@ -40,7 +41,7 @@ export class Lease {
   }
 
   async release(): Promise<void> {
-    this.released.abort("released");
+    this.released.ring();
     await this.renewing;
     // It expires by itself if this fails.
     await this.write(0).catch(() => {});
@@ -49,8 +50,8 @@ export class Lease {
   private async renew(): Promise<void> {
     const { clock } = this.platform;
     for (;;) {
-      await clock.sleep(LEASE_MS / 3, this.released.signal);
-      if (this.released.signal.aborted) return;
+      await clock.sleep(LEASE_MS / 3, this.released);
+      if (this.released.aborted) return;
       await this.write(clock.now() + LEASE_MS).catch(() => {});
     }
   }

@@ -12,7 +12,7 @@ import { filesOf } from "../../data/bookmarks/batch-files.ts";
 import { type Bookmark, bookmarkIn, readBookmark } from "../../data/bookmarks/bookmark.ts";
 import { hasClosed } from "../../data/bookmarks/close-batches.ts";
 import { bookmarkName } from "../../data/bookmarks/options.ts";
-import { type Command, forget, markRead, reset, takeOver } from "../../data/tables/folder/feeding/repairs.ts";
+import type { Command } from "../../data/tables/folder/feeding/repairs.ts";
 import type { Place } from "./runs.ts";
 
 export interface BookmarkInfo {
@@ -30,6 +30,11 @@ export interface BookmarkInfo {
 export interface BookmarkDetails extends BookmarkInfo {
   /** The files of the open batch or, if there is none, of the last. */
   readonly paths: string[];
+}
+
+/** It brings the whole table layer with it, which no other command should wait for. */
+function repairs(): Promise<typeof import("../../data/tables/folder/feeding/repairs.ts")> {
+  return import("../../data/tables/folder/feeding/repairs.ts");
 }
 
 /** The bookmarks of a master. */
@@ -76,24 +81,24 @@ export class Bookmarks {
   /** Forgets every file, and returns the bookmark as it was. What its runs have saved stays. */
   async reset(name: string): Promise<BookmarkInfo> {
     const info = await this.infoOf(name, await this.find(name));
-    await reset(await this.command(name), name);
+    await (await repairs()).reset(await this.command(name), name);
     return info;
   }
 
   /** Has the next run read again the files that a path matches. Returns how many. */
   async forget(name: string, path: string): Promise<number> {
     await this.find(name);
-    return forget(await this.command(name), name, path);
+    return (await repairs()).forget(await this.command(name), name, path);
   }
 
   /** Has runs pass over the files that a path matches. Returns how many of them were unread. */
   async markRead(name: string, path: string): Promise<number> {
-    return markRead(await this.command(name), name, path);
+    return (await repairs()).markRead(await this.command(name), name, path);
   }
 
   /** Goes on from the bookmark of this name that fed a table. Returns how many files it had read. */
   async takeOver(name: string, table: string): Promise<number> {
-    return takeOver(await this.command(name), name, table);
+    return (await repairs()).takeOver(await this.command(name), name, table);
   }
 
   private async find(name: string): Promise<Bookmark> {

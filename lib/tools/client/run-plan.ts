@@ -11,7 +11,6 @@ import { IMPLIED_PACKAGES, type LikelyPackage } from "../../core/require-package
 import { shipmentOf } from "../../core/shipment.ts";
 import { systemClock } from "../../core/system-clock.ts";
 import { contentHash } from "../../state/records.ts";
-import { checkProgram } from "../lint/check-program.ts";
 import type { PackedProgram } from "../shipping/pack-program.ts";
 import { type Bundle, bundleProgram, isProgramFile, type ShippingOptions } from "./bundle.ts";
 import type { Place } from "./runs.ts";
@@ -81,8 +80,8 @@ export function planRun(place: Place, program: string, options: RunOptions, warn
   }
 
   const pools = readPools(conf, cwd, warn);
-  const bundle = bundleProgram(program, cwd, options).then((made) => {
-    checkProgram(made.inputs, cwd);
+  const bundle = bundleProgram(program, cwd, options).then(async (made) => {
+    (await import("../lint/check-program.ts")).checkProgram(made.inputs, cwd);
     return made;
   });
   // It is awaited later, and may fail before then.

@@ -38,7 +38,7 @@ export interface Watcher {
 }
 
 /** Reading a stack costs requests. */
-const LOCAL_PACE = { history: 200, taskLogs: 500 };
+const LOCAL_PACE = { history: 100, taskLogs: 500 };
 const REMOTE_PACE = { history: 500, taskLogs: 3000 };
 
 const RECORD_MS = 30_000;
@@ -103,7 +103,7 @@ export class StoredRun {
     const { platform, remote } = this.access;
     const pace = remote ? REMOTE_PACE : LOCAL_PACE;
     const over = new AbortController();
-    // The last records are not the driver's facts, so `changed` would not wake for them.
+    // `changed` would not wake for the scheduler's last records.
     const settling = (): boolean => this.ended && !remote;
     let cancelling: Promise<void> | undefined;
     const cancelIfAsked = async (): Promise<void> => {

@@ -6,6 +6,7 @@ import { reviveError } from "../../../lib/core/errors.ts";
 import { decodeValue } from "../../../lib/data/codec/values.ts";
 import { InThreadSandbox } from "../../../lib/engine/replay/in-thread-sandbox.ts";
 import { loadProgram } from "../../../lib/engine/replay/loaded-program.ts";
+import { loadSql } from "../../../lib/engine/replay/program-require.ts";
 import type { SandboxFactory } from "../../../lib/engine/replay/sandbox.ts";
 import { ThreadSandboxes } from "../../../lib/engine/replay/thread-sandboxes.ts";
 import { RunStore } from "../../../lib/state/run-store.ts";
@@ -15,6 +16,7 @@ import { RunStore } from "../../../lib/state/run-store.ts";
  * With `COLD_THREADS=1` each is a new worker thread too, which is far slower.
  */
 export async function runCold(code: string, folder: string) {
+  await loadSql();
   const threads = new ThreadSandboxes();
   const fresh: SandboxFactory = process.env.COLD_THREADS
     ? threads.create

@@ -1,6 +1,9 @@
 import { Recent } from "../../../lib/core/recent.ts";
 import { type LoadedProgram, loadProgram, type ProgramLoader } from "../../../lib/engine/replay/loaded-program.ts";
+import { loadSql } from "../../../lib/engine/replay/program-require.ts";
 import { SourceFrames } from "../../../lib/engine/replay/source-frames.ts";
+
+await loadSql();
 
 const loaded = new Recent<LoadedProgram>(4);
 
