@@ -52,9 +52,15 @@ export class ByteWriter {
     }
   }
 
-  /** A copy that shares its memory with nothing, so that it can be kept or moved to another thread. */
-  finish(): Uint8Array {
-    return new Uint8Array(this.#buffer.subarray(0, this.#length));
+  /**
+   * Gives a copy that shares its memory with nothing, so that it can be kept or moved to another thread. It begins with
+   * `room` bytes for the caller to fill. The writer is then empty again.
+   */
+  finish(room = 0): Uint8Array {
+    const bytes = new Uint8Array(Buffer.allocUnsafeSlow(room + this.#length).buffer);
+    this.#buffer.copy(bytes, room, 0, this.#length);
+    this.#length = 0;
+    return bytes;
   }
 
   #text(text: string): void {

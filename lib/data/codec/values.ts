@@ -4,17 +4,26 @@ import { readColumn } from "./read-column.ts";
 import { writeColumn } from "./write-column.ts";
 
 const VERSION = 1;
+const MAX_SPARE_BYTES = 2 * 2 ** 20;
+
+/** A writer whose buffer has grown already. Touching new memory costs more than encoding into it. */
+let spare: ByteWriter | undefined;
 
 /**
  * Equal records always give equal bytes, which `v8.serialize` does not promise and a map's checksum needs.
- * Throws `PermanentError`, naming the culprit, if a record would not come back the same.
+ * Throws `PermanentError`, naming the culprit, if a record would not come back the same. The bytes begin with `room`
+ * for a header.
  */
-export function encodeBatch(records: readonly unknown[], areUnpacked = false): Uint8Array {
-  const out = new ByteWriter();
+export function encodeBatch(records: readonly unknown[], areUnpacked = false, room = 0): Uint8Array {
+  const out = spare ?? new ByteWriter();
+  // A record may throw, or have a getter that encodes something too.
+  spare = undefined;
   out.uint8(VERSION);
   out.uint32(records.length);
   writeColumn(out, records, { path: "", depth: 0, areUnpacked });
-  return out.finish();
+  const bytes = out.finish(room);
+  if (bytes.length <= MAX_SPARE_BYTES) spare = out;
+  return bytes;
 }
 
 export function decodeBatch<T>(bytes: Uint8Array): T[] {

@@ -42,7 +42,8 @@ export function readLines<T, S extends LineSplit>(
   task: TaskScope,
   createParser: (scope: ParseScope<S>) => LineParser<T>,
 ): Batches<T> {
-  const open = (split: S): LineReader => new LineReader(split, options, task, recordLimit(task.memory));
+  const open = (split: S, scope: ReadScope = task): LineReader =>
+    new LineReader(split, options, scope, recordLimit(task.memory));
   const parserOf = (split: S, { cutter }: LineReader): LineParser<T> =>
     createParser({ split, task, place: (line) => cutter.place(line) });
   const counted = (batch: T[] = []): T[][] => {
@@ -60,9 +61,14 @@ export function readLines<T, S extends LineSplit>(
     for await (const block of reader) yield* counted(parser.parse(block));
     yield* counted(parser.end?.());
   }
-  return mayCut(options) && splits.every(({ file }) => !isS3(file.key) && isPlain(file, options))
-    ? readFilesNow(splits, task, (split) => now(split, open(split)))
-    : readFiles(splits, options, task, { open, read: later, verify: (split) => verifyPacking(split, options, task) });
+  if (!mayCut(options) || splits.some(({ file }) => isS3(file.key) || !isPlain(file, options)))
+    return readFiles(splits, options, task, {
+      open,
+      read: later,
+      verify: (split) => verifyPacking(split, options, task),
+    });
+  const scope = { files: task.files, metrics: task.metrics, reused: Buffer.allocUnsafeSlow(4 * BLOCK_BYTES) };
+  return readFilesNow(splits, task, (split) => now(split, open(split, scope)));
 }
 
 /** A split's blocks. Only a plain local file can be iterated synchronously. */
@@ -85,6 +91,7 @@ export class LineReader {
     for (const chunk of this.chunks as Iterable<Buffer>) {
       yield* this.blocksOf(chunk);
       if (this.cutter.done) return;
+      if (this.scope.reused) this.cutter.letGoOf(chunk);
     }
     yield* this.lastBlock();
   }

@@ -11,12 +11,11 @@ export type Frame = Uint8Array;
 export const FRAME_HEADER = 12;
 
 export function toFrame(records: readonly unknown[], tag = 0, areUnpacked = false): Frame {
-  const payload = encodeBatch(records, areUnpacked);
-  const frame = Buffer.allocUnsafe(FRAME_HEADER + payload.length);
-  frame.writeUInt32LE(frame.length, 4);
-  frame.writeUInt32LE(tag, 8);
-  frame.set(payload, FRAME_HEADER);
-  frame.writeUInt32LE(crc32(frame.subarray(4)), 0);
+  const frame = encodeBatch(records, areUnpacked, FRAME_HEADER);
+  const view = viewOf(frame);
+  view.setUint32(4, frame.length, true);
+  view.setUint32(8, tag, true);
+  view.setUint32(0, crc32(frame.subarray(4)), true);
   return frame;
 }
 

@@ -12,6 +12,8 @@ import { readAt, SpillFile } from "./spill-file.ts";
 
 const MIB = 2 ** 20;
 const PINNED_BATCHES = 64;
+/** A larger output is handed over as a file, which spares copying it whole in memory. */
+const MOST_IN_MEMORY = 4 * MIB;
 
 interface Block {
   size: number;
@@ -42,10 +44,9 @@ export class MapOutputWriter {
     if (this.#heldBytes > Math.min(this.task.memory / 8, 128 * MIB)) this.#spillHeld();
   }
 
-  /** A sandbox that is a process copies bytes several times to hand them over, so `asFile` is quicker for many. */
-  async commit(asFile = false): Promise<MapOutput> {
+  async commit(): Promise<MapOutput> {
     const key = `${this.task.blobPrefix}blocks`;
-    if (this.#spill || asFile) await this.task.blobs.upload(key, this.#assemble(this.#spill));
+    if (this.#spill || this.#heldBytes > MOST_IN_MEMORY) await this.task.blobs.upload(key, this.#assemble(this.#spill));
     else if (this.#heldBytes > 0) await this.task.blobs.put(key, concat(this.#blocks.flatMap((block) => block.held)));
     return { key, sizes: this.#blocks.map((block) => block.size), checksum: this.#checksum };
   }
@@ -63,14 +64,17 @@ export class MapOutputWriter {
 
   #assemble(spill: SpillFile<unknown> | undefined): string {
     const file = this.task.scratchFile();
-    const fd = spill && openSync(spill.path, "r");
+    const out = openSync(file, "w");
+    let fd: number | undefined;
     try {
+      fd = spill && openSync(spill.path, "r");
       for (const block of this.#blocks) {
         this.task.progress();
-        for (const { at, length } of block.spilled) appendFileSync(file, readAt(known(fd), at, length));
-        appendFileSync(file, concat(block.held.splice(0)));
+        for (const { at, length } of block.spilled) appendFileSync(out, readAt(known(fd), at, length));
+        for (const frame of block.held.splice(0)) appendFileSync(out, frame);
       }
     } finally {
+      closeSync(out);
       if (fd !== undefined) closeSync(fd);
     }
     spill?.remove();

@@ -55,8 +55,7 @@ export async function writeExchange(db: DuckDb, outgoing: Outgoing, task: TaskSc
     task.metrics.shuffleRecordsWritten += rows;
     task.progress();
   }
-  const isLarge = files.reduce((sum, { size }) => sum + size, 0) > FRAME_BYTES;
-  return { ...countWritten(await writer.commit(isLarge), task), checksum };
+  return { ...countWritten(await writer.commit(), task), checksum };
 }
 
 /**

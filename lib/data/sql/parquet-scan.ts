@@ -65,6 +65,7 @@ export async function loadSplits(given: readonly ParquetSplit[], scope: QuerySco
     ([index, file]) => fetch(file, known(groups[index]), skipped, columns, task),
     PARALLEL_FILES,
   );
+  task.progress();
 
   // Neighbours share a reader only if they have the same columns, as it gives all its files the types of the first.
   const readers: { select: string; shape: Shape; paths: string[]; where: string }[] = [];
@@ -131,9 +132,10 @@ async function fetch(
     if (isRead) task.metrics.recordsRead += group.rows;
     row += group.rows;
   }
-  if (file.copiedFrom !== undefined && runs.length > 0)
+  if (file.copiedFrom !== undefined && runs.length > 0) {
     await copyAround(file.file, holes, file.copiedFrom, file.path, task);
-  task.progress();
+    task.progress();
+  }
   return runs.map(([from, to]) =>
     to - from === row ? "" : ` WHERE ${ROW_NUMBER} >= ${from} AND ${ROW_NUMBER} < ${to}`,
   );

@@ -7,7 +7,8 @@ export type LineEncoder<Signature = undefined> = ((records: readonly unknown[]) 
   signature?(): Signature;
 };
 
-const FLUSH_CHARACTERS = 1024 * 1024;
+/** V8 gives a long string pages of its own, which is slow. But gzip packs long ones better. */
+const FLUSH_CHARACTERS = { plain: 32 * 1024, gzip: 1024 * 1024 };
 
 export function lineFormat<Signature = undefined>(
   extension: string,
@@ -20,7 +21,9 @@ export function lineFormat<Signature = undefined>(
     writesEmpty: true,
     async open(file) {
       const pack = gzip ? (await import("node:zlib")).gzipSync : (text: string): string => text;
-      return lineWriter(createEncoder(), (text) => appendFileSync(file, pack(text)));
+      return lineWriter(createEncoder(), FLUSH_CHARACTERS[gzip ? "gzip" : "plain"], (text) =>
+        appendFileSync(file, pack(text)),
+      );
     },
   };
 }
@@ -28,6 +31,7 @@ export function lineFormat<Signature = undefined>(
 /** No file stays open between flushes. Gzip members, one for each flush, read back as one stream. */
 function lineWriter<Signature>(
   encode: LineEncoder<Signature>,
+  flushAt: number,
   append: (text: string) => void,
 ): FileWriter<Signature | undefined> {
   let text = "";
@@ -43,7 +47,7 @@ function lineWriter<Signature>(
     write(records) {
       const lines = encode(records);
       if (lines.length > 0) text += `${lines.join("\n")}\n`;
-      if (text.length >= FLUSH_CHARACTERS) flush();
+      if (text.length >= flushAt) flush();
       return text.length * 2;
     },
     flush,
