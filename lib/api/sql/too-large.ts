@@ -20,7 +20,10 @@ const ADVICE: readonly (readonly [reason: RegExp, advice: string])[] = [
   [/first rows/, "Use a smaller limit, or filter on row_number() over (order by …)."],
   [/a sort/, "Sort first by a number, a time or text."],
   [/without keys/, "Give the join an equality between a column of each side."],
-  [/for a subquery$/, "Relate the subquery to the outer row with an equality, and use NOT EXISTS instead of NOT IN."],
+  [
+    /for a subquery$/,
+    "Relate the subquery to the outer row with an equality. For NOT IN of several columns, use NOT EXISTS.",
+  ],
   [/a collation/, "Compare lower(…) or strip_accents(…) of the text instead."],
   [/recursive/, "Filter its tables first, or loop in TypeScript with one query for each round."],
 ];

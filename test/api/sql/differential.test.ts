@@ -29,7 +29,7 @@ test("so do the queries that trip planners", async () => {
 });
 
 /** For each bug, a random query that shows it. `npm run fuzz:sql -- planted` finds them. */
-const SEEDS = [7, 23, 5, 263, 58, 14, 88];
+const SEEDS = [3, 60, 6, 5, 67, 16, 81, 36];
 
 test.each(BUGS)("a planted bug is caught: $name", async (bug) => {
   const seed = SEEDS[BUGS.indexOf(bug)];

@@ -40,7 +40,11 @@ async function check(cases: readonly Case[]) {
     what === "planner" ? plannerAlone : wholeEngine,
     cases,
     modes,
-  );
+  ).catch((error) => {
+    if (!/invalidated/.test(error.message)) throw error;
+    console.log(`One DuckDB crashed on a query, so these ${cases.length} are not compared: ${error.message}`);
+    return { compared: 0, withRows: 0, differences: [] };
+  });
   tables.db.close();
   const excerpt = (lines: string[]) => [lines.length, ...lines.slice(0, 4).map((line) => line.slice(0, 400))];
   for (const { expected, actual, ...rest } of differences) {

@@ -21,6 +21,12 @@ export const BUGS: readonly Bug[] = [
     mode: "copying",
   },
   {
+    name: "A task of a not-in sees only the nulls of its own share",
+    file: "subqueries.ts",
+    replace: "tie.seesNulls && !isWhole(met)",
+    with: "false",
+  },
+  {
     name: "Keys are hashed in their own types",
     file: "hash-keys.ts",
     replace: "as }) => `TRY_CAST(",

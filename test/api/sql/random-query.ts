@@ -154,6 +154,8 @@ class Writer {
       `max(${value})`,
       `quantile_disc(${value}, ${this.pick(["0.4", "0", "-0.3", "0.75::double"])})`,
       `first(${value} order by ${value})`,
+      `any_value(${value} order by ${any}${this.direction()}, ${value})`,
+      `mode(${value} order by ${any}${this.direction()}, ${value})`,
     ];
     const exact = {
       int: [
@@ -178,7 +180,6 @@ class Writer {
       `arg_min(${value}, ${value})`,
       `arg_max(${value}, (${any}, ${value}))`,
       `last(${value} order by ${any}${this.direction()}, ${value})`,
-      `mode(${value} order by ${value})`,
     ];
     // Which value these pick may be a tie, so they give only what is true of any.
     if (kind === "int" && this.chance(0.15)) {
@@ -219,7 +220,7 @@ class Writer {
     const calls = {
       int: [
         `row_number() over (${total})`,
-        `ntile(${this.upTo(9)}) over (${total})`,
+        `ntile(${this.upTo(9)}${this.pick(["", "::int", " + 1"])}) over (${total})`,
         `sum(${value}) over (${total} rows unbounded preceding)`,
         `dense_rank() over (${order})`,
         `count(distinct ${value}) over ()`,
@@ -314,6 +315,17 @@ class Writer {
           "int",
           "int",
         ),
+      () =>
+        giving(
+          `from ${pairs} pivot (count(*) for (t, n) in (('a', 1), ('b', null)) group by p)`,
+          key.kind,
+          "int",
+          "int",
+        ),
+      () => giving(`select to_json(whole)::varchar from (select N, T from ${pairs}) whole`, "text"),
+      () => giving(`select to_json(struct_pack(n, t))::varchar, count(*) from ${pairs} group by all`, "text", "int"),
+      () => giving(`select #1, main.abs(n), [n + 1 for n in [n]][1] from ${pairs}`, key.kind, "int", "int"),
+      () => giving(`select distinct n from ${pairs} order by -n limit 3`, "int"),
       () => giving(`unpivot (select p, n, n + 1 as m from ${pairs}) on n, m`, key.kind, "text", "int"),
       () => giving(`select column_name, count from (summarize from ${sql})`, "text", "int"),
       () =>
@@ -427,7 +439,7 @@ class Writer {
 
   limit(odds: number) {
     return this.chance(odds)
-      ? this.pick([` limit ${this.upTo(9)}`, ` limit ${this.upTo(9)} offset 2`, " offset 3"])
+      ? this.pick([` limit ${this.upTo(9)}`, ` limit ${this.upTo(9)} offset 1 + 1`, " offset 3"])
       : "";
   }
 }

@@ -77,6 +77,15 @@ test.each([
   ["select id, rank() over (order by {wait: [if(flag = 0, to_days(n), to_hours(n))]}) from t"],
   ["select flag > 5, mode(id // 3 * (id > 9)::int), histogram(n % 3) from t group by 1"],
   ["select id, n from t order by columns('^(n|id)$') limit 5"],
+  ["select any_value(nullif(n % 3, 0) order by n, id), mode(flag order by n desc, id) from t"],
+  ["from (select name, flag, n % 3 as m, price from t) pivot (sum(price) for (flag, m) in ((0, 1), (1, 2)))"],
+  ["select struct_pack(id, flag), hash(t), count(*) from t group by all"],
+  ["select #1, main.upper(name), list_transform([1, 2], lambda n: n + id) from t"],
+  ["select id, ntile(4::int) over (order by id) from t"],
+  ["select quantile_cont(seen::time, 0.3) from t"],
+  ["select distinct name from t order by length(name), name limit 2 + 3"],
+  ["select id from t where id not in (select n from t)", 2],
+  ["select id, id in (select nullif(n, 5 + n % 1000) from t) from t", 2],
   ["select bin, count from histogram_values(t, flag, technique := 'sample')"],
 ])("%s", async (query, tables = 1) => {
   const sql = `select count(*) as n, sum(hash(*columns(*)))::varchar as digest from (${query})`;

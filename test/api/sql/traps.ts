@@ -5,6 +5,16 @@ const ANY_ORDER = `
   from a where k not in (select k from b)
   from a where k not in (select k from e)
   select k, k in (select k from b where x > 1) from a
+  select k, k in (select k from e), k not in (select k from b where k is null) from a
+  from a where k not in (select max(k) from b where k > 0 group by s)
+  from (unpivot (select K, a.J from a) on k, j)
+  select column_name from (summarize select K from a full join b using (k))
+  select columns('^k') from (select K, v as k2 from a)
+  select to_json(x), to_json(struct_pack(K)) from (select S, k as V, v from a) x, (select 1 as k)
+  select to_json(a), to_json(b), count(*) from a left join b using (k) group by all
+  select k as a, a from a
+  select mode(k order by p, k), mode(k order by p desc, k), mode(k order by r, k) from f
+  select quantile_cont(if(k = 1, time '24:00', time '23:59:59.999999'), [0.5, 0.9, 0.95, 1]) from a
   select count(*), sum(k), avg(k), max(s), count_if(k > 1), stddev(k) from e
   select count(*), avg(k) from e group by rollup (s)
   select count(distinct k), sum(distinct k), count(*) from a

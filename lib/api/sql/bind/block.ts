@@ -108,12 +108,13 @@ export class SelectBlock {
     });
     const before = { sql: (filterPrefix ?? "") + sql, uses: operand?.uses ?? [], volatile: operand?.volatile, mayFail };
     const input = this.relation;
-    const isMember = filterPrefix === "" && operator === "=" && !operand?.volatile && operand?.uses.length !== 0;
+    const isMember = operator === "=" && !operand?.volatile && operand?.uses.length !== 0;
     const resultType = type === "SCALAR" ? binder.typeOf(known(selected[0])) : "BOOLEAN";
     const id = filterPrefix === undefined ? binder.newColumn("subquery", resultType) : undefined;
+    const asked = { before, members: isMember ? members : undefined };
     const use: SubqueryUse = id
-      ? { as: "column", before, id }
-      : { as: "filter", before, members: isMember ? members : undefined };
+      ? { as: "column", ...asked, id }
+      : { as: "filter", ...asked, isNegated: filterPrefix !== "" };
     this.add({ kind: "apply", input, subquery, selected, use, columns: id ? [...input.columns, id] : input.columns });
     return id;
   }

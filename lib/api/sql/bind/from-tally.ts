@@ -5,11 +5,12 @@ import { isPlain } from "../plan/hash-keys.ts";
 import { type FromTally, type Typed, tallyColumns } from "../plan/relation.ts";
 import { mergedBy } from "../plan/running.ts";
 import type { Binder } from "./binder.ts";
+import { directionOf } from "./modifiers.ts";
 import { quantileOf } from "./quantiles.ts";
-import { columnRef, type Expression, rewrite, spelling } from "./syntax.ts";
+import { callOf, columnRef, constant, type Expression, type Order, rewrite, spelling } from "./syntax.ts";
 import { twoStepsOf } from "./two-steps.ts";
 
-export type Tallied = Pick<FromTally, "value" | "filter">;
+export type Tallied = Pick<FromTally, "value" | "filter" | "order">;
 export type Recipe = Pick<FromTally, "parts" | "sql" | "fractions">;
 
 const QUANTILES = /^(median|quantile|quantile_cont|quantile_disc)$/;
@@ -33,17 +34,26 @@ export class Tallies {
       (name === "mode" ? given.length === 0 : name.startsWith("quantile_") && given.length === 1);
     const [argument, ...rest] = isWithin ? [known(orders[0]).expression, ...given] : given;
     const isKnown = call.distinct || QUANTILES.test(name) || (/^(mode|histogram)$/.test(name) && rest.length === 0);
-    if (!argument || !isKnown || call.export_state || (orders.length > 0 && !isWithin && !call.distinct))
+    if (
+      !argument ||
+      !isKnown ||
+      call.export_state ||
+      (orders.length > 0 && !isWithin && !call.distinct && name !== "mode")
+    )
       return undefined;
     if (call.arguments?.some(({ name }) => name) || rest.some((each) => this.binder.uses(each).length > 0))
       return undefined;
-    const tallied = await this.#tallied(argument, call.filter ?? undefined, QUANTILES.test(name) && !call.distinct);
+    const isQuantile = QUANTILES.test(name) && !call.distinct;
+    const isOrderedMode = name === "mode" && !call.distinct && orders.length > 0;
+    const order = isOrderedMode ? await sortKeyOf(this.binder, orders) : undefined;
+    if (isOrderedMode && !order) return undefined;
+    const tallied = await this.#tallied(argument, call.filter ?? undefined, order, isQuantile);
     if (!tallied) return undefined;
 
     const isDescending = orders[0]?.type === "DESCENDING";
     let recipe: Recipe | undefined;
     if (call.distinct) recipe = isWithin ? undefined : await this.#distinct(call, argument, tallied);
-    else if (name === "mode") recipe = isWithin ? this.#modeInOrder(tallied, isDescending) : this.#mode(tallied);
+    else if (name === "mode") recipe = this.#mode(tallied);
     else if (name === "histogram") recipe = this.#histogram(tallied);
     else recipe = await quantileOf(this.binder, { name, fractions: rest[0], isDescending, type }, tallied.value);
     return recipe && { ...tallied, ...recipe, sql: `CAST(${recipe.sql} AS ${type})` };
@@ -52,18 +62,20 @@ export class Tallies {
   async #tallied(
     argument: Expression,
     condition: Expression | undefined,
+    sortKey: Expression | undefined,
     isQuantile: boolean,
   ): Promise<Tallied | undefined> {
     const { binder } = this;
-    const key = [spelling(argument), condition && spelling(condition), isQuantile].join();
+    const key = [spelling(argument), condition && spelling(condition), sortKey && spelling(sortKey), isQuantile].join();
     const found = this.#bySpelling.get(key);
     if (found) return found;
     const value = known((await binder.typed([argument]))[0]);
     if (!isPlain(value.type) || !canBeCarried(value.type)) return undefined;
     const [filter] = await binder.print(condition ? [condition] : []);
+    const [order] = await binder.print(sortKey ? [sortKey] : []);
     const id = binder.newColumn("tallied", value.type);
     const sql = filter ? `CASE WHEN ${filter.sql} THEN ${value.sql} END` : value.sql;
-    const tallied = { value: { ...value, id, sql }, filter };
+    const tallied = { value: { ...value, id, sql }, filter, order };
     this.#bySpelling.set(key, tallied);
     return tallied;
   }
@@ -98,25 +110,15 @@ export class Tallies {
   }
 
   /** Of values that are as frequent, DuckDB gives the one that it saw first. */
-  #mode({ value }: Tallied): Recipe {
+  #mode({ value, order }: Tallied): Recipe {
     const { times, seenAt } = tallyColumns(value.id);
     const id = this.binder.newName("part");
     const best = `min({rarity: -${times}, seen: ${seenAt}, value: ${value.id}}) FILTER (WHERE ${value.id} IS NOT NULL)`;
-    const type = `STRUCT(rarity BIGINT, seen BIGINT, "value" ${value.type})`;
+    const type = `STRUCT(rarity BIGINT, seen ${order ? "BLOB" : "BIGINT"}, "value" ${value.type})`;
     return {
       parts: [{ id, type, uses: [value.id, times, seenAt], ...mergedBy("min", best, type) }],
       sql: `${id}.value`,
     };
-  }
-
-  /** With `within group`, it sees the values in their order. */
-  #modeInOrder({ value }: Tallied, isDescending: boolean): Recipe {
-    const { times } = tallyColumns(value.id);
-    const id = this.binder.newName("part");
-    const [pick, sign] = isDescending ? ["max", ""] : ["min", "-"];
-    const best = `${pick}({times: ${sign}${times}, value: ${value.id}}) FILTER (WHERE ${value.id} IS NOT NULL)`;
-    const type = `STRUCT(times BIGINT, "value" ${value.type})`;
-    return { parts: [{ id, type, uses: [value.id, times], ...mergedBy(pick, best, type) }], sql: `${id}.value` };
   }
 
   #histogram({ value }: Tallied): Recipe {
@@ -127,6 +129,17 @@ export class Tallies {
     const entries = collected(id, { sql: entry, type, uses: [value.id, times] }, value.id);
     return { parts: [entries], sql: `CASE WHEN len(${id}) > 0 THEN map_from_entries(list_sort(${id})) END` };
   }
+}
+
+/** Bytes that sort as the rows do. For some types, `order by` goes by more than their bytes. */
+async function sortKeyOf(binder: Binder, orders: readonly Order[]): Promise<Expression | undefined> {
+  const types = (await binder.typed(orders.map(({ expression }) => expression))).map(({ type }) => type);
+  if (!types.every((type) => type === "INTERVAL" || (isPlain(type) && !/\bINTERVAL\b/.test(type)))) return undefined;
+  const keys = orders.flatMap((order, at) => [
+    types[at] === "INTERVAL" ? callOf("normalized_interval", order.expression) : order.expression,
+    constant("STRING", directionOf(order)),
+  ]);
+  return callOf("create_sort_key", ...keys);
 }
 
 /** A list of some value from each row in which `present` is not null, in any order. */

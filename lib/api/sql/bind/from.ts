@@ -10,6 +10,7 @@ import { sampled } from "./sample.ts";
 import { only, resolve, type Scope } from "./scope.ts";
 import { bindShow } from "./show.ts";
 import {
+  allOf,
   columnRef,
   contains,
   type Expression,
@@ -122,7 +123,7 @@ async function bindJoin(binder: Binder, ref: TableRef, outer: Scope | undefined)
   const [first, second] = written === "RIGHT" ? [right, left] : [left, right];
   const join = joined(type, first.relation, second.relation, conditions);
   const block = new SelectBlock(binder, isLateral ? lateral(join) : join, both);
-  if (type === "INNER") await block.filter({ class: "CONJUNCTION", type: "CONJUNCTION_AND", children: conjuncts });
+  if (type === "INNER") await block.filter(allOf(conjuncts));
   if (type === "SEMI" || type === "ANTI") return { relation: block.relation, scope: left.scope };
 
   // A column of `using` is there once, in the left table's place.

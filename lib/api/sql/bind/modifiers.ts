@@ -1,5 +1,4 @@
 // `distinct`, `order by` and `limit`.
-import { known } from "../../../core/known.ts";
 import { filtered, type Relation, type SortKey } from "../plan/relation.ts";
 import type { Binder } from "./binder.ts";
 import { only } from "./scope.ts";
@@ -12,6 +11,7 @@ import {
   type Order,
   type QueryNode,
 } from "./syntax.ts";
+import { wholeNumberOf } from "./whole-number.ts";
 
 export interface Modifiers {
   readonly isDistinct: boolean;
@@ -25,7 +25,7 @@ interface Selected {
   readonly name?: string;
 }
 
-export function modifiersOf({ modifiers }: QueryNode): Modifiers {
+export async function modifiersOf(binder: Binder, { modifiers }: QueryNode): Promise<Modifiers> {
   if (!modifiers.every(({ type }) => /^(DISTINCT|ORDER|LIMIT)_MODIFIER$/.test(type)))
     notUnderstood("an unknown clause");
   const find = (type: string): Modifier | undefined => modifiers.find((each) => each.type === `${type}_MODIFIER`);
@@ -36,15 +36,13 @@ export function modifiersOf({ modifiers }: QueryNode): Modifiers {
     isDistinct: distinct !== undefined && distinctOn.length === 0,
     distinctOn,
     orders: find("ORDER")?.orders ?? [],
-    limit: limit?.limit ? countIn(limit.limit) : undefined,
-    offset: limit?.offset ? countIn(limit.offset) : 0,
+    limit: limit?.limit ? await countIn(binder, limit.limit) : undefined,
+    offset: limit?.offset ? await countIn(binder, limit.offset) : 0,
   };
 }
 
-/** A parameter's value comes inside a cast. */
-function countIn(expression: Expression): number {
-  const { literal } = expression.class === "CAST" ? known(expression.child ?? undefined) : expression;
-  const count = literal?.kind === "INTEGER" ? Number(literal.text) : Number.NaN;
+async function countIn({ db }: Binder, expression: Expression): Promise<number> {
+  const count = (await wholeNumberOf(db, expression)) ?? -1;
   return count >= 0 && count < 2 ** 50 ? count : notUnderstood("a limit that is not a number");
 }
 

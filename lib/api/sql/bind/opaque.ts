@@ -1,9 +1,9 @@
 // The last resort: a query runs as it was written, on inputs that have been planned, filtered and cut to its columns.
 import { known } from "../../../core/known.ts";
 import { nullRow, withTables } from "../../../data/sql/sql-text.ts";
-import type { Named } from "../plan/relation.ts";
+import type { Named, Opaque } from "../plan/relation.ts";
 import { asTable, type Binder, type Bound } from "./binder.ts";
-import { isVolatile } from "./functions.ts";
+import { isAggregate, isSubquery, isVolatile, isWindow } from "./functions.ts";
 import { bindSelect } from "./select.ts";
 import {
   everythingIn,
@@ -39,10 +39,29 @@ export async function bindOpaque(binder: Binder, written: QueryNode, reason: str
   const ids = outputs.map(({ id }) => id);
   const relations = [...inputs.values()].map(({ relation }) => relation);
   const volatile = parts.some((part) => isVolatile(part) || part.sample);
-  return {
-    relation: { kind: "opaque", sql, uses: [], volatile, ids, columns: ids, inputs: relations, tables, reason },
-    outputs,
+  const opaque: Opaque = {
+    kind: "opaque",
+    sql,
+    uses: [],
+    volatile,
+    ids,
+    columns: ids,
+    inputs: relations,
+    tables,
+    reason,
   };
+  return { relation: mayCut && isRowwise(node, parts) ? { ...opaque, isRowwise: true } : opaque, outputs };
+}
+
+/** Whether it only filters one table and computes from each row, whatever those expressions mean. */
+function isRowwise(node: QueryNode, parts: readonly Syntax[]): boolean {
+  const isGrouped = node.aggregate_handling !== "STANDARD_HANDLING" || node.group_sets?.length || node.having;
+  return (
+    node.from_table?.type === "BASE_TABLE" &&
+    node.modifiers.length + node.cte_map.map.length === 0 &&
+    !isGrouped &&
+    !parts.some((part) => part.sample || isAggregate(part) || isWindow(part) || isSubquery(part))
+  );
 }
 
 /** Subqueries in `from`, and the filter of a lone table, can still be spread over tasks. */

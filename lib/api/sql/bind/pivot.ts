@@ -7,6 +7,7 @@ import { isAggregate, isSubquery, isWindow } from "./functions.ts";
 import { bindOpaque } from "./opaque.ts";
 import { bindSelect } from "./select.ts";
 import {
+  allOf,
   bareName,
   callOf,
   columnRef,
@@ -14,6 +15,7 @@ import {
   type Expression,
   everythingIn,
   notUnderstood,
+  operandsOf,
   type PivotColumn,
   parse,
   partsOf,
@@ -31,10 +33,10 @@ const MAX_FILTERED_CELLS = 48;
 
 const REASON = "this form of PIVOT";
 
-/** A value that is pivoted on, and those of its values that get columns. DuckDB compares them as text. */
+/** What is pivoted on, which may be a tuple, and the values of it that get columns. DuckDB compares them as text. */
 interface Listing {
-  readonly pivoted: Expression;
-  readonly values: readonly Expression[];
+  readonly pivoted: readonly Expression[];
+  readonly values: readonly (readonly Expression[])[];
 }
 
 interface Pivot {
@@ -74,26 +76,30 @@ export async function bindPivot(binder: Binder, written: TableRef): Promise<Boun
   return { relation, outputs: outputs.map(({ id }, index) => ({ id, name: known(whole.outputs[index]).name })) };
 }
 
-function listingOf({ pivot_expressions: [pivoted, ...more], entries }: PivotColumn): Listing | undefined {
-  const values = entries.flatMap(({ star_expr, values: [first] = [] }) => {
-    return star_expr ?? (typeof first?.value === "string" ? constant("STRING", first.value) : []);
+function listingOf({ pivot_expressions: pivoted, entries }: PivotColumn): Listing | undefined {
+  const values = entries.map(({ star_expr: written, values: texts = [] }) => {
+    if (!written) return texts.flatMap(({ value }) => (typeof value === "string" ? constant("STRING", value) : []));
+    // A bare word in the list is text.
+    return (written.function_name === "row" ? operandsOf(written) : [written]).map((each) =>
+      each.column_names ? constant("STRING", known(each.column_names.at(-1))) : each,
+    );
   });
-  const isTuple = more.length > 0 || pivoted?.function_name === "row";
-  return isTuple || values.length < entries.length ? undefined : { pivoted: known(pivoted), values };
+  const isPlain = ![...pivoted, ...values.flat()].some((each) => each.function_name === "row");
+  return isPlain && values.every(({ length }) => length === pivoted.length) ? { pivoted, values } : undefined;
 }
 
 /** Each cell is an aggregate of only the rows that have its values. */
 async function byFilters(binder: Binder, { ref, groups, listings, aggregates }: Pivot): Promise<Bound> {
   const [node] = await parse(binder.db, "SELECT CAST(pivoted AS VARCHAR) IS NOT DISTINCT FROM CAST(listed AS VARCHAR)");
+  const isAlike = (pivoted: Expression, listed: Expression): Expression =>
+    rewrite(known(node?.select_list?.[0]), (part) => ({ pivoted, listed })[bareName(part) ?? ""]);
   let combinations: Expression[][] = [[]];
   for (const { pivoted, values } of listings) {
-    const tests = values.map((listed) =>
-      rewrite(known(node?.select_list?.[0]), (part) => ({ pivoted, listed })[bareName(part) ?? ""]),
-    );
-    combinations = combinations.flatMap((earlier) => tests.map((test) => [...earlier, test]));
+    const tests = values.map((listed) => pivoted.map((each, at) => isAlike(each, known(listed[at]))));
+    combinations = combinations.flatMap((earlier) => tests.map((test) => [...earlier, ...test]));
   }
   const cells = combinations.flatMap((children) => {
-    const filter = children.length > 1 ? { class: "CONJUNCTION", type: "CONJUNCTION_AND", children } : children[0];
+    const filter = children.length > 1 ? allOf(children) : children[0];
     return aggregates.map((each) => ({
       ...rewrite(each, (part) => (isAggregate(part) ? { ...part, filter } : undefined)),
       alias: binder.newName("cell"),
@@ -107,20 +113,25 @@ async function byRowsOfCells(binder: Binder, pivot: Pivot): Promise<Bound> {
   const { ref, groups, listings, aggregates, cells } = pivot;
   const namesOf = (prefix: string, length: number): string[] => Array.from({ length }, (_, at) => `${prefix}_${at}`);
   const groupNames = namesOf("group", groups.length);
-  const keyNames = namesOf("key", listings.length);
+  const keyNames = listings.map(({ pivoted }, at) => namesOf(`key_${at}`, pivoted.length));
   const valueNames = namesOf("value", aggregates.length);
   const cellNames = namesOf("cell", cells);
 
   const keys: Expression[] = [];
-  for (const listing of listings) keys.push(await keyOf(binder, listing));
+  for (const listing of listings) {
+    for (const place of listing.pivoted.keys()) keys.push(await keyOf(binder, listing, place));
+  }
   // In a list, so that a null can be told from no row.
   const values = aggregates.map((each) => callOf("list_value", { ...each, alias: "" }));
   const found = await bindSelect(binder, grouping([...groups, ...keys], values, known(ref.source)), undefined);
-  const names = [...groupNames, ...keyNames, ...valueNames];
+  const names = [...groupNames, ...keyNames.flat(), ...valueNames];
   const laidOut = {
     ...ref,
     source: binder.give({ ...found, outputs: found.outputs.map(({ id }, at) => ({ id, name: known(names[at]) })) }),
-    pivots: ref.pivots?.map((each, at) => ({ ...each, pivot_expressions: [columnRef(known(keyNames[at]))] })),
+    pivots: ref.pivots?.map((each, at) => ({
+      ...each,
+      pivot_expressions: known(keyNames[at]).map((name) => columnRef(name)),
+    })),
     aggregates: valueNames.map((name) => ({ ...callOf("first", columnRef(name)), alias: name })),
     groups: [],
     alias: "laid_out",
@@ -141,8 +152,9 @@ async function byRowsOfCells(binder: Binder, pivot: Pivot): Promise<Bound> {
 }
 
 /** All the values that are not listed become one, so that they make few rows. */
-async function keyOf(binder: Binder, { pivoted, values }: Listing): Promise<Expression> {
-  const listed = Object.fromEntries(values.map((value, at) => [`listed_${at}`, value]));
+async function keyOf(binder: Binder, listing: Listing, place: number): Promise<Expression> {
+  const pivoted = known(listing.pivoted[place]);
+  const listed = Object.fromEntries(listing.values.map((value, at) => [`listed_${at}`, known(value[place])]));
   const texts = Object.keys(listed).map((name) => `CAST(${name} AS VARCHAR)`);
   const text = "CAST(pivoted AS VARCHAR)";
   const sql = `SELECT CASE WHEN ${text} IS NULL OR ${text} IN (${texts}) THEN ${text} ELSE 'flintwork_unlisted' END`;

@@ -6,6 +6,8 @@ import { mergedBy } from "../plan/running.ts";
 import type { Binder } from "./binder.ts";
 import type { Expression } from "./syntax.ts";
 
+const DAY_MICROS = 86_400_000_000;
+
 export interface Quantile {
   readonly name: string;
   /** A constant number, or a list of them. */
@@ -71,10 +73,12 @@ function between(from: string, to: string, share: string, type: string): string 
   const [a, b] = [from, to].map((each) => `CAST(${each} AS ${type})`);
   const unlessEqual = (sql: string): string => `CASE WHEN ${from} = ${to} THEN ${a} ELSE CAST(${sql} AS ${type}) END`;
   if (type === "DOUBLE" || type === "FLOAT") return unlessEqual(`${a} * (1 - ${share}) + ${b} * ${share}`);
-  if (type === "TIMESTAMP" || type === "TIMESTAMP WITH TIME ZONE") {
-    const micros = `epoch_us(${a}) + CAST(round((epoch_us(${b}) - epoch_us(${a})) * ${share}) AS BIGINT)`;
-    return unlessEqual(`make_timestamp${type === "TIMESTAMP" ? "" : "tz"}(${micros})`);
-  }
+  const micros = `epoch_us(${a}) + CAST(round((epoch_us(${b}) - epoch_us(${a})) * ${share}) AS BIGINT)`;
+  if (type === "TIMESTAMP") return unlessEqual(`make_timestamp(${micros})`);
+  if (type === "TIMESTAMP WITH TIME ZONE") return unlessEqual(`make_timestamptz(${micros})`);
+  // A sum of times would make midnight of 24:00.
+  if (type === "TIME")
+    return unlessEqual(`if(${micros} = ${DAY_MICROS}, TIME '24:00', TIME '00:00' + to_microseconds(${micros}))`);
   const [, width, scale] = /^DECIMAL\((\d+),(\d+)\)$/.exec(type)?.map(Number) ?? [];
   if (width === undefined || scale === undefined || scale > 18) return undefined;
   // A decimal is interpolated in units of its last digit, and what is left over is dropped.

@@ -4,6 +4,7 @@ import type { Named } from "../plan/relation.ts";
 import { BARE, calls, isUnnest, isVolatile, NAMING } from "./functions.ts";
 import {
   bareName,
+  callOf,
   columnRef,
   contains,
   type Expression,
@@ -41,6 +42,8 @@ export function resolve(expression: Expression, scope: Scope, items: readonly Se
       if (more.some((name) => /_\d+$/.test(name) || isKnown(name, scope))) notUnderstood("a lambda that hides a name");
       return { ...part, alias: "", expr: visit(known(part.expr ?? undefined), [...parameters, ...more]) };
     }
+    if (calls(part, NAMING) && part.arguments?.some(({ name }) => !name))
+      return visit(withNames(part, scope), parameters);
     if (!part.column_names) return { ...mapOperands(part, (operand) => visit(operand, parameters)), alias: "" };
     const [first] = part.column_names;
     if (parameters.some((name) => sameName(name, first))) return part;
@@ -68,7 +71,27 @@ function check(part: Expression): void {
   if (part.class === "STAR") notUnderstood("* or COLUMNS in this place");
   if (part.class === "POSITIONAL_REFERENCE") notUnderstood("a column's position");
   if ((part.qualified_name?.path.length ?? 0) > 1) notUnderstood("a function called with its schema");
-  if (calls(part, NAMING) && part.arguments?.some(({ name }) => !name)) notUnderstood(`${part.function_name}`);
+}
+
+/** `struct_pack(a)` is `struct_pack(a := a)`. In another letter case, the field's name would depend on the clause. */
+function withNames(call: Expression, scope: Scope): Expression {
+  const named = call.arguments?.map(({ name, expression }) => {
+    const written = expression.column_names?.at(-1);
+    if (name) return { name, expression };
+    const isClear = sameName(call.function_name, "struct_pack") && written && storedName(expression, scope) === written;
+    return isClear ? { name: written, expression } : notUnderstood(`${call.function_name}`);
+  });
+  return { ...call, arguments: named };
+}
+
+/** If the expression names a column of the query's own tables, that column's name as its table spells it. */
+export function storedName({ column_names: names = [] }: Expression, scope: Scope): string | undefined {
+  const [first, second, ...fields] = names;
+  const own = scope.tables.filter(({ alias }) => second === undefined || sameName(alias, first));
+  const columns = own.flatMap((table) => table.columns).filter(({ name }) => sameName(name, second ?? first));
+  // The column of a full join's `using` is neither table's.
+  const meant = columns.find(({ id }) => second !== undefined || scope.star.some((each) => each.id === id));
+  return fields.length === 0 ? meant?.name : undefined;
 }
 
 function lookUp(names: readonly string[], scope: Scope, items: readonly SelectItem[]): Expression {
@@ -81,12 +104,19 @@ function lookUp(names: readonly string[], scope: Scope, items: readonly SelectIt
   if (inTable) return columnRef(inTable.id, ...fields);
   const column = only(scope.star, first);
   if (column && (second === undefined || tables.length === 0)) return columnRef(column.id, ...names.slice(1));
+  const isAlias = scope.aliases?.some((alias) => sameName(alias, first));
+  if (second === undefined && tables.length === 1 && !isAlias) return rowOf(known(tables[0]).columns);
   const aliased = second === undefined && tables.length === 0 ? aliasOf(first, items) : undefined;
   if (aliased) return aliased;
-  const isHidden = tables.length > 0 || scope.aliases?.some((alias) => sameName(alias, first));
+  const isHidden = tables.length > 0 || isAlias;
   if (scope.outer && !isHidden) return lookUp(names, scope.outer, []);
   if (!isHidden && names.length === 1 && BARE.has(first.toLowerCase())) return columnRef(first);
   return notUnderstood(`the name ${names.join(".")}`);
+}
+
+/** What a table's name stands for in an expression. */
+function rowOf(columns: readonly Named[]): Expression {
+  return { ...callOf("struct_pack"), arguments: columns.map(({ name, id }) => ({ name, expression: columnRef(id) })) };
 }
 
 export function aliasOf(name: string, items: readonly SelectItem[]): Expression | undefined {

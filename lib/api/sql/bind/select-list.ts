@@ -4,8 +4,9 @@ import { nullRow } from "../../../data/sql/sql-text.ts";
 import { fieldsOf, parseType, type SqlType } from "../../../data/sql/sql-types.ts";
 import type { Binder } from "./binder.ts";
 import { isAggregate, isSubquery, isVolatile } from "./functions.ts";
-import { only, resolve, type Scope, type SelectItem } from "./scope.ts";
+import { only, resolve, type Scope, type SelectItem, storedName } from "./scope.ts";
 import {
+  allOf,
   callOf,
   columnRef,
   constant,
@@ -45,7 +46,7 @@ export async function resolveItems(binder: Binder, list: readonly Expression[], 
     } else {
       for (const { expression, name } of await expandColumns(binder, written, scope, items)) {
         const fields = await fieldsUnnested(binder, expression);
-        const own = name ?? (written.alias || written.column_names?.at(-1));
+        const own = name ?? (written.alias || storedName(written, scope) || written.column_names?.at(-1));
         if (fields) add(fields);
         else items.push({ expression, name: own, isAliased: Boolean(name ?? written.alias), written });
       }
@@ -66,7 +67,7 @@ export async function resolveCondition(
   for (const conjunct of conjuncts) {
     children.push(...(await expandColumns(binder, conjunct, scope, items)).map(({ expression }) => expression));
   }
-  return { class: "CONJUNCTION", type: "CONJUNCTION_AND", children };
+  return allOf(children);
 }
 
 function isStar(part: Syntax): boolean {

@@ -9,10 +9,18 @@ import { bindDistinct, bindSort, itemAt, modifiersOf, ordersOf } from "./modifie
 import { sampled } from "./sample.ts";
 import { resolve, type Scope, type SelectItem } from "./scope.ts";
 import { expandColumns, resolveCondition, resolveItems } from "./select-list.ts";
-import { contains, type Expression, notUnderstood, printExpressions, type QueryNode, spelling } from "./syntax.ts";
+import {
+  allOf,
+  contains,
+  type Expression,
+  notUnderstood,
+  printExpressions,
+  type QueryNode,
+  spelling,
+} from "./syntax.ts";
 import { bindWindows } from "./windows.ts";
 
-const TRUE: Expression = { class: "CONJUNCTION", type: "CONJUNCTION_AND", children: [] };
+const TRUE = allOf([]);
 
 /** The clauses of a `select`, in the order in which they take effect. */
 export async function bindSelect(binder: Binder, node: QueryNode, outer: Scope | undefined): Promise<Bound> {
@@ -24,7 +32,7 @@ export async function bindSelect(binder: Binder, node: QueryNode, outer: Scope |
   await block.filter(node.where_clause && (await resolveCondition(binder, node.where_clause, scope, items)));
 
   // What the rows are ordered by, or made distinct on, is computed beside the select list.
-  const modifiers = modifiersOf(node);
+  const modifiers = await modifiersOf(binder, node);
   const selected = items.map(({ expression }) => expression);
   const placeOf = (expression: Expression): number => {
     const same = selected.findIndex((each) => spelling(each) === spelling(expression));
@@ -42,7 +50,9 @@ export async function bindSelect(binder: Binder, node: QueryNode, outer: Scope |
   }
   const distinctPlaces: number[] = [];
   for (const expression of modifiers.distinctOn) distinctPlaces.push(...(await placesOf(expression)));
-  if (modifiers.isDistinct && selected.length > items.length) notUnderstood("DISTINCT ordered by what it leaves out");
+  // Ordered by what it leaves out, it is a `distinct on` all that it selects.
+  const isPlainDistinct = modifiers.isDistinct && selected.length === items.length;
+  if (modifiers.isDistinct && !isPlainDistinct) distinctPlaces.push(...items.keys());
 
   let later = [node.qualify ? resolve(node.qualify, scope, items) : TRUE, ...selected];
   const isGrouped = node.having || node.group_sets?.length || node.aggregate_handling !== "STANDARD_HANDLING";
@@ -59,7 +69,7 @@ export async function bindSelect(binder: Binder, node: QueryNode, outer: Scope |
   const ids = await block.define(expressions, names);
   const keys = orders.map(({ place, direction }) => ({ id: known(ids[place]), direction }));
   const distinctOn = distinctPlaces.map((place) => known(ids[place]));
-  const distinct = bindDistinct(binder, block.relation, modifiers.isDistinct ? ids : [], distinctOn, keys);
+  const distinct = bindDistinct(binder, block.relation, isPlainDistinct ? ids : [], distinctOn, keys);
   return {
     relation: bindSort(distinct, keys, modifiers),
     outputs: names.map((name, index) => ({ name, id: known(ids[index]) })),

@@ -38,7 +38,7 @@ export async function bindSetOperation(binder: Binder, node: QueryNode, outer: S
   const columns = outputs.map(({ id }) => id);
   const operator = (isUnion ? "UNION ALL" : isAll ? `${type} ALL` : type) as SetOperation["operator"];
   const combined: Relation = { kind: "setOperation", operator, inputs, sources, columns };
-  const modifiers = modifiersOf(node);
+  const modifiers = await modifiersOf(binder, node);
   if (modifiers.isDistinct || modifiers.distinctOn.length > 0) notUnderstood("DISTINCT of a set operation");
   const names = uniqueNames(outputs.map(({ name }) => name));
   const keys = ordersOf(modifiers, outputs).map(({ expression, direction }) => {

@@ -13,6 +13,7 @@ export interface Expression {
   readonly function_name?: string;
   readonly qualified_name?: { readonly path: readonly string[] };
   readonly arguments?: readonly { readonly name: string; readonly expression: Expression }[];
+  readonly is_operator?: boolean;
   readonly distinct?: boolean;
   readonly export_state?: boolean;
   readonly order_bys?: Modifier;
@@ -208,6 +209,10 @@ export function callOf(name: string, ...operands: Expression[]): Expression {
     order_bys: { type: "ORDER_MODIFIER", orders: [] },
     arguments: operands.map((expression) => ({ name: "", expression })),
   };
+}
+
+export function allOf(conditions: readonly Expression[]): Expression {
+  return { class: "CONJUNCTION", type: "CONJUNCTION_AND", children: conditions };
 }
 
 export function subqueryRef(node: QueryNode): TableRef {

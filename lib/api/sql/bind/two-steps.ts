@@ -8,7 +8,7 @@ import { counting, mergedBy } from "../plan/running.ts";
 import type { Binder } from "./binder.ts";
 import { BY_POSITION, calls, HAVE_STATES, SELF_MERGING } from "./functions.ts";
 import { directionOf } from "./modifiers.ts";
-import { callOf, type Expression } from "./syntax.ts";
+import { allOf, callOf, type Expression } from "./syntax.ts";
 
 export async function twoStepsOf(
   binder: Binder,
@@ -18,7 +18,9 @@ export async function twoStepsOf(
 ): Promise<TwoSteps | undefined> {
   const name = call.function_name?.toLowerCase() ?? "";
   const { sql, type } = printed;
-  if (call.order_bys?.orders?.length) return /^(first|last|arbitrary)$/.test(name) ? byOrder(binder, call) : undefined;
+  if (call.order_bys?.orders?.length) {
+    return calls(call, BY_POSITION) ? byOrder(binder, name === "any_value" ? firstNotNull(call) : call) : undefined;
+  }
   // With a further argument, these keep the greatest n.
   const most = calls(call, SELF_MERGING) ? 1 : 2;
   if (call.export_state || (call.arguments?.length ?? 0) > most) return undefined;
@@ -53,6 +55,13 @@ export async function twoStepsOf(
   return calls(call, HAVE_STATES)
     ? byState(binder, printed, name === "avg" || name === "mean" ? carry : String)
     : undefined;
+}
+
+function firstNotNull(call: Expression): Expression {
+  const { expression } = known(call.arguments?.[0]);
+  const isThere = { class: "OPERATOR", type: "OPERATOR_IS_NOT_NULL", children: [expression] };
+  const filter = call.filter ? allOf([call.filter, isThere]) : isThere;
+  return { ...callOf("first", expression), order_bys: call.order_bys, export_state: call.export_state, filter };
 }
 
 /** Each part's pick keeps what it was ordered by, so that the same order can pick among those. */

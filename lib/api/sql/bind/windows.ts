@@ -5,10 +5,12 @@ import type { SelectBlock } from "./block.ts";
 import { isUnnest, isWindow } from "./functions.ts";
 import { directionOf } from "./modifiers.ts";
 import { asAggregate, isRunning, isTotal, runningOf } from "./running.ts";
-import { columnRef, contains, type Expression, notUnderstood, partsOf, rewrite, spelling } from "./syntax.ts";
+import { columnRef, constant, contains, type Expression, notUnderstood, partsOf, rewrite, spelling } from "./syntax.ts";
+import { wholeNumberOf } from "./whole-number.ts";
 
 /** Computes the windows in some expressions, and puts their columns in their places. */
-export async function bindWindows(block: SelectBlock, expressions: readonly Expression[]): Promise<Expression[]> {
+export async function bindWindows(block: SelectBlock, written: readonly Expression[]): Promise<Expression[]> {
+  const expressions = await withTilesCounted(block, written);
   const found = new Map(expressions.flatMap((each) => partsOf(each, isWindow)).map((part) => [spelling(part), part]));
   if ([...found.values()].some((part) => contains(part, isUnnest))) notUnderstood("unnest in a window");
   const columns = new Map<string, Expression>();
@@ -17,6 +19,17 @@ export async function bindWindows(block: SelectBlock, expressions: readonly Expr
     for (const [index, window] of group.entries()) columns.set(spelling(window), columnRef(known(ids[index])));
   }
   return expressions.map((each) => rewrite(each, (part) => (isWindow(part) ? columns.get(spelling(part)) : undefined)));
+}
+
+/** An `ntile` can be spread if its number of tiles is written out. */
+async function withTilesCounted({ binder }: SelectBlock, expressions: readonly Expression[]): Promise<Expression[]> {
+  const counted = new Map<Expression, Expression>();
+  for (const call of expressions.flatMap((each) => partsOf(each, ({ type }) => type === "WINDOW_NTILE"))) {
+    const tiles = (await wholeNumberOf(binder.db, known(call.arguments?.[0]).expression)) ?? 0;
+    const given = [{ name: "", expression: constant("INTEGER", String(tiles)) }];
+    if (tiles > 0 && tiles < 2 ** 31) counted.set(call, { ...call, arguments: given });
+  }
+  return expressions.map((each) => rewrite(each, (part) => counted.get(part)));
 }
 
 async function bindGroup(block: SelectBlock, written: readonly Expression[]): Promise<string[]> {

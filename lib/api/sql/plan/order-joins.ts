@@ -64,7 +64,10 @@ function isInnerJoin(relation: Relation): boolean {
 /** `x in (select …)` filters the table that has `x`, before that is joined. */
 function lowerSubquery(apply: Apply): Relation {
   const { use, input, subquery } = apply;
-  const member = use.as === "filter" && use.members && outerColumns(subquery).length === 0 ? use.before : undefined;
+  const member =
+    use.as === "filter" && !use.isNegated && use.members && outerColumns(subquery).length === 0
+      ? use.before
+      : undefined;
   if (!member || !isInnerJoin(input) || !childrenOf(input).some(({ columns }) => readsOnly(member, columns))) {
     return apply;
   }

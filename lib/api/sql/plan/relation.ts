@@ -153,6 +153,8 @@ export interface FromTally {
   /** Calls that have the same value and filter share its id, after which `tallyColumns` names the tally's others. */
   readonly value: NamedExpr & Typed;
   readonly filter?: Expr | undefined;
+  /** A sort key that says which value counts as seen first. Without it, the rows' own order does. */
+  readonly order?: Expr | undefined;
   /** For a quantile, how far up the sorted values it looks. Its tally is shared only with other quantiles. */
   readonly fractions?: readonly number[];
   /** Aggregates of the tally, and the SQL that makes the result of them. */
@@ -201,11 +203,18 @@ export interface Apply extends Base {
   readonly use: SubqueryUse;
 }
 
-/** `before` is the SQL in front of the subquery, such as `EXISTS` or `x = ANY`. */
+/**
+ * `before` is the SQL in front of the subquery, such as `EXISTS` or `x = ANY`. With `members`, it is
+ * `(members) IN (subquery)`, or for a filter that `isNegated`, `NOT IN`.
+ */
 export type SubqueryUse =
-  | { readonly as: "column"; readonly before: Condition; readonly id: string }
-  /** With `members`, it is `(members) IN (subquery)`. */
-  | { readonly as: "filter"; readonly before: Condition; readonly members?: readonly Typed[] }
+  | { readonly as: "column"; readonly before: Condition; readonly members?: readonly Typed[]; readonly id: string }
+  | {
+      readonly as: "filter";
+      readonly before: Condition;
+      readonly members?: readonly Typed[];
+      readonly isNegated: boolean;
+    }
   | { readonly as: "lateral"; readonly keepsUnmatched: boolean; readonly on: Expr };
 
 export interface SetOperation extends Base {
@@ -243,7 +252,7 @@ export interface Sample extends Base {
   readonly drawnBy: readonly string[];
 }
 
-/** SQL that the planner does not look into. It runs in one task, on the whole of its inputs. */
+/** SQL that the planner does not look into. Unless it says otherwise, it runs in one task, on the whole of its inputs. */
 export interface Opaque extends Base, Expr {
   readonly kind: "opaque";
   /** One for each column of `sql`. */

@@ -1,6 +1,8 @@
 // A subquery stays a subquery, and DuckDB evaluates it. Only the tables that it reads are moved.
 import { known } from "../../../core/known.ts";
+import { parseType } from "../../../data/sql/sql-types.ts";
 import { KEPT_BY_SUBQUERY } from "./estimates.ts";
+import type { Exchanges } from "./exchanges.ts";
 import {
   asTable,
   asWhole,
@@ -32,6 +34,8 @@ import { withSieves } from "./sieves.ts";
 interface Tie {
   readonly table: Relation;
   readonly equalities: readonly Equality[];
+  /** Each outer row must also learn whether the table has a null, and whether it has any row at all. */
+  readonly seesNulls?: boolean;
 }
 
 export function placeApply(planner: Planner, apply: Apply, input: Fragment): Fragment {
@@ -42,12 +46,14 @@ export function placeApply(planner: Planner, apply: Apply, input: Fragment): Fra
   const tables = tablesOf(apply.subquery).filter((table) => !placed.has(table));
   const tie = tieOf(apply, planner);
   if (tie && tables.includes(tie.table)) {
-    const meeting = { equalities: tie.equalities, mayCopy: [false, true], why } as const;
-    [outer, met] = meet(exchanges, [outer, planner.place(tie.table)], meeting);
-    if (apply.use.as === "filter" && tie.table === apply.subquery)
+    const own = planner.place(tie.table);
+    const table = tie.seesNulls && !isWhole(exchanges.settled(outer)) ? exchanges.rereadable(own) : own;
+    [outer, met] = meet(exchanges, [outer, table], { equalities: tie.equalities, mayCopy: [false, true], why });
+    if (apply.use.as === "filter" && tie.table === apply.subquery && !tie.seesNulls)
       outer = withSieves(outer, apply.input, met, tie.equalities);
     // The SQL around it takes it for the whole table, which to each outer row it is.
-    placed.set(tie.table, asWhole(met));
+    const seen = tie.seesNulls && !isWhole(met) ? withExamples(exchanges, met, table, apply.selected) : met;
+    placed.set(tie.table, asWhole(seen));
   }
   for (const table of tables.filter((each) => !placed.has(each))) {
     const fragment = planner.place(table);
@@ -67,6 +73,14 @@ export function placeApply(planner: Planner, apply: Apply, input: Fragment): Fra
     hashedOn,
   };
   return withSubquery(evaluating(both, expressionsOf(apply)), apply, selectFrom(subquery, apply.selected));
+}
+
+/** Adds to a share of a table one of its nulls and one of its other values, if it has them. */
+function withExamples(exchanges: Exchanges, share: Fragment, table: Fragment, columns: readonly string[]): Fragment {
+  const picked = wrapped(table, selectFrom(table, [`DISTINCT ON (${columns} IS NULL) ${columns}`]), columns);
+  const examples = exchanges.copied({ ...picked, isRepeatable: false, bytes: 0 }, "as examples for a subquery");
+  const both = [share, examples];
+  return combined(both, `(${both.map((each) => selectFrom(each, columns)).join(" UNION ALL ")})`, columns);
 }
 
 function withSubquery(outer: Fragment, { use, columns }: Apply, subquery: string): Fragment {
@@ -95,11 +109,14 @@ function tablesOf(relation: Relation): Relation[] {
 function tieOf(apply: Apply, planner: Planner): Tie | undefined {
   const { input, subquery, selected, use } = apply;
   if (outerColumns(subquery).length > 0) return tieIn(subquery, input.columns);
-  // Only a plain `in` that filters: `not in` must see every null, and whether there is any row at all.
-  if (use.as !== "filter" || !use.members || !readsOnly(use.before, input.columns)) return undefined;
+  if (use.as === "lateral" || !use.members || !readsOnly(use.before, input.columns)) return undefined;
   const rights = planner.exchanges.typed(selected);
   const equalities = use.members.flatMap((left, index) => membership(left, known(rights[index])) ?? []);
-  return { table: subquery, equalities };
+  if (use.as === "filter" && !use.isNegated) return { table: subquery, equalities };
+  // With several parts, whether a value's null matters depends on its other parts.
+  const isSimple =
+    rights.length === 1 && [...rights, ...use.members].every(({ type }) => typeof parseType(type) === "string");
+  return isSimple ? { table: subquery, equalities, seesNulls: true } : undefined;
 }
 
 /** A filter that sits right on a table drops its other rows before anything can count or rank them. */

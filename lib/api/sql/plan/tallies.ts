@@ -82,7 +82,7 @@ function tallied(
   input: Fragment,
 ): Fragment {
   const values = tallies.map(({ value }) => value);
-  const source = tallies.some(({ seenAt }) => read.has(seenAt)) ? numbered(input) : input;
+  const source = tallies.some(({ seenAt, order }) => read.has(seenAt) && !order) ? numbered(input) : input;
   // `<` does not order lists and structs that hold nulls.
   const narrow = tallies.filter(
     ({ fractions, value }) => fractions.length > 0 && !/^(STRUCT|TUPLE)|]$/.test(value.type),
@@ -97,13 +97,14 @@ function tallied(
 
   const calls = [...first.calls];
   const definitions: NamedExpr[] = [];
-  const add = (id: string, call: Omit<AggregateCall, "id" | "uses">): void => {
-    calls.push({ ...call, id: exchanges.column(id, "BIGINT"), uses: [] });
+  const add = (id: string, call: Omit<AggregateCall, "id" | "uses">, type = "BIGINT"): void => {
+    calls.push({ ...call, id: exchanges.column(id, type), uses: [] });
   };
-  for (const { value, filter, times, upTo, seenAt } of tallies) {
+  for (const { value, filter, order, times, upTo, seenAt } of tallies) {
     const passing = filter ? ` FILTER (WHERE ${filter.sql})` : "";
     add(`lacks_${value.id}`, { sql: `grouping(${value.id})`, isGrouping: true });
-    if (read.has(seenAt)) add(seenAt, mergedBy("min", `min(${PLACE_NUMBER})${passing}`, "BIGINT"));
+    const [place, type] = order ? [order.sql, "BLOB"] : [PLACE_NUMBER, "BIGINT"];
+    if (read.has(seenAt)) add(seenAt, mergedBy("min", `min(${place})${passing}`, type), type);
     if (!read.has(times) && !read.has(upTo)) continue;
     add(`rows_${value.id}`, counting(`count(*)${passing}`));
     const sql = `CASE WHEN lacks_${value.id} = 0 THEN nullif(rows_${value.id}, 0) END`;
