@@ -325,7 +325,7 @@ class Writer {
       () => giving(`select to_json(whole)::varchar from (select N, T from ${pairs}) whole`, "text"),
       () => giving(`select to_json(struct_pack(n, t))::varchar, count(*) from ${pairs} group by all`, "text", "int"),
       () => giving(`select #1, main.abs(n), [n + 1 for n in [n]][1] from ${pairs}`, key.kind, "int", "int"),
-      () => giving(`select distinct n from ${pairs} order by -n limit 3`, "int"),
+      () => giving(`select distinct n from ${pairs} order by n::varchar limit 3`, "int"),
       () => giving(`unpivot (select p, n, n + 1 as m from ${pairs}) on n, m`, key.kind, "text", "int"),
       () => giving(`select column_name, count from (summarize from ${sql})`, "text", "int"),
       () =>

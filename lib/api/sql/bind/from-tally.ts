@@ -139,7 +139,8 @@ async function sortKeyOf(binder: Binder, orders: readonly Order[]): Promise<Expr
     types[at] === "INTERVAL" ? callOf("normalized_interval", order.expression) : order.expression,
     constant("STRING", directionOf(order)),
   ]);
-  return callOf("create_sort_key", ...keys);
+  // Without a text among its parts, a short key would be a number.
+  return callOf("create_sort_key", ...keys, constant("STRING", ""), constant("STRING", "ASC NULLS LAST"));
 }
 
 /** A list of some value from each row in which `present` is not null, in any order. */
