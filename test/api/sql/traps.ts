@@ -13,6 +13,10 @@ const ANY_ORDER = `
   select to_json(x), to_json(struct_pack(K)) from (select S, k as V, v from a) x, (select 1 as k)
   select to_json(a), to_json(b), count(*) from a left join b using (k) group by all
   select k as a, a from a
+  select sum((i in (select (y * 2)::int * 1000 + floor(random() * 1000)::int from c))::int) from range(10000) r(i)
+  select distinct k from (values (1, 1), (2, 2), (1, 3)) v(k, j) order by j desc limit 1
+  select any_value((k, s) order by k, s), last([(k, s)] order by k, s)[1][1], first((k, s) order by k, s)::varchar from a
+  select epoch_us(percentile_cont(0.5) within group (order by t + to_microseconds(k) desc)) from (select distinct timestamptz '2026-01-01 00:00:00+00' t, k from a where k in (1, 2))
   select mode(k order by p, k), mode(k order by p desc, k), mode(k order by r, k) from f
   select quantile_cont(if(k = 1, time '24:00', time '23:59:59.999999'), [0.5, 0.9, 0.95, 1]) from a
   select count(*), sum(k), avg(k), max(s), count_if(k > 1), stddev(k) from e

@@ -70,10 +70,11 @@ export async function quantileOf(
 
 /** The value that is `share` of the way from one to another. */
 function between(from: string, to: string, share: string, type: string): string | undefined {
-  const [a, b] = [from, to].map((each) => `CAST(${each} AS ${type})`);
+  const [a, b] = [`CAST(${from} AS ${type})`, `CAST(${to} AS ${type})`];
   const unlessEqual = (sql: string): string => `CASE WHEN ${from} = ${to} THEN ${a} ELSE CAST(${sql} AS ${type}) END`;
-  if (type === "DOUBLE" || type === "FLOAT") return unlessEqual(`${a} * (1 - ${share}) + ${b} * ${share}`);
-  const micros = `epoch_us(${a}) + CAST(round((epoch_us(${b}) - epoch_us(${a})) * ${share}) AS BIGINT)`;
+  const mixed = (x: string, y: string): string => `${x} * (1 - ${share}) + ${y} * ${share}`;
+  if (type === "DOUBLE" || type === "FLOAT") return unlessEqual(mixed(a, b));
+  const micros = `CAST(round(${mixed(`epoch_us(${a})`, `epoch_us(${b})`)}) AS BIGINT)`;
   if (type === "TIMESTAMP") return unlessEqual(`make_timestamp(${micros})`);
   if (type === "TIMESTAMP WITH TIME ZONE") return unlessEqual(`make_timestamptz(${micros})`);
   // A sum of times would make midnight of 24:00.

@@ -3,19 +3,21 @@ import type { SortKey } from "../plan/relation.ts";
 import type { Binder, Bound } from "./binder.ts";
 import { SelectBlock } from "./block.ts";
 import { bindFrom } from "./from.ts";
-import { isAggregate, isUnnest } from "./functions.ts";
+import { isAggregate, isSubquery, isUnnest, isVolatile, isWindow } from "./functions.ts";
 import { bindGroups, resolveHaving } from "./groups.ts";
 import { bindDistinct, bindSort, itemAt, modifiersOf, ordersOf } from "./modifiers.ts";
 import { sampled } from "./sample.ts";
-import { resolve, type Scope, type SelectItem } from "./scope.ts";
+import { isColumn, resolve, type Scope, type SelectItem } from "./scope.ts";
 import { expandColumns, resolveCondition, resolveItems } from "./select-list.ts";
 import {
   allOf,
   contains,
   type Expression,
   notUnderstood,
+  ONE,
   printExpressions,
   type QueryNode,
+  rewrite,
   spelling,
 } from "./syntax.ts";
 import { bindWindows } from "./windows.ts";
@@ -50,9 +52,13 @@ export async function bindSelect(binder: Binder, node: QueryNode, outer: Scope |
   }
   const distinctPlaces: number[] = [];
   for (const expression of modifiers.distinctOn) distinctPlaces.push(...(await placesOf(expression)));
-  // Ordered by what it leaves out, it is a `distinct on` all that it selects.
-  const isPlainDistinct = modifiers.isDistinct && selected.length === items.length;
-  if (modifiers.isDistinct && !isPlainDistinct) distinctPlaces.push(...items.keys());
+  // Ordered by what follows from its items, it is a `distinct on` those. Otherwise the rows' own order would matter.
+  const [own, extras] = [selected.slice(0, items.length), selected.slice(items.length)];
+  const isPlainDistinct = modifiers.isDistinct && extras.length === 0;
+  if (modifiers.isDistinct && !isPlainDistinct) {
+    if (!extras.every((each) => followsFrom(own, each))) notUnderstood("DISTINCT ordered by what it leaves out");
+    distinctPlaces.push(...own.keys());
+  }
 
   let later = [node.qualify ? resolve(node.qualify, scope, items) : TRUE, ...selected];
   const isGrouped = node.having || node.group_sets?.length || node.aggregate_handling !== "STANDARD_HANDLING";
@@ -74,6 +80,14 @@ export async function bindSelect(binder: Binder, node: QueryNode, outer: Scope |
     relation: bindSort(distinct, keys, modifiers),
     outputs: names.map((name, index) => ({ name, id: known(ids[index]) })),
   };
+}
+
+function followsFrom(given: readonly Expression[], expression: Expression): boolean {
+  const spellings = new Set(given.map(spelling));
+  const rest = rewrite(expression, (part) => (spellings.has(spelling(part)) ? ONE : undefined));
+  return !contains(rest, (part) =>
+    [isColumn, isAggregate, isWindow, isSubquery, isVolatile].some((test) => test(part)),
+  );
 }
 
 async function namesOf(binder: Binder, items: readonly SelectItem[]): Promise<string[]> {

@@ -19,7 +19,9 @@ export async function twoStepsOf(
   const name = call.function_name?.toLowerCase() ?? "";
   const { sql, type } = printed;
   if (call.order_bys?.orders?.length) {
-    return calls(call, BY_POSITION) ? byOrder(binder, name === "any_value" ? firstNotNull(call) : call) : undefined;
+    return calls(call, BY_POSITION)
+      ? byOrder(binder, name === "any_value" ? firstNotNull(call) : call, type)
+      : undefined;
   }
   // With a further argument, these keep the greatest n.
   const most = calls(call, SELF_MERGING) ? 1 : 2;
@@ -65,7 +67,7 @@ function firstNotNull(call: Expression): Expression {
 }
 
 /** Each part's pick keeps what it was ordered by, so that the same order can pick among those. */
-async function byOrder(binder: Binder, call: Expression): Promise<TwoSteps | undefined> {
+async function byOrder(binder: Binder, call: Expression, result: string): Promise<TwoSteps | undefined> {
   const orders = call.order_bys?.orders ?? [];
   const row = callOf("row", ...[...(call.arguments ?? []), ...orders].map(({ expression }) => expression));
   const picking = { ...call, arguments: [{ name: "", expression: row }] };
@@ -77,7 +79,7 @@ async function byOrder(binder: Binder, call: Expression): Promise<TwoSteps | und
   return {
     partial: `CAST(${sql} AS ${struct})`,
     type: struct,
-    merge: [`${call.function_name}(`, ".v1 ORDER BY ", ...pieces, " IS NOT NULL)"],
+    merge: [`CAST(${call.function_name}(`, ".v1 ORDER BY ", ...pieces, ` IS NOT NULL) AS ${result})`],
   };
 }
 

@@ -47,7 +47,9 @@ export function placeApply(planner: Planner, apply: Apply, input: Fragment): Fra
   const tie = tieOf(apply, planner);
   if (tie && tables.includes(tie.table)) {
     const own = planner.place(tie.table);
-    const table = tie.seesNulls && !isWhole(exchanges.settled(outer)) ? exchanges.rereadable(own) : own;
+    const isInOneTask = isWhole(outer) && isWhole(exchanges.settled(own));
+    // Its examples must be of the same rows as its shares.
+    const table = tie.seesNulls && !isInOneTask ? exchanges.rereadable(own) : own;
     [outer, met] = meet(exchanges, [outer, table], { equalities: tie.equalities, mayCopy: [false, true], why });
     if (apply.use.as === "filter" && tie.table === apply.subquery && !tie.seesNulls)
       outer = withSieves(outer, apply.input, met, tie.equalities);
