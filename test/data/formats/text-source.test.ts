@@ -33,6 +33,12 @@ test("every line is read exactly once at any split size, on disk and on S3", asy
   );
 });
 
+test("a line that takes several reads is whole, though each read overwrites the last", async () => {
+  const lines = [300_000, 7, 1_000_000, 0, 500_000].map((length, at) => `${at}é`.repeat(length / 3));
+  const disk = new Workspace({ in: lines.join("\r\n") });
+  expect(await disk.read(textSource("in"))).toEqual(lines);
+});
+
 test("the bytes that a file's splits read add up to its size", async () => {
   const text = `${"x".repeat(63)}\n`.repeat(832);
   const [disk, s3] = [new Workspace({ in: text }), new Workspace({}, new MemoryBlobs())];
