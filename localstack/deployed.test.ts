@@ -36,7 +36,7 @@ beforeAll(async () => {
   await eventBridge.send(new EnableRuleCommand({ Name: stack.outputs.ScheduleRule }));
 });
 
-afterAll(() => stack.recorder?.close());
+afterAll(() => stack.close());
 
 test("cfn-lint has no complaint about a stack with every kind of trigger", async () => {
   expect(await cfnLint(`cdk.out/test-app/${stack.name}.template.json`)).toBe("");

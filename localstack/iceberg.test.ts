@@ -20,7 +20,7 @@ beforeAll(async () => {
   installPyIceberg();
   await stack.deploy();
 });
-afterAll(() => stack.recorder?.close());
+afterAll(() => stack.close());
 
 const runs = () => stack.json<RunSummary[]>(["ls"]);
 

@@ -16,7 +16,7 @@ beforeAll(async () => {
   ({ url } = await serveUi(here, "--master", master));
 });
 
-afterAll(() => stack.recorder?.close());
+afterAll(() => stack.close());
 
 function start(id: string, ...options: string[]) {
   return stack.json([

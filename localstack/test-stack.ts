@@ -1,5 +1,6 @@
 import { EventBridgeClient } from "@aws-sdk/client-eventbridge";
 import { GetRolePolicyCommand, IAMClient, ListRolePoliciesCommand } from "@aws-sdk/client-iam";
+import { DeleteEventSourceMappingCommand, LambdaClient, ListEventSourceMappingsCommand } from "@aws-sdk/client-lambda";
 import { PutObjectCommand, S3Client } from "@aws-sdk/client-s3";
 import {
   DescribeExecutionCommand,
@@ -44,6 +45,16 @@ export class TestStack {
     const context = ["-c", `stack=${this.name}`, "-c", `recorder=${this.recorder?.endpoint ?? ""}`];
     const app = ["--app", `node --import tsx localstack/${this.app}.ts`, "--output", `cdk.out/${this.app}`];
     this.outputs = await deploy(this.name, ...app, ...context, ...args);
+  }
+
+  /** Without the recorder its functions fail, and their retries would keep the emulator from serving later stacks. */
+  async close(): Promise<void> {
+    const client = new LambdaClient();
+    const { EventSourceMappings: all = [] } = await client.send(new ListEventSourceMappingsCommand());
+    for (const { UUID, FunctionArn } of all) {
+      if (FunctionArn?.includes(this.name)) await client.send(new DeleteEventSourceMappingCommand({ UUID }));
+    }
+    await this.recorder?.close();
   }
 
   address(key: string): string {
