@@ -6,6 +6,7 @@ import {
   QueryCommand,
   type WriteRequest,
 } from "@aws-sdk/client-dynamodb";
+import type { Signal } from "../../core/alarm.ts";
 import { inParallel } from "../../core/in-parallel.ts";
 import type { Item, ItemKey, Query, Table } from "../../core/ports.ts";
 import { systemClock } from "../../core/system-clock.ts";
@@ -87,7 +88,7 @@ export class DynamoTable implements Table {
     await inParallel(chunk(requests, WRITES_PER_BATCH), (batch) => this.writeAll(batch), 4);
   }
 
-  changed(_pk: string, ms: number, signal?: AbortSignal): Promise<void> {
+  changed(_pk: string, ms: number, signal?: Signal): Promise<void> {
     return systemClock.sleep(ms, signal);
   }
 

@@ -1,3 +1,4 @@
+import type { Signal } from "../../core/alarm.ts";
 import type { Item, ItemKey, Query, Table } from "../../core/ports.ts";
 import { systemClock } from "../../core/system-clock.ts";
 import { MemoryTable } from "./memory-table.ts";
@@ -20,7 +21,7 @@ export class TableFollower implements Table {
     return this.catchUp().query(pk, query);
   }
 
-  changed(_pk: string, ms: number, signal?: AbortSignal): Promise<void> {
+  changed(_pk: string, ms: number, signal?: Signal): Promise<void> {
     return systemClock.sleep(ms, signal);
   }
 

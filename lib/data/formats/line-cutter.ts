@@ -63,18 +63,7 @@ export class LineCutter {
     return Math.max(0, this.split.start - 1);
   }
 
-  push(chunk: Buffer): LineBlock | undefined {
-    const lines = this.cut(chunk);
-    return lines && this.decode(lines);
-  }
-
-  /** The last line, if the file ended without a line break. */
-  end(): LineBlock | undefined {
-    const lines = this.cutLast();
-    return lines && this.decode(lines);
-  }
-
-  /** Like `push`, for a reader that may not need the text. */
+  /** The whole lines that the next bytes complete. `decode` gives their text. */
   cut(chunk: Buffer): LineBytes | undefined {
     const { file, end } = this.split;
     const base = this.offset;
@@ -102,6 +91,7 @@ export class LineCutter {
     return block;
   }
 
+  /** The last line, if the file ended without a line break. */
   cutLast(): LineBytes | undefined {
     return this.done || this.pendingBytes === 0 ? undefined : this.take(Buffer.alloc(0), this.offset);
   }

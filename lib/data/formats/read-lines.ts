@@ -89,11 +89,11 @@ export class LineReader {
 
   *[Symbol.iterator](): Generator<LineBlock> {
     for (const chunk of this.chunks as Iterable<Buffer>) {
-      yield* this.blocksOf(chunk);
+      for (const lines of this.linesIn(chunk)) yield this.cutter.decode(lines);
       if (this.cutter.done) return;
-      if (this.scope.reused) this.cutter.letGoOf(chunk);
     }
-    yield* this.lastBlock();
+    const last = this.cutter.cutLast();
+    if (last) yield this.cutter.decode(last);
   }
 
   async *[Symbol.asyncIterator](): AsyncGenerator<LineBlock> {
@@ -103,26 +103,18 @@ export class LineReader {
   /** If the scope has a buffer that is `reused`, each block lasts only until the next is asked for. */
   async *bytes(): AsyncGenerator<LineBytes> {
     for await (const chunk of this.chunks) {
-      for (let at = 0; at < chunk.length && !this.cutter.done; at += this.blockBytes) {
-        const lines = this.cutter.cut(chunk.subarray(at, at + this.blockBytes));
-        if (lines) yield lines;
-      }
+      yield* this.linesIn(chunk);
       if (this.cutter.done) return;
-      if (this.scope.reused) this.cutter.letGoOf(chunk);
     }
     const last = this.cutter.cutLast();
     if (last) yield last;
   }
 
-  private *blocksOf(chunk: Buffer): Generator<LineBlock> {
+  private *linesIn(chunk: Buffer): Generator<LineBytes> {
     for (let at = 0; at < chunk.length && !this.cutter.done; at += this.blockBytes) {
-      const block = this.cutter.push(chunk.subarray(at, at + this.blockBytes));
-      if (block) yield block;
+      const lines = this.cutter.cut(chunk.subarray(at, at + this.blockBytes));
+      if (lines) yield lines;
     }
-  }
-
-  private lastBlock(): LineBlock[] {
-    const block = this.cutter.end();
-    return block ? [block] : [];
+    if (this.scope.reused) this.cutter.letGoOf(chunk);
   }
 }

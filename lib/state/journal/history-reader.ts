@@ -1,3 +1,4 @@
+import type { Signal } from "../../core/alarm.ts";
 import { inParallel } from "../../core/in-parallel.ts";
 import type { Platform } from "../../core/ports.ts";
 import type { HistoryEvent, RunFact, SchedulerFact } from "../../core/protocol/facts.ts";
@@ -34,7 +35,7 @@ export class HistoryReader {
   }
 
   /** Waits `ms`, or less where the table can tell that a run has started or ended. */
-  changed(ms: number, signal?: AbortSignal): Promise<void> {
+  changed(ms: number, signal?: Signal): Promise<void> {
     return this.platform.table.changed(partitions.runs, ms, signal);
   }
 

@@ -68,6 +68,7 @@ test.each([
   ["select seen::timestamptz::timestamptz_ns, count(*) from t group by all"],
   ["select id from t where seen::timestamptz in (select seen from t)", 2],
   ["select mode() within group (order by n desc) from t"],
+  ["select mode() within group (order by [if(flag = 0, to_days(n), to_hours(n))] desc) from t"],
   [
     "select first(name order by n desc, id), last(pair order by seen) filter (flag = 1), arbitrary(id order by -id) from t",
   ],

@@ -4,7 +4,7 @@ import fc from "fast-check";
 import { expect, test, vi } from "vitest";
 import { z } from "zod";
 import { MemoryBlobs } from "../../../lib/backends/local/memory-blobs.ts";
-import { LineCutter } from "../../../lib/data/formats/line-cutter.ts";
+import { type LineBytes, LineCutter } from "../../../lib/data/formats/line-cutter.ts";
 import { jsonlSink, jsonlSource, textSource, wholeTextSource } from "../../../lib/data/tables/index.ts";
 import { Workspace } from "./workspace.ts";
 
@@ -56,10 +56,11 @@ test("the lines do not depend on where the reads end", () => {
       const lines: string[] = [];
       for (let start = 0; start < bytes.length; start += size) {
         const cutter = new LineCutter({ file, start, end: Math.min(start + size, bytes.length) }, Infinity);
+        const take = (cut?: LineBytes) => lines.push(...(cut ? cutter.decode(cut).lines : []));
         for (let at = cutter.firstByte; at < bytes.length && !cutter.done; at += step) {
-          lines.push(...(cutter.push(bytes.subarray(at, at + step))?.lines ?? []));
+          take(cutter.cut(bytes.subarray(at, at + step)));
         }
-        lines.push(...(cutter.end()?.lines ?? []));
+        take(cutter.cutLast());
       }
       expect(lines).toEqual(linesOf(text));
     }),

@@ -1,4 +1,5 @@
 import { pauseBeforeRetry } from "../../../lib/backends/aws/retry-policy.ts";
+import type { Signal } from "../../../lib/core/alarm.ts";
 import type { Clock } from "../../../lib/core/ports.ts";
 import type { Usage } from "../../../lib/core/protocol/usage.ts";
 import { LIMITS } from "./aws-model.ts";
@@ -169,7 +170,7 @@ export class Machine {
     return this.networkFreeAt - now;
   }
 
-  private sleep(ms: number, signal?: AbortSignal): Promise<void> {
+  private sleep(ms: number, signal?: Signal): Promise<void> {
     return new Promise((resolve) => {
       if (signal?.aborted) return resolve();
       const wake = (): void => {

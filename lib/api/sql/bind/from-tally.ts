@@ -2,17 +2,30 @@
 import { known } from "../../../core/known.ts";
 import { canBeCarried } from "../../../data/sql/carriers.ts";
 import { isPlain } from "../plan/hash-keys.ts";
-import { type FromTally, type Typed, tallyColumns } from "../plan/relation.ts";
+import { type Expr, type FromTally, type Typed, tallyColumns } from "../plan/relation.ts";
 import { mergedBy } from "../plan/running.ts";
+import { sortedAs, sortKeyOf } from "../plan/sorts.ts";
 import type { Binder } from "./binder.ts";
 import { directionOf } from "./modifiers.ts";
 import { quantileOf } from "./quantiles.ts";
-import { callOf, columnRef, constant, type Expression, type Order, rewrite, spelling } from "./syntax.ts";
+import { columnRef, type Expression, type Order, rewrite, spelling } from "./syntax.ts";
 import { twoStepsOf } from "./two-steps.ts";
 
 export type Tallied = Pick<FromTally, "value" | "filter" | "order">;
 export type Recipe = Pick<FromTally, "parts" | "sql" | "fractions">;
 
+/** A call, with the value that it aggregates apart from its other arguments. */
+interface Asked {
+  readonly call: Expression;
+  readonly name: string;
+  readonly argument: Expression;
+  readonly rest: readonly Expression[];
+  readonly orders: readonly Order[];
+  /** Its value is in its order, as in `percentile_cont(0.9) within group (order by x)`. */
+  readonly isWithin: boolean;
+}
+
+const ARGUMENTS_WITHIN_GROUP = new Map(Object.entries({ mode: 0, quantile_cont: 1, quantile_disc: 1 }));
 const QUANTILES = /^(median|quantile|quantile_cont|quantile_disc)$/;
 const SKIP_NULLS = /^(count|sum|avg|mean)$/;
 /** A sum or a mean casts these to a coarser type, and only then drops duplicates. */
@@ -25,65 +38,53 @@ export class Tallies {
   constructor(private readonly binder: Binder) {}
 
   async of(call: Expression, type: string): Promise<FromTally | undefined> {
-    const name = call.function_name?.toLowerCase() ?? "";
-    const orders = call.order_bys?.orders ?? [];
-    const given = (call.arguments ?? []).map(({ expression }) => expression);
-    // `percentile_cont(0.9) within group (order by x)` has its value in the order.
-    const isWithin =
-      orders.length === 1 &&
-      (name === "mode" ? given.length === 0 : name.startsWith("quantile_") && given.length === 1);
-    const [argument, ...rest] = isWithin ? [known(orders[0]).expression, ...given] : given;
-    const isKnown = call.distinct || QUANTILES.test(name) || (/^(mode|histogram)$/.test(name) && rest.length === 0);
-    if (
-      !argument ||
-      !isKnown ||
-      call.export_state ||
-      (orders.length > 0 && !isWithin && !call.distinct && name !== "mode")
-    )
-      return undefined;
-    if (call.arguments?.some(({ name }) => name) || rest.some((each) => this.binder.uses(each).length > 0))
-      return undefined;
-    const isQuantile = QUANTILES.test(name) && !call.distinct;
-    const isOrderedMode = name === "mode" && !call.distinct && orders.length > 0;
-    const order = isOrderedMode ? await sortKeyOf(this.binder, orders) : undefined;
-    if (isOrderedMode && !order) return undefined;
-    const tallied = await this.#tallied(argument, call.filter ?? undefined, order, isQuantile);
-    if (!tallied) return undefined;
-
-    const isDescending = orders[0]?.type === "DESCENDING";
-    let recipe: Recipe | undefined;
-    if (call.distinct) recipe = isWithin ? undefined : await this.#distinct(call, argument, tallied);
-    else if (name === "mode") recipe = this.#mode(tallied);
-    else if (name === "histogram") recipe = this.#histogram(tallied);
-    else recipe = await quantileOf(this.binder, { name, fractions: rest[0], isDescending, type }, tallied.value);
-    return recipe && { ...tallied, ...recipe, sql: `CAST(${recipe.sql} AS ${type})` };
+    const asked = askedBy(call);
+    if (!asked || asked.rest.some((each) => this.binder.uses(each).length > 0)) return undefined;
+    const found = await this.#recipeFor(asked, type);
+    return found && { ...found, sql: `CAST(${found.sql} AS ${type})` };
   }
 
-  async #tallied(
-    argument: Expression,
-    condition: Expression | undefined,
-    sortKey: Expression | undefined,
-    isQuantile: boolean,
-  ): Promise<Tallied | undefined> {
+  async #recipeFor(asked: Asked, type: string): Promise<FromTally | undefined> {
+    const { call, name, rest, orders, isWithin } = asked;
+    if (call.distinct) return isWithin ? undefined : this.#withTally(asked, (tally) => this.#distinct(asked, tally));
+    if (name === "mode" && rest.length === 0) {
+      const order = orders.length > 0 ? await firstSeenBy(this.binder, orders) : undefined;
+      return orders.length > 0 && !order ? undefined : this.#withTally(asked, (tally) => this.#mode(tally), { order });
+    }
+    if (orders.length > 0 && !isWithin) return undefined;
+    if (name === "histogram" && rest.length === 0) return this.#withTally(asked, (tally) => this.#histogram(tally));
+    if (!QUANTILES.test(name)) return undefined;
+    const quantile = { name, fractions: rest[0], isDescending: orders[0]?.type === "DESCENDING", type };
+    return this.#withTally(asked, ({ value }) => quantileOf(this.binder, quantile, value), { isQuantile: true });
+  }
+
+  async #withTally(
+    { call, argument }: Asked,
+    recipeOf: (tallied: Tallied) => Recipe | Promise<Recipe | undefined>,
+    { order, isQuantile }: { readonly order?: Expr | undefined; readonly isQuantile?: boolean } = {},
+  ): Promise<FromTally | undefined> {
+    const condition = call.filter ?? undefined;
+    const key = [spelling(argument), condition && spelling(condition), order?.sql, isQuantile].join();
+    const tallied = this.#bySpelling.get(key) ?? (await this.#newTally(argument, condition, order));
+    if (!tallied) return undefined;
+    this.#bySpelling.set(key, tallied);
+    const recipe = await recipeOf(tallied);
+    return recipe && { ...tallied, ...recipe };
+  }
+
+  async #newTally(argument: Expression, condition?: Expression, order?: Expr): Promise<Tallied | undefined> {
     const { binder } = this;
-    const key = [spelling(argument), condition && spelling(condition), sortKey && spelling(sortKey), isQuantile].join();
-    const found = this.#bySpelling.get(key);
-    if (found) return found;
     const value = known((await binder.typed([argument]))[0]);
     if (!isPlain(value.type) || !canBeCarried(value.type)) return undefined;
     const [filter] = await binder.print(condition ? [condition] : []);
-    const [order] = await binder.print(sortKey ? [sortKey] : []);
     const id = binder.newColumn("tallied", value.type);
     const sql = filter ? `CASE WHEN ${filter.sql} THEN ${value.sql} END` : value.sql;
-    const tallied = { value: { ...value, id, sql }, filter, order };
-    this.#bySpelling.set(key, tallied);
-    return tallied;
+    return { value: { ...value, id, sql }, filter, order };
   }
 
   /** The same aggregate, of values that are distinct already. */
-  async #distinct(call: Expression, argument: Expression, { value }: Tallied): Promise<Recipe | undefined> {
+  async #distinct({ call, name, argument }: Asked, { value }: Tallied): Promise<Recipe | undefined> {
     const { binder } = this;
-    const name = call.function_name?.toLowerCase() ?? "";
     const { times } = tallyColumns(value.id);
     const [first, ...rest] = known(call.arguments);
     const orders = (call.order_bys?.orders ?? []).map((order) => {
@@ -131,16 +132,22 @@ export class Tallies {
   }
 }
 
-/** Bytes that sort as the rows do. For some types, `order by` goes by more than their bytes. */
-async function sortKeyOf(binder: Binder, orders: readonly Order[]): Promise<Expression | undefined> {
-  const types = (await binder.typed(orders.map(({ expression }) => expression))).map(({ type }) => type);
-  if (!types.every((type) => type === "INTERVAL" || (isPlain(type) && !/\bINTERVAL\b/.test(type)))) return undefined;
-  const keys = orders.flatMap((order, at) => [
-    types[at] === "INTERVAL" ? callOf("normalized_interval", order.expression) : order.expression,
-    constant("STRING", directionOf(order)),
-  ]);
-  // Without a text among its parts, a short key would be a number.
-  return callOf("create_sort_key", ...keys, constant("STRING", ""), constant("STRING", "ASC NULLS LAST"));
+function askedBy(call: Expression): Asked | undefined {
+  const name = call.function_name?.toLowerCase() ?? "";
+  const orders = call.order_bys?.orders ?? [];
+  const given = (call.arguments ?? []).map(({ expression }) => expression);
+  const isWithin = orders.length === 1 && given.length === ARGUMENTS_WITHIN_GROUP.get(name);
+  const [argument, ...rest] = isWithin ? [known(orders[0]).expression, ...given] : given;
+  if (!argument || call.export_state || call.arguments?.some((each) => each.name)) return undefined;
+  return { call, name, argument, rest, orders, isWithin };
+}
+
+async function firstSeenBy(binder: Binder, orders: readonly Order[]): Promise<Expr | undefined> {
+  const typed = await binder.typed(orders.map(({ expression }) => expression));
+  const values = typed.map(sortedAs);
+  if (values.includes(undefined)) return undefined;
+  const sql = sortKeyOf(orders.map((order, index) => [known(values[index]), directionOf(order)]));
+  return { sql, uses: typed.flatMap(({ uses }) => uses) };
 }
 
 /** A list of some value from each row in which `present` is not null, in any order. */

@@ -1,3 +1,4 @@
+import { known } from "../../../core/known.ts";
 import { tuplesAsStructs } from "../../../data/sql/carriers.ts";
 import { quoteText } from "../../../data/sql/sql-text.ts";
 import { parseType, type SqlType, typeText } from "../../../data/sql/sql-types.ts";
@@ -65,9 +66,7 @@ export function ranged(
   const rows = exchanges.settled(exchanges.cut(input, { description: "kept, to be sampled for a sort" }));
   if (isWhole(rows)) return rows;
 
-  // With text at its end, a sort key is always bytes.
-  const parts = leading.map(({ direction }, index) => `${values[index]}, ${quoteText(direction)}`);
-  const key = `create_sort_key(${parts.join(", ")}, '', 'ASC NULLS LAST')`;
+  const key = sortKeyOf(leading.map(({ direction }, index) => [known(values[index]), direction]));
   exchanges.types.sampled = "BLOB";
   const sampling = `${selectFrom(rows, [`${key} AS sampled`])} USING SAMPLE reservoir(${SAMPLED_ROWS} ROWS) REPEATABLE (1)`;
   const sample = exchanges.gathered({ ...wrapped(rows, sampling, ["sampled"]), isVolatile: true }, "as a sample");
@@ -78,6 +77,12 @@ export function ranged(
   const columns = keepsRange ? [...rows.columns, RANGE] : rows.columns;
   const description = `ranged on ${leading.map(({ id }) => id).join(", ")}`;
   return exchanges.cut(together([rows, asWhole(sample)], from, columns), { description, bucket: RANGE });
+}
+
+/** Bytes that sort as the rows do. The values come from `sortedAs`. Without a text at its end, a short key is a number. */
+export function sortKeyOf(keys: readonly (readonly [value: string, direction: SortKey["direction"]])[]): string {
+  const parts = keys.map(([value, direction]) => `${value}, ${quoteText(direction)}`);
+  return `create_sort_key(${parts.join(", ")}, '', 'ASC NULLS LAST')`;
 }
 
 /** What `create_sort_key` must be given for its keys to be in the order of the values, if anything will do. */
