@@ -97,12 +97,7 @@ function readLists(input: ByteReader, count: number): unknown[][] {
 
 function readObjects(input: ByteReader, count: number): object[] {
   const width = input.uint8();
-  if (width === RAGGED) {
-    const lengths = input.numbers(count);
-    const keys = input.strings(sum(lengths));
-    const entries = readColumn(input, keys.length).map((value, i) => [keys[i], value]);
-    return cut(entries, lengths).map(Object.fromEntries);
-  }
+  if (width === RAGGED) return readRagged(input, count);
   // Copies of one template share its shape, and a key named `__proto__` is an ordinary property of each.
   const template = Object.fromEntries(input.strings(width).map((key): [string, unknown] => [key, null]));
   const objects = new Array<Record<string, unknown>>(count);
@@ -112,6 +107,23 @@ function readObjects(input: ByteReader, count: number): object[] {
     for (let i = 0; i < count; i++) (objects[i] as Record<string, unknown>)[key] = column[i];
   }
   return objects;
+}
+
+function readRagged(input: ByteReader, count: number): object[] {
+  const lengths = input.numbers(count);
+  const keys = input.strings(sum(lengths));
+  const values = readColumn(input, keys.length);
+  let at = 0;
+  return lengths.map((length) => {
+    let object: Record<string, unknown> = {};
+    for (const end = at + length; at < end; at++) {
+      const key = keys[at] as string;
+      // An inherited name, such as `__proto__`, may have a setter.
+      if (key in object) object = { ...object, [key]: values[at] };
+      else object[key] = values[at];
+    }
+    return object;
+  });
 }
 
 function cut<T>(items: T[], lengths: readonly number[]): T[][] {

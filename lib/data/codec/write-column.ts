@@ -199,10 +199,15 @@ function writeArrays(out: ByteWriter, arrays: readonly unknown[][], place: Place
 }
 
 function writeLists(out: ByteWriter, lists: readonly unknown[][], place: Place): void {
-  const items: unknown[] = [];
-  for (const list of lists) for (let i = 0; i < list.length; i++) items.push(list.at(i));
   out.numbers(lists.map((list) => list.length));
-  writeColumn(out, items, inside(place, "[…]"));
+  writeColumn(out, joined(lists), inside(place, "[…]"));
+}
+
+/** `flat` is many times slower, and drops holes. */
+function joined<T>(lists: readonly T[][]): T[] {
+  const items: T[] = [];
+  for (const list of lists) for (let i = 0; i < list.length; i++) items.push(list.at(i) as T);
+  return items;
 }
 
 function writeObjects(out: ByteWriter, objects: readonly Fields[], place: Place): void {
@@ -210,9 +215,10 @@ function writeObjects(out: ByteWriter, objects: readonly Fields[], place: Place)
   const keys = Object.keys(first);
   if (keys.length >= RAGGED || !objects.every((object) => hasKeys(object, keys))) {
     out.uint8(RAGGED);
-    out.numbers(objects.map((object) => Object.keys(object).length));
-    out.strings(objects.flatMap(Object.keys));
-    writeColumn(out, objects.flatMap(Object.values), inside(place, "[…]"));
+    const keysOfEach = objects.map((object) => Object.keys(object));
+    out.numbers(keysOfEach.map((own) => own.length));
+    out.strings(joined(keysOfEach));
+    writeColumn(out, joined(objects.map((object) => Object.values(object))), inside(place, "[…]"));
     return;
   }
   out.uint8(keys.length);

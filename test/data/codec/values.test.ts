@@ -29,6 +29,7 @@ test.each<[unknown]>([
   [["\ud83d", "\ude00", "\ufeff", "ÿ"]],
   [["a\ud83d", "b"]],
   [JSON.parse('{ "__proto__": { "admin": true } }')],
+  [JSON.parse('[{ "a": 1, "__proto__": { "admin": true }, "toString": 2, "b": 3 }, {}]')],
   [[{ a: 1, b: undefined }, { b: 2, a: 1 }, {}]],
   [Buffer.from("abcdef").subarray(2, 4)],
 ])("%o comes back the same", (value) => {
