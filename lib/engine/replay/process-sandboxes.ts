@@ -61,6 +61,8 @@ export class ProcessSandboxes {
         // Loading an ES module that awaits would print one for each sandbox.
         "--disable-warning=ExperimentalWarning",
       ],
+      // Node's threads take turns to run a query. With an arena each, they would each keep the memory that it freed.
+      env: { DUCKDB_JE_MALLOC_CONF: "narenas:1", ...process.env },
       serialization: "advanced",
       stdio: ["ignore", "pipe", "pipe", "ipc"],
       // Its own process group, so that Ctrl-C cancels the run instead of crashing its tasks, and so that the child's
