@@ -62,6 +62,11 @@ test.each([
     "select quantile_disc(id, [0, 0.2, 0.21, 0.7, 1]), quantile_disc(id // 3000, -0.3), median(name) filter (id > 7777) from t",
     2,
   ],
+  ["select id // 10 as ten, grouping(id // 10), median(n), count(*) from t group by rollup (id // 10)"],
+  [
+    "select id % 50 as a, n % 50 as b, grouping(b, a, b), median(n), count(distinct flag) from t group by cube (a, b)",
+    6,
+  ],
   ["select quantile_cont(price, [0.123, 0.9]), quantile_cont(seen, 0.3) from t", 2],
   ["select l.id from t l join t r on l.seen::timestamp_ns = r.seen", 2],
   ["select l.id from t l join t r on l.seen::timestamptz::timestamptz_ns = r.seen::timestamptz", 2],

@@ -143,6 +143,16 @@ const ANY_ORDER = `
   select p, min(p) over w, max(p) over w, min([p]) over w, max({i: p}) over w from f window w as (order by p desc)
   select p, max(p) over (order by p) from f
   select avg(distinct n), sum(distinct h::uhugeint), skewness(distinct h)::float from f
+  select s, k, grouping(k, s), median(k), quantile_disc(v, [0.2, 0.9]) filter (j > 1), count(distinct j), sum(k) from a group by cube (s, k)
+  select k, median(k), count(*) from e group by rollup (k)
+  select median(k) from a group by grouping sets ((), (s), ())
+  select count(*) from (select median(k) m from a group by rollup (s, j) having m > 0 or grouping(j) = 0)
+  select median(k), quantile_disc(k, 0.9), count(distinct k) from f group by p, [p], map([1], [r])
+  select k, (select max(m) from (select median(x) m from b where b.k = a.k group by rollup (s))) from a
+  select k, median(n) from (select k, j, count(*) n from a group by k, j) group by rollup (k)
+  select s, j, k, grouping_id(j, s, j), grouping(k), median(v), mode(k order by k) from a group by grouping sets ((k), (j, s), (k, j), (), (s), (j, s), ())
+  select j, k, median(v) from (select a.* from a join b using (k)) group by grouping sets ((j, k), (k), ())
+  select k, median(j) from a group by grouping sets ((map([1], [s]), k), (k), ())
   select median([p]), quantile_disc({i: p}, 0.4), median(p) from f
   select count(*) from f join g on [f.w] = [g.w]
   select count(*) from f join g on {k: f.k, w: f.w} = {k: g.k, w: g.w}

@@ -67,7 +67,7 @@ export function runningCount(id: string, count: string, frame: string): WindowCa
   return { id, sql, uses: [], running: { carried, sql: `before_${id} + ${sql}` } };
 }
 
-export function countOf(id: string, count: string, partition: string): WindowCall {
+export function countOf(id: string, count: string): WindowCall {
   const carried = [{ id: `all_${id}`, of: "all", steps: counting(count).twoSteps }] as const;
-  return { id, sql: `CAST(${count} OVER (${partition}) AS BIGINT)`, uses: [], running: { carried, sql: `all_${id}` } };
+  return { id, sql: `CAST(${count} OVER () AS BIGINT)`, uses: [], running: { carried, sql: `all_${id}` } };
 }

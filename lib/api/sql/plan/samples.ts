@@ -29,7 +29,7 @@ export function placeSample(exchanges: Exchanges, sample: Sample, placed: Fragme
     case "share": {
       const definitions = [
         runningCount("draws_so_far", "count(*)", `ORDER BY ${id} ROWS UNBOUNDED PRECEDING`),
-        countOf("draws", "count(*)", ""),
+        countOf("draws", "count(*)"),
       ];
       const window = { definitions, order, columns: [...columns, "draws_so_far", "draws"] };
       return kept(placeRunning(exchanges, window, drawn), `draws_so_far <= round(draws * ${size} / 100)`);

@@ -6,7 +6,7 @@ import type { SetOperation } from "./relation.ts";
 
 export function placeSetOperation(
   exchanges: Exchanges,
-  operation: SetOperation,
+  operation: Pick<SetOperation, "operator" | "sources" | "columns">,
   inputs: readonly Fragment[],
 ): Fragment {
   const { operator, sources, columns } = operation;
@@ -22,9 +22,14 @@ export function placeSetOperation(
 
   if (operator === "UNION ALL") {
     // Each task reads its share of one branch and nothing of the others. So a branch must give no rows when its input
-    // is empty.
-    const spread = (branch: Fragment): Fragment =>
-      isWhole(branch)
+    // is empty, and may share no input with another.
+    const names = inputs.map((branch) => branch.inputs.map(({ name }) => name));
+    const spread = (branch: Fragment, index: number): Fragment =>
+      isWhole(branch) ||
+      names
+        .slice(0, index)
+        .flat()
+        .some((name) => names[index]?.includes(name))
         ? exchanges.cut(branch, { description: "kept, as one branch of a union", isFinal: true })
         : branch;
     const branches = inputs.every(isWhole) ? inputs : inputs.map(spread);

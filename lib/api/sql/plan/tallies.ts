@@ -17,8 +17,9 @@ import type { Exchanges } from "./exchanges.ts";
 import { type Fragment, numbered, PLACE_NUMBER, projected } from "./fragment.ts";
 import { hashKeys } from "./hash-keys.ts";
 import { narrowValues, type Wanted } from "./narrow-values.ts";
-import { type AggregateCall, type FromTally, type NamedExpr, tallyColumns, type WindowCall } from "./relation.ts";
+import { type AggregateCall, type FromTally, type NamedExpr, tallyColumns } from "./relation.ts";
 import { counting, countOf, mergedBy, placeRunning, runningCount } from "./running.ts";
+import { wantsSetsApart, withSetsApart } from "./sets-apart.ts";
 
 type Tally = FromTally & Wanted & ReturnType<typeof tallyColumns>;
 
@@ -26,6 +27,10 @@ type Tally = FromTally & Wanted & ReturnType<typeof tallyColumns>;
 export function placeTallied(exchanges: Exchanges, aggregate: Grouping, placed: Fragment): Fragment {
   const input = exchanges.settled(placed);
   if (!wantsTally(exchanges, aggregate, input)) return placeAggregate(exchanges, aggregate, input);
+  if (wantsSetsApart(exchanges, aggregate)) {
+    const rows = exchanges.rereadable(input);
+    return withSetsApart(exchanges, aggregate, (part) => placeTallied(exchanges, part, rows));
+  }
   const { calls } = aggregate;
   const tallies = talliesOf(calls);
   const parts = calls.flatMap(({ fromTally }) => fromTally?.parts ?? []);
@@ -133,19 +138,35 @@ function ranked(
   const ordered = tallies.filter(({ upTo }) => read.has(upTo));
   if (ordered.length === 0) return tally;
   const order = ordered.map(({ value }) => ({ id: value.id, direction: "ASC NULLS LAST" }) as const);
-  const group = keys.length > 0 ? `PARTITION BY ${keys.join(", ")}` : "";
-  const definitions = ordered.flatMap(({ value, times, upTo, total }): WindowCall[] => {
-    const count = `sum(${times}) FILTER (WHERE ${value.id} IS NOT NULL)`;
-    const soFar = `${group} ORDER BY ${idsOf(order).join(", ")} ROWS UNBOUNDED PRECEDING`;
-    return [
-      runningCount(exchanges.column(upTo, "BIGINT"), count, soFar),
-      countOf(exchanges.column(total, "BIGINT"), count, group),
-    ];
+  const counts = ordered.map((each) => {
+    for (const id of [each.upTo, each.total]) exchanges.column(id, "BIGINT");
+    return { ...each, count: `sum(${each.times}) FILTER (WHERE ${each.value.id} IS NOT NULL)` };
   });
-  const columns = [...tally.columns, ...idsOf(definitions)];
-  if (keys.length === 0) return placeRunning(exchanges, { definitions, order, columns }, tally);
+  const soFar = `ORDER BY ${[...keys, ...idsOf(order)].join(", ")} ROWS UNBOUNDED PRECEDING`;
+  const columns = [...tally.columns, ...counts.flatMap(({ upTo, total }) => [upTo, total])];
+  if (keys.length === 0) {
+    const definitions = counts.flatMap(({ count, upTo, total }) => [
+      runningCount(upTo, count, soFar),
+      countOf(total, count),
+    ]);
+    return placeRunning(exchanges, { definitions, order, columns }, tally);
+  }
+  // DuckDB's running total within a partition can take quadratic time. So this one runs through all of a task's groups,
+  // and each then takes off what came before it.
   const groups = exchanges.grouped(tally, exchanges.typed(keys), "for a quantile");
-  return { ...projected(groups, columns, definitions), holdsGroups: "for the aggregate quantile" };
+  const through = counts.map(({ count, upTo }) => ({
+    id: `through_${upTo}`,
+    sql: `${count} OVER (${soFar})`,
+    uses: [],
+  }));
+  const group = `OVER (PARTITION BY ${keys.join(", ")})`;
+  const own = counts.flatMap(({ count, upTo, total }) => [
+    { id: upTo, sql: `through_${upTo} - max(through_${upTo}) ${group} + ${count} ${group}` },
+    { id: total, sql: `${count} ${group}` },
+  ]);
+  const counted = projected(groups, [...tally.columns, ...idsOf(through)], through);
+  const definitions = own.map(({ id, sql }) => ({ id, sql: `CAST(${sql} AS BIGINT)`, uses: [] }));
+  return { ...projected(counted, columns, definitions), holdsGroups: "for the aggregate quantile" };
 }
 
 function idsOf(all: readonly { readonly id: string }[]): string[] {
