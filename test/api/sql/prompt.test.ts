@@ -1,4 +1,4 @@
-import { readFileSync } from "node:fs";
+import { copyFileSync, readdirSync, readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { Lake } from "../../data/tables/iceberg/lake.ts";
 import { FORCED, folderOf, observeSql, runSql } from "./folder.ts";
@@ -44,6 +44,17 @@ test("an Iceberg table is read without the rows that were replaced", async () =>
   await lake.append("t", "select 1 id");
   await lake.sql((db) => db.iceberg("t").overwrite(db.sql`select 2 id`));
   expect(await lake.sql((db) => rowsOf(db, "with t as (from 't') from t"))).toBe("2");
+});
+
+test("an Iceberg table is known for one, though its manifests fill the first page of its log", async () => {
+  const lake = new Lake();
+  await lake.append("t", "select 1 id");
+  await lake.sql((db) => db.iceberg("t").overwrite(db.sql`select 2 id`));
+  const log = lake.path("t/metadata");
+  const manifest = readdirSync(log).find((name) => /^[\da-f-]+-m.*\.avro$/.test(name));
+  for (let copy = 0; copy < 1000; copy++) copyFileSync(`${log}/${manifest}`, `${log}/0${copy}${manifest}`);
+  await expect(lake.sql((db) => db.parquet("t/data").collect())).rejects.toThrow("is an Iceberg table");
+  expect(await lake.sql((db) => rowsOf(db, "from 't'"))).toBe("2");
 });
 
 test("values are exact, in the query's order, and a limit says that there are more", async () => {

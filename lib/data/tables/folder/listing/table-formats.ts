@@ -14,8 +14,9 @@ const FORMATS = [
   {
     format: "an Iceberg",
     log: "metadata/",
+    // The first page of a long log may hold only manifests, as Iceberg's library names them or as Flintwork does.
     marker:
-      /(?:^|\/)(metadata\/)(?:[^/]+\.metadata\.json(?:\.gz)?|version-hint\.text|snap-\d[^/]*\.avro|[^/]+-m\d+\.avro)$/,
+      /(?:^|\/)(metadata\/)(?:[^/]+\.metadata\.json(?:\.gz)?|version-hint\.text|snap-\d[^/]*\.avro|[^/]+-m(?:\d+|[\da-f]{8}-\w+)\.avro)$/,
   },
 ];
 
