@@ -1,3 +1,4 @@
+import { UNKNOWN_SITE } from "../../api/rdd/call-site.ts";
 import type { ErrorInfo } from "../../core/errors.ts";
 import type { HistoryEvent, RemovalCause } from "../../core/protocol/facts.ts";
 import type { JobProperties } from "../../core/protocol/graph.ts";
@@ -135,5 +136,5 @@ export function tagOf({ task }: Pick<LogLine, "task">): string {
 
 /** `reduceByKey at word-count.ts:8`, as Spark names jobs and stages. */
 export function titleOf({ name, callSite }: { readonly name: string; readonly callSite: string }): string {
-  return callSite ? `${name} at ${callSite}` : name;
+  return callSite && callSite !== UNKNOWN_SITE ? `${name} at ${callSite}` : name;
 }
