@@ -21,7 +21,7 @@ export function constantOf(value: unknown, zone: string): string {
     return `CAST(${value} AS ${(value | 0) === value ? "INTEGER" : "BIGINT"})`;
   }
   if (value instanceof Date && !Number.isNaN(value.getTime())) {
-    // In another zone, a time without one would be taken for a local time.
+    // In another zone, a time without one would be taken for a local time. For UTC, see `bind/dates.ts`.
     const type = zone === UTC ? "TIMESTAMP" : "TIMESTAMPTZ";
     return `CAST('${exactDateText(value)}' AS ${type}${extraNanos(value) % 1000 === 0 ? "" : "_NS"})`;
   }

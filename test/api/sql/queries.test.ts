@@ -125,7 +125,7 @@ describe("a query", () => {
 
   test("finds a pivot's values, wherever the pivot is read, up to a limit", async () => {
     const result = await runSql(async (db, sc) => {
-      const wide = db.sql`pivot (select n % 2 as odd, n % 3 as m, n from ${numbers(db, sc, 6)}) on m using max(n + ${1})`;
+      const wide = db.sql`pivot (select n % 2 as odd, n % ${3} as m, n from ${numbers(db, sc, 6)}) on m using max(n + ${1})`;
       return [
         await db.sql`from ${wide} order by odd`.collect(),
         (await wide.schema()).map(({ name }) => name),

@@ -63,6 +63,31 @@ test("a Date is an instant, and folders are chosen by the zone's day", async () 
   expect([result, metrics.recordsRead]).toEqual([[{ day: "2026-01-06", seen: new Date("2026-01-05T23:30Z") }], 1]);
 });
 
+test.each([{}, OSLO])("at time zone takes a Date for an instant, however it gets there: %o", async (conf) => {
+  const rows = await runSql((db) => {
+    const at = new Date("2024-07-01T00:30Z");
+    const given = db.sql`select ${at} as since, ${[at]} as several`;
+    return db.sql`
+      select [${at} at time zone 'America/New_York', timezone('America/New_York', ${at} + interval 1 hour),
+        since at time zone 'America/New_York', several[1] at time zone 'Asia/Tokyo']::varchar[] as local
+      from ${given} where timestamp '2024-06-30 20:30' = (${at} at time zone 'America/New_York')`.collect();
+  }, conf);
+  expect(rows).toEqual([
+    { local: ["2024-06-30 20:30:00", "2024-06-30 21:30:00", "2024-06-30 20:30:00", "2024-07-01 09:30:00"] },
+  ]);
+});
+
+test("in UTC, a query that converts zones can still compare a Date with nanoseconds", async () => {
+  const path = await folderOf({ "t.parquet": "select '2024-07-01 00:30:00.000000001'::timestamp_ns as seen" });
+  const rows = await runSql((db) => {
+    const at = new Date("2024-07-01T00:30Z");
+    return db.sql`
+      select (${at} at time zone 'Asia/Tokyo')::varchar as local from ${db.parquet(path("t.parquet"))}
+      where seen > ${at} and seen between ${at} - interval 1 day and ${at} + interval 1 day and seen not in (${at})`.collect();
+  });
+  expect(rows).toEqual([{ local: "2024-07-01 09:30:00" }]);
+});
+
 test("files are read and written as in UTC", async () => {
   const lines = "2026-03-29 02:30,2026-03-29 02:30\n1850-01-01 00:00:01Z,2026-01-01 12:00+03\n";
   const path = await folderOf({ "in.csv": `zoned,plain\n${lines}` });

@@ -16,6 +16,7 @@ import { pushFilters } from "../plan/push-filters.ts";
 import { COLLATION, descendants, type LogicalPlan, type Relation, relationsOf } from "../plan/relation.ts";
 import { Binder, type Bound } from "./binder.ts";
 import { compose, type Statement } from "./compose.ts";
+import { withZonedDates } from "./dates.ts";
 import { markFunctions } from "./functions.ts";
 import { mayLookPast, mistakenName, wantsOtherColumns, wantsOtherFields, withNotes } from "./guessed-columns.ts";
 import { bindOpaque } from "./opaque.ts";
@@ -115,7 +116,7 @@ function bindOnce(
     // It asks dozens of tiny questions, which take longer to optimize than to answer. This ends with the connection.
     await db.run("PRAGMA disable_optimizer");
     await db.setTimeZone(statements[0]?.timeZone ?? db.timeZone);
-    const nodes: QueryNode[] = [];
+    let nodes: QueryNode[] = [];
     let columns: Column[];
     let valuesQuery: QueryNode | undefined;
     try {
@@ -129,6 +130,7 @@ function bindOnce(
       if (error instanceof FlintworkError) return { statement: nodes.length, message: error.message };
       throw error;
     }
+    nodes = withZonedDates(nodes);
     markFunctions(nodes, functions);
     const sources = new Map(unspelt);
     for (const [name, source] of given ? unspelt : []) {
@@ -138,7 +140,7 @@ function bindOnce(
       const message = mistakenName(node, sources);
       if (message) return { statement, message };
     }
-    const root = valuesQuery ?? withCtes(statements, nodes);
+    const root = valuesQuery ? known(nodes.at(-1)) : withCtes(statements, nodes);
     try {
       columns = await describe(db, root, sources);
     } catch (error) {

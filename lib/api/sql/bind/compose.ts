@@ -3,6 +3,7 @@ import { closest } from "fastest-levenshtein";
 import { FlintworkError, messageOf } from "../../../core/errors.ts";
 import { known } from "../../../core/known.ts";
 import type { DuckDb } from "../../../data/sql/duckdb.ts";
+import { markDates } from "./dates.ts";
 import { calls, isSubquery, REFUSED, TABLE_FUNCTIONS } from "./functions.ts";
 import { markOpenPivots } from "./open-pivots.ts";
 import {
@@ -115,12 +116,12 @@ function printable(query: QueryNode): QueryNode {
 
 async function parseSelect(db: DuckDb, text: string): Promise<QueryNode> {
   const nodes = await parse(db, text).catch(async (error) => {
-    // Called for its syntax error, which includes the line. It runs nothing.
-    await db.guard(db.connection.extractStatements(text));
-    if (!/^Only SELECT/.test(messageOf(error))) throw error;
     const marked = markOpenPivots(text);
     const listed = marked === text ? undefined : await parse(db, marked).catch(() => undefined);
     if (listed) return listed;
+    // Called for its syntax error, which includes the line. It runs nothing.
+    await db.guard(db.connection.extractStatements(text));
+    if (!/^Only SELECT/.test(messageOf(error))) throw error;
     const keyword = /[a-z]+/i.exec(text.replace(/--.*|\/\*[\s\S]*?\*\//g, ""))?.[0].toUpperCase() ?? "";
     if (/^(PIVOT|SELECT|FROM|WITH)/.test(keyword) && /\bpivot/i.test(text) && !/;\s*\S/.test(text)) {
       throw new FlintworkError("This PIVOT must list its values, as in ON year IN (2025, 2026).");
@@ -147,6 +148,7 @@ async function nameItems(db: DuckDb, node: QueryNode): Promise<void> {
 
 async function parseConstants(db: DuckDb, params: Statement["params"]): Promise<Map<string, Expression | undefined>> {
   const [node] = params.size > 0 ? await parse(db, `SELECT ${[...params.values()].join(", ")}`) : [];
+  markDates(node);
   return new Map([...params.keys()].map((name, index) => [name.toLowerCase(), node?.select_list?.[index]]));
 }
 
