@@ -23,13 +23,8 @@ export function placeSetOperation(
   if (operator === "UNION ALL") {
     // Each task reads its share of one branch and nothing of the others. So a branch must give no rows when its input
     // is empty, and may share no input with another.
-    const names = inputs.map((branch) => branch.inputs.map(({ name }) => name));
     const spread = (branch: Fragment, index: number): Fragment =>
-      isWhole(branch) ||
-      names
-        .slice(0, index)
-        .flat()
-        .some((name) => names[index]?.includes(name))
+      isWhole(branch) || inputs.slice(0, index).some((earlier) => shareAnInput(earlier, branch))
         ? exchanges.cut(branch, { description: "kept, as one branch of a union", isFinal: true })
         : branch;
     const branches = inputs.every(isWhole) ? inputs : inputs.map(spread);
@@ -48,4 +43,8 @@ export function placeSetOperation(
   const meeting = { equalities, mayCopy: [false, false], why: `for ${operator}` } as const;
   const sides = meet(exchanges, [known(inputs[0]), known(inputs[1])], meeting);
   return { ...together(sides, sqlOf(sides), columns), hashedOn: undefined, isRepeatable: false };
+}
+
+function shareAnInput(a: Fragment, b: Fragment): boolean {
+  return a.inputs.some(({ name }) => b.inputs.some((other) => other.name === name));
 }

@@ -18,8 +18,9 @@ import { type Fragment, numbered, PLACE_NUMBER, projected } from "./fragment.ts"
 import { hashKeys } from "./hash-keys.ts";
 import { narrowValues, type Wanted } from "./narrow-values.ts";
 import { type AggregateCall, type FromTally, type NamedExpr, tallyColumns } from "./relation.ts";
-import { counting, countOf, mergedBy, placeRunning, runningCount } from "./running.ts";
+import { counting, mergedBy } from "./running.ts";
 import { wantsSetsApart, withSetsApart } from "./sets-apart.ts";
+import { withRanks } from "./tally-ranks.ts";
 
 type Tally = FromTally & Wanted & ReturnType<typeof tallyColumns>;
 
@@ -41,7 +42,8 @@ export function placeTallied(exchanges: Exchanges, aggregate: Grouping, placed: 
   return bySet(exchanges, aggregate, ({ sets, marks, columns }) => {
     const keys = [...aggregate.keys, ...marks.map(({ id }) => id)];
     const first = { keys: aggregate.keys, sets, calls: [...marks, ...plain], columns: [...keys, ...idsOf(plain)] };
-    const tally = ranked(exchanges, tallied(exchanges, first, tallies, read, input), keys, tallies, read);
+    const ordered = tallies.filter(({ upTo }) => read.has(upTo)).map(({ value }) => value.id);
+    const tally = withRanks(exchanges, tallied(exchanges, first, tallies, read, input), keys, ordered);
     // Only a group's own row, which is for no value, has the plain aggregates.
     const picks = plain.map(({ id }): AggregateCall => {
       const picked = exchanges.column(`picked_${id}`, known(exchanges.types[id]));
@@ -125,48 +127,6 @@ function tallied(
   const seen = tallies.flatMap(({ seenAt }) => (read.has(seenAt) ? seenAt : []));
   const columns = [...first.columns, ...idsOf(values), ...idsOf(definitions), ...seen];
   return projected(counted, columns, [...definitions, ...own]);
-}
-
-/** Adds the counts that quantiles go by. One order serves all tallies, since each row has a value of only one. */
-function ranked(
-  exchanges: Exchanges,
-  tally: Fragment,
-  keys: readonly string[],
-  tallies: readonly Tally[],
-  read: ReadonlySet<string>,
-): Fragment {
-  const ordered = tallies.filter(({ upTo }) => read.has(upTo));
-  if (ordered.length === 0) return tally;
-  const order = ordered.map(({ value }) => ({ id: value.id, direction: "ASC NULLS LAST" }) as const);
-  const counts = ordered.map((each) => {
-    for (const id of [each.upTo, each.total]) exchanges.column(id, "BIGINT");
-    return { ...each, count: `sum(${each.times}) FILTER (WHERE ${each.value.id} IS NOT NULL)` };
-  });
-  const soFar = `ORDER BY ${[...keys, ...idsOf(order)].join(", ")} ROWS UNBOUNDED PRECEDING`;
-  const columns = [...tally.columns, ...counts.flatMap(({ upTo, total }) => [upTo, total])];
-  if (keys.length === 0) {
-    const definitions = counts.flatMap(({ count, upTo, total }) => [
-      runningCount(upTo, count, soFar),
-      countOf(total, count),
-    ]);
-    return placeRunning(exchanges, { definitions, order, columns }, tally);
-  }
-  // DuckDB's running total within a partition can take quadratic time. So this one runs through all of a task's groups,
-  // and each then takes off what came before it.
-  const groups = exchanges.grouped(tally, exchanges.typed(keys), "for a quantile");
-  const through = counts.map(({ count, upTo }) => ({
-    id: `through_${upTo}`,
-    sql: `${count} OVER (${soFar})`,
-    uses: [],
-  }));
-  const group = `OVER (PARTITION BY ${keys.join(", ")})`;
-  const own = counts.flatMap(({ count, upTo, total }) => [
-    { id: upTo, sql: `through_${upTo} - max(through_${upTo}) ${group} + ${count} ${group}` },
-    { id: total, sql: `${count} ${group}` },
-  ]);
-  const counted = projected(groups, [...tally.columns, ...idsOf(through)], through);
-  const definitions = own.map(({ id, sql }) => ({ id, sql: `CAST(${sql} AS BIGINT)`, uses: [] }));
-  return { ...projected(counted, columns, definitions), holdsGroups: "for the aggregate quantile" };
 }
 
 function idsOf(all: readonly { readonly id: string }[]): string[] {
