@@ -63,29 +63,41 @@ test("a Date is an instant, and folders are chosen by the zone's day", async () 
   expect([result, metrics.recordsRead]).toEqual([[{ day: "2026-01-06", seen: new Date("2026-01-05T23:30Z") }], 1]);
 });
 
-test.each([{}, OSLO])("at time zone takes a Date for an instant, however it gets there: %o", async (conf) => {
+test.each([{}, OSLO])("at time zone takes a Date for an instant: %o", async (conf) => {
   const rows = await runSql((db) => {
     const at = new Date("2024-07-01T00:30Z");
-    const given = db.sql`select ${at} as since, ${[at]} as several`;
     return db.sql`
-      select [${at} at time zone 'America/New_York', timezone('America/New_York', ${at} + interval 1 hour),
-        since at time zone 'America/New_York', several[1] at time zone 'Asia/Tokyo']::varchar[] as local
-      from ${given} where timestamp '2024-06-30 20:30' = (${at} at time zone 'America/New_York')`.collect();
+      select [${at} at time zone 'America/New_York', timezone(${"Asia/Tokyo"}, ${at} + interval 1 hour)]::varchar[] as local
+      where timestamp '2024-06-30 20:30' = (${at} at time zone 'America/New_York')`.collect();
   }, conf);
-  expect(rows).toEqual([
-    { local: ["2024-06-30 20:30:00", "2024-06-30 21:30:00", "2024-06-30 20:30:00", "2024-07-01 09:30:00"] },
-  ]);
+  expect(rows).toEqual([{ local: ["2024-06-30 20:30:00", "2024-07-01 10:30:00"] }]);
 });
 
-test("in UTC, a query that converts zones can still compare a Date with nanoseconds", async () => {
+test("in UTC, a conversion leaves a query's other dates as timestamps", async () => {
   const path = await folderOf({ "t.parquet": "select '2024-07-01 00:30:00.000000001'::timestamp_ns as seen" });
   const rows = await runSql((db) => {
-    const at = new Date("2024-07-01T00:30Z");
-    return db.sql`
-      select (${at} at time zone 'Asia/Tokyo')::varchar as local from ${db.parquet(path("t.parquet"))}
-      where seen > ${at} and seen between ${at} - interval 1 day and ${at} + interval 1 day and seen not in (${at})`.collect();
+    const [t, at] = [db.parquet(path("t.parquet")), new Date("2024-07-01T00:30Z")];
+    const sql = `
+      select typeof($at) as type, [
+        $at at time zone 'Asia/Tokyo', $at at time zone 'UTC' at time zone 'Asia/Tokyo',
+        greatest(seen::timestamp, $at) at time zone 'UTC' at time zone 'Asia/Tokyo']::varchar[] as local
+      from t where seen > $at`;
+    return db.query(sql, { tables: { t }, params: { at } }).collect();
   });
-  expect(rows).toEqual([{ local: "2024-07-01 09:30:00" }]);
+  expect(rows).toEqual([{ type: "TIMESTAMP", local: new Array(3).fill("2024-07-01 09:30:00") }]);
+});
+
+test("a Date in a pivot's list must be cast, since it is matched as text", async () => {
+  const day = new Date("2024-07-01");
+  const [refusal, rows] = await runSql(async (db) => {
+    const t = db.sql`select date '2024-07-01' as day, 1 as n`;
+    return [
+      await db.sql`pivot ${t} on day in (${day}) using max(n)`.collect().catch(String),
+      await db.sql`pivot ${t} on day in (${day}::date) using max(n)`.collect(),
+    ];
+  });
+  expect(refusal).toContain("needs the column's type");
+  expect(rows).toEqual([{ "2024-07-01": 1 }]);
 });
 
 test("files are read and written as in UTC", async () => {

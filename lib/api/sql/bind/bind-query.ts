@@ -16,7 +16,6 @@ import { pushFilters } from "../plan/push-filters.ts";
 import { COLLATION, descendants, type LogicalPlan, type Relation, relationsOf } from "../plan/relation.ts";
 import { Binder, type Bound } from "./binder.ts";
 import { compose, type Statement } from "./compose.ts";
-import { withZonedDates } from "./dates.ts";
 import { markFunctions } from "./functions.ts";
 import { mayLookPast, mistakenName, wantsOtherColumns, wantsOtherFields, withNotes } from "./guessed-columns.ts";
 import { bindOpaque } from "./opaque.ts";
@@ -116,7 +115,7 @@ function bindOnce(
     // It asks dozens of tiny questions, which take longer to optimize than to answer. This ends with the connection.
     await db.run("PRAGMA disable_optimizer");
     await db.setTimeZone(statements[0]?.timeZone ?? db.timeZone);
-    let nodes: QueryNode[] = [];
+    const nodes: QueryNode[] = [];
     let columns: Column[];
     let valuesQuery: QueryNode | undefined;
     try {
@@ -130,7 +129,6 @@ function bindOnce(
       if (error instanceof FlintworkError) return { statement: nodes.length, message: error.message };
       throw error;
     }
-    nodes = withZonedDates(nodes);
     markFunctions(nodes, functions);
     const sources = new Map(unspelt);
     for (const [name, source] of given ? unspelt : []) {
@@ -140,7 +138,7 @@ function bindOnce(
       const message = mistakenName(node, sources);
       if (message) return { statement, message };
     }
-    const root = valuesQuery ? known(nodes.at(-1)) : withCtes(statements, nodes);
+    const root = valuesQuery ?? withCtes(statements, nodes);
     try {
       columns = await describe(db, root, sources);
     } catch (error) {

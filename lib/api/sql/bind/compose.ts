@@ -3,7 +3,7 @@ import { closest } from "fastest-levenshtein";
 import { FlintworkError, messageOf } from "../../../core/errors.ts";
 import { known } from "../../../core/known.ts";
 import type { DuckDb } from "../../../data/sql/duckdb.ts";
-import { markDates } from "./dates.ts";
+import { datesIn } from "./dates.ts";
 import { calls, isSubquery, REFUSED, TABLE_FUNCTIONS } from "./functions.ts";
 import { markOpenPivots } from "./open-pivots.ts";
 import {
@@ -59,6 +59,7 @@ export async function compose(
   await expandTableMacros(db, node);
   const constants = await parseConstants(db, statement.params);
   const unused = new Set(constants.keys());
+  const placed = datesIn(node);
   let ctes = 0;
 
   function visit(value: unknown, tables: Tables): unknown {
@@ -70,7 +71,7 @@ export async function compose(
     const name = known(part.identifier).toLowerCase();
     unused.delete(name);
     if (!constants.has(name)) throw new FlintworkError(`No value was given for the parameter $${part.identifier}.`);
-    return { ...constants.get(name), alias: part.alias };
+    return { ...placed(part, known(constants.get(name))), alias: part.alias };
   }
 
   /** `self` is given for a recursive CTE, which only the part after its union can read. */
@@ -148,7 +149,6 @@ async function nameItems(db: DuckDb, node: QueryNode): Promise<void> {
 
 async function parseConstants(db: DuckDb, params: Statement["params"]): Promise<Map<string, Expression | undefined>> {
   const [node] = params.size > 0 ? await parse(db, `SELECT ${[...params.values()].join(", ")}`) : [];
-  markDates(node);
   return new Map([...params.keys()].map((name, index) => [name.toLowerCase(), node?.select_list?.[index]]));
 }
 

@@ -1,42 +1,49 @@
 /**
  * A `Date` is an instant. In UTC it is given as a plain timestamp, which DuckDB compares with dates and timestamps many
- * times faster, and with nanoseconds too. But `at time zone` would take that for a local time, and convert it the wrong
- * way.
+ * times faster, and with nanoseconds too. These are the places where that type would mislead.
  */
+import { FlintworkError } from "../../../core/errors.ts";
 import { calls, isSubquery } from "./functions.ts";
 import { isColumn } from "./scope.ts";
-import { contains, type Expression, everythingIn, mapValues, type QueryNode, type Syntax } from "./syntax.ts";
+import { contains, type Expression, everythingIn, operandsOf, partsOf, type QueryNode, type Syntax } from "./syntax.ts";
 
 const CONVERSIONS = new Set(["timezone"]);
 
 const ZONED: Readonly<Record<string, string>> = { TIMESTAMP: "TIMESTAMPTZ", TIMESTAMP_NS: "TIMESTAMPTZ_NS" };
 
-/** Marks the plain timestamps among parameters' values. DuckDB passes over the marks when it prints a tree. */
-export function markDates(constants: unknown): void {
-  for (const part of everythingIn(constants)) {
-    const zonedType = ZONED[part.type_expr?.type_name ?? ""];
-    if (zonedType) Object.assign(part, { zonedType });
-  }
-}
-
-/** If a query converts between zones, its dates get their zone, unless they are only compared. */
-export function withZonedDates(nodes: QueryNode[]): QueryNode[] {
-  return everythingIn(nodes).some(isConversion) ? (zoned(nodes) as QueryNode[]) : nodes;
-}
-
-function zoned(value: unknown): unknown {
-  const { type, type_expr, zonedType } = (value ?? {}) as Syntax & { readonly zonedType?: string };
-  if (zonedType) {
-    const named = { type_name: zonedType, qualified_name: { path: [zonedType] } };
-    return { ...(value as Syntax), type_expr: { ...type_expr, ...named } };
-  }
-  if (!String(type).startsWith("COMPARE_")) return mapValues(value, zoned);
-  const operand = (each: unknown): unknown => {
-    if (Array.isArray(each)) return each.map(operand);
-    const isFixed = !contains(each as Expression, (own) => isColumn(own) || isSubquery(own) || isConversion(own));
-    return isFixed ? each : zoned(each);
+/** Gives what is to stand for a parameter of the query, from its value. */
+export function datesIn(node: QueryNode): (parameter: Syntax, value: Expression) => Expression {
+  const parts = everythingIn(node);
+  const converted = new Set<Syntax>(parts.filter(isConversion).flatMap(convertedBy));
+  const listed = new Set<Syntax>(parts.flatMap(listedBy));
+  return (parameter, value) => {
+    const type = value.type_expr?.type_name ?? "";
+    if (listed.has(parameter) && type.startsWith("TIMESTAMP")) {
+      throw new FlintworkError(
+        "A PIVOT matches its values as text, so a Date in its list needs the column's type. Cast it, as with ::date.",
+      );
+    }
+    const zoned = converted.has(parameter) && ZONED[type];
+    const named = zoned && { type_name: zoned, qualified_name: { path: [zoned] } };
+    return named ? { ...value, type_expr: { ...value.type_expr, ...named } } : value;
   };
-  return mapValues(value, operand);
+}
+
+/**
+ * `at time zone` takes a plain timestamp for a local time, and so would convert a `Date` the wrong way. In UTC both ways
+ * are right, and beside a column the column's type decides.
+ */
+function convertedBy({ arguments: given = [] }: Syntax): Expression[] {
+  const [zone, time] = given.map(({ expression }) => expression);
+  if (!time || /^utc$/i.test(zone?.literal?.text ?? "")) return [];
+  if (contains(time, (part) => isColumn(part) || isSubquery(part))) return [];
+  return partsOf(time, (part) => part.class === "PARAMETER" || isConversion(part));
+}
+
+function listedBy({ pivots = [] }: Syntax): Expression[] {
+  return pivots
+    .flatMap(({ entries }) => entries.flatMap(({ star_expr }) => star_expr ?? []))
+    .flatMap((each) => (each.function_name === "row" ? operandsOf(each) : each));
 }
 
 function isConversion(part: Syntax): boolean {
