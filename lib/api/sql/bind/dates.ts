@@ -5,7 +5,7 @@
 import { FlintworkError } from "../../../core/errors.ts";
 import { calls, isSubquery } from "./functions.ts";
 import { isColumn } from "./scope.ts";
-import { contains, type Expression, everythingIn, operandsOf, partsOf, type QueryNode, type Syntax } from "./syntax.ts";
+import { contains, type Expression, everythingIn, membersOf, partsOf, type QueryNode, type Syntax } from "./syntax.ts";
 
 const CONVERSIONS = new Set(["timezone"]);
 
@@ -41,9 +41,7 @@ function convertedBy({ arguments: given = [] }: Syntax): Expression[] {
 }
 
 function listedBy({ pivots = [] }: Syntax): Expression[] {
-  return pivots
-    .flatMap(({ entries }) => entries.flatMap(({ star_expr }) => star_expr ?? []))
-    .flatMap((each) => (each.function_name === "row" ? operandsOf(each) : each));
+  return pivots.flatMap(({ entries }) => entries.flatMap(({ star_expr }) => star_expr ?? [])).flatMap(membersOf);
 }
 
 function isConversion(part: Syntax): boolean {

@@ -14,8 +14,8 @@ import {
   constant,
   type Expression,
   everythingIn,
+  membersOf,
   notUnderstood,
-  operandsOf,
   type PivotColumn,
   parse,
   partsOf,
@@ -80,7 +80,7 @@ function listingOf({ pivot_expressions: pivoted, entries }: PivotColumn): Listin
   const values = entries.map(({ star_expr: written, values: texts = [] }) => {
     if (!written) return texts.flatMap(({ value }) => (typeof value === "string" ? constant("STRING", value) : []));
     // A bare word in the list is text.
-    return (written.function_name === "row" ? operandsOf(written) : [written]).map((each) =>
+    return membersOf(written).map((each) =>
       each.column_names ? constant("STRING", known(each.column_names.at(-1))) : each,
     );
   });

@@ -281,6 +281,11 @@ export function operandsOf(expression: Expression): Expression[] {
   return partsOf(expression, (part) => part !== expression);
 }
 
+/** A tuple's members, or else the one value. */
+export function membersOf(expression: Expression): Expression[] {
+  return expression.function_name === "row" ? operandsOf(expression) : [expression];
+}
+
 /** Replaces the outermost parts for which `replace` has something. */
 export function rewrite(expression: Expression, replace: (part: Expression) => Expression | undefined): Expression {
   return replace(expression) ?? mapOperands(expression, (operand) => rewrite(operand, replace));
