@@ -1,3 +1,5 @@
+import { FlintworkError } from "../../core/errors.ts";
+
 /** npm passes on a Ctrl-C that the terminal has already sent to both of us. */
 const ECHO_MS = 500;
 
@@ -25,6 +27,18 @@ export function catchInterrupts(signals: readonly NodeJS.Signals[] = ["SIGINT", 
   return { first: first.signal, again: again.signal, release };
 }
 
-export function whenAborted(signal: AbortSignal): Promise<unknown> {
-  return new Promise((resolve) => (signal.aborted ? resolve(undefined) : signal.addEventListener("abort", resolve)));
+/** It stops listening once `until` is aborted. */
+export function whenAborted(signal: AbortSignal, until?: AbortSignal): Promise<unknown> {
+  return new Promise((resolve) =>
+    signal.aborted ? resolve(undefined) : signal.addEventListener("abort", resolve, { signal: until }),
+  );
+}
+
+/** Waits for a run to end, unless a second Ctrl-C comes first. */
+export async function unlessLeft(runId: string, ending: Promise<void>, again: AbortSignal): Promise<void> {
+  const over = new AbortController();
+  const left = whenAborted(again, over.signal).then(() => {
+    throw new FlintworkError(`Run ${runId} has not stopped yet. To finish cancelling it: flintwork cancel ${runId}`);
+  });
+  await Promise.race([ending, left]).finally(() => over.abort());
 }

@@ -10,7 +10,7 @@ import { closingLines, isWorthRetrying } from "../../history/describe-work.ts";
 import { textOf } from "../../history/sentence.ts";
 import { pairs } from "../arguments.ts";
 import type { CommandInput } from "../command-line.ts";
-import { catchInterrupts, type Interrupts, whenAborted } from "../interrupts.ts";
+import { catchInterrupts, type Interrupts, unlessLeft, whenAborted } from "../interrupts.ts";
 import { toJson } from "../json.ts";
 import { summaryLine } from "../lines.ts";
 import { closeWith, note, print, warn } from "../output.ts";
@@ -68,12 +68,6 @@ async function nextStep(plan: RunPlan, { id, view }: StoredRun, masterUrl: strin
 async function watch(run: StoredRun, start: Start, { first, again }: Interrupts): Promise<void> {
   const progress = new Progress(run.view, openScreen(process.stderr), start === "resumed");
   whenAborted(first).then(() => run.ended || progress.say("Cancelling. Press Ctrl-C again to leave without waiting."));
-  await Promise.race([
-    run.follow({ onEvents: progress.onEvents, onLogs: progress.onLogs, cancelOn: first }),
-    whenAborted(again).then(() => {
-      throw new FlintworkError(
-        `Run ${run.id} has not stopped yet. To finish cancelling it: flintwork cancel ${run.id}`,
-      );
-    }),
-  ]);
+  const ending = run.follow({ onEvents: progress.onEvents, onLogs: progress.onLogs, cancelOn: first });
+  await unlessLeft(run.id, ending, again);
 }

@@ -1,4 +1,3 @@
-import { setMaxListeners } from "node:events";
 import { text } from "node:stream/consumers";
 import { FlintworkError } from "../../../core/errors.ts";
 import type { CommandInput } from "../command-line.ts";
@@ -12,8 +11,6 @@ export async function sql(input: CommandInput): Promise<void> {
   if (!input.operand && process.stdin.isTTY) return openPrompt(ask, catchInterrupts().first);
   const { statements, rest } = splitStatements(input.operand || (await text(process.stdin)));
   const interrupts = catchInterrupts();
-  // Each query listens, and Node would warn of that after ten.
-  setMaxListeners(0, interrupts.again);
   for (const statement of rest ? [...statements, rest.trim()] : statements) {
     if (interrupts.first.aborted) throw new FlintworkError("Interrupted");
     await ask(statement, interrupts).catch((error) => {

@@ -5,7 +5,7 @@ import { newRunId, planRun } from "../../client/run-plan.ts";
 import { withRun } from "../../client/start-run.ts";
 import { pairs } from "../arguments.ts";
 import type { CommandInput } from "../command-line.ts";
-import { type Interrupts, whenAborted } from "../interrupts.ts";
+import { type Interrupts, unlessLeft } from "../interrupts.ts";
 import { toJson } from "../json.ts";
 import { note, print, warn } from "../output.ts";
 import { plainText } from "../plain-text.ts";
@@ -24,14 +24,7 @@ export function asker({ master, options }: CommandInput): Ask {
     const args = { sql, ...(options.json && { json: "true" }), ...(limit && { limit: String(limit) }) };
     const answer = await withRun({ ...plan, id: newRunId("sql"), program: "flintwork-sql", args }, async (run) => {
       const { onEvents } = new Progress(run.view, openPassingScreen(process.stderr));
-      await Promise.race([
-        run.follow({ onEvents, cancelOn: first }),
-        whenAborted(again).then(() => {
-          throw new FlintworkError(
-            `Run ${run.id} has not stopped yet. To finish cancelling it: flintwork cancel ${run.id}`,
-          );
-        }),
-      ]);
+      await unlessLeft(run.id, run.follow({ onEvents, cancelOn: first }), again);
       // Its frames are those of a program that the user did not write.
       const { status, error } = run.view;
       if (error) throw new FlintworkError(status === "cancelled" ? "The query was cancelled." : error.message);
