@@ -12,7 +12,14 @@ import { CLUSTER, LOCAL, PATIENTLY, type Project, program, project } from "./har
 const MARKS = `import * as fs from "node:fs";
   const has = (name) => fs.existsSync(__dirname + "/" + name);
   const note = (name, text) => fs.appendFileSync(__dirname + "/" + name, text + "\\n");
-  const firstTime = (name) => { if (has(name)) return false; note(name + ".new", process.pid); fs.renameSync(__dirname + "/" + name + ".new", __dirname + "/" + name); return true; };
+  // Tasks call this at once. Only one can make the link, and the mark is whole when it appears.
+  const firstTime = (name) => {
+    const draft = name + "." + Math.random();
+    if (has(name)) return false;
+    note(draft, process.pid);
+    try { fs.linkSync(__dirname + "/" + draft, __dirname + "/" + name); return true; }
+    catch (error) { if (error.code === "EEXIST") return false; throw error; }
+  };
   const hang = () => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0);`;
 
 const LOSS_TIMEOUT_MS = 4000;
