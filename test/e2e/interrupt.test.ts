@@ -29,6 +29,8 @@ test.each([LOCAL, CLUSTER])("Ctrl-C on %s cancels the run, and leaves no process
   const options = ["--master", master, "--arg", `folder=${user.folder}`, "--conf", "run.keepForRetry=0"];
   const run = user.start("run", "main.ts", ...options);
   await user.appears("spinning");
+  // The file exists a moment before the pid is in it.
+  await expect.poll(() => user.read("spinning"), PATIENTLY).not.toBe("");
   const written = () =>
     readdirSync(user.folder).filter((name) => ![".flintwork", "main.ts", "spinning"].includes(name));
   await expect.poll(written, PATIENTLY).toEqual([expect.stringMatching(/^_temporary/)]);
