@@ -222,6 +222,7 @@ class Writer {
         `row_number() over (${total})`,
         `ntile(${this.upTo(9)}${this.pick(["", "::int", " + 1"])}) over (${total})`,
         `sum(${value}) over (${total} rows unbounded preceding)`,
+        `sum(${value}) over (${total} rows between ${this.upTo(4)} preceding and ${this.pick(["current row", "1 preceding", "30 following"])})`,
         `dense_rank() over (${order})`,
         `count(distinct ${value}) over ()`,
       ],
@@ -229,7 +230,13 @@ class Writer {
         `floor(${this.pick(["percent_rank()", "cume_dist()", `avg(${value})`])} over (${order}) * 4 + 0.123456) / 4`,
       ],
     }[kind];
-    return this.pick([...(calls ?? []), `quantile_disc(${value}, 0.5) over ()`, `min(${value}) over (${order})`]);
+    const shifted = `${this.pick(["lag", "lead"])}(${value}${this.pick(["", ", 2", ", -1", ", 25"])}) over (${total})`;
+    return this.pick([
+      ...(calls ?? []),
+      shifted,
+      `quantile_disc(${value}, 0.5) over ()`,
+      `min(${value}) over (${order})`,
+    ]);
   }
 
   partition(own: readonly Field[]) {

@@ -42,6 +42,13 @@ test.each([
   ["select id, price / sum(price) over () from t"],
   ["select id, row_number() over (order by n, id), sum(price) over (order by n, id) from t"],
   ["select id, row_number() over () from t"],
+  ["select id, seen - lag(seen) over (order by seen), lead(name, 3, 'none') over (order by n desc, id) from t"],
+  ["select id, lag(n, -2) over (), lead(n, 0) over (), row_number() over () from t"],
+  ["select id, sum(price) over w, list(flag) over w from t window w as (order by n, id rows 2 * 3 preceding)"],
+  [
+    "select id, first_value(n) over w, median(n) filter (flag = 1) over w from t window w as (order by name, id rows between 2 following and 40 following)",
+  ],
+  ["select id, max(n) over (order by id rows between 900 preceding and 900 following exclude current row) from t"],
   ["select name.upper(), pair.*, unnest(pair), columns('^(id|n)$') + 1 from t"],
   ["select pair, (flag, name), count(*) from t group by all"],
   ["from t where (id, flag) in (select n, flag from t)", 2],
@@ -112,8 +119,24 @@ test("a histogram that would have one key twice says what to change", async () =
 
 test("a window that cannot be spread does send every row through one task", async () => {
   expect(
-    (await spread("select max(previous) from (select lag(n) over (order by id) as previous from t)")).heaviest,
+    (await spread("select max(previous) from (select lag(n ignore nulls) over (order by id) as previous from t)"))
+      .heaviest,
   ).toBe(ROWS);
+});
+
+test("windows with one order agree on the order of rows that tie", async () => {
+  const { rows } = await spread(`
+    select id, row_number() over w as place, lag(id) over w as before, lead(id) over w as after
+    from t window w as (order by n % 40) order by place`);
+  const ids = rows.map(({ id }) => id);
+  expect(new Set(ids).size).toBe(ROWS);
+  expect(rows.map(({ before }) => before)).toEqual([null, ...ids.slice(0, -1)]);
+  expect(rows.map(({ after }) => after)).toEqual([...ids.slice(1), null]);
+});
+
+test("a lag in the order of the rows leaves them in that order", async () => {
+  const { rows } = await spread("select (id - lag(id, 1, -1) over ())::int as step, id::int as id from t");
+  expect(rows).toEqual(Array.from({ length: ROWS }, (_, id) => ({ step: 1, id })));
 });
 
 test.each(["10% (bernoulli, 7)", "10% (system, 7)", "reservoir(1600 rows) repeatable (7)"])(

@@ -74,6 +74,11 @@ const ANY_ORDER = `
   select count(*) from a positional join b
   select (select count(*) from b where max(a.k) not in (select k from c)) from a
   select cume_dist() over w, rank() over w from a window w as (order by k range between unbounded preceding and 1 following)
+  select lag(k) over w, lead(k, 1000, -1) over w, count(*) over (w rows 3 preceding), sum(k) over () from e window w as (order by k)
+  select k, lag(k, j) over w, lag(k, null) over w, lead(k ignore nulls) over w from a window w as (order by k, j)
+  select k, sum(k) over (order by k rows between 2 preceding and 2 following exclude group) from a
+  select k, lag(n) over (order by k), nth_value(n, 2) over (order by k desc rows 5 preceding) from (select k, lead(k) over (order by k) as n from a group by k)
+  select k, (select max(n) from (select lag(b.k + a.k) over (order by b.k) as n from b)) from a
   select 'x' as label, upper(label), lower('x'), count(*) from a group by rollup (label) having label is null or count(*) > 1
   select sum(10000000000000000000000000000000000000 * (j < 2)::int)::varchar as total, avg(10000000000000000000000000000000000000 * (j < 2)::int) as mean from a
   pivot a on s, k > 1 using sum(v)::int, count(*) group by j

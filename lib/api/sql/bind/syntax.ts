@@ -21,7 +21,10 @@ export interface Expression {
   readonly filter_expr?: Expression | null;
   readonly start?: string;
   readonly end?: string;
+  readonly start_expr?: Expression | null;
+  readonly end_expr?: Expression | null;
   readonly exclude_clause?: string;
+  readonly ignore_nulls?: boolean;
   readonly arg_orders?: readonly Order[];
   readonly partitions?: readonly Expression[];
   readonly orders?: readonly Order[];

@@ -5,6 +5,7 @@ import type { SelectBlock } from "./block.ts";
 import { isUnnest, isWindow } from "./functions.ts";
 import { directionOf } from "./modifiers.ts";
 import { asAggregate, isRunning, isTotal, runningOf } from "./running.ts";
+import { isSliding, slidingOf } from "./sliding.ts";
 import { columnRef, constant, contains, type Expression, notUnderstood, partsOf, rewrite, spelling } from "./syntax.ts";
 import { wholeNumberOf } from "./whole-number.ts";
 
@@ -34,8 +35,8 @@ async function withTilesCounted({ binder }: SelectBlock, expressions: readonly E
 
 async function bindGroup(block: SelectBlock, written: readonly Expression[]): Promise<string[]> {
   const { binder } = block;
-  const areRunning = written.every(isRunning) && new Set(written.map(orderOf)).size === 1;
-  const [windows, order] = areRunning ? await orderedByColumns(block, written) : [written];
+  const areRanged = written.every(canBeRanged) && new Set(written.map(orderOf)).size === 1;
+  const [windows, order] = areRanged ? await orderedByColumns(block, written) : [written];
   const typed = await binder.typed([...windows, ...commonKeys(windows)]);
   const keys = typed.splice(windows.length).filter(({ volatile, uses }) => !volatile && uses.length > 0);
   const isOwn = typed.every(({ uses }) => uses.every((id) => block.relation.columns.includes(id)));
@@ -51,11 +52,13 @@ async function bindGroup(block: SelectBlock, written: readonly Expression[]): Pr
   for (const [index, { type, ...expr }] of typed.entries()) {
     const window = known(windows[index]);
     const total = totals[index];
+    const isRanged = isOwn && order && !expr.volatile;
     definitions.push({
       ...expr,
       id: binder.newColumn(window.function_name ?? "", type),
       total: total && binder.typeOf(total.id) === type ? total : undefined,
-      running: isOwn && order && !expr.volatile ? await runningOf(block, window, { ...expr, type }) : undefined,
+      running: isRanged && isRunning(window) ? await runningOf(block, window, { ...expr, type }) : undefined,
+      sliding: isRanged && isSliding(window) ? await slidingOf(binder, window) : undefined,
     });
   }
   const input = block.relation;
@@ -82,17 +85,21 @@ async function orderedByColumns(
 function servedTogether(windows: readonly Expression[]): Expression[][] {
   const overAll = windows.filter(({ partitions = [] }) => partitions.length === 0);
   // Gathered rows serve every window.
-  if (!overAll.every((window) => isTotal(window) || isRunning(window))) return [[...windows]];
-  const running = overAll.filter(isRunning);
-  const inOrder = (order: string): Expression[] => running.filter((window) => orderOf(window) === order);
+  if (!overAll.every((window) => isTotal(window) || canBeRanged(window))) return [[...windows]];
+  const ranged = overAll.filter(canBeRanged);
+  const inOrder = (order: string): Expression[] => ranged.filter((window) => orderOf(window) === order);
   const groups: Expression[][] = [];
   for (const window of windows.filter((each) => !overAll.includes(each))) {
     const group = groups.find((others) => commonKeys([...others, window]).length > 0);
     if (group) group.push(window);
     else groups.push([window]);
   }
-  const sorted = [...new Set(running.map(orderOf))].filter(Boolean).map(inOrder);
+  const sorted = [...new Set(ranged.map(orderOf))].filter(Boolean).map(inOrder);
   return [inOrder(""), overAll.filter(isTotal), ...groups, ...sorted].filter((group) => group.length > 0);
+}
+
+function canBeRanged(window: Expression): boolean {
+  return isRunning(window) || isSliding(window);
 }
 
 function orderOf({ orders = [] }: Expression): string {

@@ -113,15 +113,23 @@ export interface Window extends Base {
   readonly definitions: readonly WindowCall[];
   /** What every one of them is partitioned by. */
   readonly keys: readonly Typed[];
-  /** If they are all running, what they are ordered by. Without keys, they go by the order of the rows. */
+  /** If they are all running or sliding, what they are ordered by. Without keys, they go by the order of the rows. */
   readonly order?: readonly SortKey[];
 }
 
-/** A window over all rows can be spread if it is a total, or running. */
+/** A window over all rows can be spread if it is a total, running or sliding. */
 export interface WindowCall extends NamedExpr {
   /** The aggregate of all rows that it gives to each. */
   readonly total?: AggregateCall;
   readonly running?: Running;
+  readonly sliding?: Sliding;
+}
+
+export interface Sliding {
+  /** The most rows that it looks back or ahead. */
+  readonly reach: number;
+  /** The window over one block of numbered rows. */
+  readonly sql: string;
 }
 
 /** How a task that has one range of the rows, in order, makes up for the rest. */

@@ -5,6 +5,7 @@ import { asTable, type Fragment, isWhole, projected } from "./fragment.ts";
 import { together } from "./joins.ts";
 import type { Window } from "./relation.ts";
 import { OVER_ALL_ROWS, placeRunning } from "./running.ts";
+import { placeSliding } from "./sliding.ts";
 import { placeTallied } from "./tallies.ts";
 
 type Calls = Omit<Window, "kind" | "input">;
@@ -14,9 +15,10 @@ export function placeWindow(exchanges: Exchanges, window: Calls, placed: Fragmen
   if (definitions.length === 0) return { ...placed, columns };
   if (!isWhole(exchanges.settled(placed))) {
     if (definitions.every(({ running }) => running)) return placeRunning(exchanges, window, placed);
+    if (definitions.every(({ running, sliding }) => running || sliding)) return placeSliding(exchanges, window, placed);
     if (definitions.every(({ total }) => total)) return withTotals(exchanges, window, placed);
   }
-  const unspread = definitions.find(({ running, total }) => !running && !total);
+  const unspread = definitions.find(({ running, sliding, total }) => !running && !sliding && !total);
   const why = unspread ? `for the window ${/\w+/.exec(unspread.sql)?.[0]} over all rows` : OVER_ALL_ROWS;
   const input =
     placed.isOrdered && !definitions.every(hasOwnOrder)
