@@ -32,9 +32,14 @@ export function noRows(columns: readonly Column[]): string {
   return `${nullRow(columns)} WHERE false`;
 }
 
-export function withTables(tables: readonly (readonly [name: string, sql: string])[], query: string): string {
+/** Unless they are `MATERIALIZED`, DuckDB may compute a table again for each reader, even a sample. */
+export function withTables(
+  tables: readonly (readonly [name: string, sql: string])[],
+  query: string,
+  as: "AS" | "AS MATERIALIZED" = "AS",
+): string {
   if (tables.length === 0) return query;
-  return `WITH ${tables.map(([name, sql]) => `${quoteName(name)} AS (${sql})`).join(", ")} SELECT * FROM (${query})`;
+  return `WITH ${tables.map(([name, sql]) => `${quoteName(name)} ${as} (${sql})`).join(", ")} SELECT * FROM (${query})`;
 }
 
 /** DuckDB's rule: `a`, `a_1`, `a_2`, whatever their letter case. */

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import { describe, expect, test } from "vitest";
 import { sqlContext } from "../../../lib/api/sql/index.ts";
 import { Lake } from "../../data/tables/iceberg/lake.ts";
@@ -72,6 +73,31 @@ test("values of each type go in and come back unchanged", async () => {
     return db.query(`select ${items} from range(2100)`).collect();
   });
   expect(row).toEqual(Object.fromEntries(Object.keys(values).map((type) => [type, true])));
+});
+
+test("a function is given each type as the manual says, and may return it so", async () => {
+  const cases = [
+    ["json", `'{"k":[1]}'`, { k: [1] }],
+    ["json", `'"text"'`, "text"],
+    ["json[]", `['{"k":1}']`, [{ k: 1 }]],
+    ["struct(a json)", `{a: '[true]'}`, { a: [true] }],
+    ["map(varchar, json)", `map {'a': '[2]'}`, { a: [2] }],
+    ["bigint", "5", 5n],
+    ["decimal(9, 2)", "1.25", 1.25],
+    ["uuid", "'f47ac10b-58cc-4372-a567-0e02b2c3d479'", "f47ac10b-58cc-4372-a567-0e02b2c3d479"],
+    ["date", "'2026-01-05'", new Date("2026-01-05")],
+    ["timestamptz", "'2026-01-05 01:00+01'", new Date("2026-01-05")],
+    ["blob", "'A'", new Uint8Array([65])],
+  ];
+  const [row] = await runSql((db) => {
+    const items = cases.map(([type, sql, value], at) => {
+      db.function(`takes${at}`, { args: [type], returns: "boolean" }, (given) => isDeepStrictEqual(given, value));
+      db.function(`gives${at}`, { args: ["int"], returns: type }, () => value);
+      return `[takes${at}((${sql})::${type}), gives${at}(1) = (${sql})::${type}] "${at} ${type}"`;
+    });
+    return db.query(`select ${items}`).collect();
+  });
+  expect(row).toEqual(Object.fromEntries(cases.map(([type], at) => [`${at} ${type}`, [true, true]])));
 });
 
 test("text of every length reaches JavaScript whole", async () => {

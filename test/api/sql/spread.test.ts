@@ -49,6 +49,9 @@ test.each([
     "select id, first_value(n) over w, median(n) filter (flag = 1) over w from t window w as (order by name, id rows between 2 following and 40 following)",
   ],
   ["select id, max(n) over (order by id rows between 900 preceding and 900 following exclude current row) from t"],
+  ["select distinct on (n % 999) id from (from t order by name desc, id)"],
+  ["select distinct on (name) id from (from t order by n, id) order by name, flag"],
+  ["select distinct on (name) id from t order by name"],
   ["select name.upper(), pair.*, unnest(pair), columns('^(id|n)$') + 1 from t"],
   ["select pair, (flag, name), count(*) from t group by all"],
   ["from t where (id, flag) in (select n, flag from t)", 2],
@@ -171,6 +174,24 @@ test("a sample of a sample with the same seed is smaller", async () => {
 });
 
 describe("through files and the scheduler", () => {
+  test.each([
+    ["with s as (from t using sample 100) select count(*) from s a join s b using (id)", 100],
+    ["with s as (from t using sample 100) select count(*) from (from s union from s)", 100],
+    ["with s as (from t using sample 100) select count(*) from s a positional join s b where a.id = b.id", 100],
+    ["with s as (select id, random() r from t) select count(*) from s natural join s b", 10_000],
+    ["select sum(id) from (select distinct on (id % 100) id from (from t order by id desc))", 994_950],
+    ["select sum(id) from (select distinct on (id % 100) id from t)", 4950],
+  ])("in one task and in many, %s gives %d", async (sql, expected) => {
+    const path = await folderOf({ "t.parquet": "select n as id from range(10000) r(n)" });
+    for (const conf of [{}, FORCED]) {
+      const { result } = await observeSql(
+        (db) => db.query(`select (${sql})::int as n`, { tables: { t: db.parquet(path("t.parquet")) } }).collect(),
+        { conf },
+      );
+      expect(result).toEqual([{ n: expected }]);
+    }
+  });
+
   test.each(["10% (bernoulli, 42)", "100 rows (reservoir, 42)"])(
     "a sample of %s has the same rows in every query",
     async (clause) => {

@@ -1,5 +1,5 @@
 import { readdirSync, readFileSync } from "node:fs";
-import { expect, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { parseConf } from "../../../lib/core/conf/parse-conf.ts";
 import { DuckDb } from "../../../lib/data/sql/duckdb.ts";
 import { Lake } from "../../data/tables/iceberg/lake.ts";
@@ -67,7 +67,7 @@ test.each([{}, OSLO])("at time zone takes a Date for an instant: %o", async (con
   const rows = await runSql((db) => {
     const at = new Date("2024-07-01T00:30Z");
     return db.sql`
-      select [${at} at time zone 'America/New_York', timezone(${"Asia/Tokyo"}, ${at} + interval 1 hour)]::varchar[] as local
+      select [${at} at time zone 'America/New_York', timezone(${"Asia/Tokyo"}, ${[at]}[1] + interval 1 hour)]::varchar[] as local
       where timestamp '2024-06-30 20:30' = (${at} at time zone 'America/New_York')`.collect();
   }, conf);
   expect(rows).toEqual([{ local: ["2024-06-30 20:30:00", "2024-07-01 10:30:00"] }]);
@@ -85,6 +85,40 @@ test("in UTC, a conversion leaves a query's other dates as timestamps", async ()
     return db.query(sql, { tables: { t }, params: { at } }).collect();
   });
   expect(rows).toEqual([{ type: "TIMESTAMP", local: new Array(3).fill("2024-07-01 09:30:00") }]);
+});
+
+describe("in UTC, a Date that reaches at time zone by another way", () => {
+  const AT = new Date("2024-07-01T00:30Z");
+  const answer = (sql: string) =>
+    runSql((db) => {
+      db.function("same", { args: ["int"], returns: "int" }, (n) => n);
+      const t = db.sql`select 0 as n, '2024-07-01 00:30:00.000000001'::timestamp_ns as seen`;
+      const text = `select (${sql})::varchar as local from t where seen > $at and same(n) = 0`;
+      return db
+        .query(text, { tables: { t }, params: { at: AT } })
+        .collect()
+        .catch(String);
+    });
+
+  test.each([
+    "with p as (select $at as since) select since at time zone 'Asia/Tokyo' from p",
+    "select timezone('Asia/Tokyo', day) from generate_series($at, $at, interval 1 day) days(day)",
+    "select max(day) at time zone 'Asia/Tokyo' from (select unnest([$at]) as day)",
+    "(case when n = 0 then $at end) at time zone 'Asia/Tokyo'",
+    "($at + to_hours(n)) at time zone 'Asia/Tokyo'",
+    "select a at time zone 'Asia/Tokyo' at time zone 'Asia/Tokyo' at time zone 'Asia/Tokyo' from (values ($at)) v(a)",
+    "select first(a) over () at time zone 'Asia/Tokyo' from (unpivot (select $at as x) on x into name k value a)",
+    "with recursive r(a) as (select $at union select a from r) select a at time zone 'Asia/Tokyo' from r",
+  ])("is refused until it is cast: %s", async (sql) => {
+    expect(await answer(sql)).toContain("with ::timestamptz if it is an instant");
+    expect(await answer(sql.replaceAll("$at", "$at::timestamptz"))).toEqual([{ local: "2024-07-01 09:30:00" }]);
+    expect(await answer(sql.replaceAll("$at", "$at::timestamp"))).toEqual([{ local: "2024-06-30 15:30:00+00" }]);
+  });
+
+  test("is not refused if it only chooses the rows", async () => {
+    const sql = "(case when seen > $at then timestamp '2024-07-01 09:00' end) at time zone 'Asia/Tokyo'";
+    expect(await answer(sql)).toEqual([{ local: "2024-07-01 00:00:00+00" }]);
+  });
 });
 
 test("a Date in a pivot's list must be cast, since it is matched as text", async () => {

@@ -16,6 +16,7 @@ import { pushFilters } from "../plan/push-filters.ts";
 import { COLLATION, descendants, type LogicalPlan, type Relation, relationsOf } from "../plan/relation.ts";
 import { Binder, type Bound } from "./binder.ts";
 import { compose, type Statement } from "./compose.ts";
+import { hasUnclearDate, UNCLEAR_DATE } from "./dates.ts";
 import { markFunctions } from "./functions.ts";
 import { mayLookPast, mistakenName, wantsOtherColumns, wantsOtherFields, withNotes } from "./guessed-columns.ts";
 import { bindOpaque } from "./opaque.ts";
@@ -146,6 +147,9 @@ function bindOnce(
       const { statement, message } = await findMistake(db, statements, nodes, sources, error.message);
       return { statement, message: withNotes(message, nodes, sources) };
     }
+    if (await hasUnclearDate(db, root, (node) => withSources(db, node, sources))) {
+      return { statement: nodes.length - 1, message: UNCLEAR_DATE };
+    }
     const query = optimize(await bind(db, root, columns, sources), sources);
     const scans: Record<string, BoundQuery["scans"][string]> = {};
     for (const scan of relationsOf(query)) {
@@ -183,14 +187,16 @@ function withCtes(statements: readonly Statement[], nodes: readonly QueryNode[])
   return { ...last, cte_map: { map: [...earlier, ...last.cte_map.map] } };
 }
 
-/** The tables come first, as CTEs, so that the columns keep their names even if two are the same. */
 async function describe(db: DuckDb, node: QueryNode, sources: Sources): Promise<Column[]> {
+  return db.describe(await withSources(db, node, sources));
+}
+
+/** The tables come first, as CTEs, so that the columns keep their names even if two are the same. */
+async function withSources(db: DuckDb, node: QueryNode, sources: Sources): Promise<string> {
   const [sql = ""] = await printQueries(db, [node]);
-  return db.describe(
-    withTables(
-      [...sources].map(([name, { columns }]) => [name, nullRow(columns)]),
-      sql,
-    ),
+  return withTables(
+    [...sources].map(([name, { columns }]) => [name, nullRow(columns)]),
+    sql,
   );
 }
 

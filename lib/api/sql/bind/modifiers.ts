@@ -1,4 +1,5 @@
 // `distinct`, `order by` and `limit`.
+import { BY_PLACE, orderBy } from "../plan/fragment.ts";
 import { filtered, type Relation, type SortKey } from "../plan/relation.ts";
 import type { Binder } from "./binder.ts";
 import { only } from "./scope.ts";
@@ -76,7 +77,7 @@ export function itemAt(expression: Expression, items: readonly Selected[]): numb
   return item ? items.indexOf(item) : positionIn(expression);
 }
 
-/** `distinct on` keeps each key's first row, in the query's order. */
+/** `distinct on` keeps each key's first row, in the query's order, and then in that of its input. */
 export function bindDistinct(
   binder: Binder,
   input: Relation,
@@ -87,9 +88,11 @@ export function bindDistinct(
   if (all.length > 0) return distinct(input, all);
   if (on.length === 0) return input;
   const id = binder.newColumn("row_number", "BIGINT");
-  const orderBy = order.length > 0 ? ` ORDER BY ${order.map((key) => `${key.id} ${key.direction}`).join(", ")}` : "";
-  const sql = `row_number() OVER (PARTITION BY ${on.join(", ")}${orderBy})`;
-  const definitions = [{ id, sql, uses: [...on, ...order.map((key) => key.id)] }];
+  const within = order.filter((key) => !on.includes(key.id));
+  const numberBy = (by: readonly SortKey[]): string =>
+    `row_number() OVER (PARTITION BY ${on.join(", ")} ${orderBy(by)})`;
+  const uses = [...on, ...within.map((key) => key.id)];
+  const definitions = [{ id, sql: numberBy(within), byPlace: numberBy([...within, ...BY_PLACE]), uses }];
   const keys = on.map((key) => ({ sql: key, uses: [key], type: binder.typeOf(key) }));
   const numbered: Relation = { kind: "window", input, definitions, keys, columns: [...input.columns, id] };
   return filtered(numbered, [{ sql: `(${id} = 1)`, uses: [id] }]);

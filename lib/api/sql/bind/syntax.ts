@@ -30,6 +30,7 @@ export interface Expression {
   readonly orders?: readonly Order[];
   readonly children?: readonly Expression[];
   readonly child?: Expression | null;
+  readonly type_name?: string;
   readonly type_expr?: { readonly type_name?: string };
   readonly left?: Expression;
   readonly right?: Expression;

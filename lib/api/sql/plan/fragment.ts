@@ -63,6 +63,11 @@ export function selectFrom({ from, where }: Fragment, items: readonly string[]):
   return `SELECT ${selectList(items)} FROM ${from}${where.length > 0 ? ` WHERE ${where.join(" AND ")}` : ""}`;
 }
 
+/** Empty if there are no keys. */
+export function orderBy(keys: readonly SortKey[]): string {
+  return keys.length > 0 ? `ORDER BY ${keys.map(({ id, direction }) => `${id} ${direction}`).join(", ")}` : "";
+}
+
 /** As one side of a join. */
 export function asTable(fragment: Fragment): string {
   return fragment.where.length > 0 ? `(${selectFrom(fragment, fragment.columns)})` : fragment.from;

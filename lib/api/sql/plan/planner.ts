@@ -58,7 +58,7 @@ export function planNext(
   const exchanges = new Exchanges(conf, { ...query.types, ...PLACE }, scans, submitted);
   const planner = new Planner(query, exchanges);
   const root = inFiles(exchanges, planner.place(query.root), query);
-  const sql = withTables(planner.ctes, selectFrom(root, root.columns));
+  const sql = withTables(planner.ctes, selectFrom(root, root.columns), "AS MATERIALIZED");
   return exchanges.next(planner.ctes.length > 0 ? wrapped(root, sql, root.columns) : root, query, adapts);
 }
 

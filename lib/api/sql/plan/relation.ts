@@ -123,6 +123,8 @@ export interface WindowCall extends NamedExpr {
   readonly total?: AggregateCall;
   readonly running?: Running;
   readonly sliding?: Sliding;
+  /** For one that must take rows that tie in the order they come: its SQL, ordered last by each row's place. */
+  readonly byPlace?: string;
 }
 
 export interface Sliding {

@@ -2,7 +2,7 @@
 // Each block also gets copies of its neighbours' nearest rows, which the window sees and the result leaves out.
 import { known } from "../../../core/known.ts";
 import type { Exchanges } from "./exchanges.ts";
-import { type Fragment, isWhole, projected, selectFrom, wrapped } from "./fragment.ts";
+import { type Fragment, isWhole, orderBy, projected, selectFrom, wrapped } from "./fragment.ts";
 import type { Window } from "./relation.ts";
 import { countOf, placeRunning, runningCount } from "./running.ts";
 
@@ -16,14 +16,9 @@ export function placeSliding(
   { definitions, order = [], columns }: Pick<Window, "definitions" | "order" | "columns">,
   input: Fragment,
 ): Fragment {
-  const by = order.map(({ id, direction }) => `${id} ${direction}`).join(", ");
   const running = [
     ...definitions.filter(({ sliding }) => !sliding),
-    runningCount(
-      exchanges.column(POSITION, "BIGINT"),
-      "count(*)",
-      `${by && `ORDER BY ${by}`} ROWS UNBOUNDED PRECEDING`,
-    ),
+    runningCount(exchanges.column(POSITION, "BIGINT"), "count(*)", `${orderBy(order)} ROWS UNBOUNDED PRECEDING`),
     countOf(exchanges.column(ALL_ROWS, "BIGINT"), "count(*)"),
   ];
   const kept = [...input.columns, ...running.map(({ id }) => id)];

@@ -4,7 +4,17 @@ import { quoteText } from "../../../data/sql/sql-text.ts";
 import { parseType, type SqlType, typeText } from "../../../data/sql/sql-types.ts";
 import { BYTES_PER_VALUE } from "./estimates.ts";
 import type { Exchanges } from "./exchanges.ts";
-import { asWhole, BY_PLACE, type Fragment, isWhole, numbered, PLACE, selectFrom, wrapped } from "./fragment.ts";
+import {
+  asWhole,
+  BY_PLACE,
+  type Fragment,
+  isWhole,
+  numbered,
+  orderBy,
+  PLACE,
+  selectFrom,
+  wrapped,
+} from "./fragment.ts";
 import { isPlain } from "./hash-keys.ts";
 import { together } from "./joins.ts";
 import type { Sort, SortKey, Typed } from "./relation.ts";
@@ -43,7 +53,7 @@ function sorted(input: Fragment, sort: Sorting): Fragment {
   const { keys, limit, offset, columns } = sort;
   const clauses = [
     selectFrom(input, columns),
-    keys.length > 0 && `ORDER BY ${keys.map(({ id, direction }) => `${id} ${direction}`).join(", ")}`,
+    orderBy(keys),
     limit !== undefined && `LIMIT ${limit}`,
     offset > 0 && `OFFSET ${offset}`,
   ];

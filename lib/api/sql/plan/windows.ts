@@ -1,7 +1,7 @@
 import { known } from "../../../core/known.ts";
 import { hasOwnOrder } from "./aggregates.ts";
 import type { Exchanges } from "./exchanges.ts";
-import { asTable, type Fragment, isWhole, projected } from "./fragment.ts";
+import { asTable, type Fragment, isWhole, numbered, projected } from "./fragment.ts";
 import { together } from "./joins.ts";
 import type { Window } from "./relation.ts";
 import { OVER_ALL_ROWS, placeRunning } from "./running.ts";
@@ -13,6 +13,10 @@ type Calls = Omit<Window, "kind" | "input">;
 export function placeWindow(exchanges: Exchanges, window: Calls, placed: Fragment): Fragment {
   const { definitions, keys, columns } = window;
   if (definitions.length === 0) return { ...placed, columns };
+  if (definitions.every((call) => call.byPlace && (placed.isOrdered || !hasOwnOrder(call)))) {
+    const byPlace = definitions.map(({ id, byPlace, uses }) => ({ id, sql: known(byPlace), uses }));
+    return placeWindow(exchanges, { ...window, definitions: byPlace }, numbered(exchanges.settled(placed)));
+  }
   if (!isWhole(exchanges.settled(placed))) {
     if (definitions.every(({ running }) => running)) return placeRunning(exchanges, window, placed);
     if (definitions.every(({ running, sliding }) => running || sliding)) return placeSliding(exchanges, window, placed);

@@ -9,7 +9,13 @@ import { nullableConverter } from "../js-values.ts";
 import { resultConverter, WrongResult } from "./result-values.ts";
 import type { UserFunction } from "./user-function.ts";
 
-export type Batch = (input: Api.DuckDBDataChunk, output: Api.DuckDBVector) => void;
+/** As the function declares them. A vector's own type does not tell JSON from text. */
+export interface DeclaredTypes {
+  readonly parameterTypes: readonly Api.DuckDBType[];
+  readonly returnType: Api.DuckDBType;
+}
+
+export type Batch = (input: Api.DuckDBDataChunk, output: Api.DuckDBVector, types: DeclaredTypes) => void;
 
 /** One task's calls of the program's functions. DuckDB passes on only an error's text, so the errors are kept here. */
 export class Calls {
@@ -27,9 +33,9 @@ export class Calls {
   }
 
   batchOf(each: UserFunction): Batch {
-    return AsyncResource.bind((input, output) => {
+    return AsyncResource.bind((input, output, types) => {
       try {
-        this.#run(each, input, output);
+        this.#run(each, input, output, types);
       } catch (error) {
         if (error === this.#thrown) throw error;
         const problem = error instanceof WrongResult ? `returned ${error.message}` : `failed: ${messageOf(error)}`;
@@ -39,15 +45,15 @@ export class Calls {
     });
   }
 
-  #run(each: UserFunction, input: Api.DuckDBDataChunk, output: Api.DuckDBVector): void {
+  #run(each: UserFunction, input: Api.DuckDBDataChunk, output: Api.DuckDBVector, types: DeclaredTypes): void {
     const { fn, passNulls } = each;
-    const columns = each.args.map((_, index) => {
+    const columns = types.parameterTypes.map((type, index) => {
       const vector = input.getColumnVector(index);
-      const convert = nullableConverter(vector.type, "number", `argument ${index + 1}`, "Take it as varchar.");
+      const convert = nullableConverter(type, "number", `argument ${index + 1}`, "Take it as varchar.");
       return (row: number): unknown => convert(vector.getItem(row));
     });
     const argsAt = (row: number): unknown[] => columns.map((valueAt) => valueAt(row));
-    const toDuckDb = resultConverter(output.type);
+    const toDuckDb = resultConverter(types.returnType);
     const call = (args: unknown[]): Api.DuckDBValue => {
       let result: unknown;
       try {

@@ -4,7 +4,7 @@ import { messageOf, PermanentError } from "../../../core/errors.ts";
 import { known } from "../../../core/known.ts";
 import { DuckDb, duckdbApi } from "../duckdb.ts";
 import { nullOfType } from "../schema.ts";
-import { type Batch, Calls, title } from "./calls.ts";
+import { type Batch, Calls, type DeclaredTypes, title } from "./calls.ts";
 import { guardExit } from "./exit-guard.ts";
 import { resultConverter, UnsupportedType } from "./result-values.ts";
 import { signatureOf, type UserFunction } from "./user-function.ts";
@@ -42,14 +42,14 @@ async function register(db: DuckDb, each: UserFunction, own: ReadonlyMap<string,
   }
   const parameterTypes: Api.DuckDBType[] = [];
   for (const written of args) parameterTypes.push(await typeOf(db, each, written));
+  const types = { parameterTypes, returnType: await typeOf(db, each, returns) };
   db.connection.registerScalarFunction(
     duckdbApi().DuckDBScalarFunction.create({
       name,
-      parameterTypes,
-      returnType: await typeOf(db, each, returns),
+      ...types,
       specialHandling: true,
       volatile,
-      mainFunction: mainFunctionOf(name, own),
+      mainFunction: mainFunctionOf(name, types, own),
     }),
   );
 }
@@ -58,8 +58,12 @@ async function register(db: DuckDb, each: UserFunction, own: ReadonlyMap<string,
  * A separate function, so that the closure does not capture the database. DuckDB keeps the closure, so neither could be
  * garbage collected.
  */
-function mainFunctionOf(name: string, own: ReadonlyMap<string, Batch>): Api.DuckDBScalarMainFunction {
-  return (_, input, output) => known(own.get(name))(input, output);
+function mainFunctionOf(
+  name: string,
+  types: DeclaredTypes,
+  own: ReadonlyMap<string, Batch>,
+): Api.DuckDBScalarMainFunction {
+  return (_, input, output) => known(own.get(name))(input, output, types);
 }
 
 async function typeOf(db: DuckDb, each: UserFunction, written: string): Promise<Api.DuckDBType> {

@@ -104,6 +104,8 @@ function ruleFor(type: Api.DuckDBType, path: string): Rule {
       ];
     }
     case Id.STRUCT: {
+      // DuckDB's client keeps a struct's fields in a plain object.
+      if (type.entryNames.includes("__proto__")) break;
       const fields = type.entryNames.map((name) => {
         return [name, resultConverter(type.typeForEntry(name), `${path}.${name}`)] as const;
       });
