@@ -75,7 +75,10 @@ export interface ListedFile {
 export interface JsonlOptions extends TextOptions, RecordOptions {}
 
 export interface CsvOptions extends TextOptions, RecordOptions {
-  /** For a file with no header row: its columns' names, or `false` for `_c0`, `_c1` and so on. */
+  /**
+   * For a file with no header row: its columns' names, or `false` for `_c0`, `_c1` and so on. `true` takes the first row
+   * for a header even if it looks like a record.
+   */
   readonly header?: boolean | readonly string[];
   /** The only columns to read, matched in any letter case. Every file must have them. */
   readonly columns?: readonly string[];

@@ -252,6 +252,35 @@ test.each(["|", ";"])("with no header, a comma in an inner field does not rival 
 });
 
 test("under names that are no words, a row of the same values is a record", async () => {
-  expect(await read("0,1,2\n2,0,1\n", {})).toEqual([{ 0: "2", 1: "0", 2: "1" }]);
+  expect(await read("0,1,2\n2,0,1\n", { header: true })).toEqual([{ 0: "2", 1: "0", 2: "1" }]);
   expect(await read("a,b\nB,A\n", {})).toEqual([{ a: "B", b: "A" }]);
+});
+
+test.each([
+  "1,2.5,a\n2,3.5,b\n3,4.5,c\n",
+  "Ann;05.01.2026;1,5\nBo;06.01.2026;\n",
+  "x,2025-01-05 10:00:00\ny,2025-01-05 11:00:00\n",
+  "Oslo,2025\nBergen,2026\n",
+  "7,one record alone\n",
+])("a first row that is like the others is not lost as a header: %j", async (text) => {
+  await expect(read(text)).rejects.toThrow(/line 1: the first row looks like a record.*header: false/);
+  const spark = "part-00000-f47ac10b-58cc-4372-a567-0e02b2c3d479-c000.csv";
+  await expect(new Workspace({ [spark]: text }).read(csvSource(spark))).rejects.toThrow("looks like a record");
+  expect(await read(text, { header: true })).toHaveLength(text.split("\n").length - 2);
+});
+
+test.each([
+  "city,2025,2026\nOslo,12,2001\nBergen,7,9\nBodø,1,3\n",
+  "city,2025,2026\n",
+  "item,2026-01-05,2026-01-06\ntea,1,2\n",
+  "id,1,2\n7,1,2\n",
+  "name,1,2\nAnn,yes,no\n",
+  ",0,1\n0,5,6\n",
+])("a header may hold numbers and dates: %j", async (text) => {
+  expect(await read(text)).toHaveLength(text.split("\n").length - 2);
+});
+
+test("a saved file has a header, whatever it looks like", async () => {
+  const space = new Workspace({ "out/part-00000.csv": "shop,1,2\nNorth,5,6\n" });
+  expect(await space.read(csvSource("out"))).toEqual([{ shop: "North", 1: "5", 2: "6" }]);
 });

@@ -3,6 +3,7 @@ import { ENCODING_HELP, hasBadBytes, NOT_TEXT, withoutMarks } from "../bad-bytes
 import type { CsvOptions } from "../options.ts";
 import { excerpt } from "../record-collector.ts";
 import { type Dialect, endsInQuotes, fieldParser, hasStrayQuote, isBlank, USUAL_DELIMITERS } from "./csv-syntax.ts";
+import { looksLikeRecord } from "./first-row.ts";
 
 /** What the top of a file says about the rest. */
 export interface CsvLayout {
@@ -31,6 +32,9 @@ interface Sample {
 
 /** In the name of a file that was saved without a header, so that its first row is not taken for one. */
 export const NO_HEADER = ".noheader";
+
+/** A file that a save wrote, with one header unless its name says otherwise. Spark's names have a `-c000`. */
+export const SAVED = /\/part-\d(?![^/]*-c\d{3}\.)[^/]*$/;
 
 const LIKELIEST_FIRST = ["\t", ",", ";", "|"];
 const EMPTY_ROW = /^[\s,;|]*$/;
@@ -99,6 +103,12 @@ export function readLayout(lines: readonly string[], key: string, given: CsvOpti
     return { dialect, names, bodyLine: from + 1 };
   }
 
+  const isAssumed = given.header === undefined && !options.columns && !SAVED.test(key);
+  const below = body.map(({ fields }) => fields);
+  if (isAssumed && looksLikeRecord(first.fields, below)) {
+    const help = 'If the file has none, set header: false, or header: ["a", "b", …]. If this is one, set header: true.';
+    throw refuse("the first row looks like a record, and not a header", help);
+  }
   const names = first.fields.map((name) => name.trim());
   // A data frame's index is written as a first column with no name.
   if (names[0] === "" && names.slice(1).every(Boolean)) names[0] = "_c0";

@@ -1,9 +1,7 @@
 // Files that were joined end to end each keep their header, and it may be spelt or ordered another way.
-import { type CsvLayout, loosely } from "./csv-layout.ts";
+import { type CsvLayout, loosely, SAVED } from "./csv-layout.ts";
 import { fieldParser } from "./csv-syntax.ts";
 
-/** A save writes one header in such a file, so a row that only looks like another is a record. */
-const SAVED = /\/part-\d[^/]*$/;
 const NOT_ASCII = 128;
 
 export class LaterHeaders {
@@ -16,6 +14,7 @@ export class LaterHeaders {
     this.header = written.length > 1 ? header : undefined;
     // Names such as `0,1,2` or `a,b` are too like values.
     const hasWords = written.some((name) => /\p{L}{2}/u.test(name));
+    // In a saved file, a row that only looks like a header is a record.
     this.names = this.header && hasWords && !SAVED.test(key) ? written.map(loosely) : [];
     const spellings = [" ", ...written, ...this.names, ...this.names.map((name) => name.toUpperCase())];
     for (const text of spellings) if (text) this.initials[Math.min(text.charCodeAt(0), NOT_ASCII)] = 1;

@@ -38,7 +38,7 @@ export async function headerOf(
     const split = wholeFile({ ...first, rootLength: 0 });
     try {
       for await (const { lines } of new LineReader(split, {}, { files, metrics: { bytesRead: 0 } }, recordLimit())) {
-        return readLayout(lines, first.key, { delimiter: options.delimiter ?? "," })?.names ?? [];
+        return readLayout(lines, first.key, { header: true, delimiter: options.delimiter ?? "," })?.names ?? [];
       }
     } catch (error) {
       if (!(error instanceof PermanentError)) throw error;
