@@ -12,6 +12,11 @@ test("a query prints a table, and one that fails stops those after it", async ()
   expect(stderr).not.toContain("query-program");
 });
 
+test("advice to set a reader's option says where that can be done", async () => {
+  const { status, stderr } = await project({ "bare.csv": "1,a\n2,b\n" }).flintwork("sql", "from 'bare.csv'");
+  expect([status, stderr]).toEqual([1, expect.stringMatching(/set header: false.*\nOnly a program can set/)]);
+});
+
 test("a query runs on a cluster, and prints JSON", async () => {
   const rows = await project(FILES).json("sql", "select max(day) d from 'orders.csv'", "--master", CLUSTER);
   expect(rows).toEqual([{ d: "2026-01-06" }]);

@@ -3,7 +3,7 @@ import type { Transfer } from "../../core/protocol/transfers.ts";
 import type { RetryView } from "./run-view.ts";
 import { type Sentence, textOf } from "./sentence.ts";
 import { formatBytes, formatCount, plural } from "./units.ts";
-import type { TransferView } from "./views.ts";
+import { type TransferView, titleOf } from "./views.ts";
 
 const MAX_KEPT_LISTED = 12;
 
@@ -83,7 +83,7 @@ export function isWorthRetrying({ error }: { readonly error?: ErrorInfo }): bool
 export function describeKept(retry: RetryView): string[] {
   const times = new Map<string, number>();
   for (const { type, name, callSite, tasks } of retry.kept) {
-    const what = `${type === "step" ? `sc.once("${name}")` : name} at ${callSite}`;
+    const what = titleOf({ name: type === "step" ? `sc.once("${name}")` : name, callSite });
     const line = tasks ? `${formatCount(tasks.kept)} of ${plural(tasks.total, "task")} of ${what}` : what;
     times.set(line, (times.get(line) ?? 0) + 1);
   }

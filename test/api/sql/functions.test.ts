@@ -229,6 +229,7 @@ describe("failures", () => {
     ["a b", TEXT, /must be letters, digits/],
     ["f", { ...TEXT, returns: "interval" }, /cannot have the type "interval"/],
     ["f", { ...TEXT, args: ["int); select (1"] }, /cannot have the type/],
+    ["f", { ...TEXT, returns: "struct(__proto__ int)" }, /cannot have the type/],
     ["f", { returns: "int" }, /args must be a list of SQL types/],
     ["f", { ...TEXT, args: ["int", "int"] }, /No function matches/],
   ])("%s with %o is refused before any task", async (name, options, message) => {

@@ -1,6 +1,7 @@
 import { type ExplainedJob, type ExplainedStage, explainRun } from "../../client/explain-run.ts";
 import { planRun } from "../../client/run-plan.ts";
 import { plural } from "../../history/units.ts";
+import { titleOf } from "../../history/views.ts";
 import { pairs } from "../arguments.ts";
 import type { CommandInput } from "../command-line.ts";
 import { toJson } from "../json.ts";
@@ -30,7 +31,7 @@ function jobLines({ id, name, callSite, stages }: ExplainedJob): string[] {
       "task",
     ),
   ];
-  return [`Job ${id}: ${name} at ${callSite}, ${totals.join(", ")}`, ...stages.flatMap(stageLines)];
+  return [`Job ${id}: ${titleOf({ name, callSite })}, ${totals.join(", ")}`, ...stages.flatMap(stageLines)];
 }
 
 function stageLines({ id, name, callSite, numTasks, parentIds, writesShuffle, rdds }: ExplainedStage): string[] {
@@ -40,7 +41,7 @@ function stageLines({ id, name, callSite, numTasks, parentIds, writesShuffle, rd
     writesShuffle && "writes a shuffle",
   ];
   const steps = rdds.map((rdd) => {
-    return `    ${rdd.name} at ${rdd.callSite}, ${plural(rdd.numPartitions, "partition")}${rdd.persisted ? ", cached" : ""}`;
+    return `    ${titleOf(rdd)}, ${plural(rdd.numPartitions, "partition")}${rdd.persisted ? ", cached" : ""}`;
   });
-  return [`  Stage ${id}: ${name} at ${callSite}, ${facts.filter(Boolean).join(", ")}`, ...steps];
+  return [`  Stage ${id}: ${titleOf({ name, callSite })}, ${facts.filter(Boolean).join(", ")}`, ...steps];
 }

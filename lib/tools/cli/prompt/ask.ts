@@ -27,11 +27,21 @@ export function asker({ master, options }: CommandInput): Ask {
       await unlessLeft(run.id, run.follow({ onEvents, cancelOn: first }), again);
       // Its frames are those of a program that the user did not write.
       const { status, error } = run.view;
-      if (error) throw new FlintworkError(status === "cancelled" ? "The query was cancelled." : error.message);
+      if (error)
+        throw new FlintworkError(status === "cancelled" ? "The query was cancelled." : explained(error.message));
       return (await run.result()) as Answer;
     });
     await printAnswer(answer, { asJson: options.json === true, limit });
   };
+}
+
+/** The readers' errors are worded for a program, which can set their options. */
+function explained(message: string): string {
+  const advises =
+    /\b(set|with|in) (header|delimiter|skipRows|encoding|escape|quote|shortRows|nullValues|schema|on[A-Z]\w+)\b/i;
+  return advises.test(message)
+    ? `${message}\nOnly a program can set a reader's options, as in db.csv(path, { … }).`
+    : message;
 }
 
 async function printAnswer(answer: Answer, { asJson, limit }: Omit<Question, "sql">): Promise<void> {
