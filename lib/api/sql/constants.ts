@@ -14,8 +14,7 @@ export function constantOf(value: unknown, zone: string): string {
   if (typeof value === "boolean") return String(value);
   if (typeof value === "string") return quoteText(value);
   // In a cast, so that `order by` and `group by` cannot take it for a position.
-  if (typeof value === "bigint")
-    return `CAST(${value} AS ${BigInt.asIntN(64, value) === value ? "BIGINT" : "HUGEINT"})`;
+  if (typeof value === "bigint") return `CAST(${value} AS ${wholeTypeOf(value)})`;
   if (typeof value === "number") {
     if (!Number.isSafeInteger(value)) return `CAST('${value}' AS DOUBLE)`;
     return `CAST(${value} AS ${(value | 0) === value ? "INTEGER" : "BIGINT"})`;
@@ -26,8 +25,10 @@ export function constantOf(value: unknown, zone: string): string {
     return `CAST('${exactDateText(value)}' AS ${type}${extraNanos(value) % 1000 === 0 ? "" : "_NS"})`;
   }
   if (value instanceof Uint8Array) return `from_hex('${Buffer.from(value).toString("hex")}')`;
-  if (Array.isArray(value) || value instanceof Set)
+  if (Array.isArray(value) || value instanceof Set) {
+    refuseRounding([...value]);
     return `[${[...value].map((item) => constantOf(item, zone)).join(", ")}]`;
+  }
   if (Object.prototype.toString.call(value) === "[object Object]" && Object.keys(value as object).length > 0) {
     const fields = Object.entries(value as object).map(
       ([name, field]) => `${quoteName(name)}: ${constantOf(field, zone)}`,
@@ -39,5 +40,25 @@ export function constantOf(value: unknown, zone: string): string {
     tag === "RDD" ? " Make a table of it with db.table(rdd, schema)." : tag === "Promise" ? " Await it." : "";
   throw new FlintworkError(
     `${preview(value)} cannot be a value in a query.${value === undefined ? " Use null." : help}`,
+  );
+}
+
+function wholeTypeOf(value: bigint): string {
+  if (BigInt.asIntN(64, value) === value) return "BIGINT";
+  if (BigInt.asIntN(128, value) === value) return "HUGEINT";
+  if (BigInt.asUintN(128, value) === value) return "UHUGEINT";
+  throw new FlintworkError(`${value} is too large for an integer in a query, which has up to 128 bits.`);
+}
+
+/** A list's items all take one type: that of its numbers. */
+function refuseRounding(items: readonly unknown[]): void {
+  const numbers = items.filter((item) => typeof item === "number" || typeof item === "bigint");
+  const hasDoubles = numbers.some((item) => typeof item === "number" && !Number.isSafeInteger(item));
+  const rounded = hasDoubles
+    ? numbers.find((item) => typeof item === "bigint" && !Number.isSafeInteger(Number(item)))
+    : numbers.length > 0 && items.find((item) => typeof item === "string" && Number(item) % 1);
+  if (!rounded) return;
+  throw new FlintworkError(
+    `${preview(rounded)} would be rounded to the type of the other numbers in its array. Give its items one type.`,
   );
 }

@@ -117,5 +117,5 @@ function dateFrom(count: bigint, perMs: bigint): Date {
 
 function dateAt(ms: number, nanos = 0): Date {
   if (Math.abs(ms) <= MAX_DATE_MS) return fineDate(ms, nanos);
-  throw new PermanentError("The result has a date, such as infinity, that a Date cannot hold. Cast it to text.");
+  throw new PermanentError("A value is a date, such as infinity, that a Date cannot hold. Cast it to text.");
 }

@@ -97,7 +97,8 @@ async function headOf(
   const options = { ...given, onCorruptFile: "fail", ownFieldsOnly: true } as const;
   // All of a task that a reader uses.
   const task = { files, metrics: emptyMetrics(), memory: 2 ** 30, progress() {}, warn() {} } as unknown as TaskScope;
-  let top: readonly string[] | undefined;
+  const top: (readonly string[])[] = [];
+  let rows = 0;
   const batches =
     format === "json"
       ? formatOf(format, options).read([wholeFile(file)], task)
@@ -106,7 +107,7 @@ async function headOf(
           return {
             ...parser,
             parse(block) {
-              top ??= block.lines;
+              if (rows === 0) top.push(block.lines);
               return parser.parse(block);
             },
           };
@@ -121,20 +122,22 @@ async function headOf(
     return { file, seen };
   }
 
-  let rows = 0;
+  /** In the file's order. A record has its keys in another, if some are whole numbers. */
+  const names = (): readonly string[] =>
+    top.length > 0 ? (options.columns ?? readLayout(top.flat(), file.key, options)?.names ?? []) : [];
+
   try {
     for await (const batch of batches) {
       for (const record of batch) {
         if (rows++ >= most) return await see();
         // A header names the columns even if every row is left out.
-        if (format === "csv" && rows === 1) for (const name of Object.keys(rowOf(record, format))) seen.field(name);
+        if (rows === 1) for (const name of names()) if (Object.hasOwn(record as object, name)) seen.field(name);
         unjudged.push(record);
       }
       if (!judge || unjudged.length >= RECORDS_PER_CHECK) await see();
     }
     // So does a header with nothing below it.
-    const names = rows === 0 && top && (options.columns ?? readLayout(top, file.key, options)?.names);
-    for (const name of names || []) if (name) seen.field(name);
+    for (const name of rows === 0 ? names() : []) if (name) seen.field(name);
     return { ...(await see()), isWhole: true };
   } catch (error) {
     if (!(error instanceof PermanentError || isUnreadable(error))) throw error;

@@ -269,3 +269,12 @@ describe("saving", () => {
     expect(readFileSync(path("csv/part-00000.csv"), "utf8")).toBe("a,b,c,d\n'=1+1,-2,[1],2024-01-01T00:00:00Z\n");
   });
 });
+
+test("a CSV's columns keep its order, though some are named by whole numbers", async () => {
+  const path = await folderOf({ "t.csv": "country,2020,2019\nno,5,7\n" });
+  const answers = await runSql(async (db) => [
+    await db.sql`select name, a::int as a from ${db.csv(path("t.csv"))} t(name, a, b)`.collect(),
+    (await db.csv(path("t.csv"), { columns: ["Country", "2019"] }).schema()).map(({ name }) => name),
+  ]);
+  expect(answers).toEqual([[{ name: "no", a: 5 }], ["Country", "2019"]]);
+});

@@ -100,6 +100,22 @@ test("a function is given each type as the manual says, and may return it so", a
   expect(row).toEqual(Object.fromEntries(cases.map(([type], at) => [`${at} ${type}`, [true, true]])));
 });
 
+test("JSON's null is an argument like any other", async () => {
+  const rows = await runSql((db) => {
+    db.function("shown", { args: ["json"], returns: "varchar" }, String);
+    return db.sql`select list(shown(j)) as shown from unnest(['null'::json, null, '1']) t(j)`.collect();
+  });
+  expect(rows).toEqual([{ shown: ["null", null, "1"] }]);
+});
+
+test("a date's result must have no time of day", async () => {
+  const late = runSql((db) => {
+    db.function("day_of", { args: ["int"], returns: "date" }, () => new Date("2026-01-04T23:00Z"));
+    return db.sql`select day_of(1)`.collect();
+  });
+  await expect(late).rejects.toThrow("DATE needs a Date at midnight in UTC");
+});
+
 test("text of every length reaches JavaScript whole", async () => {
   const rows = await runSql((db) =>
     db.sql`select chr(65279) || repeat('é', range) as s from range(0, 3000, 3)`.collect(),

@@ -76,6 +76,11 @@ test("values are exact, in the query's order, and a limit says that there are mo
   );
 });
 
+test("a float prints in JSON as it does in text", async () => {
+  const { rows } = await runSql((db) => ask(db, "select 0.1::float, [{f: 2.7::float}], 0.1::double", { asJson: true }));
+  expect(rows).toEqual([[0.1, [{ f: 2.7 }], 0.1]]);
+});
+
 test("describe runs no job", async () => {
   const path = await folderOf({ "t/a.parquet": "select 1.5 price" });
   const { result, jobs } = await observeSql(async (db) => [

@@ -181,6 +181,7 @@ describe("through files and the scheduler", () => {
     ["with s as (select id, random() r from t) select count(*) from s natural join s b", 10_000],
     ["select sum(id) from (select distinct on (id % 100) id from (from t order by id desc))", 994_950],
     ["select sum(id) from (select distinct on (id % 100) id from t)", 4950],
+    ["select sum(id) from (select distinct on (id % 3) id from t order by id % 3, id % 2, id // 5000)", 6],
   ])("in one task and in many, %s gives %d", async (sql, expected) => {
     const path = await folderOf({ "t.parquet": "select n as id from range(10000) r(n)" });
     for (const conf of [{}, FORCED]) {

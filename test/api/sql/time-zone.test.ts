@@ -115,6 +115,13 @@ describe("in UTC, a Date that reaches at time zone by another way", () => {
     expect(await answer(sql.replaceAll("$at", "$at::timestamp"))).toEqual([{ local: "2024-06-30 15:30:00+00" }]);
   });
 
+  test.each([
+    "select since at time zone 'Asia/Tokyo' from (select $at as since) where seen > since",
+    "greatest(seen, $at) at time zone 'Asia/Tokyo'",
+  ])("is refused where it also meets what takes no instant: %s", async (sql) => {
+    expect(await answer(sql)).toContain("with ::timestamptz if it is an instant");
+  });
+
   test("is not refused if it only chooses the rows", async () => {
     const sql = "(case when seen > $at then timestamp '2024-07-01 09:00' end) at time zone 'Asia/Tokyo'";
     expect(await answer(sql)).toEqual([{ local: "2024-07-01 00:00:00+00" }]);

@@ -262,6 +262,10 @@ test.each([
   "x,2025-01-05 10:00:00\ny,2025-01-05 11:00:00\n",
   "Oslo,2025\nBergen,2026\n",
   "7,one record alone\n",
+  "1,widget,1999\n2,gadget,250\n3,bolt,75\n",
+  "1,\\N,10001\n2,5,SW1\n3,6,E1\n4,\\N,10002\n5,7,N1\n",
+  "ann@example.com,yes\nbo@example.com,no\n",
+  "10.0.0.1,10:15,GET\n10.0.0.2,10:16,PUT\n",
 ])("a first row that is like the others is not lost as a header: %j", async (text) => {
   await expect(read(text)).rejects.toThrow(/line 1: the first row looks like a record.*header: false/);
   const spark = "part-00000-f47ac10b-58cc-4372-a567-0e02b2c3d479-c000.csv";

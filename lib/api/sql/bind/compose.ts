@@ -5,6 +5,7 @@ import { known } from "../../../core/known.ts";
 import type { DuckDb } from "../../../data/sql/duckdb.ts";
 import { datesIn } from "./dates.ts";
 import { calls, isSubquery, REFUSED, TABLE_FUNCTIONS } from "./functions.ts";
+import { asInList } from "./lists.ts";
 import { markOpenPivots } from "./open-pivots.ts";
 import {
   type Cte,
@@ -67,7 +68,9 @@ export async function compose(
     refuseSideEffects(part);
     if (part.cte_map) return visitQuery(printable(part as QueryNode), tables);
     if (part.type === "BASE_TABLE") return renamed(part, tables, statement, find);
-    if (part.class !== "PARAMETER") return mapValues(value, (child) => visit(child, tables));
+    if (part.class !== "PARAMETER") {
+      return asInList(part, mapValues(value, (child) => visit(child, tables)) as Expression);
+    }
     const name = known(part.identifier).toLowerCase();
     unused.delete(name);
     if (!constants.has(name)) throw new FlintworkError(`No value was given for the parameter $${part.identifier}.`);

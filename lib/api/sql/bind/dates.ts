@@ -13,13 +13,15 @@ import {
   everythingIn,
   mapValues,
   membersOf,
+  operandsOf,
   partsOf,
   type QueryNode,
+  rewrite,
   type Syntax,
 } from "./syntax.ts";
 
 const CONVERSIONS = new Set(["timezone"]);
-const NO_CHANGE = /^utc$/i;
+const NO_CHANGE = /^(etc\/)?utc$/i;
 
 const ZONED: Readonly<Record<string, string>> = { TIMESTAMP: "TIMESTAMPTZ", TIMESTAMP_NS: "TIMESTAMPTZ_NS" };
 
@@ -46,13 +48,15 @@ export function datesIn(node: QueryNode): (parameter: Syntax, value: Expression)
       );
     }
     if (converted.has(parameter)) return asInstants(value);
-    const hasDate = everythingIn(value).some(({ type_name = "" }) => ZONED[type_name]);
-    return hasDate ? Object.assign({ hasDate }, value) : value;
+    // Each of a list's is marked, since `in` takes them out of it.
+    const mark = (part: Expression): Expression | undefined =>
+      ZONED[part.type_expr?.type_name ?? ""] ? Object.assign({ isDate: true }, part) : undefined;
+    return rewrite(value, mark);
   };
 }
 
 /**
- * Whether a `Date` that stayed a plain timestamp decides which way some `at time zone` converts. DuckDB follows it
+ * Whether a `Date` that stayed a plain timestamp may decide which way some `at time zone` converts. DuckDB follows it
  * there: the query is planned again with instants, to see if a conversion turns round.
  */
 export async function hasUnclearDate(
@@ -61,20 +65,26 @@ export async function hasUnclearDate(
   print: (node: QueryNode) => Promise<string>,
 ): Promise<boolean> {
   const parts = everythingIn(root);
-  const dates = parts.filter((part) => "hasDate" in part);
-  if (dates.length === 0 || !parts.some(isConversion)) return false;
+  if (!parts.some(isConversion)) return false;
+  const dates = new Set<unknown>(parts.filter(isDate));
+  for (const date of parts.flatMap(datesEndingAt)) dates.delete(date);
+  if (dates.size === 0) return false;
+  const visit = (part: unknown): unknown => (dates.has(part) ? asInstants(part) : mapValues(part, visit));
   const written = await conversionsIn(db, await print(root));
+  // If some use takes no instant, as a comparison with nanoseconds does not, any conversion is in doubt.
+  const changed = await conversionsIn(db, await print(visit(root) as QueryNode));
+  return (written ?? []).some((takesInstant, index) => !takesInstant && (changed?.[index] ?? true));
+}
 
-  async function turnsOne(some: readonly unknown[]): Promise<boolean> {
-    const chosen = new Set(some);
-    const visit = (part: unknown): unknown => (chosen.has(part) ? asInstants(part) : mapValues(part, visit));
-    const changed = await conversionsIn(db, await print(visit(root) as QueryNode));
-    if (changed) return changed.some((takesInstant, index) => takesInstant && written?.[index] === false);
-    // Some place takes no instant, such as a comparison with nanoseconds.
-    const half = some.length >> 1;
-    return half > 0 && ((await turnsOne(some.slice(0, half))) || turnsOne(some.slice(half)));
-  }
-  return turnsOne(dates);
+/** A `Date` goes no further than a cast or a comparison. */
+function datesEndingAt(part: Syntax): Expression[] {
+  const isLast = part.class === "CAST" || String(part.type).startsWith("COMPARE_");
+  const operands = isLast ? operandsOf(part as Expression) : [];
+  return operands.filter((each) => !contains(each, isConversion)).flatMap((each) => partsOf(each, isDate));
+}
+
+function isDate(part: Syntax): boolean {
+  return "isDate" in part;
 }
 
 /** For each conversion that changes the time, whether it is given an instant. Undefined if the query has no plan. */

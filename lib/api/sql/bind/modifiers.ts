@@ -89,10 +89,8 @@ export function bindDistinct(
   if (on.length === 0) return input;
   const id = binder.newColumn("row_number", "BIGINT");
   const within = order.filter((key) => !on.includes(key.id));
-  const numberBy = (by: readonly SortKey[]): string =>
-    `row_number() OVER (PARTITION BY ${on.join(", ")} ${orderBy(by)})`;
-  const uses = [...on, ...within.map((key) => key.id)];
-  const definitions = [{ id, sql: numberBy(within), byPlace: numberBy([...within, ...BY_PLACE]), uses }];
+  const sql = `row_number() OVER (PARTITION BY ${on.join(", ")} ${orderBy([...within, ...BY_PLACE])})`;
+  const definitions = [{ id, sql, readsPlace: true, uses: [...on, ...within.map((key) => key.id)] }];
   const keys = on.map((key) => ({ sql: key, uses: [key], type: binder.typeOf(key) }));
   const numbered: Relation = { kind: "window", input, definitions, keys, columns: [...input.columns, id] };
   return filtered(numbered, [{ sql: `(${id} = 1)`, uses: [id] }]);

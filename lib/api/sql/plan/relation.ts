@@ -123,8 +123,8 @@ export interface WindowCall extends NamedExpr {
   readonly total?: AggregateCall;
   readonly running?: Running;
   readonly sliding?: Sliding;
-  /** For one that must take rows that tie in the order they come: its SQL, ordered last by each row's place. */
-  readonly byPlace?: string;
+  /** It takes rows that tie in the order they come, and so is ordered last by each row's place. */
+  readonly readsPlace?: boolean;
 }
 
 export interface Sliding {

@@ -13,10 +13,6 @@ type Calls = Omit<Window, "kind" | "input">;
 export function placeWindow(exchanges: Exchanges, window: Calls, placed: Fragment): Fragment {
   const { definitions, keys, columns } = window;
   if (definitions.length === 0) return { ...placed, columns };
-  if (definitions.every((call) => call.byPlace && (placed.isOrdered || !hasOwnOrder(call)))) {
-    const byPlace = definitions.map(({ id, byPlace, uses }) => ({ id, sql: known(byPlace), uses }));
-    return placeWindow(exchanges, { ...window, definitions: byPlace }, numbered(exchanges.settled(placed)));
-  }
   if (!isWhole(exchanges.settled(placed))) {
     if (definitions.every(({ running }) => running)) return placeRunning(exchanges, window, placed);
     if (definitions.every(({ running, sliding }) => running || sliding)) return placeSliding(exchanges, window, placed);
@@ -24,10 +20,11 @@ export function placeWindow(exchanges: Exchanges, window: Calls, placed: Fragmen
   }
   const unspread = definitions.find(({ running, sliding, total }) => !running && !sliding && !total);
   const why = unspread ? `for the window ${/\w+/.exec(unspread.sql)?.[0]} over all rows` : OVER_ALL_ROWS;
+  const rows = definitions.some(({ readsPlace }) => readsPlace) ? numbered(placed) : placed;
   const input =
-    placed.isOrdered && !definitions.every(hasOwnOrder)
-      ? exchanges.gathered(placed, "to keep their order")
-      : exchanges.grouped(placed, keys, why);
+    rows.isOrdered && !definitions.every(hasOwnOrder)
+      ? exchanges.gathered(rows, "to keep their order")
+      : exchanges.grouped(rows, keys, why);
   const holdsGroups =
     keys.length > 0 ? `for the window ${/\w+/.exec(known(definitions[0]).sql)?.[0]}` : input.holdsGroups;
   return { ...projected(input, columns, definitions), isRepeatable: false, holdsGroups };

@@ -1,29 +1,36 @@
-// A file with no header would lose its first record to one. Numbers and dates can show that; plain text cannot.
+// A file with no header would lose its first record to one. Values such as numbers can show that; plain text cannot.
 
-type Kind = "year" | "number" | "date" | "text";
+/** Those that seldom name a column. The first that fits counts. */
+const VALUES = Object.entries({
+  number: /^[+-]?\d*[.,]?\d+(e[+-]?\d+)?$/i,
+  date: /^\d{1,4}([-/.])\d\d?\1\d{1,4}([ T]\d\d?:|$)/,
+  time: /^\d\d?:\d\d/,
+  uuid: /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/i,
+  email: /^[^\s@]+@[\w.-]+$/,
+  ip: /^\d+(\.\d+){3}$/,
+});
+const YEAR = /^(19|20)\d\d$/;
 
-const KINDS: readonly (readonly [Kind, RegExp])[] = [
-  ["year", /^(19|20)\d\d$/],
-  ["number", /^[+-]?\d*[.,]?\d+(e[+-]?\d+)?$/i],
-  ["date", /^\d{1,4}([-/.])\d\d?\1\d{1,4}([ T]\d\d?:|$)/],
-];
-
-/** Whether the first row has a number or a date, and each of its fields is like those below it. */
+/** Whether the first row has such a value, and none of its fields stands out from those below it. */
 export function looksLikeRecord(first: readonly string[], below: readonly (readonly string[])[]): boolean {
-  const columns = first.map((field, at) => ({ own: kindOf(field), usual: usualKind(below.map((row) => row[at])) }));
   // A data frame's index has no name.
-  if (!columns[0]?.own && columns[0]?.usual === "number") return false;
-  const hasValue = columns.some(({ own, usual }) => (own === "year" ? usual : own && own !== "text"));
-  return hasValue && columns.every(({ own, usual }) => !own || !usual || own === usual);
+  if (first[0] === "" && below[0]?.[0] === "0") return false;
+  const signs = first.map((field, at) =>
+    signOf(field.trim(), below.map((row) => row[at]?.trim() ?? "").filter(Boolean)),
+  );
+  return signs.includes("record") && !signs.includes("header");
 }
 
-function kindOf(field = ""): Kind | undefined {
-  const text = field.trim();
-  return text ? (KINDS.find(([, pattern]) => pattern.test(text))?.[0] ?? "text") : undefined;
+function signOf(field: string, below: readonly string[]): "record" | "header" | undefined {
+  const mostly = (test: (other: string) => unknown): boolean => below.filter(test).length > below.length / 2;
+  const kind = kindOf(field);
+  // Text that comes again is a marker, such as `NA`.
+  if (!kind) return field && mostly(kindOf) && !below.includes(field) ? "header" : undefined;
+  if (below.length > 0 && !below.some((other) => kindOf(other) === kind)) return "header";
+  // Years often name columns of figures.
+  return YEAR.test(field) && !mostly((other) => YEAR.test(other)) ? undefined : "record";
 }
 
-function usualKind(fields: readonly (string | undefined)[]): Kind | undefined {
-  const kinds = fields.flatMap((field) => kindOf(field) ?? []);
-  const count = (kind: Kind): number => kinds.filter((each) => each === kind).length;
-  return [...new Set(kinds)].sort((a, b) => count(b) - count(a))[0];
+function kindOf(field: string): string | undefined {
+  return VALUES.find(([, pattern]) => pattern.test(field))?.[0];
 }

@@ -73,7 +73,10 @@ function ruleFor(type: Api.DuckDBType, path: string): Rule {
             : undefined,
       ];
     case Id.DATE:
-      return ["a Date", (value) => (isDate(value) ? api.dateValue(Math.floor(+value / MS_PER_DAY)) : undefined)];
+      return [
+        "a Date at midnight in UTC",
+        (value) => (isDate(value) && +value % MS_PER_DAY === 0 ? api.dateValue(+value / MS_PER_DAY) : undefined),
+      ];
     case Id.TIMESTAMP:
     case Id.TIMESTAMP_TZ: {
       const make = type.typeId === Id.TIMESTAMP ? api.timestampValue : api.timestampTZValue;
