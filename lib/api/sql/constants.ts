@@ -27,7 +27,10 @@ export function constantOf(value: unknown, zone: string): string {
   if (value instanceof Uint8Array) return `from_hex('${Buffer.from(value).toString("hex")}')`;
   if (Array.isArray(value) || value instanceof Set) {
     refuseRounding([...value]);
-    return `[${[...value].map((item) => constantOf(item, zone)).join(", ")}]`;
+    // Here a number cannot be taken for a position, and thousands of casts are slow to bind.
+    const itemOf = (item: unknown): string =>
+      Number.isInteger(item) && Math.abs(Number(item)) < 2 ** 31 ? String(item) : constantOf(item, zone);
+    return `[${[...value].map(itemOf).join(", ")}]`;
   }
   if (Object.prototype.toString.call(value) === "[object Object]" && Object.keys(value as object).length > 0) {
     const fields = Object.entries(value as object).map(

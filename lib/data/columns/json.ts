@@ -36,6 +36,13 @@ export function fromJsonAsWritten(text: string): unknown {
   return parseMarked(text, isRespelt, (token) => new WrittenNumber(token));
 }
 
+/** An object's keys in the order of its text, if parsing may change that. JavaScript puts whole numbers first. */
+export function writtenKeysOf(text: string): string[] {
+  if (!/^\s*\{/.test(text) || !/"\d+"\s*:/.test(text)) return [];
+  const marked = text.replace(STRING_OR_NUMBER, (token) => (token[0] === '"' ? `"_${token.slice(1)}` : "0"));
+  return Object.keys(JSON.parse(marked)).map((key) => key.slice(1));
+}
+
 /**
  * `JSON.parse`, except that a whole number from 2⁵³, which a double might round, becomes a bigint, and that `NaN` and
  * `Infinity` are read, as Python writes them. A number such as `1e400` is refused, and not read as `Infinity`.

@@ -144,6 +144,7 @@ async function writeFiles(db: DuckDb, query: string, writing: Writing, task: Tas
   // An output without rows still says what its columns are.
   const files = written.filter(({ rows }) => rows > 0 || partitionId === 0);
   const typedColumns = inFolders.filter(({ type }) => NUMBER_OR_BOOLEAN.test(type)).map(({ name }) => name);
+  const timestamps = inFolders.filter(({ type }) => type.startsWith("TIMESTAMP")).map(({ name }) => name);
   const inFolder = new Map<string, number>();
   const staged = files.map(({ key: folder = "", path, rows, size }, index) => {
     const earlier = inFolder.get(folder) ?? 0;
@@ -152,7 +153,7 @@ async function writeFiles(db: DuckDb, query: string, writing: Writing, task: Tas
     const name = `${folder}part-${part.join("_")}${output.extension}`;
     task.metrics.recordsWritten += rows;
     task.metrics.bytesWritten += size;
-    return { path, file: { key: `${staging}${task.taskId}-${index}`, name, size, rows, typedColumns } };
+    return { path, file: { key: `${staging}${task.taskId}-${index}`, name, size, rows, typedColumns, timestamps } };
   });
   await inParallel(staged, ({ path, file }) => task.files.upload(file.key, path), PARALLEL_UPLOADS);
   return staged.map(({ file }) => file);

@@ -37,10 +37,10 @@ export function wantedFields({ columns, fields }: TextScan): Field[] {
   return columns.map((column) => (column.isChecked ? known(named(fields, column.name)) : readAs(fields, column)));
 }
 
-export function formatOf(format: TextFormat, given: CsvOptions): RecordFormat<unknown> {
+export function formatOf(format: TextFormat, given: CsvOptions, parse = fromJsonAsWritten): RecordFormat<unknown> {
   const options = { ...given, ownFieldsOnly: true };
   if (format === "csv") return csvFormat(options);
-  const [lines, whole] = [jsonlFormat(options, fromJsonAsWritten), jsonFormat(options, fromJsonAsWritten)];
+  const [lines, whole] = [jsonlFormat(options, parse), jsonFormat(options, parse)];
   const isCut = (file: InputFile): boolean => isNamedAsLines(file) && mayCut(options) && isPlain(file, options);
   return {
     cut: ({ conf }, files) => cutAndPack(files, splitSize(files, conf, options), isCut),

@@ -5,6 +5,7 @@ import type { Blobs } from "../../core/ports.ts";
 import { preview } from "../../core/preview.ts";
 import { emptyMetrics } from "../../core/protocol/tasks.ts";
 import type { TaskScope } from "../../core/runtime.ts";
+import { fromJsonAsWritten, writtenKeysOf } from "../columns/json.ts";
 import { readLayout } from "../formats/csv/csv-layout.ts";
 import { csvParser } from "../formats/csv/csv-parser.ts";
 import { isUnreadable } from "../formats/file-bytes.ts";
@@ -99,9 +100,15 @@ async function headOf(
   const task = { files, metrics: emptyMetrics(), memory: 2 ** 30, progress() {}, warn() {} } as unknown as TaskScope;
   const top: (readonly string[])[] = [];
   let rows = 0;
+  const jsonKeys = new Map<unknown, readonly string[]>();
+  function parseJson(text: string): unknown {
+    const [record, keys] = [fromJsonAsWritten(text), writtenKeysOf(text)];
+    if (keys.length > 0) jsonKeys.set(record, keys);
+    return record;
+  }
   const batches =
     format === "json"
-      ? formatOf(format, options).read([wholeFile(file)], task)
+      ? formatOf(format, options, parseJson).read([wholeFile(file)], task)
       : readLines([wholeFile(file)], options, task, (scope) => {
           const parser = csvParser(options, scope);
           return {
@@ -117,6 +124,7 @@ async function headOf(
   async function see(): Promise<Head> {
     const records = unjudged.splice(0);
     for (const record of judge && records.length > 0 ? await judge(records, file) : records) {
+      for (const name of jsonKeys.get(record) ?? []) seen.field(name);
       seen.addFields(rowOf(record, format), format);
     }
     return { file, seen };

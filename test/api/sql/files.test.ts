@@ -278,3 +278,13 @@ test("a CSV's columns keep its order, though some are named by whole numbers", a
   ]);
   expect(answers).toEqual([[{ name: "no", a: 5 }], ["Country", "2019"]]);
 });
+
+test.each([
+  ["t.jsonl", '{"shop":"a\\"9\\":","2026":NaN,"in":{"1":2},"2025":1}\n'],
+  ["t.json", '[{"shop": "a", "2026": 2, "in": null, "2025": 1}]'],
+  ["one.json", '{\n "shop": "a",\n "2026": 2,\n "in": 3,\n "2025": 1\n}\n'],
+])("so do those of %s", async (name, text) => {
+  const path = await folderOf({ [name]: text });
+  const columns = await runSql((db) => db.json(path(name)).schema());
+  expect(columns.map(({ name }) => name)).toEqual(["shop", "2026", "in", "2025"]);
+});

@@ -1,3 +1,4 @@
+import { readdirSync } from "node:fs";
 import { expect, test } from "vitest";
 import { FORCED, folderOf, observeSql, runSql } from "./folder.ts";
 
@@ -10,6 +11,9 @@ test.each([
   ["1234567890123456.78::decimal(18, 2)", ["1234567890123456.78"], true],
   ["1234567890123456.78::decimal(18, 2)", ["1234567890123456.79"], false],
   ["7", ["7"], true],
+  ["'true'", [true], true],
+  ["''", [""], true],
+  ["-2147483648", [-(2 ** 31), -1, -0], true],
   ["7", new Set([1, 7n]), true],
   ["7", [7.4], false],
   ["7", [], false],
@@ -44,4 +48,20 @@ test.each([
 test("the largest integers are exact", async () => {
   const [least, most] = [-(2n ** 127n), 2n ** 128n - 1n];
   expect(await runSql((db) => db.sql`select ${least} as least, ${most} as most`.collect())).toEqual([{ least, most }]);
+});
+
+test.each([
+  [{ append: true }, "2026-03-29", ["day=2026-03-28", "day=2026-03-29"], 2],
+  [{ overwrite: true }, "2026-03-29", ["day=2026-03-28", "day=2026-03-29"], 1],
+  [{ append: true }, "2026-03-30T10:00Z", ["day=2026-03-28", "day=2026-03-29", "day=2026-03-30T10%3A00%3A00.000Z"], 1],
+])("a Date's folder is spelt as the table's days are, unless it has a time: %o %s", async (mode, day, folders, n) => {
+  const path = await folderOf({
+    "t/day=2026-03-28/part-0.parquet": "select 1 as id",
+    "t/day=2026-03-29/part-0.parquet": "select 2 as id",
+  });
+  await runSql((db) =>
+    db.sql`select 3 as id, ${new Date(day)} as day`.saveAsParquet(path("t"), { partitionBy: "day", ...mode }),
+  );
+  expect(readdirSync(path("t")).filter((name) => name.startsWith("day"))).toEqual(folders);
+  expect(await runSql((db) => db.sql`from ${db.parquet(path("t"))} where day = '2026-03-29'`.count())).toBe(n);
 });

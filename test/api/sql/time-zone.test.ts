@@ -128,6 +128,31 @@ describe("in UTC, a Date that reaches at time zone by another way", () => {
   });
 });
 
+describe("outside UTC, a Date at midnight in UTC", () => {
+  const DAY = new Date("2026-03-29");
+  const count = (condition: string, at: unknown = DAY) =>
+    runSql((db) => {
+      const t = db.sql`select date '2026-03-29' as day, '2026-03-29' as folder, timestamptz '2026-03-29 00:00Z' as seen`;
+      return db.query(`from t where ${condition}`, { tables: { t }, params: { at } }).count().catch(String);
+    }, OSLO);
+
+  test.each([
+    ["day = $at"],
+    ["day between $at and $at"],
+    ["folder = $at"],
+    ["day = $at::date"],
+    ["not day not in $at", true],
+  ])("is refused where it may stand for its day: %s", async (condition, isList) => {
+    expect(await count(condition, isList ? [DAY] : DAY)).toContain("If it stands for its day");
+    expect(await count(condition, isList ? ["2026-03-29"] : "2026-03-29")).toBe(1);
+  });
+
+  test.each(["seen = $at", "day < $at::timestamptz", "day = ($at at time zone 'UTC')"])(
+    "is an instant where that is clear: %s",
+    async (condition) => expect(await count(condition)).toBe(1),
+  );
+});
+
 test("a Date in a pivot's list must be cast, since it is matched as text", async () => {
   const day = new Date("2024-07-01");
   const [refusal, rows] = await runSql(async (db) => {

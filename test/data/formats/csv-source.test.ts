@@ -262,6 +262,7 @@ test.each([
   "x,2025-01-05 10:00:00\ny,2025-01-05 11:00:00\n",
   "Oslo,2025\nBergen,2026\n",
   "7,one record alone\n",
+  "1,ann,10:30 call back\n2,bob,hello\n",
   "1,widget,1999\n2,gadget,250\n3,bolt,75\n",
   "1,\\N,10001\n2,5,SW1\n3,6,E1\n4,\\N,10002\n5,7,N1\n",
   "ann@example.com,yes\nbo@example.com,no\n",
@@ -278,6 +279,9 @@ test.each([
   "city,2025,2026\n",
   "item,2026-01-05,2026-01-06\ntea,1,2\n",
   "id,1,2\n7,1,2\n",
+  "region,202601,202602\nNorth,100,200\n",
+  '"","1","2"\n"1",5,6\n',
+  "model,mAP@0.5\n",
   "name,1,2\nAnn,yes,no\n",
   ",0,1\n0,5,6\n",
 ])("a header may hold numbers and dates: %j", async (text) => {

@@ -16,7 +16,6 @@ import { pushFilters } from "../plan/push-filters.ts";
 import { COLLATION, descendants, type LogicalPlan, type Relation, relationsOf } from "../plan/relation.ts";
 import { Binder, type Bound } from "./binder.ts";
 import { compose, type Statement } from "./compose.ts";
-import { hasUnclearDate, UNCLEAR_DATE } from "./dates.ts";
 import { markFunctions } from "./functions.ts";
 import { mayLookPast, mistakenName, wantsOtherColumns, wantsOtherFields, withNotes } from "./guessed-columns.ts";
 import { bindOpaque } from "./opaque.ts";
@@ -33,6 +32,7 @@ import {
   subqueryRef,
 } from "./syntax.ts";
 import { madeFromGuessedShapes, typesFromTable, whyText } from "./types-from-table.ts";
+import { whyUnclear } from "./unclear-dates.ts";
 
 export interface BoundQuery {
   readonly query: LogicalPlan;
@@ -147,9 +147,8 @@ function bindOnce(
       const { statement, message } = await findMistake(db, statements, nodes, sources, error.message);
       return { statement, message: withNotes(message, nodes, sources) };
     }
-    if (await hasUnclearDate(db, root, (node) => withSources(db, node, sources))) {
-      return { statement: nodes.length - 1, message: UNCLEAR_DATE };
-    }
+    const unclear = await whyUnclear(db, root, (node) => withSources(db, node, sources));
+    if (unclear) return { statement: nodes.length - 1, message: unclear };
     const query = optimize(await bind(db, root, columns, sources), sources);
     const scans: Record<string, BoundQuery["scans"][string]> = {};
     for (const scan of relationsOf(query)) {

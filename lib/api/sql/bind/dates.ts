@@ -1,10 +1,8 @@
 /**
  * A `Date` is an instant. In UTC it is given as a plain timestamp, which DuckDB compares with dates and timestamps many
- * times faster, and with nanoseconds too. These are the places where that type would mislead.
+ * times faster, and with nanoseconds too. Where that type would mislead, it is changed or refused.
  */
 import { FlintworkError } from "../../../core/errors.ts";
-import type { DuckDb } from "../../../data/sql/duckdb.ts";
-import { quoteText } from "../../../data/sql/sql-text.ts";
 import { calls, isSubquery } from "./functions.ts";
 import { isColumn } from "./scope.ts";
 import {
@@ -13,7 +11,6 @@ import {
   everythingIn,
   mapValues,
   membersOf,
-  operandsOf,
   partsOf,
   type QueryNode,
   rewrite,
@@ -21,20 +18,9 @@ import {
 } from "./syntax.ts";
 
 const CONVERSIONS = new Set(["timezone"]);
-const NO_CHANGE = /^(etc\/)?utc$/i;
+export const NO_CHANGE = /^(etc\/)?utc$/i;
 
 const ZONED: Readonly<Record<string, string>> = { TIMESTAMP: "TIMESTAMPTZ", TIMESTAMP_NS: "TIMESTAMPTZ_NS" };
-
-export const UNCLEAR_DATE =
-  "A Date reaches AT TIME ZONE through a column or beside one, and would be taken for a local time there. " +
-  "Cast the Date where you pass it: with ::timestamptz if it is an instant, or with ::timestamp if it is a local time.";
-
-/** A function's call in DuckDB's plan. */
-interface BoundCall {
-  readonly qname?: { readonly path: readonly string[] };
-  readonly arguments?: readonly { readonly id: string }[];
-  readonly children?: readonly { readonly value?: { readonly value?: unknown } }[];
-}
 
 /** Gives what is to stand for a parameter of the query, from its value. */
 export function datesIn(node: QueryNode): (parameter: Syntax, value: Expression) => Expression {
@@ -50,56 +36,17 @@ export function datesIn(node: QueryNode): (parameter: Syntax, value: Expression)
     if (converted.has(parameter)) return asInstants(value);
     // Each of a list's is marked, since `in` takes them out of it.
     const mark = (part: Expression): Expression | undefined =>
-      ZONED[part.type_expr?.type_name ?? ""] ? Object.assign({ isDate: true }, part) : undefined;
+      part.type_expr?.type_name?.startsWith("TIMESTAMP") ? Object.assign({ isDate: true }, part) : undefined;
     return rewrite(value, mark);
   };
 }
 
-/**
- * Whether a `Date` that stayed a plain timestamp may decide which way some `at time zone` converts. DuckDB follows it
- * there: the query is planned again with instants, to see if a conversion turns round.
- */
-export async function hasUnclearDate(
-  db: DuckDb,
-  root: QueryNode,
-  print: (node: QueryNode) => Promise<string>,
-): Promise<boolean> {
-  const parts = everythingIn(root);
-  if (!parts.some(isConversion)) return false;
-  const dates = new Set<unknown>(parts.filter(isDate));
-  for (const date of parts.flatMap(datesEndingAt)) dates.delete(date);
-  if (dates.size === 0) return false;
-  const visit = (part: unknown): unknown => (dates.has(part) ? asInstants(part) : mapValues(part, visit));
-  const written = await conversionsIn(db, await print(root));
-  // If some use takes no instant, as a comparison with nanoseconds does not, any conversion is in doubt.
-  const changed = await conversionsIn(db, await print(visit(root) as QueryNode));
-  return (written ?? []).some((takesInstant, index) => !takesInstant && (changed?.[index] ?? true));
-}
-
-/** A `Date` goes no further than a cast or a comparison. */
-function datesEndingAt(part: Syntax): Expression[] {
-  const isLast = part.class === "CAST" || String(part.type).startsWith("COMPARE_");
-  const operands = isLast ? operandsOf(part as Expression) : [];
-  return operands.filter((each) => !contains(each, isConversion)).flatMap((each) => partsOf(each, isDate));
-}
-
-function isDate(part: Syntax): boolean {
+export function isDate(part: Syntax): boolean {
   return "isDate" in part;
 }
 
-/** For each conversion that changes the time, whether it is given an instant. Undefined if the query has no plan. */
-async function conversionsIn(db: DuckDb, sql: string): Promise<boolean[] | undefined> {
-  const [[json] = [""]] = await db.rows<[string]>(`SELECT json_serialize_plan(${quoteText(sql)})`);
-  const { error, plans } = JSON.parse(json);
-  if (error) return undefined;
-  return (everythingIn(plans) as BoundCall[])
-    .filter(({ qname }) => CONVERSIONS.has(qname?.path.at(-1) ?? ""))
-    .filter(({ children }) => !NO_CHANGE.test(String(children?.[0]?.value?.value)))
-    .map((call) => /TIME ZONE|TZ/.test(call.arguments?.[1]?.id ?? ""));
-}
-
 /** A parameter's value, in which every timestamp is a `Date`. */
-function asInstants<T>(value: T): T {
+export function asInstants<T>(value: T): T {
   const zoned = ZONED[(value as Syntax).type_name ?? ""];
   return zoned ? { ...value, type_name: zoned, qualified_name: { path: [zoned] } } : mapValues(value, asInstants);
 }
@@ -119,6 +66,6 @@ function listedBy({ pivots = [] }: Syntax): Expression[] {
   return pivots.flatMap(({ entries }) => entries.flatMap(({ star_expr }) => star_expr ?? [])).flatMap(membersOf);
 }
 
-function isConversion(part: Syntax): boolean {
+export function isConversion(part: Syntax): boolean {
   return calls(part, CONVERSIONS);
 }

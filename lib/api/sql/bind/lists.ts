@@ -12,7 +12,9 @@ export function asInList(written: Syntax, filled: Expression): Expression {
   if (!calls(written, CONTAINS) || written.arguments?.[0]?.expression.class !== "PARAMETER") return filled;
   const [list, value] = operandsOf(filled);
   const items = list && calls(list, LIST) ? operandsOf(list) : [];
-  const arePlain = items.every((item) => item.class === "CAST" || item.literal?.kind === "STRING");
+  const arePlain = items.every(
+    (item) => item.class === "CAST" || (item.literal && item.literal.kind !== "NULL_LITERAL"),
+  );
   if (!value || items.length === 0 || !arePlain) return filled;
   return { class: "OPERATOR", type: "COMPARE_IN", alias: filled.alias, children: [value, ...items] };
 }

@@ -2,13 +2,13 @@
 import { FlintworkError } from "../../../core/errors.ts";
 import { inDependencyOrder } from "../../rdd/node.ts";
 import type { Definition } from "../definition.ts";
-import type { Expression } from "../expression.ts";
-import { COLLATION, expressionsOf, type Relation, relationsOf } from "../plan/relation.ts";
+import { COLLATION, type Expr, expressionsOf, type Relation, relationsOf } from "../plan/relation.ts";
 import { type Prepared, tablesOf } from "../prepare.ts";
 
-/** These functions would give each use a different value. */
-const UNSTEADY =
-  /\b(now|today|ago|random|uuid\w*|gen_random_uuid|\w*current_\w+|transaction_timestamp)\s*\(|\b(current_date|(current_|local)time(stamp)?)\b/i;
+/** A call that reads the clock, as `age` does with one argument. */
+const CLOCK =
+  /\b(now|today|ago|\w*current_\w+|transaction_timestamp)"?\(|\b(current_date|(current_|local)time(stamp)?)\b|\bage\(([^(),]|\([^()]*\))*\)/i;
+const TEXT = /'[^']*'/g;
 
 /** An RDD may draw random numbers, and a query may pick among ties. A copy would lose an opaque query's collations. */
 export function mayDiffer(table: Definition, { query }: Prepared): boolean {
@@ -25,14 +25,12 @@ export function mayDiffer(table: Definition, { query }: Prepared): boolean {
   return relations.some(picks) || inDependencyOrder(table, tablesOf).some((each) => "open" in each && each.plan);
 }
 
-export function refuseUnsteady({ text, functions = [] }: Expression, subqueries: readonly Prepared[]): void {
-  const relations = subqueries.flatMap(({ query }) => relationsOf(query));
-  const parts = [
-    { sql: text, volatile: functions.some(({ volatile }) => volatile) },
-    ...relations.flatMap(expressionsOf),
-  ];
+/** `query` is one that only filters the table by the condition. */
+export function refuseUnsteady({ query }: Prepared): void {
+  const relations = relationsOf(query);
   const isDrawn = relations.some((each) => each.kind === "sample" && !each.seed);
-  if (!isDrawn && !parts.some(({ sql, volatile }) => volatile || UNSTEADY.test(sql))) return;
+  const varies = ({ sql, volatile }: Expr): boolean => volatile || CLOCK.test(sql.replace(TEXT, ""));
+  if (!isDrawn && !relations.flatMap(expressionsOf).some(varies)) return;
   throw new FlintworkError(
     "The condition of overwrite cannot read the clock, draw a random value or call a volatile function. " +
       "Compute the value first and put it in the template. If a subquery makes the call, cache its table.",

@@ -28,7 +28,6 @@ export async function writeRows(
   const [guessed, ...subqueries] = await Promise.all(
     [rows, ...(given?.tables.values() ?? [])].map((each) => prepareToRun(b, each)),
   );
-  if (given) refuseUnsteady(given, subqueries);
   const prepared = await parsedFor(b, destination.table, rows, known(guessed));
   const { columns, parsedAs: joins } = prepared;
   const write = await TableWrite.begin(b, destination, columns);
@@ -56,6 +55,7 @@ export async function writeRows(
           ]),
         }
       : query;
+  refuseUnsteady(await prepareToRun(b, parsed(matching(write.scan(), given)), { joins }));
   // A table that could give the check and the delete different rows is computed once for both.
   const copies = new Map<Definition, Definition>();
   for (const [at, table] of [...given.tables.values()].entries()) {

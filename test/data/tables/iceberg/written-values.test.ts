@@ -52,6 +52,30 @@ test("an overwrite's condition keeps its table's collation, and computes no more
   expect(await lake.rows("t")).toEqual([["oslo"]]);
 });
 
+test("an overwrite's condition is judged by what it computes, and not by its text", async () => {
+  const lake = new Lake();
+  await lake.append("t", "select 'Today (EU)' as feed, 0 as v");
+  const refresh = (conditionOf) =>
+    lake.sql((db) => {
+      db.function("uuid_ok", { args: ["varchar"], returns: "boolean" }, () => true);
+      const rows = db.sql`select feed, 1 as v from unnest(${["Today (EU)"]}) feeds(feed)`;
+      return db.iceberg("t").overwrite(rows, { where: conditionOf(db, rows) });
+    });
+  for (const unsteady of [
+    (db, rows) => db.expr`feed in (select feed from ${rows} using sample 50% (bernoulli))`,
+    (db) => db.expr`v < epoch(age(timestamp '2020-01-01'))`,
+    (db) => db.expr`v < year(current_date)`,
+    (db) => db.expr`v < hour(localtimestamp) + 2`,
+    (db) => db.expr`v < epoch(current_timestamp)`,
+    (db) => db.expr`v < 2 + random()`,
+  ]) {
+    await expect(refresh(unsteady)).rejects.toThrow("cannot read the clock, draw a random value");
+  }
+  await refresh((db) => db.expr`feed = 'Today (EU)' and uuid_ok(feed) -- now()`);
+  await refresh((db, rows) => db.expr`feed in (select feed from ${rows})`);
+  expect(await lake.rows("t")).toEqual([["Today (EU)", 1]]);
+});
+
 test("JSON that was not guessed keeps its quotes", async () => {
   const lake = new Lake();
   await lake.append("t", `select unnest(['"1"', '1'])::json as j`);

@@ -34,6 +34,8 @@ export interface StagedFile {
   readonly typedColumns?: readonly string[] | undefined;
   /** Those in which it has a `Date` that was named as a day or as an instant only by its time. */
   readonly untypedDates?: readonly string[] | undefined;
+  /** Those in which it has a query's timestamps, which were named as instants. */
+  readonly timestamps?: readonly string[] | undefined;
 }
 
 /** What is in a destination. */
