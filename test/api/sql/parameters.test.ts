@@ -52,6 +52,7 @@ test("the largest integers are exact", async () => {
 
 test.each([
   [{ append: true }, "2026-03-29", ["day=2026-03-28", "day=2026-03-29"], 2],
+  [{ overwrite: "all" }, "2026-03-29", ["day=2026-03-29T00%3A00%3A00.000Z"], 0],
   [{ overwrite: true }, "2026-03-29", ["day=2026-03-28", "day=2026-03-29"], 1],
   [{ append: true }, "2026-03-30T10:00Z", ["day=2026-03-28", "day=2026-03-29", "day=2026-03-30T10%3A00%3A00.000Z"], 1],
 ])("a Date's folder is spelt as the table's days are, unless it has a time: %o %s", async (mode, day, folders, n) => {

@@ -147,10 +147,13 @@ describe("outside UTC, a Date at midnight in UTC", () => {
     expect(await count(condition, isList ? ["2026-03-29"] : "2026-03-29")).toBe(1);
   });
 
-  test.each(["seen = $at", "day < $at::timestamptz", "day = ($at at time zone 'UTC')"])(
-    "is an instant where that is clear: %s",
-    async (condition) => expect(await count(condition)).toBe(1),
-  );
+  test.each([
+    "seen = $at",
+    "day < $at::timestamptz",
+    "day::timestamptz < $at",
+    "folder::timestamp with time zone < $at",
+    "day = ($at at time zone 'UTC')",
+  ])("is an instant where that is clear: %s", async (condition) => expect(await count(condition)).toBe(1));
 });
 
 test("a Date in a pivot's list must be cast, since it is matched as text", async () => {

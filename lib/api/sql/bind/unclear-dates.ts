@@ -4,6 +4,7 @@ import { quoteText } from "../../../data/sql/sql-text.ts";
 import { UTC } from "../../../data/sql/time-zone.ts";
 import { asInstants, isConversion, isDate, NO_CHANGE } from "./dates.ts";
 import {
+  callOf,
   contains,
   type Expression,
   everythingIn,
@@ -78,21 +79,25 @@ function takesInstant({ qname, children: [zone, time] = [] }: Planned): boolean[
 
 /** A query gives a date as midnight in UTC. In another zone, that would not equal the date that it came from. */
 async function mayBeDay(root: QueryNode, planOf: PlanOf): Promise<boolean> {
-  const parts = everythingIn(root);
-  const isZoned = ({ type_expr }: Syntax): boolean => /TZ|ZONE/i.test(JSON.stringify(type_expr) ?? "");
-  const instants = new Set<Syntax>(parts.filter(isZoned).flatMap(({ child }) => (child ? partsOf(child, isDate) : [])));
-  const texts = parts.filter((part) => isDate(part) && !instants.has(part)).map(({ child }) => child?.literal?.text);
+  const texts = everythingIn(root).flatMap((part) => (isDate(part) ? [part.child?.literal?.text] : []));
   const midnights = new Set<unknown>(texts.filter((text) => text?.endsWith("T00:00:00.000Z")));
   if (midnights.size === 0) return false;
   const isMidnight = (part: Planned): boolean => midnights.has(castOf(part)?.value?.value);
   // A folder's day is text.
   const isDay = (part: Planned): boolean =>
     !castOf(part)?.value && /^(DATE|VARCHAR)$/.test(castOf(part)?.return_type?.id ?? "");
-  return ((await planOf(root)) ?? []).some((part) => {
+  return ((await planOf(withInstantsHidden(root))) ?? []).some((part) => {
     const { children = [], return_type } = part;
     const isUsedAsDay = isComparison(part) ? children.some(isDay) : castOf(part) && return_type?.id === "DATE";
     return isUsedAsDay && children.some(isMidnight);
   });
+}
+
+/** A written cast to an instant says what is meant. In a plan it looks like DuckDB's own, unless a call is round it. */
+function withInstantsHidden(tree: unknown): unknown {
+  const part = mapValues(tree, withInstantsHidden) as Expression;
+  const isWritten = part.class === "CAST" && !isDate(part) && /TZ|ZONE/i.test(part.type_expr?.type_name ?? "");
+  return isWritten ? { ...callOf("greatest", { ...part, alias: "" }), alias: part.alias } : part;
 }
 
 /** What it casts, if it is a cast. */

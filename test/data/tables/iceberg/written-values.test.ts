@@ -64,6 +64,8 @@ test("an overwrite's condition is judged by what it computes, and not by its tex
   for (const unsteady of [
     (db, rows) => db.expr`feed in (select feed from ${rows} using sample 50% (bernoulli))`,
     (db) => db.expr`v < epoch(age(timestamp '2020-01-01'))`,
+    (db) => db.expr`v < epoch(age(make_date(2020, 1, 1) + interval (abs(v)) day))`,
+    (db) => db.expr`exists (select 1 as "it's") and v < year(now()) and feed collate nocase > 'a'`,
     (db) => db.expr`v < year(current_date)`,
     (db) => db.expr`v < hour(localtimestamp) + 2`,
     (db) => db.expr`v < epoch(current_timestamp)`,
@@ -71,7 +73,7 @@ test("an overwrite's condition is judged by what it computes, and not by its tex
   ]) {
     await expect(refresh(unsteady)).rejects.toThrow("cannot read the clock, draw a random value");
   }
-  await refresh((db) => db.expr`feed = 'Today (EU)' and uuid_ok(feed) -- now()`);
+  await refresh((db) => db.expr`feed = 'Today (EU)' and uuid_ok(feed) and {"Age(y)": true}."Age(y)" -- now()`);
   await refresh((db, rows) => db.expr`feed in (select feed from ${rows})`);
   expect(await lake.rows("t")).toEqual([["Today (EU)", 1]]);
 });

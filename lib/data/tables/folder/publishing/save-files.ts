@@ -136,7 +136,7 @@ async function publishStaged<File extends StagedFile>(
   const folder = asFolder(destination.key);
   const staged = withDatesAlike(
     written,
-    existing.map(({ key }) => key.slice(folder.length)),
+    destination.overwrite === "all" ? [] : existing.map(({ key }) => key.slice(folder.length)),
   );
   const joins = joinsBatches(destination, reads);
   const wanted = destination.append ? staged.filter(({ rows }) => rows > 0) : staged;
