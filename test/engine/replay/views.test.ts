@@ -70,7 +70,7 @@ describe("an action's view", () => {
       const rdds = [scaled(sc.range(1, 4)), scaled(sc.textFile(file))];
       const cached = tableOf(scaled(sc.range(1, 4))).cache();
       const soonest = db.sql`select 1`.schema();
-      const slowly = db.sql`from ${cached} union all select 0 from ${db.csv(file)}`;
+      const slowly = db.sql`from ${cached} union all select 0 from ${db.csv(file, { header: false })}`;
       const early = [...rdds.map(tableOf), slowly].map(total);
       await soonest;
       k = 10;
