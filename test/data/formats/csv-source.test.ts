@@ -292,3 +292,8 @@ test("a saved file has a header, whatever it looks like", async () => {
   const space = new Workspace({ "out/part-00000.csv": "shop,1,2\nNorth,5,6\n" });
   expect(await space.read(csvSource("out"))).toEqual([{ shop: "North", 1: "5", 2: "6" }]);
 });
+
+test("in a file that Spark saved, a row that only looks like the header is a record", async () => {
+  const space = new Workspace({ "out/part-00000-f47ac10b-c000.csv": "name,city\nCity,Name\n" });
+  expect(await space.read(csvSource("out"))).toEqual([{ name: "City", city: "Name" }]);
+});

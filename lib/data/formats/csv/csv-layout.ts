@@ -33,8 +33,10 @@ interface Sample {
 /** In the name of a file that was saved without a header, so that its first row is not taken for one. */
 export const NO_HEADER = ".noheader";
 
-/** A file that a save wrote, with one header unless its name says otherwise. Spark's names have a `-c000`. */
-export const SAVED = /\/part-\d(?![^/]*-c\d{3}\.)[^/]*$/;
+/** A file that a save wrote, which has at most one header. */
+export const SAVED = /\/part-\d[^/]*$/;
+/** Spark's names do not say whether there is one, as Flintwork's do. */
+const BY_SPARK = /-c\d{3}\.[^/]*$/;
 
 const LIKELIEST_FIRST = ["\t", ",", ";", "|"];
 const EMPTY_ROW = /^[\s,;|]*$/;
@@ -103,7 +105,7 @@ export function readLayout(lines: readonly string[], key: string, given: CsvOpti
     return { dialect, names, bodyLine: from + 1 };
   }
 
-  const isAssumed = given.header === undefined && !options.columns && !SAVED.test(key);
+  const isAssumed = given.header === undefined && !options.columns && (!SAVED.test(key) || BY_SPARK.test(key));
   const below = body.map(({ fields }) => fields);
   if (isAssumed && looksLikeRecord(first.fields, below)) {
     const help = 'If the file has none, set header: false, or header: ["a", "b", …]. If this is one, set header: true.';
