@@ -1,5 +1,6 @@
 // The windows over all rows that can be spread: totals, and those that follow from the rows so far.
 import { known } from "../../../core/known.ts";
+import { orderBy } from "../plan/fragment.ts";
 import type { Carried, Running, Typed } from "../plan/relation.ts";
 import { counting } from "../plan/running.ts";
 import { bindCalls } from "./aggregate-calls.ts";
@@ -64,14 +65,14 @@ async function rankOf({ binder }: SelectBlock, window: Expression, { sql }: Type
     carried.push({ id: binder.newName(of), of, steps: counting(`count(${what})`).twoSteps });
     return known(carried.at(-1)).id;
   };
-  const orders = window.orders ?? [];
-  const keys = orders.map(({ expression }) => known(binder.idOf(expression)));
+  const order = (window.orders ?? []).map((each) => {
+    return { id: known(binder.idOf(each.expression)), direction: directionOf(each) };
+  });
   // A rank takes no notice of its frame.
-  const by = orders.map((order, index) => `${keys[index]} ${directionOf(order)}`).join(", ");
-  const over = ` OVER (${by && `ORDER BY ${by}`})`;
+  const over = ` OVER (${orderBy(order)})`;
   switch (window.type) {
     case "WINDOW_RANK_DENSE":
-      return { carried, sql: `${count("earlier", `DISTINCT row(${keys.join(", ")})`)} + ${sql}` };
+      return { carried, sql: `${count("earlier", `DISTINCT row(${order.map(({ id }) => id).join(", ")})`)} + ${sql}` };
     case "WINDOW_PERCENT_RANK":
       return { carried, sql: `(${count("earlier")} + rank()${over} - 1) / greatest(1, ${count("all")} - 1)` };
     case "WINDOW_CUME_DIST":

@@ -47,18 +47,13 @@ export class Calls {
 
   #run(each: UserFunction, input: Api.DuckDBDataChunk, output: Api.DuckDBVector, types: DeclaredTypes): void {
     const { fn, passNulls } = each;
-    let hasNull = false;
-    const columns = types.parameterTypes.map((type, index) => {
-      const vector = input.getColumnVector(index);
-      const convert = nullableConverter(type, "number", `argument ${index + 1}`, "Take it as varchar.");
-      return (row: number): unknown => {
-        const item = vector.getItem(row);
-        // JSON's own null is a value, though it too becomes `null`.
-        if (item === null) hasNull = true;
-        return convert(item);
-      };
-    });
-    const argsAt = (row: number): unknown[] => columns.map((valueAt) => valueAt(row));
+    const columns = types.parameterTypes.map((type, index) => ({
+      vector: input.getColumnVector(index),
+      convert: nullableConverter(type, "number", `argument ${index + 1}`, "Take it as varchar."),
+    }));
+    const argsAt = (row: number): unknown[] => columns.map(({ vector, convert }) => convert(vector.getItem(row)));
+    // JSON's own null is a value, though it too becomes `null`.
+    const hasNullAt = (row: number): boolean => columns.some(({ vector }) => vector.getItem(row) === null);
     const toDuckDb = resultConverter(types.returnType);
     const call = (args: unknown[]): Api.DuckDBValue => {
       let result: unknown;
@@ -71,9 +66,8 @@ export class Calls {
     };
     let isChecked = each.volatile;
     for (let row = 0, rows = input.rowCount; row < rows; row++) {
-      hasNull = false;
       const args = argsAt(row);
-      const isSkipped = !passNulls && hasNull;
+      const isSkipped = !passNulls && args.includes(null) && hasNullAt(row);
       const result = isSkipped ? null : call(args);
       output.setItem(row, result);
       if (isChecked || isSkipped) continue;
